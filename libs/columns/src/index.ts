@@ -1,0 +1,2 @@
+export * from './column.ts';
+export * from './column-type.ts';

@@ -1,0 +1,54 @@
+/** The actions of a Delta log, with the protocol's own field names. */
+
+export interface Protocol {
+  readonly minReaderVersion: number;
+  readonly minWriterVersion: number;
+  readonly readerFeatures?: readonly string[] | undefined;
+  readonly writerFeatures?: readonly string[] | undefined;
+}
+
+export interface Metadata {
+  readonly id: string;
+  readonly name?: string | undefined;
+  readonly description?: string | undefined;
+  readonly format: { readonly provider: string; readonly options: Readonly<Record<string, string>> };
+  readonly schemaString: string;
+  readonly partitionColumns: readonly string[];
+  readonly createdTime?: number | undefined;
+  readonly configuration: Readonly<Record<string, string>>;
+}
+
+export type PartitionValues = Readonly<Record<string, string | null>>;
+
+export interface DeletionVectorDescriptor {
+  readonly storageType: string;
+  readonly pathOrInlineDv: string;
+  readonly offset?: number | undefined;
+  readonly sizeInBytes: number;
+  readonly cardinality: number;
+}
+
+interface FileAction {
+  /** URI-encoded; relative to the table, or absolute. */
+  readonly path: string;
+  readonly dataChange: boolean;
+  readonly deletionVector?: DeletionVectorDescriptor | undefined;
+  readonly baseRowId?: bigint | undefined;
+  readonly defaultRowCommitVersion?: number | undefined;
+}
+
+export interface AddFile extends FileAction {
+  readonly partitionValues: PartitionValues;
+  readonly size: number;
+  readonly modificationTime: number;
+  readonly stats?: string | undefined;
+  readonly tags?: Readonly<Record<string, string | null>> | undefined;
+  readonly clusteringProvider?: string | undefined;
+}
+
+export interface RemoveFile extends FileAction {
+  readonly deletionTimestamp?: number | undefined;
+  readonly extendedFileMetadata?: boolean | undefined;
+  readonly partitionValues?: PartitionValues | undefined;
+  readonly size?: number | undefined;
+}

@@ -1,0 +1,56 @@
+import type { AddFile, Metadata, PartitionValues, Protocol, RemoveFile } from './actions.ts';
+import type { Snapshot } from './snapshot.ts';
+
+/** The table data that a change was computed from. A change without one is blind. */
+export interface ReadSet {
+  readonly files: readonly AddFile[];
+  /** Whether a file added to this partition would have changed the result. Absent: none would. */
+  readonly partitions?: ((values: PartitionValues) => boolean) | undefined;
+}
+
+/** All that one log entry does, and what must still hold for it to be right. */
+export interface Change {
+  readonly operation: string;
+  readonly parameters?: Readonly<Record<string, string>>;
+  readonly metrics?: Readonly<Record<string, number | bigint>>;
+  /** Extra fields for `commitInfo.weir`. They do not survive a checkpoint. */
+  readonly notes?: Readonly<Record<string, string>>;
+  readonly protocol?: Protocol | undefined;
+  readonly metadata?: Metadata | undefined;
+  readonly adds?: readonly AddFile[];
+  readonly removes?: readonly RemoveFile[];
+  /** `txn` values to write. */
+  readonly txns?: ReadonlyMap<string, bigint>;
+  /** `txn` values that the version before ours must hold; undefined means that there is no such `txn`. */
+  readonly expects?: ReadonlyMap<string, bigint | undefined>;
+  readonly read?: ReadSet;
+}
+
+export type ConflictName =
+  | 'ProtocolChangedException'
+  | 'MetadataChangedException'
+  | 'ConcurrentTransactionException'
+  | 'ConcurrentAppendException'
+  | 'ConcurrentDeleteReadException'
+  | 'ConcurrentDeleteDeleteException';
+
+/** Losing a race is ordinary, so it is a value. `snapshot` is the newest version that the attempt saw. */
+export type CommitOutcome =
+  | {
+      readonly kind: 'committed';
+      readonly version: number;
+      /** How many times another writer took the version first. */
+      readonly lostRaces: number;
+      readonly snapshot: Snapshot;
+    }
+  /** An expected `txn` differs. The change has not landed and never will. */
+  | { readonly kind: 'fenced'; readonly appId: string; readonly snapshot: Snapshot }
+  /** Another commit invalidated it. The change has not landed and never will. */
+  | {
+      readonly kind: 'conflict';
+      readonly name: ConflictName;
+      readonly message: string;
+      readonly snapshot: Snapshot;
+    }
+  /** Log clean-up hides whether it landed. It cannot land later: decide by the `txn` values in `snapshot`. */
+  | { readonly kind: 'unknown'; readonly snapshot: Snapshot };

@@ -1,0 +1,35 @@
+import type { Column, ColumnType, RowFault } from '@weir/columns';
+
+/** One value to take from each message. Inputs may share a path, or lie inside one another. */
+export interface DecodeInput {
+  /** Field names from the top of the message, matched in any letter case. Empty for the whole message. */
+  readonly path: readonly string[];
+  readonly type: ColumnType;
+  readonly nullable: boolean;
+}
+
+export interface DecodePlan {
+  readonly inputs: readonly DecodeInput[];
+  /** What to do with a field, at any depth, that no input takes. */
+  readonly unknownFields: 'rescue' | 'ignore' | 'reject';
+  /** For times written with no zone, and dates taken from timestamps. */
+  readonly timeZone: string;
+}
+
+export interface DecodedColumns {
+  readonly length: number;
+  /** One for each input. */
+  readonly columns: readonly Column[];
+  /** Under `rescue`: each row's unknown fields as a JSON object, nested as in the message, or null. */
+  readonly rescued: Column | undefined;
+  /** Under `ignore`: how many rows had a field dropped. */
+  readonly rowsWithIgnoredFields: number;
+}
+
+/** Turns messages into columns, with no object or string per record. */
+export interface RecordDecoder {
+  /** Appends one row, or returns why not and leaves no trace in the columns. */
+  decode(bytes: Uint8Array, start: number, end: number): RowFault | undefined;
+  /** Hands over the rows so far and starts again. Their buffers are valid until the next `decode`. */
+  finish(): DecodedColumns;
+}

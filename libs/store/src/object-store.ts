@@ -1,0 +1,39 @@
+export interface ObjectInfo {
+  readonly key: string;
+  readonly sizeBytes: number;
+  readonly modifiedMs: number;
+}
+
+export interface ByteRange {
+  readonly start: number;
+  /** Exclusive. */
+  readonly end: number;
+}
+
+export interface DeleteFailure {
+  readonly key: string;
+  readonly reason: string;
+}
+
+/**
+ * The objects under one location. Keys are relative to it, separated by `/`, and not URI-encoded.
+ *
+ * A reader sees an object whole or not at all, and a write that has returned is durable. Every call has a
+ * deadline. A `transient` WeirError proves nothing: the write may have landed, or may land later.
+ */
+export interface ObjectStore {
+  /** `s3://bucket/prefix` or an absolute path, with no trailing slash. */
+  readonly location: string;
+  /** Undefined if there is no such object. */
+  get(key: string, range?: ByteRange): Promise<Uint8Array | undefined>;
+  head(key: string): Promise<ObjectInfo | undefined>;
+  put(key: string, bytes: Uint8Array): Promise<void>;
+  /** Atomic create-if-absent. What `exists` may be the caller's own earlier attempt. */
+  create(key: string, bytes: Uint8Array): Promise<'created' | 'exists'>;
+  /** Every key that starts with `prefix` and sorts after `startAfter`, at any depth. Rely on no order. */
+  list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo>;
+  /** A missing key counts as deleted. */
+  delete(keys: readonly string[]): Promise<DeleteFailure[]>;
+  /** The store for a folder of this one. */
+  child(folder: string): ObjectStore;
+}
