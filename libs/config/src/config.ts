@@ -1,0 +1,175 @@
+/**
+ * The config as the rest of Weir sees it: defaults applied, units in names, paths absolute. Values are
+ * plain data, so they can be sent to a worker. `undefined` always means "not stated".
+ */
+
+/** A column type or an expression, for a parser above this lib. `origin` reads like `weir.yaml:12`. */
+export interface SourceText {
+  readonly text: string;
+  readonly origin: string;
+}
+
+export interface WeirConfig {
+  /** The file as the user named it, or `the command line`. */
+  readonly origin: string;
+  readonly kafka: KafkaConfig | undefined;
+  readonly schemaRegistry: SchemaRegistryConfig | undefined;
+  readonly storage: StorageConfig;
+  readonly memoryLimitBytes: number | undefined;
+  readonly pipelines: readonly PipelineConfig[];
+}
+
+/** Paths of PEM files. With none, the system's certificate authorities are trusted. */
+export interface TlsConfig {
+  readonly caFile: string | undefined;
+  readonly certFile: string | undefined;
+  readonly keyFile: string | undefined;
+}
+
+export type SaslConfig =
+  | {
+      readonly mechanism: 'plain' | 'scram-sha-256' | 'scram-sha-512';
+      readonly username: string;
+      readonly password: string;
+    }
+  | { readonly mechanism: 'oauthbearer' | 'aws-msk-iam' };
+
+export interface KafkaConfig {
+  /** Each is `host:port`. */
+  readonly brokers: readonly string[];
+  readonly sessionTimeoutMs: number;
+  /** Undefined for plain TCP. */
+  readonly ssl: TlsConfig | undefined;
+  readonly sasl: SaslConfig | undefined;
+}
+
+export interface SchemaRegistryConfig {
+  readonly url: string;
+  readonly username: string | undefined;
+  readonly password: string | undefined;
+  readonly ssl: TlsConfig | undefined;
+}
+
+export interface S3Config {
+  readonly endpoint: string | undefined;
+  readonly region: string | undefined;
+  /** Undefined when neither it nor `endpoint` is stated: the endpoint may still come from `AWS_*`. */
+  readonly forcePathStyle: boolean | undefined;
+  readonly caFile: string | undefined;
+}
+
+export type LogStoreConfig =
+  | { readonly type: 'conditional-put' }
+  | {
+      readonly type: 'dynamodb';
+      readonly table: string;
+      readonly endpoint: string | undefined;
+      readonly region: string | undefined;
+    }
+  | { readonly type: 'redis'; readonly url: string };
+
+export interface StorageConfig {
+  readonly s3: S3Config;
+  readonly logStore: LogStoreConfig;
+}
+
+export interface PipelineConfig {
+  readonly name: string;
+  readonly origin: string;
+  readonly source: SourceConfig | undefined;
+  readonly table: TableConfig;
+  readonly filter: SourceText | undefined;
+  readonly checks: readonly CheckConfig[];
+  readonly onBadRecord: 'dead-letter' | 'stop';
+  readonly deadLetters: { readonly retentionMs: number | undefined };
+  readonly write: WriteConfig;
+  readonly flush: FlushConfig;
+  readonly commit: CommitConfig;
+  readonly compaction: CompactionConfig | false;
+  /** When not stated, it depends on whether Weir created the table. */
+  readonly vacuum: VacuumConfig | false | undefined;
+  readonly iceberg: IcebergConfig | false;
+}
+
+export type StartFrom = 'earliest' | 'latest' | { readonly timeMs: number };
+
+export interface SourceConfig {
+  /** Empty with a `pattern`, and for a pipeline that only loads files. */
+  readonly topics: readonly string[];
+  /** A regular expression that must match a whole topic name, as must each of `exclude`. */
+  readonly pattern: string | undefined;
+  readonly exclude: readonly string[];
+  readonly groupId: string;
+  readonly format: 'json' | 'avro' | 'protobuf' | 'raw' | 'csv' | 'parquet';
+  readonly envelope: 'none' | 'debezium' | 'connect';
+  readonly startFrom: StartFrom | undefined;
+}
+
+export interface ColumnConfig {
+  readonly name: string;
+  readonly type: SourceText;
+  readonly from: SourceText | undefined;
+}
+
+export type UnknownFields = 'rescue' | 'add' | 'ignore' | 'reject';
+
+export interface TableConfig {
+  /** `s3://bucket/prefix` or an absolute path, with no trailing slash. */
+  readonly location: string;
+  /** In the order written. */
+  readonly columns: readonly ColumnConfig[] | undefined;
+  /** Empty if not stated. */
+  readonly partitionBy: readonly string[];
+  readonly timeZone: string;
+  readonly timePartition: string | undefined;
+  readonly sealAfterMs: number;
+  readonly unknownFields: UnknownFields | undefined;
+  readonly maxColumns: number;
+  readonly properties: Readonly<Record<string, string>>;
+  readonly compression: 'snappy' | 'zstd';
+}
+
+export interface CheckConfig {
+  readonly name: string;
+  readonly condition: SourceText;
+}
+
+export interface WriteConfig {
+  readonly mode: 'append' | 'dedupe' | 'upsert';
+  readonly key: readonly string[] | undefined;
+  readonly orderBy: readonly string[];
+  readonly deleteWhen: SourceText | undefined;
+}
+
+export interface FlushConfig {
+  readonly intervalMs: number;
+  readonly maxSizeBytes: number;
+  readonly maxRecords: number | undefined;
+}
+
+export interface CommitConfig {
+  readonly retries: number;
+  readonly minWaitMs: number;
+  readonly maxWaitMs: number;
+}
+
+export interface CompactionConfig {
+  readonly everyMs: number;
+  readonly idleForMs: number;
+  readonly targetFileSizeBytes: number;
+  readonly zOrderBy: readonly string[];
+}
+
+export interface VacuumConfig {
+  readonly everyMs: number;
+}
+
+export interface IcebergConfig {
+  readonly catalog:
+    | { readonly uri: string; readonly warehouse: string | undefined; readonly token: string | undefined }
+    | undefined;
+  /** `namespace.name` in the catalog. */
+  readonly table: string | undefined;
+}
+
+export type Environment = Readonly<Record<string, string | undefined>>;
