@@ -1,0 +1,181 @@
+import { createHash } from 'node:crypto';
+import { addAbortSignal, type Readable } from 'node:stream';
+import { type Deadline, withDeadline } from './deadline.ts';
+import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
+import { connectS3, type S3Connection, type S3Options } from './s3-client.ts';
+import { explainS3Error, nameOf, statusOf } from './s3-error.ts';
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_KEYS_PER_DELETE = 1000;
+/** What a request meets on a pooled socket that the server has closed, as MinIO does after a 412. */
+const STALE_SOCKET = new Set(['ECONNRESET', 'EPIPE']);
+const answered = new WeakSet<S3Connection>();
+
+type Request<T> = (connection: S3Connection, deadline: Deadline) => Promise<T>;
+
+export class S3Store implements ObjectStore {
+  readonly location: string;
+  private readonly keyPrefix: string;
+
+  constructor(
+    private readonly bucket: string,
+    folder: string,
+    private readonly options: S3Options,
+  ) {
+    this.location = folder === '' ? `s3://${bucket}` : `s3://${bucket}/${folder}`;
+    this.keyPrefix = folder === '' ? '' : `${folder}/`;
+  }
+
+  async get(key: string, range?: ByteRange): Promise<Uint8Array | undefined> {
+    // HTTP has no empty range: servers answer one with the whole object.
+    if (range && range.end <= range.start) return (await this.head(key)) && new Uint8Array();
+    return this.send('read', key, async ({ sdk, client }, deadline) => {
+      const input = { ...this.address(key), Range: range && `bytes=${range.start}-${range.end - 1}` };
+      try {
+        const reply = await client.send(new sdk.GetObjectCommand(input), { abortSignal: deadline.signal });
+        return await readBody(reply.Body as Readable, reply.ContentLength, deadline);
+      } catch (error) {
+        if (nameOf(error) === 'NoSuchKey' || nameOf(error) === 'NotFound') return undefined;
+        if (statusOf(error) === 416) return new Uint8Array();
+        throw error;
+      }
+    });
+  }
+
+  head(key: string): Promise<ObjectInfo | undefined> {
+    return this.send('read', key, async ({ sdk, client }, { signal }) => {
+      try {
+        const reply = await client.send(new sdk.HeadObjectCommand(this.address(key)), {
+          abortSignal: signal,
+        });
+        return infoOf(key, reply.ContentLength, reply.LastModified);
+      } catch (error) {
+        if (statusOf(error) === 404) return undefined;
+        throw error;
+      }
+    });
+  }
+
+  async put(key: string, bytes: Uint8Array): Promise<void> {
+    await this.write(key, bytes, undefined);
+  }
+
+  create(key: string, bytes: Uint8Array): Promise<'created' | 'exists'> {
+    return this.write(key, bytes, '*');
+  }
+
+  async *list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo> {
+    const after = startAfter ? this.keyPrefix + startAfter : undefined;
+    let token: string | undefined;
+    do {
+      const input = {
+        Bucket: this.bucket,
+        Prefix: this.keyPrefix + prefix,
+        // MinIO refuses a start that lies outside the prefix.
+        StartAfter: startAfter?.startsWith(prefix) ? after : undefined,
+        ContinuationToken: token,
+      };
+      const page = await this.send('list', prefix, ({ sdk, client }, { signal }) =>
+        client.send(new sdk.ListObjectsV2Command(input), { abortSignal: signal }),
+      );
+      for (const { Key = '', Size, LastModified } of page.Contents ?? []) {
+        // A key that ends in a slash is a folder marker made by a console or by Hadoop.
+        if (Key.endsWith('/') || (after !== undefined && Key <= after)) continue;
+        yield infoOf(Key.slice(this.keyPrefix.length), Size, LastModified);
+      }
+      token = page.IsTruncated ? page.NextContinuationToken : undefined;
+    } while (token !== undefined);
+  }
+
+  async delete(keys: readonly string[]): Promise<DeleteFailure[]> {
+    const failures: DeleteFailure[] = [];
+    for (let start = 0; start < keys.length; start += MAX_KEYS_PER_DELETE) {
+      failures.push(...(await this.deletePage(keys.slice(start, start + MAX_KEYS_PER_DELETE))));
+    }
+    return failures;
+  }
+
+  child(folder: string): S3Store {
+    return new S3Store(this.bucket, this.keyPrefix + folder.replace(/\/+$/, ''), this.options);
+  }
+
+  private write(key: string, bytes: Uint8Array, ifNoneMatch: '*' | undefined): Promise<'created' | 'exists'> {
+    return this.send('write', key, async ({ sdk, client }, deadline) => {
+      deadline.allowFor(bytes.length);
+      const input = { ...this.address(key), Body: bytes, IfNoneMatch: ifNoneMatch };
+      try {
+        await client.send(new sdk.PutObjectCommand(input), { abortSignal: deadline.signal });
+        return 'created';
+      } catch (error) {
+        if (ifNoneMatch !== undefined && statusOf(error) === 412) return 'exists';
+        throw error;
+      }
+    });
+  }
+
+  private deletePage(keys: readonly string[]): Promise<DeleteFailure[]> {
+    return this.send('delete from', '', async ({ sdk, client }, { signal }) => {
+      const command = new sdk.DeleteObjectsCommand({
+        Bucket: this.bucket,
+        Delete: { Quiet: true, Objects: keys.map((key) => ({ Key: this.keyPrefix + key })) },
+      });
+      // The SDK sends a CRC-32 here, but many compatible stores insist on the older header.
+      command.middlewareStack.add(
+        (next) => (args) => {
+          const request = args.request as { headers: Record<string, string>; body: string };
+          request.headers['content-md5'] = createHash('md5').update(request.body).digest('base64');
+          return next(args);
+        },
+        { step: 'build' },
+      );
+      const reply = await client.send(command, { abortSignal: signal });
+      return (reply.Errors ?? [])
+        .filter(({ Code }) => Code !== 'NoSuchKey')
+        .map(({ Key = '', Code, Message }) => ({
+          key: Key.slice(this.keyPrefix.length),
+          reason: `${Code}: ${Message}`,
+        }));
+    });
+  }
+
+  private address(key: string): { Bucket: string; Key: string } {
+    return { Bucket: this.bucket, Key: this.keyPrefix + key };
+  }
+
+  private async send<T>(verb: string, key: string, request: Request<T>): Promise<T> {
+    const connection = await connectS3(this.options);
+    const attempt = (): Promise<T> =>
+      withDeadline(this.options.requestTimeoutMs ?? DEFAULT_TIMEOUT_MS, (deadline) =>
+        request(connection, deadline),
+      );
+    try {
+      const result = await attempt().catch((error: unknown) => {
+        if (STALE_SOCKET.has(nameOf(error))) return attempt();
+        throw error;
+      });
+      answered.add(connection);
+      return result;
+    } catch (error) {
+      throw explainS3Error(error, `${verb} ${this.location}/${key}`, answered.has(connection));
+    }
+  }
+}
+
+/** An object of unknown age counts as new for ever, so that nothing deletes it for being old. */
+function infoOf(key: string, sizeBytes: number | undefined, modified: Date | undefined): ObjectInfo {
+  return { key, sizeBytes: sizeBytes ?? 0, modifiedMs: modified?.getTime() ?? Number.MAX_SAFE_INTEGER };
+}
+
+async function readBody(body: Readable, length: number | undefined, deadline: Deadline): Promise<Uint8Array> {
+  addAbortSignal(deadline.signal, body);
+  if (length === undefined) return new Uint8Array(Buffer.concat(await body.toArray()));
+  const bytes = new Uint8Array(length);
+  let filled = 0;
+  for await (const chunk of body as AsyncIterable<Uint8Array>) {
+    bytes.set(chunk, filled);
+    filled += chunk.length;
+    deadline.allowFor(chunk.length);
+  }
+  if (filled < length) throw new Error(`the reply ended after ${filled} of ${length} bytes`);
+  return bytes;
+}
