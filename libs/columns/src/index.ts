@@ -1,2 +1,16 @@
+export * from './arrow.ts';
+export { bitAt, bitmapBytes, clearBit, columnByteLength, isNullAt, setBit, wordsOf } from './buffers.ts';
+export * from './builders.ts';
 export * from './column.ts';
+export { ColumnBuilder } from './column-builder.ts';
 export * from './column-type.ts';
+export * from './leaf-builders.ts';
+export * from './take.ts';
+export * from './text/date-time-text.ts';
+export * from './text/format-value.ts';
+export * from './text/partition-values.ts';
+export * from './text/text-appender.ts';
+export * from './text/time-zone.ts';
+export * from './type-names.ts';
+export * from './values.ts';
+export * from './writing/file-layout.ts';

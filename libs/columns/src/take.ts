@@ -1,0 +1,105 @@
+import { allocateLike, bitAt, bitmapBytes, bytesPerRow, isNullAt, setBit, wordsOf } from './buffers.ts';
+import type { BytesColumn, Column, FixedColumn, FixedValues } from './column.ts';
+import type { ColumnHeader } from './column-builder.ts';
+
+export type RowIndexes = Int32Array | Uint32Array;
+
+/** The rows at `indexes`, in that order and in fresh buffers. A negative index gives a null. */
+export function takeRows(column: Column, indexes: RowIndexes): Column {
+  const header = takeHeader(column, indexes);
+  switch (column.layout) {
+    case 'fixed':
+      return { layout: 'fixed', ...header, values: takeFixed(column, indexes) };
+    case 'bits':
+      return { layout: 'bits', ...header, bits: takeBits(column.bits, indexes) };
+    case 'bytes': {
+      const offsets = takeOffsets(column.offsets, indexes);
+      return { layout: 'bytes', ...header, offsets, bytes: takeBytes(column, indexes, offsets) };
+    }
+    case 'struct':
+      return { layout: 'struct', ...header, children: column.children.map((c) => takeRows(c, indexes)) };
+    case 'list': {
+      const offsets = takeOffsets(column.offsets, indexes);
+      const content = contentIndexes(column.offsets, indexes, offsets);
+      return { layout: 'list', ...header, offsets, elements: takeRows(column.elements, content) };
+    }
+    case 'map': {
+      const offsets = takeOffsets(column.offsets, indexes);
+      const content = contentIndexes(column.offsets, indexes, offsets);
+      const keys = takeRows(column.keys, content);
+      return { layout: 'map', ...header, offsets, keys, values: takeRows(column.values, content) };
+    }
+  }
+}
+
+function takeHeader(column: Column, indexes: RowIndexes): ColumnHeader {
+  const { length } = indexes;
+  const validity = new Uint8Array(bitmapBytes(length));
+  let nullCount = 0;
+  for (let i = 0; i < length; i++) {
+    const row = indexes[i]!;
+    if (row < 0 || isNullAt(column, row)) nullCount++;
+    else setBit(validity, i);
+  }
+  return { type: column.type, length, nullCount, validity: nullCount > 0 ? validity : undefined };
+}
+
+function takeFixed(column: FixedColumn, indexes: RowIndexes): FixedValues {
+  const width = bytesPerRow(column);
+  const values = allocateLike(column.values, (indexes.length * width) / column.values.BYTES_PER_ELEMENT);
+  if (width < 4) {
+    for (let i = 0; i < indexes.length; i++) values[i] = column.values[indexes[i]!] ?? 0;
+    return values;
+  }
+  const source = wordsOf(column.values);
+  const target = wordsOf(values);
+  const words = width >>> 2;
+  for (let i = 0; i < indexes.length; i++) {
+    const row = indexes[i]!;
+    if (row < 0) continue;
+    for (let word = 0; word < words; word++) target[i * words + word] = source[row * words + word]!;
+  }
+  return values;
+}
+
+function takeBits(source: Uint8Array, indexes: RowIndexes): Uint8Array {
+  const bits = new Uint8Array(bitmapBytes(indexes.length));
+  for (let i = 0; i < indexes.length; i++) {
+    if (indexes[i]! >= 0 && bitAt(source, indexes[i]!)) setBit(bits, i);
+  }
+  return bits;
+}
+
+function takeOffsets(source: Int32Array, indexes: RowIndexes): Int32Array {
+  const offsets = new Int32Array(indexes.length + 1);
+  for (let i = 0; i < indexes.length; i++) {
+    const row = indexes[i]!;
+    offsets[i + 1] = offsets[i]! + (row < 0 ? 0 : source[row + 1]! - source[row]!);
+  }
+  return offsets;
+}
+
+function takeBytes(column: BytesColumn, indexes: RowIndexes, offsets: Int32Array): Uint8Array {
+  const bytes = new Uint8Array(offsets[indexes.length]!);
+  const target = new DataView(bytes.buffer);
+  const source = new DataView(column.bytes.buffer, column.bytes.byteOffset, column.bytes.length);
+  for (let i = 0; i < indexes.length; i++) {
+    let at = offsets[i]!;
+    const end = offsets[i + 1]!;
+    if (at === end) continue;
+    const shift = column.offsets[indexes[i]!]! - at;
+    for (; at + 4 <= end; at += 4) target.setInt32(at, source.getInt32(at + shift, true), true);
+    for (; at < end; at++) bytes[at] = source.getUint8(at + shift);
+  }
+  return bytes;
+}
+
+/** The indexes of the elements that belong to the chosen rows. */
+function contentIndexes(source: Int32Array, indexes: RowIndexes, offsets: Int32Array): Int32Array {
+  const content = new Int32Array(offsets[indexes.length]!);
+  for (let i = 0; i < indexes.length; i++) {
+    const start = offsets[i]!;
+    for (let at = start; at < offsets[i + 1]!; at++) content[at] = source[indexes[i]!]! + at - start;
+  }
+  return content;
+}
