@@ -14,3 +14,4 @@ export * from './text/time-zone.ts';
 export * from './type-names.ts';
 export * from './values.ts';
 export * from './writing/file-layout.ts';
+export * from './reading/index.ts';

@@ -1,0 +1,75 @@
+import { numberIn, serializeThrift, setNumber, structIn, type ThriftStruct, WIRE } from './thrift.ts';
+
+/** Field ids of the structs in parquet.thrift. */
+export const FILE = { version: 1, schema: 2, numRows: 3, rowGroups: 4 } as const;
+export const ELEMENT = { type: 1, typeLength: 2, name: 4, numChildren: 5, fieldId: 9 } as const;
+export const ROW_GROUP = { columns: 1, totalByteSize: 2, numRows: 3 } as const;
+export const CHUNK = { fileOffset: 2, metadata: 3 } as const;
+export const CHUNK_METADATA = {
+  type: 1,
+  encodings: 2,
+  path: 3,
+  codec: 4,
+  numValues: 5,
+  uncompressedSize: 6,
+  compressedSize: 7,
+  dataPageOffset: 9,
+  dictionaryPageOffset: 11,
+  statistics: 12,
+  encodingStats: 13,
+} as const;
+
+/** Opens and closes a Parquet file. */
+export const MAGIC: Uint8Array = Buffer.from('PAR1');
+/** The footer's length and the magic. */
+export const TRAILER_BYTES = 8;
+
+export interface Extent {
+  readonly start: number;
+  /** Exclusive. */
+  readonly end: number;
+}
+
+/** The length of the footer that precedes the trailer at the end of `tail`. */
+export function footerLengthOf(tail: Uint8Array): number {
+  const trailer = Buffer.from(tail.subarray(-TRAILER_BYTES));
+  if (trailer.length < TRAILER_BYTES || !trailer.subarray(4).equals(MAGIC)) {
+    throw new Error('it does not end as a Parquet file does, so it is cut short or in another format');
+  }
+  return trailer.readUInt32LE(0);
+}
+
+/** The bytes that end a file: footer and trailer. */
+export function serializeFooter(footer: ThriftStruct): Uint8Array {
+  const body = serializeThrift(footer);
+  const length = Buffer.alloc(4);
+  length.writeUInt32LE(body.length);
+  return Buffer.concat([body, length, MAGIC]);
+}
+
+export function metadataOf(chunk: ThriftStruct | undefined): ThriftStruct {
+  const metadata = chunk && structIn(chunk, CHUNK.metadata);
+  if (!metadata) throw new Error('a column is encrypted or has no metadata');
+  return metadata;
+}
+
+/** Where a column chunk's pages lie. Some writers say 0 for a page that is not there. */
+export function extentOf(metadata: ThriftStruct): Extent {
+  const start = Math.min(
+    numberIn(metadata, CHUNK_METADATA.dictionaryPageOffset) || Number.POSITIVE_INFINITY,
+    numberIn(metadata, CHUNK_METADATA.dataPageOffset) || Number.POSITIVE_INFINITY,
+  );
+  return { start, end: start + (numberIn(metadata, CHUNK_METADATA.compressedSize) ?? 0) };
+}
+
+/** Describes the chunk's pages as lying `shiftBytes` further on. `metadata` is changed and becomes part of it. */
+export function movedChunk(metadata: ThriftStruct, shiftBytes: number): ThriftStruct {
+  for (const id of [CHUNK_METADATA.dataPageOffset, CHUNK_METADATA.dictionaryPageOffset]) {
+    const offset = numberIn(metadata, id);
+    if (offset) setNumber(metadata, id, WIRE.i64, offset + shiftBytes);
+    else if (id === CHUNK_METADATA.dictionaryPageOffset) metadata.delete(id);
+  }
+  const chunk: ThriftStruct = new Map();
+  setNumber(chunk, CHUNK.fileOffset, WIRE.i64, 0);
+  return chunk.set(CHUNK.metadata, { wire: WIRE.struct, value: metadata });
+}
