@@ -9,6 +9,10 @@ export function isTemporary(name: string): boolean {
   return name.startsWith(TEMPORARY_PREFIX);
 }
 
+export function temporaryIn(folder: string): string {
+  return join(folder, TEMPORARY_PREFIX + randomUUID());
+}
+
 export function errnoOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }
@@ -45,7 +49,7 @@ async function publish<T>(
 ): Promise<T> {
   const folder = dirname(path);
   await makeFolder(folder);
-  const temporary = join(folder, TEMPORARY_PREFIX + randomUUID());
+  const temporary = temporaryIn(folder);
   try {
     const file = await open(temporary, 'wx');
     try {
@@ -63,7 +67,7 @@ async function publish<T>(
   }
 }
 
-async function makeFolder(folder: string): Promise<void> {
+export async function makeFolder(folder: string): Promise<void> {
   const outermost = await mkdir(folder, { recursive: true });
   if (outermost === undefined) return;
   for (let made = folder; made.length >= outermost.length; made = dirname(made)) {
@@ -71,7 +75,7 @@ async function makeFolder(folder: string): Promise<void> {
   }
 }
 
-async function syncFolder(folder: string): Promise<void> {
+export async function syncFolder(folder: string): Promise<void> {
   // Windows cannot flush a folder; NTFS journals names itself.
   if (process.platform === 'win32') return;
   const handle = await open(folder, 'r');

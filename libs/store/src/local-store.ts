@@ -4,7 +4,9 @@ import { dirname, join, resolve, sep } from 'node:path';
 import { systemClock } from '@weir/clock';
 import { messageOf, WeirError } from '@weir/errors';
 import { createFile, errnoOf, isTemporary, removeTemporaries, replaceFile } from './durable-file.ts';
+import { startLocalUpload } from './local-upload.ts';
 import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
+import type { PartUpload } from './part-upload.ts';
 
 const STATS_AT_ONCE = 64;
 const ABANDONED_AFTER_MS = 24 * 3_600_000;
@@ -34,6 +36,10 @@ export class LocalStore implements ObjectStore {
 
   put(key: string, bytes: Uint8Array): Promise<void> {
     return this.attempt('write', key, (path) => replaceFile(path, bytes));
+  }
+
+  startUpload(key: string): Promise<PartUpload> {
+    return startLocalUpload(this.pathOf(key), (action) => this.attempt('write', key, action));
   }
 
   create(key: string, bytes: Uint8Array): Promise<'created' | 'exists'> {

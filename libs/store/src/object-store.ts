@@ -1,3 +1,5 @@
+import type { PartUpload } from './part-upload.ts';
+
 export interface ObjectInfo {
   readonly key: string;
   readonly sizeBytes: number;
@@ -28,6 +30,8 @@ export interface ObjectStore {
   get(key: string, range?: ByteRange): Promise<Uint8Array | undefined>;
   head(key: string): Promise<ObjectInfo | undefined>;
   put(key: string, bytes: Uint8Array): Promise<void>;
+  /** `put` for an object too large to hold in memory. A store that is itself in memory has no need of it. */
+  startUpload?(key: string): Promise<PartUpload>;
   /** Atomic create-if-absent. What `exists` may be the caller's own earlier attempt. */
   create(key: string, bytes: Uint8Array): Promise<'created' | 'exists'>;
   /** Every key that starts with `prefix` and sorts after `startAfter`, at any depth. Rely on no order. */

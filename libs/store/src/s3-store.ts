@@ -2,8 +2,10 @@ import { createHash } from 'node:crypto';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { type Deadline, withDeadline } from './deadline.ts';
 import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
+import type { PartUpload } from './part-upload.ts';
 import { connectS3, type S3Connection, type S3Options } from './s3-client.ts';
 import { explainS3Error, nameOf, statusOf } from './s3-error.ts';
+import { startS3Upload } from './s3-upload.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_KEYS_PER_DELETE = 1000;
@@ -58,6 +60,10 @@ export class S3Store implements ObjectStore {
 
   async put(key: string, bytes: Uint8Array): Promise<void> {
     await this.write(key, bytes, undefined);
+  }
+
+  startUpload(key: string): Promise<PartUpload> {
+    return startS3Upload(this.address(key), (request) => this.send('write', key, request));
   }
 
   create(key: string, bytes: Uint8Array): Promise<'created' | 'exists'> {
