@@ -1,1 +1,4 @@
 export type * from './config.ts';
+export * from './load.ts';
+export * from './select.ts';
+export { parseDurationMs, parseSizeBytes, parseTimeMs } from './units.ts';

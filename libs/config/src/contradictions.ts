@@ -1,0 +1,195 @@
+/**
+ * Rules that span several settings. They read the file as written, not the schema's output, so that they
+ * are reported together with mistakes of shape.
+ */
+import { didYouMean, type Mistake, mistakeAt, quoteSetting } from './mistake.ts';
+import { resolveLocation } from './paths.ts';
+import type { Setting } from './setting.ts';
+import { parseDurationMs } from './units.ts';
+
+type Mistakes = Generator<Mistake>;
+
+const KAFKA_COLUMNS = ['_kafka_topic', '_kafka_partition', '_kafka_offset', '_kafka_timestamp'];
+
+const LOG_STORE_SETTINGS = new Map([
+  ['conditional-put', []],
+  ['dynamodb', ['table', 'endpoint', 'region']],
+  ['redis', ['url']],
+]);
+
+export function* contradictions(root: Setting, folder: string): Mistakes {
+  yield* notEmpty(root.at('kafka', 'brokers'));
+  yield* saslRules(root.at('kafka', 'sasl'));
+  yield* together(root.at('kafka', 'ssl'), 'cert', 'key');
+  yield* together(root.at('schemaRegistry', 'ssl'), 'cert', 'key');
+  yield* together(root.at('schemaRegistry'), 'username', 'password');
+  yield* logStoreRules(root.at('storage', 'logStore'));
+  const pipelines = root.at('pipelines').items;
+  for (const pipeline of pipelines) {
+    yield* sourceRules(pipeline.at('source'));
+    yield* columnRules(pipeline);
+    yield* writeRules(pipeline.at('write'));
+    yield* commitRules(pipeline.at('commit'));
+    yield* together(pipeline.at('iceberg'), 'catalog', 'table');
+  }
+  yield* rulesBetweenPipelines(pipelines, folder);
+}
+
+function* saslRules(sasl: Setting): Mistakes {
+  if (!(sasl.content instanceof Map)) return;
+  const mechanism = sasl.at('mechanism').text ?? 'scram-sha-512';
+  for (const credential of [sasl.at('username'), sasl.at('password')]) {
+    if (/^(plain|scram-sha-(256|512))$/.test(mechanism) && !credential.isStated) {
+      yield mistakeAt(credential, `missing; ${mechanism} needs a username and a password`);
+    }
+    if (mechanism === 'aws-msk-iam' && credential.isStated) {
+      yield mistakeAt(credential, 'not used by aws-msk-iam, which takes the AWS credential chain');
+    }
+  }
+}
+
+function* logStoreRules(logStore: Setting): Mistakes {
+  const type = logStore.at('type').text ?? 'conditional-put';
+  if (!LOG_STORE_SETTINGS.has(type)) return;
+  for (const [owner, names] of LOG_STORE_SETTINGS) {
+    const settings = names.map((name) => logStore.at(name));
+    if (owner === type) {
+      if (settings[0]?.isStated === false) yield mistakeAt(settings[0], `missing; type ${type} needs it`);
+      continue;
+    }
+    for (const setting of settings) {
+      if (setting.isStated)
+        yield mistakeAt(setting, `applies only to type ${owner}, and the type is ${type}`);
+    }
+  }
+}
+
+function* sourceRules(source: Setting): Mistakes {
+  const [first, ...others] = ['topic', 'topics', 'pattern'].filter((name) => source.at(name).isStated);
+  for (const other of others) {
+    yield mistakeAt(source.at(other), `cannot be used with ${first}; keep one of topic, topics and pattern`);
+  }
+  if (source.at('exclude').isStated && !source.at('pattern').isStated) {
+    yield mistakeAt(source.at('exclude'), 'applies only with pattern');
+  }
+  const format = source.at('format');
+  if (first && (format.text === 'csv' || format.text === 'parquet')) {
+    yield mistakeAt(format, `${format.text} is for files, and this pipeline reads Kafka`);
+  }
+  yield* notEmpty(source.at('topics'));
+  yield* noRepeats(source.at('topics').items, (topic) => topic.text);
+}
+
+function* columnRules(pipeline: Setting): Mistakes {
+  const table = pipeline.at('table');
+  const columns = table.at('columns');
+  const partitionBy = table.at('partitionBy');
+  const zOrderBy = pipeline.at('compaction', 'zOrderBy');
+  const fold = (setting: Setting): string | undefined => setting.text?.toLowerCase();
+
+  yield* notEmpty(columns);
+  if (columns.entries.has('')) yield mistakeAt(columns, 'a column has no name');
+  // Delta compares column names without regard to case.
+  yield* noRepeats([...columns.entries.values()], (column) => String(column.path.at(-1)).toLowerCase());
+  if (columns.entries.size > Number(table.at('maxColumns').text || Number.NaN)) {
+    yield mistakeAt(table.at('maxColumns'), `less than the ${columns.entries.size} columns declared`);
+  }
+
+  const declared = [...columns.entries.keys(), ...KAFKA_COLUMNS];
+  const known = new Set(declared.map((name) => name.toLowerCase()));
+  const mayGrow = table.at('unknownFields').text === 'add';
+  const others = [zOrderBy, pipeline.at('write', 'key'), pipeline.at('write', 'orderBy')];
+  for (const list of [partitionBy, table.at('timePartition'), ...others]) {
+    yield* noRepeats(list.items, fold);
+    if (columns.entries.size === 0 || (mayGrow && list !== partitionBy)) continue;
+    for (const item of list.items) {
+      const name = fold(item);
+      // Outside partitionBy, a name may be a path into a struct.
+      if (!name || known.has(name) || (list !== partitionBy && known.has(name.split('.')[0]!))) continue;
+      yield mistakeAt(item, `${quoteSetting(item)} is not in table.columns${didYouMean(name, declared)}`);
+    }
+  }
+
+  const partitionColumns = new Set(partitionBy.items.map(fold));
+  for (const item of zOrderBy.items) {
+    if (item.text && partitionColumns.has(fold(item))) {
+      yield mistakeAt(item, `${quoteSetting(item)} is in partitionBy, so it has one value in each file`);
+    }
+  }
+}
+
+function* writeRules(write: Setting): Mistakes {
+  const mode = write.at('mode').text ?? 'append';
+  yield* notEmpty(write.at('key'));
+  if (mode === 'append' && write.at('key').items.length > 0) {
+    yield mistakeAt(write.at('key'), 'has no effect when the mode is append; set mode to dedupe or upsert');
+  }
+  if (mode !== 'append' && mode !== 'dedupe') return;
+  for (const setting of [write.at('orderBy'), write.at('deleteWhen')]) {
+    if (setting.items.length > 0) yield mistakeAt(setting, `needs mode upsert, and the mode is ${mode}`);
+  }
+}
+
+function* commitRules(commit: Setting): Mistakes {
+  const waitMs = (name: string): number => parseDurationMs(commit.at(name).text ?? '') ?? Number.NaN;
+  if (waitMs('minWait') > waitMs('maxWait')) yield mistakeAt(commit.at('minWait'), 'longer than maxWait');
+}
+
+function* rulesBetweenPipelines(pipelines: readonly Setting[], folder: string): Mistakes {
+  const owners = new Map<string, Setting>();
+  const earlierOwner = (pipeline: Setting, ...claim: string[]): Setting | undefined => {
+    const key = JSON.stringify(claim);
+    if (!owners.has(key)) owners.set(key, pipeline);
+    return owners.get(key) === pipeline ? undefined : owners.get(key);
+  };
+  for (const pipeline of pipelines) {
+    const name = pipeline.at('name');
+    if (!name.text) continue;
+    const namesake = earlierOwner(pipeline, 'name', name.text);
+    if (namesake) {
+      yield mistakeAt(
+        name,
+        `${quoteSetting(name)} is also the name of the pipeline on line ${namesake.line}`,
+      );
+      continue;
+    }
+    const source = pipeline.at('source');
+    const groupId = source.at('groupId');
+    const rival = earlierOwner(pipeline, 'group', groupId.text || defaultGroupId(name.text));
+    if (rival) {
+      yield mistakeAt(groupId, `the pipeline on line ${rival.line} has the same group; each needs its own`);
+    }
+    const location = resolveLocation(pipeline.at('table', 'location').text ?? '', folder);
+    for (const topic of [...source.at('topic').items, ...source.at('topics').items]) {
+      const twin = location && topic.text && earlierOwner(pipeline, 'feed', location, topic.text);
+      if (twin)
+        yield mistakeAt(topic, `the pipeline on line ${twin.line} writes this topic to the same table`);
+    }
+  }
+}
+
+export function defaultGroupId(pipelineName: string): string {
+  return `weir-${pipelineName}`;
+}
+
+function* together(section: Setting, one: string, other: string): Mistakes {
+  if (section.at(one).isStated === section.at(other).isStated) return;
+  const [stated, missing] = section.at(one).isStated ? [one, other] : [other, one];
+  yield mistakeAt(section.at(stated), `needs ${missing} beside it`);
+}
+
+function* notEmpty(setting: Setting): Mistakes {
+  if (setting.isStated && setting.items.length + setting.entries.size === 0) {
+    yield mistakeAt(setting, 'expected at least one entry');
+  }
+}
+
+function* noRepeats(items: readonly Setting[], identify: (item: Setting) => string | undefined): Mistakes {
+  const seen = new Map<string | undefined, Setting>();
+  for (const item of items) {
+    const identity = identify(item);
+    const earlier = seen.get(identity);
+    if (!earlier) seen.set(identity, item);
+    else if (identity) yield mistakeAt(item, `the same name as ${earlier.name}`);
+  }
+}

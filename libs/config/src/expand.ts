@@ -1,0 +1,47 @@
+import type { Environment } from './config.ts';
+import { quote } from './mistake.ts';
+import { resolvePath } from './paths.ts';
+import { readTextFile } from './text-file.ts';
+
+export interface Surroundings {
+  readonly env: Environment;
+  /** Where relative paths start. */
+  readonly folder: string;
+}
+
+export interface Expansion {
+  readonly text: string;
+  readonly problems: readonly string[];
+}
+
+const REFERENCE = /\$\$\{|\$\{([^}]*)(\}?)/g;
+const VARIABLE = /^([A-Za-z_]\w*)(?::-(.*))?$/s;
+const MALFORMED = 'expected ${NAME}, ${NAME:-default} or ${file:PATH}; write $${ for a literal ${';
+
+/** Replaces references in one pass: what they stand for is never parsed or expanded again. */
+export function expand(template: string, { env, folder }: Surroundings): Expansion {
+  const problems: string[] = [];
+  const fail = (problem: string): string => {
+    problems.push(problem);
+    return '';
+  };
+  const text = template.replace(REFERENCE, (_match: string, body?: string, closing?: string): string => {
+    if (body === undefined) return '${';
+    if (!closing || body.includes('${')) return fail(MALFORMED);
+    const [, name, fallback] = VARIABLE.exec(body) ?? [];
+    if (name !== undefined) {
+      const value = typeof env[name] === 'string' ? env[name] : undefined;
+      if (fallback !== undefined) return value || fallback;
+      return (
+        value ?? fail(`the environment variable ${name} is not set; set it, or write \${${name}:-default}`)
+      );
+    }
+    if (!body.startsWith('file:')) return fail(MALFORMED);
+    const path = body.slice('file:'.length);
+    const file = readTextFile(resolvePath(path, folder));
+    return 'text' in file
+      ? file.text.replace(/\n$/, '')
+      : fail(`cannot read ${quote(path)}: ${file.problem}`);
+  });
+  return { text, problems };
+}

@@ -1,0 +1,80 @@
+import { dirname, resolve } from 'node:path';
+import { WeirError } from '@weir/errors';
+import type { Environment, WeirConfig } from './config.ts';
+import { contradictions } from './contradictions.ts';
+import { configError } from './mistake.ts';
+import { NOT_YET_SUPPORTED, type Restriction, unsupportedSettings } from './not-yet-supported.ts';
+import { type Provenance, resolveConfig } from './resolve.ts';
+import { fileSchema } from './schema.ts';
+import { shapeMistakes } from './shape-mistakes.ts';
+import { readTextFile } from './text-file.ts';
+import { readSettings } from './yaml-reader.ts';
+
+/** Throws one usage error that lists every mistake with its line. */
+export function loadConfig(path: string, env: Environment): WeirConfig {
+  const file = readTextFile(path);
+  if ('text' in file) return parseConfig(file.text, { path, env });
+  throw new WeirError('usage', 'unreadable_config', `Cannot read the config file ${path}: ${file.problem}`, {
+    hint: 'Name the file with -c FILE or WEIR_CONFIG.',
+  });
+}
+
+export interface ParseOptions {
+  /** Names the text in messages; relative paths start in its folder. */
+  readonly path?: string;
+  readonly env?: Environment;
+  readonly restrictions?: readonly Restriction[];
+}
+
+export function parseConfig(text: string, options: ParseOptions = {}): WeirConfig {
+  const { path = 'weir.yaml', env = {}, restrictions = NOT_YET_SUPPORTED } = options;
+  const originOf = (line: number): string => `${path}:${line}`;
+  return interpret(text, env, restrictions, { name: path, folder: dirname(resolve(path)), originOf });
+}
+
+export interface PipelineFlags {
+  readonly brokers?: string | undefined;
+  readonly topic?: string | undefined;
+  readonly table?: string | undefined;
+}
+
+/** The config that `--brokers`, `--topic` and `--table` stand for: one pipeline, named `default`. */
+export function configFromFlags(flags: PipelineFlags): WeirConfig {
+  const missing = (['brokers', 'topic', 'table'] as const).filter((name) => flags[name] === undefined);
+  if (missing.length > 0) {
+    throw new WeirError(
+      'usage',
+      'missing_flags',
+      `Missing ${missing.map((name) => `--${name}`).join(' and ')}`,
+      {
+        hint: 'Give all of --brokers, --topic and --table, or none of them and a config file.',
+      },
+    );
+  }
+  // The shell has done its own expansion. Each flag gets a line, by which a mistake finds its flag.
+  const literal = (text: string = ''): string => JSON.stringify(text.replaceAll('${', () => '$${'));
+  const text = `{kafka: {brokers: ${literal(flags.brokers)}},
+    pipelines: [{name: default, source: {topic: ${literal(flags.topic)}},
+    table: {location: ${literal(flags.table)}}}]}`;
+  const originOf = (line: number): string => ['--brokers', '--topic', '--table'][line - 1]!;
+  return interpret(text, {}, NOT_YET_SUPPORTED, { name: 'the command line', folder: resolve(), originOf });
+}
+
+function interpret(
+  text: string,
+  env: Environment,
+  restrictions: readonly Restriction[],
+  from: Provenance,
+): WeirConfig {
+  const { root, mistakes, unreadable } = readSettings(text, { env, folder: from.folder });
+  if (!root) throw configError(mistakes, from.originOf);
+  const result = fileSchema.safeParse(root.toValue());
+  const all = [
+    ...mistakes,
+    ...shapeMistakes(result.error?.issues ?? [], root, unreadable),
+    ...contradictions(root, from.folder),
+    ...unsupportedSettings(root, restrictions),
+  ];
+  if (!result.success || all.length > 0) throw configError(all, from.originOf);
+  return resolveConfig(result.data, root, from);
+}

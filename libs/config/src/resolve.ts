@@ -1,0 +1,171 @@
+/** Turns settings that have passed every check into the config that the other libs use. */
+import type {
+  IcebergConfig,
+  KafkaConfig,
+  LogStoreConfig,
+  PipelineConfig,
+  SaslConfig,
+  SourceConfig,
+  SourceText,
+  TableConfig,
+  TlsConfig,
+  WeirConfig,
+} from './config.ts';
+import { defaultGroupId } from './contradictions.ts';
+import { resolveLocation, resolvePath } from './paths.ts';
+import type { FileSettings } from './schema.ts';
+import type { Setting } from './setting.ts';
+
+type KafkaSettings = NonNullable<FileSettings['kafka']>;
+type PipelineSettings = FileSettings['pipelines'][number];
+
+const DEFAULT_MIN_WAIT_MS = 50;
+const DEFAULT_MAX_WAIT_MS = 5000;
+
+export interface Provenance {
+  readonly name: string;
+  /** Where relative paths start. */
+  readonly folder: string;
+  readonly originOf: (line: number) => string;
+}
+
+export function resolveConfig(settings: FileSettings, root: Setting, from: Provenance): WeirConfig {
+  const { kafka, schemaRegistry: registry, storage } = settings;
+  return {
+    origin: from.name,
+    kafka: kafka && resolveKafka(kafka, from),
+    schemaRegistry: registry && {
+      url: registry.url,
+      username: registry.username,
+      password: registry.password,
+      ssl: resolveTls(registry.ssl, from),
+    },
+    storage: {
+      s3: {
+        endpoint: storage.s3.endpoint,
+        region: storage.s3.region,
+        forcePathStyle: storage.s3.forcePathStyle ?? (storage.s3.endpoint ? true : undefined),
+        caFile: resolveTls(storage.s3.ssl, from)?.caFile,
+      },
+      logStore: resolveLogStore(storage.logStore),
+    },
+    memoryLimitBytes: settings.memoryLimit,
+    pipelines: settings.pipelines.map((each, index) =>
+      resolvePipeline(each, root.at('pipelines', index), from),
+    ),
+  };
+}
+
+function resolveKafka({ brokers, sessionTimeout, ssl, sasl }: KafkaSettings, from: Provenance): KafkaConfig {
+  return {
+    brokers: brokers.flat(),
+    sessionTimeoutMs: sessionTimeout,
+    ssl: resolveTls(ssl, from),
+    sasl: sasl && resolveSasl(sasl),
+  };
+}
+
+function resolveSasl({ mechanism, username, password }: NonNullable<KafkaSettings['sasl']>): SaslConfig {
+  if (mechanism === 'oauthbearer' || mechanism === 'aws-msk-iam') return { mechanism };
+  return { mechanism, username: username!, password: password! };
+}
+
+function resolveTls(ssl: KafkaSettings['ssl'], { folder }: Provenance): TlsConfig | undefined {
+  if (!ssl) return undefined;
+  const { ca, cert, key } = ssl === true ? {} : ssl;
+  return {
+    caFile: ca && resolvePath(ca, folder),
+    certFile: cert && resolvePath(cert, folder),
+    keyFile: key && resolvePath(key, folder),
+  };
+}
+
+function resolveLogStore(logStore: FileSettings['storage']['logStore']): LogStoreConfig {
+  const { type, table, endpoint, region, url } = logStore;
+  if (type === 'dynamodb') return { type, table: table!, endpoint, region };
+  return type === 'redis' ? { type, url: url! } : { type };
+}
+
+function resolvePipeline(pipeline: PipelineSettings, setting: Setting, from: Provenance): PipelineConfig {
+  const { name, source, write, flush, commit, compaction, vacuum } = pipeline;
+  // A default gives way to the bound that is stated.
+  const minWaitMs = commit.minWait ?? Math.min(DEFAULT_MIN_WAIT_MS, commit.maxWait ?? DEFAULT_MIN_WAIT_MS);
+  return {
+    name,
+    origin: from.originOf(setting.line),
+    source: source && resolveSource(source, name),
+    table: resolveTable(pipeline.table, setting.at('table'), from),
+    filter: sourceText(setting.at('filter'), from),
+    checks: [...setting.at('checks').entries].map(([check, condition]) => ({
+      name: check,
+      condition: sourceText(condition, from)!,
+    })),
+    onBadRecord: pipeline.onBadRecord,
+    deadLetters: { retentionMs: pipeline.deadLetters.retention },
+    write: {
+      mode: write.mode,
+      key: write.key,
+      orderBy: write.orderBy,
+      deleteWhen: sourceText(setting.at('write', 'deleteWhen'), from),
+    },
+    flush: { intervalMs: flush.interval, maxSizeBytes: flush.maxSize, maxRecords: flush.maxRecords },
+    commit: {
+      retries: commit.retries,
+      minWaitMs,
+      maxWaitMs: commit.maxWait ?? Math.max(DEFAULT_MAX_WAIT_MS, minWaitMs),
+    },
+    compaction: compaction && {
+      everyMs: compaction.every,
+      idleForMs: compaction.idleFor,
+      targetFileSizeBytes: compaction.targetFileSize,
+      zOrderBy: compaction.zOrderBy,
+    },
+    vacuum: vacuum && { everyMs: vacuum.every },
+    iceberg: resolveIceberg(pipeline.iceberg),
+  };
+}
+
+function resolveSource(source: NonNullable<PipelineSettings['source']>, pipelineName: string): SourceConfig {
+  return {
+    topics: source.topic ? [source.topic] : (source.topics ?? []),
+    pattern: source.pattern,
+    exclude: source.exclude ?? [],
+    groupId: source.groupId ?? defaultGroupId(pipelineName),
+    format: source.format,
+    envelope: source.envelope,
+    startFrom: source.startFrom,
+  };
+}
+
+function resolveTable(table: PipelineSettings['table'], setting: Setting, from: Provenance): TableConfig {
+  const columns = [...setting.at('columns').entries].map(([name, column]) => ({
+    name,
+    type: sourceText(column, from) ?? sourceText(column.at('type'), from)!,
+    from: sourceText(column.at('from'), from),
+  }));
+  return {
+    location: resolveLocation(table.location, from.folder)!,
+    columns: table.columns && columns,
+    partitionBy: table.partitionBy,
+    timeZone: table.timeZone,
+    timePartition: table.timePartition,
+    sealAfterMs: table.sealAfter,
+    unknownFields: table.unknownFields,
+    maxColumns: table.maxColumns,
+    properties: Object.fromEntries(table.properties ?? []),
+    compression: table.compression,
+  };
+}
+
+function resolveIceberg(iceberg: PipelineSettings['iceberg']): IcebergConfig | false {
+  if (!iceberg) return false;
+  const { catalog, table } = iceberg === true ? {} : iceberg;
+  return {
+    catalog: catalog && { uri: catalog.uri, warehouse: catalog.warehouse, token: catalog.token },
+    table,
+  };
+}
+
+function sourceText({ text, line }: Setting, from: Provenance): SourceText | undefined {
+  return text === undefined ? undefined : { text: text.trim(), origin: from.originOf(line) };
+}

@@ -1,0 +1,239 @@
+/** The shape of weir.yaml, with its defaults. Rules that span several settings are in contradictions.ts. */
+import * as z from 'zod';
+import type { StartFrom } from './config.ts';
+import { resolveLocation } from './paths.ts';
+import {
+  choice,
+  count,
+  duration,
+  flag,
+  matching,
+  named,
+  oneOrMany,
+  positiveDuration,
+  section,
+  size,
+  text,
+  toEditorSchema,
+  value,
+} from './schema-parts.ts';
+import { parseBoolean, parseTimeMs } from './units.ts';
+
+const SENSITIVE = { isSensitive: true };
+
+function parseBrokers(list: string): string[] | undefined {
+  const brokers = list.split(',').flatMap((broker) => broker.trim() || []);
+  const isValid = (broker: string): boolean => {
+    const port = Number(/^(?:[\w.-]+|\[[\da-f:.]+\]):(\d+)$/i.exec(broker)?.[1]);
+    return port >= 1 && port <= 65535;
+  };
+  return brokers.length > 0 && brokers.every(isValid) ? brokers : undefined;
+}
+
+function parseStartFrom(input: string): StartFrom | undefined {
+  if (input === 'earliest' || input === 'latest') return input;
+  const timeMs = parseTimeMs(input);
+  return timeMs === undefined ? undefined : { timeMs };
+}
+
+function unlessItThrows(check: (input: string) => unknown): (input: string) => string | undefined {
+  return (input: string): string | undefined => {
+    try {
+      return check(input) ? input : undefined;
+    } catch {
+      return undefined;
+    }
+  };
+}
+
+function url(...schemes: string[]): z.ZodType<string, string> {
+  const starts = schemes.map((scheme) => `${scheme}://`);
+  const isValid = (input: string): boolean => starts.some((start) => new URL(input).href.startsWith(start));
+  return value(`a URL that starts with ${starts.join(' or ')}`, unlessItThrows(isValid), SENSITIVE);
+}
+
+const httpUrl = url('http', 'https');
+const credential = text('text that is not empty', SENSITIVE);
+const region = text('a region, like us-east-1');
+const pemFile = matching('the path of a PEM file, not its contents', /^(?!.*-----BEGIN).+$/, SENSITIVE);
+const columnName = text('a column name');
+const columnNames = oneOrMany(columnName, 'a list of column names');
+const columnType = text('a type, like string, long not null or decimal(12,2)');
+const expression = text("an expression, like event <> 'heartbeat'");
+const topic = matching('a topic name: letters, digits, ".", "_" and "-"', /^(?!\.\.?$)[\w.-]{1,249}$/);
+const pattern = value(
+  'a regular expression',
+  unlessItThrows((input) => input !== '' && new RegExp(input)),
+);
+const timeZone = value(
+  'a time zone, like UTC or Europe/Paris',
+  // Loading the zone data takes tens of milliseconds, which most configs need not pay.
+  unlessItThrows((input) => input === 'UTC' || new Intl.DateTimeFormat('en', { timeZone: input })),
+);
+const off = value(
+  'false, or a map of settings',
+  (input) => (parseBoolean(input) === false ? false : undefined),
+  {
+    editorForm: { const: false },
+  },
+);
+
+const ssl = z.union(
+  [
+    flag('true, false, or a map of ca, cert and key'),
+    section({ ca: pemFile.optional(), cert: pemFile.optional(), key: pemFile.optional() }),
+  ],
+  { error: 'true, false, or a map of ca, cert and key' },
+);
+
+const brokers = value('host:port, like localhost:9092', parseBrokers, SENSITIVE);
+
+const kafka = section({
+  brokers: oneOrMany(brokers, 'host:port, comma-separated or as a list'),
+  sessionTimeout: positiveDuration.prefault('30s'),
+  ssl: ssl.optional(),
+  sasl: section({
+    mechanism: choice('scram-sha-512', 'scram-sha-256', 'plain', 'oauthbearer', 'aws-msk-iam').prefault(
+      'scram-sha-512',
+    ),
+    username: credential.optional(),
+    password: credential.optional(),
+  }).optional(),
+});
+
+const schemaRegistry = section({
+  url: httpUrl,
+  username: credential.optional(),
+  password: credential.optional(),
+  ssl: ssl.optional(),
+});
+
+const storage = section({
+  s3: section({
+    endpoint: httpUrl.optional(),
+    region: region.optional(),
+    forcePathStyle: flag().optional(),
+    ssl: section({ ca: pemFile.optional() }).optional(),
+  }).prefault({}),
+  logStore: section({
+    type: choice('conditional-put', 'dynamodb', 'redis').prefault('conditional-put'),
+    table: text('the name of a DynamoDB table').optional(),
+    endpoint: httpUrl.optional(),
+    region: region.optional(),
+    url: url('redis', 'rediss').optional(),
+  }).prefault({}),
+});
+
+const source = section({
+  topic: topic.optional(),
+  topics: oneOrMany(topic, 'a list of topic names').optional(),
+  pattern: pattern.optional(),
+  exclude: oneOrMany(pattern, 'a list of regular expressions').optional(),
+  groupId: text('the name of a consumer group').optional(),
+  format: choice('json', 'avro', 'protobuf', 'raw', 'csv', 'parquet').prefault('json'),
+  envelope: choice('none', 'debezium', 'connect').prefault('none'),
+  startFrom: value('earliest, latest or an ISO time like 2026-03-01T00:00:00Z', parseStartFrom, {
+    choices: ['earliest', 'latest'],
+  }).optional(),
+});
+
+const column = z.union([columnType, section({ type: columnType, from: expression.optional() })], {
+  error: 'a type like string, or a map of type and from',
+});
+
+const table = section({
+  location: value(
+    's3://bucket/prefix, s3a://bucket/prefix or a path',
+    (input) => resolveLocation(input, '.') && input,
+    SENSITIVE,
+  ),
+  columns: named(column, 'a map of "name: type"').optional(),
+  partitionBy: columnNames.prefault([]),
+  timeZone: timeZone.prefault('UTC'),
+  timePartition: columnName.optional(),
+  sealAfter: duration.prefault('1h'),
+  unknownFields: choice('rescue', 'add', 'ignore', 'reject').optional(),
+  maxColumns: count(1).prefault('1000'),
+  properties: named(
+    value('text', (input) => input),
+    'a map of "property: value"',
+  ).optional(),
+  compression: choice('snappy', 'zstd').prefault('snappy'),
+});
+
+const compaction = section({
+  every: positiveDuration.prefault('5m'),
+  idleFor: duration.prefault('10m'),
+  targetFileSize: size.prefault('256MiB'),
+  zOrderBy: columnNames.prefault([]),
+});
+
+const iceberg = section({
+  catalog: section({
+    uri: httpUrl,
+    warehouse: text('the name or location of a warehouse').optional(),
+    token: credential.optional(),
+  }).optional(),
+  table: matching('namespace.name', /^[^.]+(\.[^.]+)+$/).optional(),
+});
+
+const pipeline = section({
+  name: matching(
+    'a DNS label: up to 63 lower-case letters, digits and inner hyphens',
+    /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/,
+  ),
+  source: source.optional(),
+  table,
+  filter: expression.optional(),
+  checks: named(expression, 'a map of "name: condition"').optional(),
+  onBadRecord: choice('dead-letter', 'stop').prefault('dead-letter'),
+  deadLetters: section({ retention: positiveDuration.optional() }).prefault({}),
+  write: section({
+    mode: choice('append', 'dedupe', 'upsert').prefault('append'),
+    key: columnNames.optional(),
+    orderBy: columnNames.prefault([]),
+    deleteWhen: expression.optional(),
+  }).prefault({}),
+  flush: section({
+    interval: positiveDuration.prefault('10s'),
+    maxSize: size.prefault('64MiB'),
+    maxRecords: count(1).optional(),
+  }).prefault({}),
+  commit: section({
+    retries: count(0).prefault('50'),
+    minWait: positiveDuration.optional(),
+    maxWait: positiveDuration.optional(),
+  }).prefault({}),
+  compaction: z.union([off, compaction], { error: 'false, or a map of settings' }).prefault({}),
+  vacuum: z
+    .union([off, section({ every: positiveDuration.prefault('24h') })], {
+      error: 'false, or a map of settings',
+    })
+    .optional(),
+  iceberg: z
+    .union([flag('true, false, or a map of catalog and table'), iceberg], {
+      error: 'true, false, or a map of catalog and table',
+    })
+    .optional(),
+});
+
+const file = section({
+  kafka: kafka.optional(),
+  schemaRegistry: schemaRegistry.optional(),
+  storage: storage.prefault({}),
+  memoryLimit: size.optional(),
+  pipelines: z.array(pipeline, { error: 'a list of pipelines, each starting with "- name:"' }).prefault([]),
+});
+
+export type FileSettings = z.output<typeof file>;
+export const fileSchema: z.ZodType<FileSettings> = file;
+
+/** What weir.schema.json holds. */
+export function editorSchema(): Record<string, unknown> {
+  return {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    title: 'weir.yaml',
+    ...toEditorSchema(file),
+    patternProperties: { '^x-': {} },
+  };
+}

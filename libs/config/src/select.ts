@@ -1,0 +1,43 @@
+/** What a command needs from a config in which nearly everything is optional. */
+import { WeirError } from '@weir/errors';
+import type { KafkaConfig, PipelineConfig, SourceConfig, WeirConfig } from './config.ts';
+import { didYouMean, quote } from './mistake.ts';
+
+/** The named pipeline, or all of them. Never empty. */
+export function selectPipelines(config: WeirConfig, name?: string): readonly PipelineConfig[] {
+  if (config.pipelines.length === 0) {
+    throw new WeirError('usage', 'no_pipelines', `${config.origin} has no pipelines`, {
+      hint: 'Add "pipelines:", a list of entries with name, source.topic and table.location.',
+    });
+  }
+  if (name === undefined) return config.pipelines;
+  const selected = config.pipelines.filter((pipeline) => pipeline.name === name);
+  if (selected.length > 0) return selected;
+  const names = config.pipelines.map((pipeline) => pipeline.name);
+  const message = `${config.origin} has no pipeline named ${quote(name)}${didYouMean(name, names)}`;
+  throw new WeirError('usage', 'unknown_pipeline', message, { hint: `Its pipelines: ${names.join(', ')}.` });
+}
+
+export function requireKafka(config: WeirConfig): KafkaConfig {
+  if (config.kafka) return config.kafka;
+  throw new WeirError(
+    'usage',
+    'no_kafka',
+    `This command needs Kafka, and ${config.origin} has no kafka section`,
+    {
+      hint: 'Add "kafka: {brokers: HOST:PORT}".',
+    },
+  );
+}
+
+export function readsKafka({ source }: PipelineConfig): boolean {
+  return source !== undefined && (source.topics.length > 0 || source.pattern !== undefined);
+}
+
+export function requireSource(pipeline: PipelineConfig): SourceConfig {
+  if (pipeline.source && readsKafka(pipeline)) return pipeline.source;
+  const message = `${pipeline.origin}: this command needs a topic, and pipeline ${pipeline.name} has none`;
+  throw new WeirError('usage', 'no_topic', message, {
+    hint: 'Add "source: {topic: NAME}", or choose another pipeline with -p.',
+  });
+}
