@@ -1,1 +1,4 @@
+export * from './create-logger.ts';
 export * from './logger.ts';
+export * from './printable.ts';
+export * from './standard-error.ts';
