@@ -1,0 +1,5 @@
+#!/usr/bin/env node
+import { COMMANDS } from './commands/index.ts';
+import { run } from './run.ts';
+
+await run(COMMANDS);

@@ -1,0 +1,3 @@
+export * from './amounts.ts';
+export * from './json.ts';
+export * from './text-table.ts';

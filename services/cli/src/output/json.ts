@@ -1,0 +1,7 @@
+import { printable } from '@weir/telemetry';
+import { stringify } from 'lossless-json';
+
+/** One line of JSON. A bigint is written as a number with all of its digits. */
+export function formatJson(value: unknown): string {
+  return printable(stringify(value) ?? 'null');
+}

@@ -1,0 +1,17 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+
+/** The licence and notice files of every package that has code in the bundle, as their terms require. */
+export function licenceNotices(root: string, inputs: readonly string[]): string {
+  const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
+  const sections = [...folders].sort().map((relative) => {
+    const folder = resolve(root, relative);
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+    const texts = readdirSync(folder)
+      .filter((file) => /^(licen[cs]e|notice|copying)/i.test(file))
+      .map((file) => readFileSync(join(folder, file), 'utf8').trim());
+    if (texts.length === 0) throw new Error(`${name} has no licence file to ship, so it cannot be bundled`);
+    return [`===== ${name} ${version} (${license}) =====`, ...texts].join('\n\n');
+  });
+  return `The files in this folder include code from these packages.\n\n${sections.join('\n\n')}\n`;
+}
