@@ -12,7 +12,7 @@ export function toArrowTable(rows: Rows): arrow.Table {
   const schema = toArrowSchema(rows.fields);
   const children = schema.fields.map((field, i) => toArrowData(field.type, rows.columns[i]!));
   const type = new arrow.Struct(schema.fields);
-  const data = new arrow.Data(type, 0, rows.length, 0, [], children);
+  const data = new arrow.Data(type, 0, rows.length, 0, {}, children);
   return new arrow.Table(schema, [new arrow.RecordBatch(schema, data)]);
 }
 
@@ -102,7 +102,7 @@ function toArrowData(type: arrow.DataType, column: Column): arrow.Data {
     case 'map': {
       const entry = childType(type, 0);
       const pair = [column.keys, column.values].map((child, i) => toArrowData(childType(entry, i), child));
-      return make(column.offsets, undefined, [new arrow.Data(entry, 0, column.keys.length, 0, [], pair)]);
+      return make(column.offsets, undefined, [new arrow.Data(entry, 0, column.keys.length, 0, {}, pair)]);
     }
   }
 }

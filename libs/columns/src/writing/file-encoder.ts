@@ -1,0 +1,173 @@
+import { columnByteLength, grown } from '../buffers.ts';
+import { createBuilder } from '../builders.ts';
+import type { Rows } from '../column.ts';
+import type { ColumnBuilder } from '../column-builder.ts';
+import type { Field } from '../column-type.ts';
+import { takeRows } from '../take.ts';
+import type { FileLayout } from './file-layout.ts';
+import { joinParquetFiles } from './join-files.ts';
+import { type Compression, encodeParquet } from './parquet-encoding.ts';
+import { Partitioner, type PartitionValues } from './partitioner.ts';
+import { StatisticsCollector } from './statistics.ts';
+
+export interface EncodedFile {
+  /** The whole of its own buffer, so it can be transferred to another thread. */
+  readonly bytes: Uint8Array;
+  readonly partitionValues: PartitionValues;
+  readonly numRecords: number;
+  readonly stats: string;
+}
+
+export interface FileEncoderOptions {
+  readonly compression: Compression;
+  /** Once this much column data, before compression, is in unfinished files, they are all finished. */
+  readonly maxBufferedBytes: number;
+}
+
+/** Column data in one row group. Encoding holds about four copies of it, two of them in wasm memory. */
+const ROW_GROUP_BYTES = 6 << 20;
+
+interface OpenFile {
+  /** Each is a small Parquet file, until they are joined. */
+  readonly rowGroups: Uint8Array[];
+  readonly statistics: StatisticsCollector;
+}
+
+/**
+ * Turns rows into Parquet files, one for each table partition. The same calls always give the same bytes.
+ * Rows of all partitions wait in one set of builders, so a partition costs no buffers of its own.
+ */
+export class FileEncoder {
+  private readonly dataFields: readonly Field[];
+  private readonly partitionFields: readonly Field[];
+  private readonly dataIndexes: readonly number[];
+  private readonly partitionIndexes: readonly number[];
+  private readonly staged: readonly ColumnBuilder[];
+  private partitioner: Partitioner;
+  private partitionOfRow = new Int32Array(0);
+  private stagedRowsByPartition = new Int32Array(0);
+  private stagedRows = 0;
+  private stagedBytes = 0;
+  private unfinishedBytes = 0;
+  private readonly openFiles = new Map<number, OpenFile>();
+  private files: EncodedFile[] = [];
+
+  constructor(
+    private readonly layout: FileLayout,
+    private readonly options: FileEncoderOptions,
+  ) {
+    const { fields, partitionColumns } = layout;
+    this.partitionIndexes = partitionColumns.map((name) => fields.findIndex((field) => field.name === name));
+    if (this.partitionIndexes.includes(-1)) throw new Error('A partition column is not among the fields');
+    this.dataIndexes = [...fields.keys()].filter((index) => !this.partitionIndexes.includes(index));
+    this.dataFields = this.dataIndexes.map((index) => fields[index]!);
+    this.partitionFields = this.partitionIndexes.map((index) => fields[index]!);
+    this.staged = this.dataFields.map((field) => createBuilder(field.type));
+    this.partitioner = new Partitioner(this.partitionFields);
+  }
+
+  /** Copies the rows, whose columns match the layout's fields by position. */
+  add(rows: Rows): void {
+    if (rows.length === 0) return;
+    const { columns, length } = rows;
+    if (columns.length !== this.layout.fields.length || columns.some((column) => column.length !== length)) {
+      throw new Error('The rows do not have the shape of the file layout');
+    }
+    const partitionColumns = this.partitionIndexes.map((index) => columns[index]!);
+    const largestPartitionRows = this.stagePartitions(this.partitioner.assign(partitionColumns, length));
+    for (const [i, builder] of this.staged.entries()) {
+      const column = columns[this.dataIndexes[i]!]!;
+      builder.appendRange(column, 0, length);
+      const bytes = columnByteLength(column);
+      this.stagedBytes += bytes;
+      this.unfinishedBytes += bytes;
+    }
+    if (this.unfinishedBytes >= this.options.maxBufferedBytes) {
+      this.finishFiles();
+    } else if ((largestPartitionRows / this.stagedRows) * this.stagedBytes >= ROW_GROUP_BYTES) {
+      this.encodeStaged({ finishing: false });
+    }
+  }
+
+  /** The files of all rows added since the last call. The encoder, and its buffers, can then be used again. */
+  finish(): EncodedFile[] {
+    this.finishFiles();
+    const { files } = this;
+    this.files = [];
+    return files;
+  }
+
+  /** Returns the most staged rows that any of these partitions now has. */
+  private stagePartitions(ids: Int32Array): number {
+    const rowCount = this.stagedRows + ids.length;
+    if (rowCount > this.partitionOfRow.length) this.partitionOfRow = grown(this.partitionOfRow, rowCount);
+    this.partitionOfRow.set(ids, this.stagedRows);
+    this.stagedRows = rowCount;
+    const partitionCount = this.partitioner.partitions.length;
+    if (partitionCount > this.stagedRowsByPartition.length) {
+      this.stagedRowsByPartition = grown(this.stagedRowsByPartition, partitionCount);
+    }
+    const counts = this.stagedRowsByPartition;
+    let largest = 0;
+    for (let row = 0; row < ids.length; row++) largest = Math.max(largest, ++counts[ids[row]!]!);
+    return largest;
+  }
+
+  private finishFiles(): void {
+    this.encodeStaged({ finishing: true });
+    for (const id of [...this.openFiles.keys()]) this.finishFile(id);
+    this.partitioner = new Partitioner(this.partitionFields);
+    this.unfinishedBytes = 0;
+  }
+
+  /** Makes a row group of each partition's staged rows. */
+  private encodeStaged({ finishing }: { finishing: boolean }): void {
+    const columns = this.staged.map((builder) => builder.finish());
+    for (const [id, indexes] of this.stagedRowIndexes()) {
+      const own = indexes.length === this.stagedRows ? columns : columns.map((c) => takeRows(c, indexes));
+      const rows = { fields: this.dataFields, columns: own, length: indexes.length };
+      const file = this.openFiles.get(id) ?? this.openFile(id);
+      file.statistics.add(rows);
+      file.rowGroups.push(encodeParquet(rows, this.options.compression));
+      if (finishing) this.finishFile(id);
+    }
+    this.stagedRowsByPartition.fill(0);
+    this.stagedRows = 0;
+    this.stagedBytes = 0;
+  }
+
+  /** A counting sort, which keeps each partition's rows in their order. */
+  private stagedRowIndexes(): [id: number, indexes: Int32Array][] {
+    const sorted = new Int32Array(this.stagedRows);
+    const next = new Int32Array(this.stagedRowsByPartition.length);
+    const groups: [number, Int32Array][] = [];
+    let start = 0;
+    for (const [id, count] of this.stagedRowsByPartition.entries()) {
+      if (count > 0) groups.push([id, sorted.subarray(start, start + count)]);
+      next[id] = start;
+      start += count;
+    }
+    for (let row = 0; row < sorted.length; row++) sorted[next[this.partitionOfRow[row]!]!++] = row;
+    return groups;
+  }
+
+  private openFile(id: number): OpenFile {
+    const file = {
+      rowGroups: [],
+      statistics: new StatisticsCollector(this.dataFields, this.layout.statsColumns),
+    };
+    this.openFiles.set(id, file);
+    return file;
+  }
+
+  private finishFile(id: number): void {
+    const { rowGroups, statistics } = this.openFiles.get(id)!;
+    this.openFiles.delete(id);
+    this.files.push({
+      bytes: joinParquetFiles(rowGroups),
+      partitionValues: this.partitioner.partitions[id]!,
+      numRecords: statistics.numRecords,
+      stats: statistics.finish(),
+    });
+  }
+}
