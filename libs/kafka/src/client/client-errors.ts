@@ -1,0 +1,81 @@
+/** Sorts Kafka's and kafkajs's errors into those that pass and those that need a person. */
+import { type ErrorKind, messageOf, WeirError } from '@weir/errors';
+
+export const OFFSET_OUT_OF_RANGE = 1;
+export const UNKNOWN_TOPIC = 3;
+export const UNKNOWN_MEMBER = 25;
+export const ILLEGAL_GENERATION = 22;
+export const REBALANCE_IN_PROGRESS = 27;
+
+interface Explanation {
+  readonly kind: ErrorKind;
+  readonly text: string;
+  readonly hint?: string;
+}
+
+const passing = (text: string): Explanation => ({ kind: 'transient', text });
+
+const EXPLANATIONS: ReadonlyMap<number, Explanation> = new Map([
+  [UNKNOWN_TOPIC, passing('the broker does not know it')],
+  [5, passing('a partition has no leader')],
+  [6, passing('a partition has moved to another broker')],
+  [14, passing('the group coordinator is starting')],
+  [15, passing('the group has no coordinator yet')],
+  [16, passing('the group has moved to another broker')],
+  [17, { kind: 'usage', text: 'the name is not valid' }],
+  [ILLEGAL_GENERATION, passing('the group has rebalanced')],
+  [
+    23,
+    { kind: 'usage', text: 'it has members that are not Weir', hint: 'Stop them, or set source.groupId.' },
+  ],
+  [24, { kind: 'usage', text: 'the name is not valid', hint: 'Set source.groupId.' }],
+  [UNKNOWN_MEMBER, passing('this member has timed out')],
+  [
+    26,
+    {
+      kind: 'usage',
+      text: 'the session timeout is outside the range that the broker allows',
+      hint: 'Set kafka.sessionTimeout; brokers allow 6s to 30m by default.',
+    },
+  ],
+  [REBALANCE_IN_PROGRESS, passing('the group is rebalancing')],
+  [29, { kind: 'failed', text: 'permission denied', hint: 'Grant Read and Describe on the topic.' }],
+  [30, { kind: 'failed', text: 'permission denied', hint: 'Grant Read on the group.' }],
+  [33, { kind: 'usage', text: 'it does not offer this SASL mechanism', hint: 'Check kafka.sasl.mechanism.' }],
+  [34, { kind: 'usage', text: 'this listener does not use SASL', hint: 'Check kafka.sasl and the port.' }],
+  [100, passing('the broker does not know its id')],
+  [103, passing('its id has changed')],
+]);
+
+/** An error that a broker reported, as opposed to a failure to reach it. */
+export class BrokerError extends WeirError {
+  constructor(
+    readonly errorCode: number,
+    subject: string,
+  ) {
+    const { kind, text, hint } = EXPLANATIONS.get(errorCode) ?? passing(`error ${errorCode}`);
+    super(kind, `kafka_error_${errorCode}`, `Kafka refused ${subject}: ${text}`, { hint });
+  }
+}
+
+const TLS_REFUSAL = /^(ERR_TLS_|ERR_SSL_|ERR_OSSL_|CERT_|UNABLE_TO_|SELF_SIGNED_|DEPTH_ZERO_)/;
+
+export function explainClientError(error: unknown, broker: string, subject: string): WeirError {
+  if (error instanceof WeirError) return error;
+  const { name, code } = error as { name?: string; code?: unknown };
+  if (typeof code === 'number') return new BrokerError(code, subject);
+  if (name === 'KafkaJSSASLAuthenticationError' && !/connection|connected/i.test(messageOf(error))) {
+    return new WeirError('failed', 'kafka_authentication', `Kafka at ${broker} refused the credentials`, {
+      hint: 'Check kafka.sasl.',
+    });
+  }
+  if (typeof code === 'string' && TLS_REFUSAL.test(code)) {
+    return new WeirError('failed', 'kafka_tls', `TLS with Kafka at ${broker} failed: ${code}`, {
+      hint: 'Check kafka.ssl, and that the port is a TLS listener.',
+    });
+  }
+  const why = typeof code === 'string' ? code : messageOf(error);
+  return new WeirError('transient', 'kafka_unreachable', `Cannot reach Kafka at ${broker}: ${why}`, {
+    cause: error,
+  });
+}

@@ -1,0 +1,89 @@
+import type { FetchLimits, FetchPosition, RawFetch } from '../cluster.ts';
+import { BrokerError, OFFSET_OUT_OF_RANGE } from './client-errors.ts';
+import { WireReader, type WireRequest, WireWriter } from './wire.ts';
+
+export const FETCH_API = 1;
+/** Naming topics by id, a fetch cannot return records of a topic that took the old one's name. */
+const BY_TOPIC_ID = 13;
+export const OLDEST_FETCH_VERSION = 11;
+
+const MAX_RESPONSE_BYTES = 4 * 1024 * 1024;
+const MAX_PARTITION_BYTES = 2 * 1024 * 1024;
+const NONE = -1;
+const READ_COMMITTED = 1;
+
+export function fetchRequest(
+  positions: readonly FetchPosition[],
+  limits: FetchLimits,
+  brokerMaxVersion: number,
+): WireRequest<RawFetch[]> {
+  const byId = brokerMaxVersion >= BY_TOPIC_ID && positions.every(({ topicId }) => topicId !== undefined);
+  const topicKey = (position: FetchPosition): string => (byId ? position.topicId! : position.topic);
+  const writer = new WireWriter(byId);
+  writer.int32(NONE); // Not a replica.
+  writer.int32(limits.maxWaitMs).int32(limits.minBytes).int32(MAX_RESPONSE_BYTES).int8(READ_COMMITTED);
+  writer.int32(0).int32(NONE); // No fetch session.
+  writer.structs(runsOfOneTopic(positions), (run) => {
+    if (byId) writer.uuid(topicKey(run[0]!));
+    else writer.string(topicKey(run[0]!));
+    writer.structs(run, ({ partition, offset }) => {
+      writer.int32(partition).int32(NONE).int64(offset); // No leader epoch.
+      if (byId) writer.int32(NONE); // No last fetched epoch.
+      writer.int64(-1n).int32(MAX_PARTITION_BYTES); // No log start offset.
+    });
+  });
+  writer.structs([], () => {}).string(''); // No forgotten topics, and no rack.
+
+  const asked = new Map(
+    positions.map((position) => [`${topicKey(position)}-${position.partition}`, position]),
+  );
+  return {
+    apiKey: FETCH_API,
+    apiName: 'Fetch',
+    apiVersion: byId ? BY_TOPIC_ID : OLDEST_FETCH_VERSION,
+    body: writer.finish(),
+    decode: (response: Buffer): RawFetch[] => readFetch(new WireReader(response, byId), byId, asked),
+  };
+}
+
+/** Keeps the caller's order, which decides who gets room in the response. */
+function runsOfOneTopic(positions: readonly FetchPosition[]): FetchPosition[][] {
+  const runs: FetchPosition[][] = [];
+  for (const position of positions) {
+    const run = runs.at(-1);
+    if (run?.[0]?.topic === position.topic) run.push(position);
+    else runs.push([position]);
+  }
+  return runs;
+}
+
+function readFetch(reader: WireReader, byId: boolean, asked: ReadonlyMap<string, FetchPosition>): RawFetch[] {
+  reader.skip(4); // Throttle time: the broker also enforces it.
+  const errorCode = reader.int16();
+  if (errorCode !== 0) throw new BrokerError(errorCode, 'a fetch');
+  reader.skip(4); // Session id.
+  const topics = reader.structs(() => {
+    const topicKey = byId ? reader.uuid() : reader.string();
+    return reader.structs(() => {
+      const position = asked.get(`${topicKey}-${reader.int32()}`);
+      if (position === undefined)
+        throw new RangeError('the response holds a partition that was not asked for');
+      return readPartition(reader, position);
+    });
+  });
+  return topics.flat();
+}
+
+function readPartition(reader: WireReader, position: FetchPosition): RawFetch {
+  const errorCode = reader.int16();
+  const highWatermark = reader.int64();
+  const lastStableOffset = reader.int64();
+  reader.skip(8); // Log start offset.
+  const aborted = reader.structs(() => ({ producerId: reader.int64(), firstOffset: reader.int64() }));
+  reader.skip(4); // Preferred read replica.
+  const batches = reader.bytes();
+  if (errorCode === OFFSET_OUT_OF_RANGE) return { kind: 'out-of-range', position };
+  if (errorCode !== 0)
+    return { kind: 'error', position, error: new BrokerError(errorCode, `topic ${position.topic}`) };
+  return { kind: 'records', position, batches, aborted, highWatermark, lastStableOffset };
+}

@@ -1,0 +1,174 @@
+/** Membership of a consumer group, in a loop and on a connection of its own, so that it never waits for a flush. */
+import { backoffMs, type Clock, type Random, type RetryPolicy, Wakeup } from '@weir/clock';
+import { isTransient } from '@weir/errors';
+import {
+  type GroupMember,
+  type GroupOffset,
+  type GroupOptions,
+  partitionName,
+  type TopicInfo,
+} from '../cluster.ts';
+import { type BrokerConnection, REQUEST_TIMEOUT_MS } from './broker-connection.ts';
+import {
+  BrokerError,
+  ILLEGAL_GENERATION,
+  REBALANCE_IN_PROGRESS,
+  UNKNOWN_MEMBER,
+  UNKNOWN_TOPIC,
+} from './client-errors.ts';
+import { ASSIGNOR, decodeAssignment, encodeAssignments, encodeSubscription } from './group-protocol.ts';
+import type { KafkajsBroker } from './kafkajs-internals.ts';
+import { partitionsByTopic } from './partitions-by-topic.ts';
+
+const RECONNECT: RetryPolicy = { retries: Infinity, minWaitMs: 100, maxWaitMs: 3000 };
+const MAX_HEARTBEAT_INTERVAL_MS = 2000;
+const LEAVE_TIMEOUT_MS = 2000;
+
+export class ConsumerGroupMember implements GroupMember {
+  private readonly wakeup: Wakeup;
+  private readonly leaving: AbortController = new AbortController();
+  private readonly unmirrored: Map<string, GroupOffset> = new Map();
+  private running: Promise<void> | undefined;
+  private coordinator: BrokerConnection | undefined;
+  private subscription: Buffer = Buffer.alloc(0);
+  private memberId = '';
+  /** The current generation and the subscription that it was joined with; undefined when a join is due. */
+  private joined: { readonly generation: number; readonly subscription: Buffer } | undefined;
+  private lastHeardMs = 0;
+
+  constructor(
+    private readonly group: GroupOptions,
+    private readonly env: { readonly clock: Clock; readonly random: Random },
+    private readonly findCoordinator: () => Promise<BrokerConnection>,
+  ) {
+    this.wakeup = new Wakeup(env.clock);
+  }
+
+  subscribe(topics: readonly TopicInfo[]): void {
+    const subscription = encodeSubscription(topics);
+    if (subscription.equals(this.subscription)) return;
+    this.subscription = subscription;
+    this.wakeup.notify();
+    this.running ??= this.run();
+  }
+
+  mirror(offsets: readonly GroupOffset[]): void {
+    for (const offset of offsets) this.unmirrored.set(partitionName(offset), offset);
+    this.wakeup.notify();
+  }
+
+  async leave(): Promise<void> {
+    this.leaving.abort();
+    this.wakeup.notify();
+    const left = new AbortController();
+    await Promise.race([this.running, this.env.clock.sleep(LEAVE_TIMEOUT_MS, left.signal)]);
+    left.abort();
+    this.coordinator?.close();
+  }
+
+  private async run(): Promise<void> {
+    const heartbeatIntervalMs = Math.min(MAX_HEARTBEAT_INTERVAL_MS, this.group.sessionTimeoutMs / 4);
+    for (let failures = 0; !this.leaving.signal.aborted; ) {
+      try {
+        if (this.coordinator === undefined || this.coordinator.isClosed)
+          this.coordinator = await this.findCoordinator();
+        if (this.joined?.subscription === this.subscription) await this.heartbeat(this.joined.generation);
+        else await this.join();
+        this.lastHeardMs = this.env.clock.nowMs();
+        await this.commitOffsets();
+        failures = 0;
+        await this.wakeup.wait(heartbeatIntervalMs);
+      } catch (error) {
+        if (this.needsOnlyRejoin(error) || this.leaving.signal.aborted) continue;
+        this.group.onError(error);
+        if (!isTransient(error)) break;
+        this.coordinator?.close();
+        if (this.env.clock.nowMs() - this.lastHeardMs > this.group.sessionTimeoutMs) this.giveUpPartitions();
+        await this.env.clock.sleep(backoffMs(RECONNECT, failures++, this.env.random), this.leaving.signal);
+      }
+    }
+    await this.sayGoodbye();
+  }
+
+  private needsOnlyRejoin(error: unknown): boolean {
+    const code = error instanceof BrokerError ? error.errorCode : undefined;
+    if (code === UNKNOWN_MEMBER) {
+      this.memberId = '';
+      this.giveUpPartitions();
+    } else if (code === REBALANCE_IN_PROGRESS || code === ILLEGAL_GENERATION) {
+      this.joined = undefined;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  private giveUpPartitions(): void {
+    this.joined = undefined;
+    this.group.onAssignment([]);
+  }
+
+  private async join(): Promise<void> {
+    const { groupId, sessionTimeoutMs } = this.group;
+    const { subscription } = this;
+    // The broker holds these answers until the slowest member has joined or timed out.
+    const timeoutMs = sessionTimeoutMs + REQUEST_TIMEOUT_MS;
+    const groupProtocols = [{ name: ASSIGNOR, metadata: subscription }];
+    const timeouts = { sessionTimeout: sessionTimeoutMs, rebalanceTimeout: sessionTimeoutMs };
+    const { memberId, generationId, members } = await this.call(timeoutMs, (broker) =>
+      broker.joinGroup({ groupId, memberId: this.memberId, groupProtocols, ...timeouts }),
+    );
+    this.memberId = memberId;
+    const groupAssignment = encodeAssignments(members);
+    const { memberAssignment } = await this.call(timeoutMs, (broker) =>
+      broker.syncGroup({ groupId, memberId, generationId, groupAssignment }),
+    );
+    this.joined = { generation: generationId, subscription };
+    this.group.onAssignment(decodeAssignment(memberAssignment));
+  }
+
+  private async heartbeat(groupGenerationId: number): Promise<void> {
+    const { groupId, sessionTimeoutMs } = this.group;
+    await this.call(Math.min(sessionTimeoutMs, REQUEST_TIMEOUT_MS), (broker) =>
+      broker.heartbeat({ groupId, memberId: this.memberId, groupGenerationId }),
+    );
+  }
+
+  private async commitOffsets(): Promise<void> {
+    if (this.unmirrored.size === 0 || this.joined === undefined) return;
+    const offsets = new Map(this.unmirrored);
+    const request = {
+      groupId: this.group.groupId,
+      memberId: this.memberId,
+      groupGenerationId: this.joined.generation,
+      topics: partitionsByTopic(offsets.values(), ({ partition, nextOffset }) => ({
+        partition,
+        offset: String(nextOffset),
+      })),
+    };
+    try {
+      await this.call(REQUEST_TIMEOUT_MS, (broker) => broker.offsetCommit(request));
+    } catch (error) {
+      // Any other failure is for the loop to mend, and the offsets go out after it has.
+      if (!(error instanceof BrokerError && error.errorCode === UNKNOWN_TOPIC)) throw error;
+    }
+    for (const [name, offset] of offsets)
+      if (this.unmirrored.get(name) === offset) this.unmirrored.delete(name);
+  }
+
+  /** Best effort: without it the others wait out the session timeout, and lag tools trail by a batch. */
+  private async sayGoodbye(): Promise<void> {
+    if (this.memberId === '' || this.coordinator === undefined) return;
+    const { groupId } = this.group;
+    await this.commitOffsets().catch(() => {});
+    await this.call(LEAVE_TIMEOUT_MS, (broker) =>
+      broker.leaveGroup({ groupId, memberId: this.memberId }),
+    ).catch(() => {});
+  }
+
+  private call<T>(timeoutMs: number, request: (broker: KafkajsBroker) => Promise<T>): Promise<T> {
+    return this.coordinator!.call({ subject: `group ${this.group.groupId}`, timeoutMs }, ({ broker }) =>
+      request(broker),
+    );
+  }
+}

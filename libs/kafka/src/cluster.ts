@@ -1,0 +1,91 @@
+/** What Weir needs from Kafka. The real client and the in-memory one pass the same contract suite. */
+import type { WeirError } from '@weir/errors';
+
+export interface TopicPartition {
+  readonly topic: string;
+  readonly partition: number;
+}
+
+/** Kafka's own spelling. The number has no hyphen, so the name is unique and serves as a map key. */
+export function partitionName({ topic, partition }: TopicPartition): string {
+  return `${topic}-${partition}`;
+}
+
+export interface TopicInfo {
+  readonly name: string;
+  /** Changes when the topic is created again. Brokers before 2.8 have none. */
+  readonly id: string | undefined;
+  readonly partitionCount: number;
+}
+
+export function partitionsOf({ name, partitionCount }: TopicInfo): TopicPartition[] {
+  return Array.from({ length: partitionCount }, (_, partition) => ({ topic: name, partition }));
+}
+
+/** `last-stable` stops before the oldest open transaction; a time gives the first record at or after it. */
+export type OffsetQuery = 'earliest' | 'high-watermark' | 'last-stable' | { readonly timeMs: number };
+
+export interface FetchPosition extends TopicPartition {
+  /** Where the broker can check it, only records of the topic with this id are returned. */
+  readonly topicId: string | undefined;
+  readonly offset: bigint;
+}
+
+export interface FetchLimits {
+  readonly minBytes: number;
+  readonly maxWaitMs: number;
+}
+
+export interface AbortedTransaction {
+  readonly producerId: bigint;
+  readonly firstOffset: bigint;
+}
+
+/** One partition's part of a fetch, as the broker sent it. */
+export type RawFetch = { readonly position: FetchPosition } & (
+  | {
+      readonly kind: 'records';
+      readonly batches: Uint8Array;
+      readonly aborted: readonly AbortedTransaction[];
+      readonly highWatermark: bigint;
+      readonly lastStableOffset: bigint;
+    }
+  | { readonly kind: 'out-of-range' }
+  | { readonly kind: 'error'; readonly error: WeirError }
+);
+
+export interface GroupOptions {
+  readonly groupId: string;
+  readonly sessionTimeoutMs: number;
+  /** Called with the whole assignment after each rebalance, and with none when membership lapses. */
+  readonly onAssignment: (partitions: readonly TopicPartition[]) => void;
+  /** After a transient error the member keeps trying; after any other it has given up. */
+  readonly onError: (error: unknown) => void;
+}
+
+export interface GroupOffset extends TopicPartition {
+  readonly nextOffset: bigint;
+}
+
+/** The group only shares out the work. Safety never rests on it: the table refuses a stale owner. */
+export interface GroupMember {
+  /** Joins, or rebalances if the topics or their partition counts have changed. */
+  subscribe(topics: readonly TopicInfo[]): void;
+  /** Copies offsets to the group in the background, for lag tools. They are never read back. */
+  mirror(offsets: readonly GroupOffset[]): void;
+  leave(): Promise<void>;
+}
+
+/** Every call has a deadline and makes one attempt; a passing fault is a transient WeirError. */
+export interface KafkaCluster {
+  /** Those of the topics that exist. Never creates one. */
+  describeTopics(names: readonly string[]): Promise<TopicInfo[]>;
+  /** In the order asked. A time after the last record gives the last stable offset. */
+  listOffsets(partitions: readonly TopicPartition[], query: OffsetQuery): Promise<bigint[]>;
+  /** The last known leader, by which to group positions for `fetch`. */
+  leaderOf(partition: TopicPartition): number | undefined;
+  /** Reads at read_committed from the leader of the first position. Others may be left out. */
+  fetch(positions: readonly FetchPosition[], limits: FetchLimits): Promise<RawFetch[]>;
+  joinGroup(options: GroupOptions): GroupMember;
+  close(): void;
+}

@@ -1,0 +1,119 @@
+/** Turns a fetch into a slice: checks each batch, and leaves out markers and aborted transactions. */
+import { crc32c } from '@node-rs/crc32';
+import { WeirError } from '@weir/errors';
+import { type AbortedTransaction, type FetchPosition, partitionName } from '../cluster.ts';
+import {
+  type BatchHeader,
+  batchEnd,
+  CHECKSUMMED_FROM,
+  HEADER_BYTES,
+  MAGIC_AT,
+  readBatchHeader,
+  viewOf,
+} from './batch-header.ts';
+import { firstRecordKey } from './read-records.ts';
+import { countWithin, type RecordSlice } from './slice.ts';
+
+const ABORT_MARKER = 0;
+
+export interface FetchedBatches {
+  readonly position: FetchPosition;
+  readonly batches: Uint8Array;
+  readonly aborted: readonly AbortedTransaction[];
+  readonly lastStableOffset: bigint;
+}
+
+/** Undefined if the fetch holds no whole batch at or after its position. */
+export function committedSlice(fetched: FetchedBatches): RecordSlice | undefined {
+  const { position, batches } = fetched;
+  const aborts = new AbortTracker(fetched.aborted);
+  const kept: BatchHeader[] = [];
+  let lastOffset = position.offset - 1n;
+  for (const header of checkedBatches(fetched)) {
+    const isCommittedData = aborts.admits(header, batches);
+    if (header.lastOffset < position.offset) continue;
+    // The batch's own last offset, not its last record's: compaction may have emptied it.
+    lastOffset = header.lastOffset;
+    if (isCommittedData && header.recordCount > 0) kept.push(header);
+  }
+  if (lastOffset < position.offset) return undefined;
+  return {
+    topic: position.topic,
+    partition: position.partition,
+    firstOffset: position.offset,
+    lastOffset,
+    batches: copyBatches(batches, kept),
+    recordCount: kept.reduce((sum, header) => sum + countWithin(header, position.offset, lastOffset), 0),
+  };
+}
+
+/** Stops at a batch that the broker's size limit cut short. */
+function* checkedBatches({ position, batches, lastStableOffset }: FetchedBatches): Generator<BatchHeader> {
+  const view = viewOf(batches);
+  let previousOffset = -1n;
+  for (let start = 0; start + MAGIC_AT < batches.length; start = batchEnd(view, start)) {
+    const end = batchEnd(view, start);
+    if (end > batches.length) return;
+    const magic = batches[start + MAGIC_AT]!;
+    if (magic < 2) throw oldFormat(position);
+    if (magic > 2 || end - start < HEADER_BYTES) throw corrupt(position, 'its header is damaged');
+    const header = readBatchHeader(view, start);
+    if (crc32c(batches.subarray(start + CHECKSUMMED_FROM, end)) !== header.checksum) {
+      throw corrupt(position, `the batch at ${header.baseOffset} fails its checksum`);
+    }
+    // The checksum does not cover the base offset.
+    if (header.baseOffset <= previousOffset || header.baseOffset >= lastStableOffset) {
+      throw corrupt(position, `the batch at ${header.baseOffset} is out of order`);
+    }
+    previousOffset = header.lastOffset;
+    yield header;
+  }
+}
+
+/** The broker sends aborted records too, with a list of where each aborted transaction began. */
+class AbortTracker {
+  private readonly upcoming: AbortedTransaction[];
+  private readonly abortingProducers: Set<bigint> = new Set();
+
+  constructor(aborted: readonly AbortedTransaction[]) {
+    this.upcoming = aborted.toSorted((a, b) => Number(b.firstOffset - a.firstOffset));
+  }
+
+  /** Must see every batch, in order. */
+  admits(header: BatchHeader, batches: Uint8Array): boolean {
+    while (this.upcoming.length > 0 && this.upcoming.at(-1)!.firstOffset <= header.lastOffset) {
+      this.abortingProducers.add(this.upcoming.pop()!.producerId);
+    }
+    if (!header.isControl) return !(header.isTransactional && this.abortingProducers.has(header.producerId));
+    if (header.recordCount > 0 && viewOf(firstRecordKey(batches, header)).getInt16(2) === ABORT_MARKER) {
+      this.abortingProducers.delete(header.producerId);
+    }
+    return false;
+  }
+}
+
+/** A buffer of its own can move to a worker, and does not pin the whole response. */
+function copyBatches(batches: Uint8Array, kept: readonly BatchHeader[]): Uint8Array {
+  const size = kept.reduce((sum, header) => sum + header.end - header.start, 0);
+  const copy = new Uint8Array(Buffer.allocUnsafeSlow(size).buffer, 0, size);
+  let at = 0;
+  for (const { start, end } of kept) {
+    copy.set(batches.subarray(start, end), at);
+    at += end - start;
+  }
+  return copy;
+}
+
+function corrupt(position: FetchPosition, why: string): WeirError {
+  const message = `Kafka sent damaged data for ${partitionName(position)} from offset ${position.offset}: ${why}`;
+  return new WeirError('transient', 'kafka_corrupt_batch', message);
+}
+
+function oldFormat(position: FetchPosition): WeirError {
+  return new WeirError(
+    'stop',
+    'kafka_old_format',
+    `${partitionName(position)} holds records from offset ${position.offset} in the format from before Kafka 0.11`,
+    { hint: 'Copy the topic with a current producer, or start after those records.' },
+  );
+}

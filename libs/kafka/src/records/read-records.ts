@@ -1,0 +1,124 @@
+/** Walks the records of a slice with one reused cursor. */
+import { messageOf, WeirError } from '@weir/errors';
+import { partitionName } from '../cluster.ts';
+import { ABSENT, type RecordCursor, type RecordHeader } from '../record-cursor.ts';
+import { type BatchHeader, batchHeaders, HEADER_BYTES } from './batch-header.ts';
+import { decompress } from './codecs.ts';
+import type { RecordSlice } from './slice.ts';
+import { VarintReader } from './varint-reader.ts';
+
+const MAX_OFFSET_DELTA = 2 ** 31 - 1;
+
+/** Visits each record within the slice's range, in order. Returns their batches' decompressed size. */
+export function readRecords(slice: RecordSlice, visit: (record: RecordCursor) => void): number {
+  const cursor = newCursor(slice.batches);
+  let decompressedBytes = 0;
+  for (const header of batchHeaders(slice.batches)) {
+    const body = recordsOf(slice, header);
+    decompressedBytes += body.length;
+    const firstDelta = clampDelta(slice.firstOffset - header.baseOffset);
+    const lastDelta = clampDelta(slice.lastOffset - header.baseOffset);
+    const reader = new VarintReader(body, 0);
+    cursor.bytes = body;
+    cursor.baseOffset = header.baseOffset;
+    for (let index = 0; index < header.recordCount; index++) {
+      if (!readRecord(reader, header, cursor))
+        throw unreadable(slice, header, 'a record overruns its bounds');
+      if (cursor.offsetDelta >= firstDelta && cursor.offsetDelta <= lastDelta) visit(cursor);
+    }
+    if (reader.at !== body.length) throw unreadable(slice, header, 'it holds more than its record count');
+  }
+  return decompressedBytes;
+}
+
+export function offsetOf(record: RecordCursor): bigint {
+  return record.baseOffset + BigInt(record.offsetDelta);
+}
+
+export function readHeaders(
+  record: Pick<RecordCursor, 'bytes' | 'headersStart' | 'headersEnd'>,
+): RecordHeader[] {
+  const reader = new VarintReader(record.bytes.subarray(0, record.headersEnd), record.headersStart);
+  const headers: RecordHeader[] = [];
+  for (let left = reader.int32(); left > 0 && reader.at < record.headersEnd; left--) {
+    const key = Buffer.from(reader.lengthPrefixed() ?? []).toString();
+    headers.push({ key, value: reader.lengthPrefixed() });
+  }
+  return headers;
+}
+
+/** For control batches, which are never compressed. */
+export function firstRecordKey(batches: Uint8Array, header: BatchHeader): Uint8Array {
+  const cursor = newCursor(batches);
+  readRecord(new VarintReader(batches, header.start + HEADER_BYTES), header, cursor);
+  return batches.subarray(cursor.keyStart, cursor.keyEnd);
+}
+
+function newCursor(bytes: Uint8Array): RecordCursor {
+  return {
+    bytes,
+    baseOffset: 0n,
+    offsetDelta: 0,
+    timestampMs: 0,
+    keyStart: ABSENT,
+    keyEnd: ABSENT,
+    valueStart: ABSENT,
+    valueEnd: ABSENT,
+    headersStart: 0,
+    headersEnd: 0,
+  };
+}
+
+function clampDelta(delta: bigint): number {
+  return Math.max(-1, Math.min(Number(delta), MAX_OFFSET_DELTA));
+}
+
+/** Always a plain Uint8Array, never a Buffer, so that the decoders see one kind of array. */
+function recordsOf(slice: RecordSlice, header: BatchHeader): Uint8Array {
+  const stored = slice.batches.subarray(header.start + HEADER_BYTES, header.end);
+  if (header.codec === 0) return stored;
+  try {
+    const body = decompress(header.codec, stored);
+    return new Uint8Array(body.buffer, body.byteOffset, body.length);
+  } catch (error) {
+    throw unreadable(slice, header, messageOf(error));
+  }
+}
+
+/** Moves the cursor to the next record. False if that record does not fit its own length or the batch. */
+function readRecord(reader: VarintReader, header: BatchHeader, cursor: RecordCursor): boolean {
+  const length = reader.int32();
+  const end = reader.at + length;
+  reader.at++; // The record's attributes are unused.
+  const timestampDelta = reader.int64();
+  cursor.timestampMs = header.hasLogAppendTime
+    ? header.maxTimestampMs
+    : header.baseTimestampMs + timestampDelta;
+  cursor.offsetDelta = reader.int32();
+
+  const keyLength = reader.int32();
+  cursor.keyStart = keyLength < 0 ? ABSENT : reader.at;
+  if (keyLength > 0) reader.at += keyLength;
+  cursor.keyEnd = keyLength < 0 ? ABSENT : reader.at;
+
+  const valueLength = reader.int32();
+  cursor.valueStart = valueLength < 0 ? ABSENT : reader.at;
+  if (valueLength > 0) reader.at += valueLength;
+  cursor.valueEnd = valueLength < 0 ? ABSENT : reader.at;
+
+  cursor.headersStart = reader.at;
+  cursor.headersEnd = end;
+  reader.at = end;
+  return cursor.headersStart < end && end <= reader.bytes.length;
+}
+
+function unreadable(slice: RecordSlice, header: BatchHeader, why: string): WeirError {
+  return new WeirError(
+    'stop',
+    'kafka_unreadable_batch',
+    `Cannot read ${partitionName(slice)} offsets ${header.baseOffset}-${header.lastOffset}: ${why}`,
+    {
+      hint: `To give those records up: weir offsets reset --topic ${slice.topic} --to ${slice.partition}=${header.lastOffset + 1n}`,
+    },
+  );
+}

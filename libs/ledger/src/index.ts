@@ -1,0 +1,5 @@
+export * from './complete-through.ts';
+export * from './entries.ts';
+export * from './offsets.ts';
+export * from './outbox.ts';
+export * from './registration.ts';

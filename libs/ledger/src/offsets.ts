@@ -1,0 +1,83 @@
+/** A batch's claim on Kafka offsets. Expecting each to be where the batch began is the whole fence. */
+import { createHash } from 'node:crypto';
+import { partitionName, type TopicPartition } from '@weir/kafka';
+import {
+  epochEntry,
+  hashAsEntryValue,
+  type LedgerChange,
+  nextOffsetOf,
+  offsetEntry,
+  partitionEntry,
+  swapEntry,
+  type Txns,
+} from './entries.ts';
+
+export interface OffsetRange extends TopicPartition {
+  readonly firstOffset: bigint;
+  readonly lastOffset: bigint;
+}
+
+export interface BatchClaim {
+  readonly pipeline: string;
+  readonly epoch: bigint | undefined;
+  /** At most one for each partition. */
+  readonly ranges: readonly OffsetRange[];
+}
+
+export function describeRange(range: OffsetRange): string {
+  return `${partitionName(range)} ${range.firstOffset}-${range.lastOffset}`;
+}
+
+export function batchIdOf({ pipeline, epoch, ranges }: BatchClaim): string {
+  const lines = [pipeline, String(epoch ?? 0n), ...ranges.map(describeRange).sort()];
+  return createHash('sha256').update(lines.join('\n')).digest('hex').slice(0, 24);
+}
+
+/** Whether the table still ends exactly where the batch begins. */
+export function claimHolds(txns: Txns, { pipeline, epoch, ranges }: BatchClaim): boolean {
+  return (
+    txns.get(epochEntry(pipeline)) === epoch &&
+    ranges.every((range) => nextOffsetOf(txns, pipeline, range) === range.firstOffset)
+  );
+}
+
+export function claimOffsets(change: LedgerChange, { pipeline, epoch, ranges }: BatchClaim): void {
+  change.expects.set(epochEntry(pipeline), epoch);
+  for (const range of ranges) {
+    change.expects.set(offsetEntry(pipeline, range), range.firstOffset - 1n);
+    change.txns.set(offsetEntry(pipeline, range), range.lastOffset);
+  }
+}
+
+const NO_FILTER = 0n;
+
+function filterHash(filter: string | undefined): bigint {
+  return filter === undefined ? NO_FILTER : hashAsEntryValue(filter);
+}
+
+/** Notes a change of filter, so that an audit does not take the old one's skips for lost rows. */
+export function noteFilter(change: LedgerChange, txns: Txns, claim: BatchClaim, filter?: string): void {
+  const hash = filterHash(filter);
+  for (const range of claim.ranges) {
+    const entry = partitionEntry(claim.pipeline, range, 'filter');
+    const previous = txns.get(entry) ?? NO_FILTER;
+    if (previous === hash) continue;
+    swapEntry(change, txns, entry, hash);
+    if (previous !== NO_FILTER) {
+      swapEntry(change, txns, partitionEntry(claim.pipeline, range, 'filter-from'), range.firstOffset);
+    }
+  }
+}
+
+/** Records before the returned offset may have been skipped by a filter other than this one. */
+export function otherFilterEnd(
+  txns: Txns,
+  pipeline: string,
+  partition: TopicPartition,
+  filter?: string,
+): bigint {
+  const inForce = txns.get(partitionEntry(pipeline, partition, 'filter')) ?? NO_FILTER;
+  if (inForce !== NO_FILTER && inForce !== filterHash(filter))
+    return nextOffsetOf(txns, pipeline, partition) ?? 0n;
+  return txns.get(partitionEntry(pipeline, partition, 'filter-from')) ?? 0n;
+}

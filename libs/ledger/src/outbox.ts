@@ -1,0 +1,55 @@
+/**
+ * Two tables cannot commit together, so dead letters are staged in a file that the main commit names, and
+ * the dead-letter table follows. A slot holds one staged file; its sequence number counts those it has held.
+ * The dead-letter table keeps the same entry for the last one that it took.
+ */
+import { WeirError } from '@weir/errors';
+import { type LedgerChange, swapEntry, type Txns } from './entries.ts';
+
+export const DEAD_LETTER_FOLDER = '_dead_letters';
+
+const SLOT_ENTRY = /^weir:[^:]+:(?:[^:]+:\d+:)?outbox$/;
+
+export interface OutboxEntry {
+  /** The appId of the slot's sequence number. */
+  readonly slot: string;
+  readonly sequence: bigint;
+  readonly key: string;
+}
+
+export function outboxKey(fileId: bigint): string {
+  return `_weir/outbox/${fileId.toString(16).padStart(16, '0')}.parquet`;
+}
+
+/** Staged files that the main table names and the dead-letter table has not taken. */
+export function pendingOutbox(main: Txns, deadLetters: Txns | undefined): OutboxEntry[] {
+  const pending: OutboxEntry[] = [];
+  for (const [slot, sequence] of main) {
+    if (!SLOT_ENTRY.test(slot) || sequence <= (deadLetters?.get(slot) ?? 0n)) continue;
+    pending.push({ slot, sequence, key: outboxKey(main.get(`${slot}-file`) ?? 0n) });
+  }
+  return pending;
+}
+
+export function pendingOutboxKeys(main: Txns, deadLetters: Txns | undefined): Set<string> {
+  return new Set(pendingOutbox(main, deadLetters).map((entry) => entry.key));
+}
+
+/** `deadLetters` must have been read before `main`, or an ordinary race would look like a replaced table. */
+export function assertNotAhead(main: Txns, deadLetters: Txns, location: string): void {
+  for (const [slot, sequence] of deadLetters) {
+    if (!SLOT_ENTRY.test(slot) || sequence <= (main.get(slot) ?? 0n)) continue;
+    throw new WeirError(
+      'stop',
+      'table_replaced',
+      `The dead letters of ${location} are ahead of the table, so the table was replaced or rolled back`,
+      { hint: `Move ${location}/${DEAD_LETTER_FOLDER} away: it belongs to the earlier table.` },
+    );
+  }
+}
+
+/** The slot's previous file must be published first: this overwrites the only record of it. */
+export function takeSlot(change: LedgerChange, main: Txns, slot: string, fileId: bigint): void {
+  swapEntry(change, main, slot, (main.get(slot) ?? 0n) + 1n);
+  change.txns.set(`${slot}-file`, fileId);
+}

@@ -1,0 +1,49 @@
+/** Whoever first sees a partition records where it starts, so that `startFrom` is decided once. */
+import type { TopicInfo, TopicPartition } from '@weir/kafka';
+import {
+  emptyLedgerChange,
+  epochEntry,
+  hashAsEntryValue,
+  type LedgerChange,
+  offsetEntry,
+  partitionEntry,
+  swapEntry,
+  type Txns,
+  topicEntry,
+} from './entries.ts';
+
+export interface PartitionStart extends TopicPartition {
+  readonly nextOffset: bigint;
+}
+
+export function isTopicRegistered(txns: Txns, pipeline: string, topic: string): boolean {
+  return txns.has(offsetEntry(pipeline, { topic, partition: 0 }));
+}
+
+export function isTopicReplaced(txns: Txns, pipeline: string, topic: TopicInfo): boolean {
+  const stored = txns.get(topicEntry(pipeline, topic.name, 'id'));
+  return stored !== undefined && topic.id !== undefined && stored !== hashAsEntryValue(topic.id);
+}
+
+/** Records new partitions' starts and unrecorded topic ids, and brings back a retired topic that is read again. */
+export function register(
+  txns: Txns,
+  pipeline: string,
+  topics: readonly TopicInfo[],
+  starts: readonly PartitionStart[],
+): LedgerChange {
+  const change = emptyLedgerChange();
+  change.expects.set(epochEntry(pipeline), txns.get(epochEntry(pipeline)));
+  for (const start of starts) {
+    change.expects.set(offsetEntry(pipeline, start), undefined);
+    change.txns.set(offsetEntry(pipeline, start), start.nextOffset - 1n);
+    change.txns.set(partitionEntry(pipeline, start, 'start'), start.nextOffset);
+  }
+  for (const { name, id } of topics) {
+    const idEntry = topicEntry(pipeline, name, 'id');
+    if (id !== undefined && !txns.has(idEntry)) swapEntry(change, txns, idEntry, hashAsEntryValue(id));
+    const retiredEntry = topicEntry(pipeline, name, 'retired');
+    if (txns.get(retiredEntry) === 1n) swapEntry(change, txns, retiredEntry, 0n);
+  }
+  return change;
+}
