@@ -3,14 +3,26 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   resolve: { tsconfigPaths: true },
   test: {
-    include: ['{libs,services}/*/test/**/*.test.ts', '{tests,tools}/**/*.test.ts'],
+    // The default leaves one core idle, which on a small machine is half of them.
+    maxWorkers: '100%',
+    setupFiles: ['tests/support/setup-file.ts'],
     testTimeout: 60_000,
     hookTimeout: 120_000,
-    env: {
-      AWS_ACCESS_KEY_ID: 'weir-test',
-      AWS_SECRET_ACCESS_KEY: 'weir-test-secret',
-      AWS_REGION: 'us-east-1',
-      AWS_EC2_METADATA_DISABLED: 'true',
-    },
+    projects: [
+      {
+        extends: true,
+        test: { name: 'unit', include: ['{libs,services}/*/test/**/*.test.ts', 'tools/**/*.test.ts'] },
+      },
+      {
+        extends: true,
+        test: {
+          name: 'e2e',
+          include: ['tests/**/*.test.ts'],
+          globalSetup: ['tests/support/global-setup.ts'],
+          testTimeout: 180_000,
+          hookTimeout: 180_000,
+        },
+      },
+    ],
   },
 });

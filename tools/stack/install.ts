@@ -1,0 +1,82 @@
+/** Pinned installs into `.cache/`. Each happens once, and may be started by several processes at a time. */
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, readFile, rm, symlink } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { run } from './child.ts';
+import { CACHE, ROOT } from './paths.ts';
+import { findOnPath, requireConda, requireJava, requireMaven, requirePython } from './prerequisites.ts';
+
+/** Programs by their command, each with the conda-forge package that is used when PATH lacks it. */
+const CONDA_PROGRAMS = {
+  minio: 'minio-server=2025.01.20.14.49.07',
+} as const;
+
+const COPY_DEPENDENCIES = 'org.apache.maven.plugins:maven-dependency-plugin:2.8:copy-dependencies';
+
+export interface KafkaInstall {
+  readonly java: string;
+  readonly classPath: string;
+}
+
+export async function installKafka(): Promise<KafkaInstall> {
+  const java = requireJava();
+  const pom = join(ROOT, 'tools', 'stack', 'pom.xml');
+  const jars = await installOnce('kafka', await readFile(pom, 'utf8'), () => {
+    const maven = requireMaven();
+    return (folder) => run(maven, ['-B', '-q', '-f', pom, COPY_DEPENDENCIES, `-DoutputDirectory=${folder}`]);
+  });
+  return { java, classPath: join(jars, '*') };
+}
+
+/** Returns the path of the program. */
+export async function installProgram(program: keyof typeof CONDA_PROGRAMS): Promise<string> {
+  const onPath = findOnPath(program);
+  if (onPath) return onPath;
+  const spec = CONDA_PROGRAMS[program];
+  const prefix = await installOnce(program, spec, () => {
+    const conda = requireConda(program);
+    return (folder) =>
+      run(conda, ['create', '-y', '-q', '-p', folder, '--override-channels', '-c', 'conda-forge', spec]);
+  });
+  return join(prefix, 'bin', program);
+}
+
+/** Returns the path of a Python that has the packages of requirements.txt. */
+export async function installPython(): Promise<string> {
+  const requirements = join(ROOT, 'tools', 'stack', 'requirements.txt');
+  const venv = await installOnce('python', await readFile(requirements, 'utf8'), () => {
+    const python = requirePython();
+    return async (folder) => {
+      await run(python, ['-m', 'venv', folder]);
+      const pip = ['-m', 'pip', 'install', '-q', '--disable-pip-version-check', '--only-binary=:all:'];
+      await run(join(folder, 'bin', 'python'), [...pip, '-r', requirements]);
+    };
+  });
+  return join(venv, 'bin', 'python');
+}
+
+/**
+ * Venvs and conda prefixes cannot be moved, so each attempt fills a folder of its own, and a symlink
+ * publishes the first to finish. `prepare` checks prerequisites before anything is written.
+ */
+async function installOnce(
+  name: string,
+  pins: string,
+  prepare: () => (folder: string) => Promise<unknown>,
+): Promise<string> {
+  const link = join(CACHE, `${name}-${createHash('sha256').update(pins).digest('hex').slice(0, 10)}`);
+  if (existsSync(link)) return link;
+  const fill = prepare();
+  console.error(`Installing ${name} into .cache/ (first run only)`);
+  await mkdir(join(CACHE, 'installs'), { recursive: true });
+  const attempt = await mkdtemp(join(CACHE, 'installs', `${name}-`));
+  try {
+    await fill(join(attempt, name));
+    await symlink(join('installs', basename(attempt), name), link);
+  } catch (error) {
+    await rm(attempt, { recursive: true, force: true });
+    if (!existsSync(link)) throw error;
+  }
+  return link;
+}
