@@ -1,0 +1,74 @@
+import { type Column, type ColumnType, createBuilder, formatColumnType, type RowFault } from '@weir/columns';
+import { Binder } from './binder.ts';
+import { Zone } from './calendar.ts';
+import { FUNCTIONS } from './functions/index.ts';
+import { parseExpression } from './parser.ts';
+import type { Scope, ScopedName } from './scope.ts';
+import { pathOf } from './syntax.ts';
+import { Incalculable } from './term.ts';
+
+export interface ExpressionOptions {
+  readonly timeZone: string;
+  /** What faults call the expression, such as `column day`. */
+  readonly label: string;
+  /** The result is cast to this. For a boolean, a number is refused rather than compared with zero. */
+  readonly type?: ColumnType | undefined;
+}
+
+export interface Expression {
+  readonly type: ColumnType;
+  /**
+   * One value for each row. A row that has none is reported, and is null in the result. The result may share
+   * memory with `columns`, and is valid until the next call.
+   */
+  evaluate(
+    columns: readonly Column[],
+    length: number,
+    onFault: (row: number, fault: RowFault) => void,
+  ): Column;
+}
+
+/** Throws an `ExpressionError` for any mistake that shows without data. */
+export function compileExpression(text: string, scope: Scope, options: ExpressionOptions): Expression {
+  const syntax = parseExpression(text);
+  const binder = new Binder(text, scope, FUNCTIONS, new Zone(options.timeZone));
+  const given = binder.bind(syntax, options.type);
+  const type = options.type ?? given.type;
+  if (type.kind === 'boolean' && given.type.kind !== 'boolean' && given.type.kind !== 'string') {
+    throw binder.error(syntax, `Expected a condition but this gives ${formatColumnType(given.type)}`);
+  }
+  const term = binder.coerce(syntax, given, type);
+  const builder = createBuilder(type);
+  return {
+    type,
+    evaluate(columns, length, onFault) {
+      binder.columns = columns;
+      const whole = term.whole?.();
+      if (whole) return whole;
+      for (let row = 0; row < length; row++) {
+        try {
+          builder.appendValue(term.at(row));
+        } catch (error) {
+          if (!(error instanceof Incalculable)) throw error;
+          builder.appendNull();
+          onFault(row, { code: error.code, message: `${options.label}: ${error.reason}` });
+        }
+      }
+      return builder.finish();
+    },
+  };
+}
+
+export interface PlainPath {
+  readonly root: ScopedName;
+  readonly members: readonly string[];
+  readonly castTo: ColumnType | undefined;
+}
+
+/** Set if the expression is only `a.b.c` or a CAST of that, which a decoder can do without help. */
+export function plainPathOf(text: string): PlainPath | undefined {
+  const syntax = parseExpression(text);
+  const isCast = syntax.kind === 'cast' && !syntax.orNull;
+  const path = pathOf(isCast ? syntax.operand : syntax);
+  return path && { ...path, castTo: isCast ? syntax.type : undefined };
+}

@@ -1,0 +1,4 @@
+export * from './compile.ts';
+export * from './predicate.ts';
+export * from './scope.ts';
+export { ExpressionError } from './syntax.ts';
