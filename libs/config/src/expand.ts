@@ -17,21 +17,24 @@ export interface Expansion {
 const REFERENCE = /\$\$\{|\$\{([^}]*)(\}?)/g;
 const VARIABLE = /^([A-Za-z_]\w*)(?::-(.*))?$/s;
 const MALFORMED = 'expected ${NAME}, ${NAME:-default} or ${file:PATH}; write $${ for a literal ${';
+const UNSET_IN_SECRET = 'it names an environment variable that is not set; write $${ for a literal ${';
 
 /** Replaces references in one pass: what they stand for is never parsed or expanded again. */
-export function expand(template: string, { env, folder }: Surroundings): Expansion {
+export function expand(template: string, { env, folder }: Surroundings, isSecret: boolean): Expansion {
   const problems: string[] = [];
   const fail = (problem: string): string => {
     problems.push(problem);
     return '';
   };
-  const text = template.replace(REFERENCE, (_match: string, body?: string, closing?: string): string => {
+  const text = template.replace(REFERENCE, (match: string, body?: string, closing?: string): string => {
     if (body === undefined) return '${';
     if (!closing || body.includes('${')) return fail(MALFORMED);
     const [, name, fallback] = VARIABLE.exec(body) ?? [];
     if (name !== undefined) {
       const value = typeof env[name] === 'string' ? env[name] : undefined;
       if (fallback !== undefined) return value || fallback;
+      // What looks like a reference inside a password may be a piece of the password.
+      if (isSecret && match !== template) return value ?? fail(UNSET_IN_SECRET);
       return (
         value ?? fail(`the environment variable ${name} is not set; set it, or write \${${name}:-default}`)
       );

@@ -68,6 +68,7 @@ function interpret(
 ): WeirConfig {
   const { root, mistakes, unreadable } = readSettings(text, { env, folder: from.folder });
   if (!root) throw configError(mistakes, from.originOf);
+  if (!root.isStated) throw configError([{ line: 1, message: 'the file is empty' }], from.originOf);
   const result = fileSchema.safeParse(root.toValue());
   const all = [
     ...mistakes,

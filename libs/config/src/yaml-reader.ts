@@ -36,6 +36,15 @@ export function readSettings(text: string, surroundings: Surroundings): ReadSett
   const lines = new LineCounter();
   const reader = new Reader(lines, surroundings);
   const { mistakes, unreadable } = reader;
+  const pastedIndent = /^ *\u00a0[ \u00a0]*[\w-]/m.exec(text);
+  if (pastedIndent) {
+    const line = text.slice(0, pastedIndent.index).split('\n').length;
+    mistakes.push({
+      line,
+      message: 'a no-break space, as pasted from a web page, is used to indent; retype it',
+    });
+    return { root: undefined, mistakes, unreadable };
+  }
   try {
     const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, uniqueKeys: false });
     const tags = document.warnings.filter((warning) => warning.code === 'TAG_RESOLVE_FAILED');
@@ -95,7 +104,7 @@ class Reader {
     }
     if (!isScalar(node) || node.value === null) return new Setting(path, line, undefined);
     const template = textOf(node);
-    const { text, problems } = expand(template, this.surroundings);
+    const { text, problems } = expand(template, this.surroundings, isSecret(path));
     this.characterCount += text.length;
     if (this.characterCount > MAX_CHARACTERS) throw new RangeError('too much text');
     if (problems.length > 0) return this.refuse(path, line, ...problems);
@@ -161,6 +170,10 @@ class Reader {
   private lineOf(node: unknown): number {
     return isNode(node) && node.range ? this.lines.linePos(node.range[0]).line : 1;
   }
+}
+
+function isSecret(path: Path): boolean {
+  return path.at(-1) === 'password' || path.at(-1) === 'token';
 }
 
 function textOf(scalar: Scalar): string {

@@ -15,6 +15,7 @@ const EXPLANATIONS: Partial<Record<ErrorCode, string>> = {
   BAD_DQ_ESCAPE: 'a backslash in double quotes starts an escape; use single quotes',
   BAD_SCALAR_START: `a value starts with a character that YAML reserves; ${QUOTE_IT}`,
   TAG_RESOLVE_FAILED: TAG,
+  RESOURCE_EXHAUSTION: 'it is nested too deeply',
   MULTIPLE_DOCS: 'a second document starts here; the file must hold only one',
 };
 
