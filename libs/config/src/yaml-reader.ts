@@ -16,7 +16,7 @@ import {
 import { expand, type Surroundings } from './expand.ts';
 import { type Mistake, mistakeAt, quote } from './mistake.ts';
 import { type Path, Setting } from './setting.ts';
-import { explainSyntaxError, hasOpenBracket } from './yaml-syntax.ts';
+import { explainSyntaxError, findPasteResidue, hasOpenBracket } from './yaml-syntax.ts';
 
 /** Counted with aliases followed, so that a small file cannot unfold into a huge one. */
 const MAX_VALUES = 100_000;
@@ -36,15 +36,8 @@ export function readSettings(text: string, surroundings: Surroundings): ReadSett
   const lines = new LineCounter();
   const reader = new Reader(lines, surroundings);
   const { mistakes, unreadable } = reader;
-  const pastedIndent = /^ *\u00a0[ \u00a0]*[\w-]/m.exec(text);
-  if (pastedIndent) {
-    const line = text.slice(0, pastedIndent.index).split('\n').length;
-    mistakes.push({
-      line,
-      message: 'a no-break space, as pasted from a web page, is used to indent; retype it',
-    });
-    return { root: undefined, mistakes, unreadable };
-  }
+  const residue = findPasteResidue(text);
+  if (residue) return { root: undefined, mistakes: [residue], unreadable };
   try {
     const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, uniqueKeys: false });
     const tags = document.warnings.filter((warning) => warning.code === 'TAG_RESOLVE_FAILED');

@@ -1,4 +1,5 @@
 import type { ErrorCode, YAMLError } from 'yaml';
+import type { Mistake } from './mistake.ts';
 
 const QUOTE_IT = 'put the value in quotes';
 const BAD_INDENT = 'the indentation does not line up with the lines around it';
@@ -26,6 +27,20 @@ export function explainSyntaxError(error: YAMLError, lineText: string): string {
   }
   const fallback = `check the indentation, and ${QUOTE_IT} if it holds punctuation`;
   return `invalid YAML: ${EXPLANATIONS[error.code] ?? fallback}`;
+}
+
+const PASTE_RESIDUES: readonly (readonly [RegExp, string])[] = [
+  [/^[ -]*(?:[\w.-]+:)?\u00a0/, 'a no-break space stands where YAML needs a plain one; retype it'],
+  [/^```/, 'a Markdown code fence is not YAML; remove it'],
+];
+
+/** What copying from a web page leaves behind, and the parser would misread or blame on something else. */
+export function findPasteResidue(text: string): Mistake | undefined {
+  for (const [index, line] of text.split('\n').entries()) {
+    const found = PASTE_RESIDUES.find(([pattern]) => pattern.test(line.slice(0, 500)));
+    if (found) return { line: index + 1, message: found[1] };
+  }
+  return undefined;
 }
 
 /** Whether the text stops inside `decimal(` or `map<`, as it does when a flow map cuts it at a comma. */

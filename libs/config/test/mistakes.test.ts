@@ -54,6 +54,8 @@ describe('a mistake gives its line and what was expected', () => {
     ['kafka:\n  brokers: ${B', /expected \$\{NAME\}/],
     ['kafka:\n  brokers: ${file:absent}', /cannot read "absent": it does not exist/],
     ['kafka: {brokers: a:1}\n---\nkafka: {}', /:2: .*second document/],
+    ['kafka:\n  brokers:\u00a0a:1', /:2: .*no-break space/],
+    ['```yaml\nkafka:\n```', /:1: .*Markdown code fence/],
     ['# nothing\n', /the file is empty/],
   ])('%j', (text, expected) => {
     expect(messageFor(text)).toMatch(expected);
