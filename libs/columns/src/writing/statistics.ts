@@ -89,7 +89,7 @@ function boundAt(column: Column, row: number): Bound {
 }
 
 function isBefore(a: Bound, b: Bound): boolean {
-  return a instanceof Uint8Array ? Buffer.compare(a, b as Uint8Array) < 0 : a < b;
+  return a instanceof Uint8Array ? Buffer.compare(a, b as Uint8Array) < 0 : a < (b as number | bigint);
 }
 
 /** Written as text, since longs and decimals are bare JSON numbers with more digits than a double has. */

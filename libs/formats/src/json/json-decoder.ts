@@ -1,0 +1,112 @@
+import { BytesBuilder, type ColumnBuilder, createBuilder, type RowFault, timeZoneNamed } from '@weir/columns';
+import { claimsOfMessage } from '../claims.ts';
+import { toRowFault } from '../faults.ts';
+import { MAX_RECORD_BYTES } from '../limits.ts';
+import type { DecodedColumns, DecodePlan, RecordDecoder } from '../record-decoder.ts';
+import { readerOfPlace } from './reader-tree.ts';
+import { FAILED, JsonSource } from './source.ts';
+import { UnknownFields } from './unknown-fields.ts';
+import type { ValueReader } from './value-reader.ts';
+
+export function createJsonDecoder(plan: DecodePlan): RecordDecoder {
+  return new JsonDecoder(plan);
+}
+
+class JsonDecoder implements RecordDecoder {
+  private readonly source = new JsonSource();
+  private readonly rescued = new BytesBuilder({ kind: 'string' });
+  private readonly builders: readonly ColumnBuilder[];
+  private readonly unknown: UnknownFields;
+  private readonly root: ValueReader;
+  private length = 0;
+  private rowsWithIgnoredFields = 0;
+  /** A plain view of the caller's last buffer: a `Buffer`'s own `subarray` is several times slower. */
+  private input: { readonly bytes: Uint8Array; readonly plain: Uint8Array } | undefined;
+
+  constructor(private readonly plan: DecodePlan) {
+    const targets = plan.inputs.map((input) => ({ input, builder: createBuilder(input.type) }));
+    const claims = claimsOfMessage(plan.inputs);
+    this.builders = targets.map(({ builder }) => builder);
+    this.unknown = new UnknownFields(this.source, claims);
+    const place = { source: this.source, unknown: this.unknown, claims, depth: 0, nullable: false };
+    this.root = readerOfPlace(targets, place, timeZoneNamed(plan.timeZone));
+  }
+
+  decode(bytes: Uint8Array, start: number, end: number): RowFault | undefined {
+    if (this.readMessage(bytes, start, end) === FAILED) {
+      this.root.truncate(this.length);
+      return toRowFault(this.source.fault);
+    }
+    this.length++;
+    return undefined;
+  }
+
+  finish(): DecodedColumns {
+    const decoded = {
+      length: this.length,
+      columns: this.builders.map((builder) => builder.finish()),
+      rescued: this.plan.unknownFields === 'rescue' ? this.rescued.finish() : undefined,
+      rowsWithIgnoredFields: this.rowsWithIgnoredFields,
+    };
+    this.root.truncate(0);
+    this.length = this.rowsWithIgnoredFields = 0;
+    this.input = undefined;
+    return decoded;
+  }
+
+  private readMessage(bytes: Uint8Array, start: number, end: number): number {
+    const { source } = this;
+    if (end - start > MAX_RECORD_BYTES) {
+      return source.fail('record_too_large', `has ${end - start} bytes; the limit is ${MAX_RECORD_BYTES}`);
+    }
+    if (this.input?.bytes !== bytes) {
+      this.input = { bytes, plain: new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length) };
+    }
+    source.load(this.input.plain.subarray(start, end));
+    this.unknown.reset();
+
+    const hasByteOrderMark = source.bytes[0] === 0xef && source.bytes[1] === 0xbb && source.bytes[2] === 0xbf;
+    const valueStart = source.skipSpace(hasByteOrderMark ? 3 : 0);
+    const valueEnd = this.root.read(valueStart);
+    if (valueEnd === FAILED) return this.explainFailure();
+    const rest = source.skipSpace(valueEnd);
+    if (rest !== source.length) return source.failSyntax(rest, 'nothing more after the value');
+    return this.handleUnknownFields(valueStart) ? rest : FAILED;
+  }
+
+  /** Names the usual reasons why a topic does not hold the JSON that was expected. */
+  private explainFailure(): number {
+    const { source } = this;
+    const [first, second] = source.bytes;
+    if (source.length < 2) return FAILED;
+    if (
+      (first === 0xff && second === 0xfe) ||
+      (first === 0xfe && second === 0xff) ||
+      (first !== 0 && second === 0)
+    ) {
+      return source.fail('invalid_utf8', 'looks like UTF-16, but JSON must be UTF-8');
+    }
+    if (first !== 0) return FAILED;
+    return source.fail(
+      'invalid_json',
+      "is not JSON: it starts with a zero byte, as a schema registry's messages do",
+    );
+  }
+
+  private handleUnknownFields(valueStart: number): boolean {
+    const { unknown } = this;
+    if (this.plan.unknownFields === 'rescue') unknown.appendTo(this.rescued, valueStart);
+    else if (unknown.found && this.plan.unknownFields === 'ignore') this.rowsWithIgnoredFields++;
+    else if (unknown.found) {
+      const path = unknown.firstPath(valueStart);
+      if (!path) return true;
+      this.source.failWith({
+        code: 'unknown_field',
+        problem: 'has no column, and unknownFields is reject',
+        path,
+      });
+      return false;
+    }
+    return true;
+  }
+}

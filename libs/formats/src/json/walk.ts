@@ -1,0 +1,33 @@
+/** Lists the parts of JSON that has already been checked, for work off the fast path. */
+import { CLOSE_BRACE, CLOSE_BRACKET } from './characters.ts';
+import type { JsonSource } from './source.ts';
+
+export interface JsonMember {
+  readonly name: string;
+  readonly keyStart: number;
+  readonly valueStart: number;
+  readonly valueEnd: number;
+}
+
+export function membersAt(source: JsonSource, start: number): JsonMember[] {
+  const members: JsonMember[] = [];
+  for (let at = source.skipSpace(start + 1); source.bytes[at] !== CLOSE_BRACE; ) {
+    const valueStart = source.skipColon(source.skipString(at));
+    const valueEnd = source.skipValue(valueStart, 0);
+    if (valueEnd < 0) throw new Error('Walked JSON that is not valid');
+    members.push({ name: source.stringAt(at), keyStart: at, valueStart, valueEnd });
+    at = source.skipSeparator(valueEnd, CLOSE_BRACE);
+  }
+  return members;
+}
+
+/** Where each element starts. */
+export function elementsAt(source: JsonSource, start: number): number[] {
+  const starts: number[] = [];
+  for (let at = source.skipSpace(start + 1); source.bytes[at] !== CLOSE_BRACKET; ) {
+    if (at < 0) throw new Error('Walked JSON that is not valid');
+    starts.push(at);
+    at = source.skipSeparator(source.skipValue(at, 0), CLOSE_BRACKET);
+  }
+  return starts;
+}
