@@ -52,3 +52,48 @@ export interface RemoveFile extends FileAction {
   readonly partitionValues?: PartitionValues | undefined;
   readonly size?: number | undefined;
 }
+
+export interface Txn {
+  readonly appId: string;
+  readonly version: bigint;
+  readonly lastUpdated?: number | undefined;
+}
+
+export interface DomainMetadata {
+  readonly domain: string;
+  readonly configuration: string;
+  readonly removed: boolean;
+}
+
+/** Free-form: other engines put anything here. */
+export type CommitInfo = Readonly<Record<string, unknown>>;
+
+/** One line of a log entry, or one row of a checkpoint. It has at most one field. */
+export interface Action {
+  readonly commitInfo?: CommitInfo | undefined;
+  readonly protocol?: Protocol | undefined;
+  readonly metaData?: Metadata | undefined;
+  readonly txn?: Txn | undefined;
+  readonly domainMetadata?: DomainMetadata | undefined;
+  readonly add?: AddFile | undefined;
+  readonly remove?: RemoveFile | undefined;
+  readonly sidecar?: { readonly path: string; readonly sizeInBytes: number } | undefined;
+}
+
+/** The remove that cancels an add. It repeats the path, deletion vector and row ids exactly. */
+export function removeOf(
+  add: AddFile,
+  how: { readonly nowMs: number; readonly dataChange: boolean },
+): RemoveFile {
+  return {
+    path: add.path,
+    deletionTimestamp: how.nowMs,
+    dataChange: how.dataChange,
+    extendedFileMetadata: true,
+    partitionValues: add.partitionValues,
+    size: add.size,
+    deletionVector: add.deletionVector,
+    baseRowId: add.baseRowId,
+    defaultRowCommitVersion: add.defaultRowCommitVersion,
+  };
+}

@@ -6,7 +6,11 @@ export interface ReadSet {
   readonly files: readonly AddFile[];
   /** Whether a file added to this partition would have changed the result. Absent: none would. */
   readonly partitions?: ((values: PartitionValues) => boolean) | undefined;
+  /** Every partition was read, so any file that another writer adds or removes matters. */
+  readonly wholeTable?: boolean | undefined;
 }
+
+export type IsolationLevel = 'Serializable' | 'WriteSerializable' | 'SnapshotIsolation';
 
 /** All that one log entry does, and what must still hold for it to be right. */
 export interface Change {
@@ -24,6 +28,12 @@ export interface Change {
   /** `txn` values that the version before ours must hold; undefined means that there is no such `txn`. */
   readonly expects?: ReadonlyMap<string, bigint | undefined>;
   readonly read?: ReadSet;
+  /** In place of the table's level. Keyed writes need Serializable, to notice a concurrent insert. */
+  readonly isolationLevel?: IsolationLevel | undefined;
+  /** The caller has checked the added rows against every one of the table's `rowRules`. */
+  readonly enforcesRowRules?: boolean | undefined;
+  /** No row of a removed file is copied into an added one, so a change data feed needs no files of its own. */
+  readonly replacesWholeFiles?: boolean | undefined;
 }
 
 export type ConflictName =

@@ -1,3 +1,15 @@
 export * from './actions.ts';
 export * from './change.ts';
+export * from './delta-table.ts';
+export { assertReadable, assertWritable, featuresOf } from './features.ts';
+export type { HistoryEntry } from './log/history.ts';
+export { keyOfPath, partitionFolder, pathOfKey } from './paths.ts';
+export * from './properties.ts';
+export { physicalName } from './schema/column-mapping.ts';
+export * from './schema/definition.ts';
+export * from './schema/file-layout.ts';
+export * from './schema/row-rules.ts';
+export { parseSchema } from './schema/schema-json.ts';
+export { isPlainColumnName } from './schema/validation.ts';
 export * from './snapshot.ts';
+export * from './stats.ts';

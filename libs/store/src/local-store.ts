@@ -30,7 +30,8 @@ export class LocalStore implements ObjectStore {
     return this.attempt('read', key, async (path) => {
       const stats = await orAbsent(stat(path));
       if (!stats?.isFile()) return undefined;
-      return { key, sizeBytes: stats.size, modifiedMs: Math.floor(stats.mtimeMs) };
+      const etag = `${stats.ino}-${stats.mtimeMs}`;
+      return { key, sizeBytes: stats.size, modifiedMs: Math.floor(stats.mtimeMs), etag };
     });
   }
 

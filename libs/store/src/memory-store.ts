@@ -1,9 +1,11 @@
+import { createHash } from 'node:crypto';
 import type { Clock } from '@weir/clock';
 import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
 
 interface StoredObject {
   readonly bytes: Uint8Array;
   readonly modifiedMs: number;
+  readonly etag: string;
 }
 
 /** A store for tests and simulations. Every call takes effect at once. */
@@ -56,7 +58,12 @@ export class MemoryStore implements ObjectStore {
   }
 
   private write(key: string, bytes: Uint8Array): void {
-    this.objects.set(this.nameOf(key), { bytes: new Uint8Array(bytes), modifiedMs: this.clock.nowMs() });
+    const etag = createHash('sha1').update(bytes).digest('hex');
+    this.objects.set(this.nameOf(key), {
+      bytes: new Uint8Array(bytes),
+      modifiedMs: this.clock.nowMs(),
+      etag,
+    });
   }
 
   private nameOf(key: string): string {
@@ -65,5 +72,5 @@ export class MemoryStore implements ObjectStore {
 }
 
 function infoOf(key: string, object: StoredObject): ObjectInfo {
-  return { key, sizeBytes: object.bytes.length, modifiedMs: object.modifiedMs };
+  return { key, sizeBytes: object.bytes.length, modifiedMs: object.modifiedMs, etag: object.etag };
 }

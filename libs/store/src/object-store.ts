@@ -4,6 +4,8 @@ export interface ObjectInfo {
   readonly key: string;
   readonly sizeBytes: number;
   readonly modifiedMs: number;
+  /** Tells this object from another that once had the same key. */
+  readonly etag?: string | undefined;
 }
 
 export interface ByteRange {

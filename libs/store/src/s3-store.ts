@@ -50,7 +50,7 @@ export class S3Store implements ObjectStore {
         const reply = await client.send(new sdk.HeadObjectCommand(this.address(key)), {
           abortSignal: signal,
         });
-        return infoOf(key, reply.ContentLength, reply.LastModified);
+        return infoOf(key, reply.ContentLength, reply.LastModified, reply.ETag);
       } catch (error) {
         if (statusOf(error) === 404) return undefined;
         throw error;
@@ -84,10 +84,10 @@ export class S3Store implements ObjectStore {
       const page = await this.send('list', prefix, ({ sdk, client }, { signal }) =>
         client.send(new sdk.ListObjectsV2Command(input), { abortSignal: signal }),
       );
-      for (const { Key = '', Size, LastModified } of page.Contents ?? []) {
+      for (const { Key = '', Size, LastModified, ETag } of page.Contents ?? []) {
         // A key that ends in a slash is a folder marker made by a console or by Hadoop.
         if (Key.endsWith('/') || (after !== undefined && Key <= after)) continue;
-        yield infoOf(Key.slice(this.keyPrefix.length), Size, LastModified);
+        yield infoOf(Key.slice(this.keyPrefix.length), Size, LastModified, ETag);
       }
       token = page.IsTruncated ? page.NextContinuationToken : undefined;
     } while (token !== undefined);
@@ -168,8 +168,13 @@ export class S3Store implements ObjectStore {
 }
 
 /** An object of unknown age counts as new for ever, so that nothing deletes it for being old. */
-function infoOf(key: string, sizeBytes: number | undefined, modified: Date | undefined): ObjectInfo {
-  return { key, sizeBytes: sizeBytes ?? 0, modifiedMs: modified?.getTime() ?? Number.MAX_SAFE_INTEGER };
+function infoOf(
+  key: string,
+  sizeBytes: number | undefined,
+  modified: Date | undefined,
+  etag: string | undefined,
+): ObjectInfo {
+  return { key, sizeBytes: sizeBytes ?? 0, modifiedMs: modified?.getTime() ?? Number.MAX_SAFE_INTEGER, etag };
 }
 
 async function readBody(body: Readable, length: number | undefined, deadline: Deadline): Promise<Uint8Array> {

@@ -21,9 +21,15 @@ export function describeStoreContract(name, open) {
       expect(textOf(await store.get('a/b', { start: 8, end: 99 }))).toBe('89');
       expect(textOf(await store.get('a/b', { start: 4, end: 4 }))).toBe('');
       expect(textOf(await store.get('a/b', { start: 20, end: 30 }))).toBe('');
+      const before = await store.head('a/b');
       await store.put('a/b', new Uint8Array());
       expect(await store.get('a/b')).toEqual(new Uint8Array());
-      expect(await store.head('a/b')).toEqual({ key: 'a/b', sizeBytes: 0, modifiedMs: expect.any(Number) });
+      expect(await store.head('a/b')).toMatchObject({
+        key: 'a/b',
+        sizeBytes: 0,
+        modifiedMs: expect.any(Number),
+      });
+      expect((await store.head('a/b')).etag).not.toBe(before.etag);
     });
 
     test('a missing object, or a folder, is undefined', async () => {

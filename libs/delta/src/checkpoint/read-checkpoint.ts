@@ -1,0 +1,78 @@
+/** Reads a checkpoint of any kind: classic, multi-part, or V2 in JSON or Parquet, with or without sidecars. */
+import { WeirError } from '@weir/errors';
+import type { ObjectInfo } from '@weir/store';
+import type { Action } from '../actions.ts';
+import { type Checkpoint, SIDECAR_FOLDER } from '../log/listing.ts';
+import { decodeActions } from '../log/log-entry.ts';
+import { damagedLog } from '../log/log-errors.ts';
+import { identityOf, type LogReader } from '../log/log-reader.ts';
+import { TableState } from '../log/table-state.ts';
+import { comparablePath } from '../paths.ts';
+import { type ActionName, readParquetActions } from './parquet-actions.ts';
+
+type Part = Pick<ObjectInfo, 'key' | 'sizeBytes'>;
+
+/** Reads none of the file actions. */
+export async function readCheckpointState(reader: LogReader, checkpoint: Checkpoint): Promise<TableState> {
+  const state = new TableState();
+  const names = ['protocol', 'metaData', 'txn', 'domainMetadata'] as const;
+  for await (const actions of readParts(reader, checkpoint, checkpoint.parts, names)) state.apply(actions);
+  if (state.protocol && state.metadata) return state;
+  throw giveUp(reader, checkpoint, 'it has no protocol or no metadata');
+}
+
+/** The file actions with these names, in chunks. */
+export async function* readCheckpoint(
+  reader: LogReader,
+  checkpoint: Checkpoint,
+  names: readonly ('add' | 'remove')[],
+): AsyncIterable<Action[]> {
+  const sidecars: Part[] = [];
+  for await (const actions of readParts(reader, checkpoint, checkpoint.parts, [...names, 'sidecar'])) {
+    for (const sidecar of sidecarsAmong(actions)) sidecars.push(sidecar);
+    yield actions.filter((action) => action.sidecar === undefined);
+  }
+  yield* readParts(reader, checkpoint, sidecars, names);
+}
+
+export async function readSidecarKeys(reader: LogReader, checkpoint: Checkpoint): Promise<string[]> {
+  const keys: string[] = [];
+  for await (const actions of readParts(reader, checkpoint, checkpoint.parts, ['sidecar'])) {
+    for (const { key } of sidecarsAmong(actions)) keys.push(key);
+  }
+  return keys;
+}
+
+/** Sidecars always lie in the one folder, though their paths may be absolute. */
+function sidecarsAmong(actions: readonly Action[]): Part[] {
+  return actions.flatMap(({ sidecar }) => {
+    if (sidecar === undefined) return [];
+    return {
+      key: SIDECAR_FOLDER + comparablePath(sidecar.path.split('/').at(-1)!),
+      sizeBytes: sidecar.sizeInBytes,
+    };
+  });
+}
+
+async function* readParts(
+  reader: LogReader,
+  checkpoint: Checkpoint,
+  parts: readonly Part[],
+  names: readonly ActionName[],
+): AsyncIterable<Action[]> {
+  try {
+    for (const part of parts) {
+      if (!part.key.endsWith('.json')) yield* readParquetActions(reader, part, names);
+      else
+        yield decodeActions(await reader.bytes(part)).filter((action) => names.some((name) => action[name]));
+    }
+  } catch (cause) {
+    throw cause instanceof WeirError ? cause : giveUp(reader, checkpoint, cause);
+  }
+}
+
+/** Later loads pass this checkpoint over, and replay from an earlier one if the log still allows. */
+function giveUp(reader: LogReader, checkpoint: Checkpoint, cause: unknown): WeirError {
+  reader.damagedCheckpoints.add(identityOf(checkpoint.parts[0]!));
+  return damagedLog(reader.store, `the checkpoint of version ${checkpoint.version} cannot be read`, cause);
+}

@@ -1,0 +1,112 @@
+/** Whether a commit that got in first invalidates ours, by the rules and names that Spark uses. Pure. */
+import { isDeepStrictEqual } from 'node:util';
+import type { Protocol } from '../actions.ts';
+import type { Change, ConflictName, IsolationLevel } from '../change.ts';
+import { featuresOf } from '../features.ts';
+import { isForeignRestore, type LogEntry } from '../log/log-entry.ts';
+import { comparablePath } from '../paths.ts';
+import { isolationLevel } from '../properties.ts';
+import type { Snapshot } from '../snapshot.ts';
+
+export interface Conflict {
+  readonly name: ConflictName;
+  readonly message: string;
+}
+
+type Defined = Pick<Snapshot, 'version' | 'protocol' | 'metadata'>;
+
+export function isBlindAppend({ read, removes = [], adds = [] }: Change): boolean {
+  return read === undefined && removes.length === 0 && adds.every((add) => add.dataChange);
+}
+
+/** A change that only moves rows cannot be upset by new ones, even if it expects or writes a `txn`. */
+export function isolationOf(change: Change, table: Pick<Snapshot, 'metadata'>): IsolationLevel {
+  const files = [...(change.adds ?? []), ...(change.removes ?? [])];
+  if (files.length > 0 && !change.metadata && files.every((file) => !file.dataChange))
+    return 'SnapshotIsolation';
+  return change.isolationLevel ?? isolationLevel(table.metadata);
+}
+
+/** Checks one change against the commits after the snapshot that it was computed from. */
+export class ConflictCheck {
+  private readonly readPaths: ReadonlySet<string>;
+  private readonly removedPaths: ReadonlySet<string>;
+  private readonly level: IsolationLevel;
+
+  constructor(
+    private readonly change: Change,
+    private readonly base: Defined,
+  ) {
+    this.readPaths = new Set(change.read?.files.map(({ path }) => comparablePath(path)));
+    this.removedPaths = new Set(change.removes?.map(({ path }) => comparablePath(path)));
+    this.level = isolationOf(change, base);
+  }
+
+  against(winner: LogEntry): Conflict | undefined {
+    const conflict = (name: ConflictName, did: string): Conflict => {
+      const { operation } = winner.commitInfo;
+      return { name, message: `Version ${winner.version}${operation ? ` (${operation})` : ''} ${did}` };
+    };
+    const { actions } = winner;
+    if (actions.some(({ protocol }) => protocol && this.isUpsetBy(protocol))) {
+      return conflict('ProtocolChangedException', 'changed the protocol');
+    }
+    if (actions.some(({ metaData }) => metaData)) {
+      return conflict('MetadataChangedException', "changed the table's schema or properties");
+    }
+    if (isForeignRestore(winner.commitInfo)) {
+      return conflict('ConcurrentTransactionException', 'took the rows back without their txn values');
+    }
+    const added = this.addedWhereWeRead(winner);
+    if (added)
+      return conflict('ConcurrentAppendException', `added ${added} to a partition that this change read`);
+    const removed = actions.flatMap(({ remove }) => (remove ? comparablePath(remove.path) : []));
+    const read = removed.find((path) => this.change.read?.wholeTable || this.readPaths.has(path));
+    if (read) return conflict('ConcurrentDeleteReadException', `removed ${read}, which this change read`);
+    const twice = removed.find((path) => this.removedPaths.has(path));
+    return twice
+      ? conflict('ConcurrentDeleteDeleteException', `removed ${twice}, as this change does`)
+      : undefined;
+  }
+
+  /** For when log clean-up has removed the commits in between. Only a blind append can do without them. */
+  across(newest: Defined): Conflict | undefined {
+    const since = `since version ${this.base.version}`;
+    if (!isSame(newest.protocol, this.base.protocol) && this.isUpsetBy(newest.protocol)) {
+      return { name: 'ProtocolChangedException', message: `The protocol has changed ${since}` };
+    }
+    if (!isSame(newest.metadata, this.base.metadata)) {
+      return {
+        name: 'MetadataChangedException',
+        message: `The table's schema or properties have changed ${since}`,
+      };
+    }
+    if (isBlindAppend(this.change)) return undefined;
+    return {
+      name: 'ConcurrentDeleteReadException',
+      message: `The log no longer shows what was removed ${since}`,
+    };
+  }
+
+  private isUpsetBy(protocol: Protocol): boolean {
+    const kept = featuresOf(protocol);
+    return (
+      this.change.protocol !== undefined ||
+      featuresOf(this.base.protocol).some((name) => !kept.includes(name))
+    );
+  }
+
+  private addedWhereWeRead({ actions, commitInfo }: LogEntry): string | undefined {
+    const { read, metadata } = this.change;
+    if (read === undefined || this.level === 'SnapshotIsolation') return undefined;
+    if (this.level === 'WriteSerializable' && commitInfo.isBlindAppend === true && !metadata)
+      return undefined;
+    return actions.find(({ add }) => add && (read.wholeTable || read.partitions?.(add.partitionValues)))?.add
+      ?.path;
+  }
+}
+
+/** Equal as JSON, where a field that is undefined is absent. */
+function isSame(a: object, b: object): boolean {
+  return isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)));
+}

@@ -1,0 +1,83 @@
+/** What a table's features forbid a change to do. Pure. */
+import assert from 'node:assert';
+import { WeirError } from '@weir/errors';
+import type { Change } from '../change.ts';
+import { assertWritable, featuresOf } from '../features.ts';
+import { fileId } from '../log/log-snapshot.ts';
+import { comparablePath } from '../paths.ts';
+import { booleanProperty, textProperty } from '../properties.ts';
+import { assertNoRowRules } from '../schema/row-rules.ts';
+import { parseSchema } from '../schema/schema-json.ts';
+import type { Snapshot } from '../snapshot.ts';
+
+export type Definition = Pick<Snapshot, 'protocol' | 'metadata' | 'fields'>;
+
+/** The table as it will be once the change has landed. */
+export function definitionAfter(before: Definition | undefined, change: Change): Definition {
+  const protocol = change.protocol ?? before?.protocol;
+  const metadata = change.metadata ?? before?.metadata;
+  assert(protocol && metadata, 'the first commit of a table needs a protocol and metadata');
+  return {
+    protocol,
+    metadata,
+    fields: before && !change.metadata ? before.fields : parseSchema(metadata.schemaString),
+  };
+}
+
+/** Faults here are bugs in the caller, which readers would resolve in different ways. */
+export function assertWellFormed({ adds = [], removes = [] }: Change): void {
+  for (const files of [adds, removes]) {
+    assert.equal(
+      new Set(files.map(({ path }) => comparablePath(path))).size,
+      files.length,
+      'a path is repeated',
+    );
+  }
+  const removed = new Set(removes.map(fileId));
+  assert(!adds.some((add) => removed.has(fileId(add))), 'a file is both added and removed');
+}
+
+export function assertAllowed(before: Definition | undefined, change: Change): void {
+  const after = definitionAfter(before, change);
+  if (before && (change.protocol || change.metadata)) assertWritable(before);
+  assertWritable(after);
+  const addsRows = change.adds?.some((add) => add.dataChange);
+  const removesRows = change.removes?.some((remove) => remove.dataChange);
+  if (addsRows && !change.enforcesRowRules) assertNoRowRules(after);
+  if (removesRows && booleanProperty((before ?? after).metadata, 'delta.appendOnly')) {
+    throw new WeirError(
+      'stop',
+      'append_only',
+      `${change.operation} would remove rows from an append-only table`,
+      {
+        hint: 'Set the table property delta.appendOnly to false first.',
+      },
+    );
+  }
+  if (
+    addsRows &&
+    removesRows &&
+    !change.replacesWholeFiles &&
+    booleanProperty(after.metadata, 'delta.enableChangeDataFeed')
+  ) {
+    const message = `${change.operation} would change rows without the files that the feature changeDataFeed needs`;
+    throw new WeirError('stop', 'unsupported_table', message, {
+      hint: 'Weir only appends to, compacts and drops whole files of a table with delta.enableChangeDataFeed.',
+    });
+  }
+  const hasVectors = change.adds?.some((add) => add.deletionVector);
+  assert(
+    !hasVectors || featuresOf(after.protocol).includes('deletionVectors'),
+    'the table has no deletion vectors',
+  );
+}
+
+/** Writers that claim versions in different ways can both win the same one. */
+export function assertLogStore({ metadata }: Definition, configured: string): void {
+  const recorded = textProperty(metadata, 'weir.logStore');
+  if (recorded === undefined || recorded === configured) return;
+  const message = `The table's writers use the log store ${recorded}, but this process is set to ${configured}`;
+  throw new WeirError('stop', 'log_store_mismatch', message, {
+    hint: `Set storage.logStore.type to ${recorded}.`,
+  });
+}

@@ -1,0 +1,77 @@
+import assert from 'node:assert';
+import type { Clock, Random, RetryPolicy } from '@weir/clock';
+import { conditionalPutLogStore, type LogStore, type ObjectStore } from '@weir/store';
+import type { Logger } from '@weir/telemetry';
+import pLimit from 'p-limit';
+import type { Change, CommitOutcome } from './change.ts';
+import { Commit } from './commit/commit.ts';
+import { type HistoryEntry, readHistory } from './log/history.ts';
+import { LogReader } from './log/log-reader.ts';
+import { LogSnapshot } from './log/log-snapshot.ts';
+import { TableLog } from './log/table-log.ts';
+import type { Snapshot } from './snapshot.ts';
+
+export interface DeltaTableOptions {
+  readonly store: ObjectStore;
+  readonly logStore?: LogStore | undefined;
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly logger: Logger;
+  /** For transient faults of the store, and for races lost to other writers. */
+  readonly retry: RetryPolicy;
+  /** Ends the retries, so that the latest fault is thrown. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** One Delta table. Every method may be called while any other is running. */
+export class DeltaTable {
+  readonly store: ObjectStore;
+  private readonly log: TableLog;
+  /** Commits of one process take turns, in the order of the calls, instead of racing each other. */
+  private readonly inTurn = pLimit(1);
+
+  constructor({ store, logStore, clock, random, logger, retry, signal }: DeltaTableOptions) {
+    const onRetry = (error: Error, retries: number): void =>
+      logger.warn(`${error.message}; trying again`, { retry: retries + 1 });
+    this.store = store;
+    this.log = new TableLog(
+      new LogReader(store, { policy: retry, clock, random, signal, onRetry }),
+      logStore ?? conditionalPutLogStore,
+    );
+  }
+
+  /**
+   * The newest version, or undefined if there is no table. Stops with `table_replaced` if a table that this
+   * object has seen is gone, or another stands in its place.
+   */
+  async load(): Promise<Snapshot | undefined> {
+    return (await this.log.refresh()).snapshot;
+  }
+
+  loadVersion(version: number): Promise<Snapshot> {
+    return this.log.snapshotAt(version);
+  }
+
+  /**
+   * Lands a change that was computed from `snapshot`, however old that is; undefined creates the table.
+   * `expects` is checked against the newest version. After a thrown store fault the change may have landed.
+   */
+  async commit(snapshot: Snapshot | undefined, change: Change): Promise<CommitOutcome> {
+    assert(
+      snapshot === undefined || snapshot instanceof LogSnapshot,
+      'the snapshot was not loaded from a table',
+    );
+    return this.inTurn(() => new Commit(this.log, snapshot, change).run());
+  }
+
+  /** From a version, by default the newest, back as far as the log is retained. */
+  async *history(fromVersion: number = Infinity): AsyncIterable<HistoryEntry> {
+    const newest = await this.load();
+    if (newest) yield* readHistory(this.log.reader, Math.min(fromVersion, newest.version));
+  }
+
+  /** Resolves once no commit is in progress. */
+  async idle(): Promise<void> {
+    await this.inTurn(() => {});
+  }
+}

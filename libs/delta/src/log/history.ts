@@ -1,0 +1,38 @@
+import { versionPrefix } from '@weir/store';
+import type { CommitInfo } from '../actions.ts';
+import { type LogFile, listingOf } from './listing.ts';
+import { isForeignRestore, type LogEntry } from './log-entry.ts';
+import type { LogReader } from './log-reader.ts';
+
+export interface HistoryEntry {
+  readonly version: number;
+  /** The in-commit timestamp, or else when the store wrote the entry. */
+  readonly timestampMs: number;
+  readonly commitInfo: CommitInfo;
+  /** The `txn` values that this version wrote. */
+  readonly txns: Map<string, bigint>;
+  readonly isForeignRestore: boolean;
+}
+
+/** Stores list only forwards, so the log is listed by the names that share all but their last two digits. */
+export async function* readHistory(reader: LogReader, newestVersion: number): AsyncIterable<HistoryEntry> {
+  for (let version = newestVersion; version >= 0; ) {
+    const { commits } = listingOf(await reader.listLogFiles(versionPrefix(version).slice(0, -2)));
+    const files: LogFile[] = [];
+    while (commits.has(version)) files.push(commits.get(version--)!);
+    if (files.length === 0) return;
+    for await (const entry of reader.entries(files))
+      yield describe(entry, commits.get(entry.version)!.modifiedMs);
+  }
+}
+
+function describe({ version, commitInfo, actions }: LogEntry, modifiedMs: number): HistoryEntry {
+  const { inCommitTimestamp } = commitInfo;
+  return {
+    version,
+    timestampMs: typeof inCommitTimestamp === 'number' ? inCommitTimestamp : modifiedMs,
+    commitInfo,
+    txns: new Map(actions.flatMap(({ txn }) => (txn ? [[txn.appId, txn.version]] : []))),
+    isForeignRestore: isForeignRestore(commitInfo),
+  };
+}

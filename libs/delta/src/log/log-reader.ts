@@ -1,0 +1,100 @@
+import { type RetryOptions, retryTransient } from '@weir/clock';
+import type { ByteRange, ObjectInfo, ObjectStore } from '@weir/store';
+import { type LogFile, logFileOf } from './listing.ts';
+import { decodeActions, type LogEntry, logEntryOf } from './log-entry.ts';
+import { damagedLog, logChanged } from './log-errors.ts';
+
+const READS_AT_ONCE = 32;
+const MAX_READ_AHEAD_BYTES = 8 * 2 ** 20;
+const MAX_CACHED_ENTRIES = 512;
+const MAX_CACHED_BYTES = 8 * 2 ** 20;
+
+interface CachedEntry {
+  readonly entry: LogEntry;
+  readonly sizeBytes: number;
+}
+
+/** Reads the log's objects, outlasting transient faults, and keeps the newest entries parsed. */
+export class LogReader {
+  /** Checkpoints that turned out to be unreadable, by `identityOf` their first part. */
+  readonly damagedCheckpoints: Set<string> = new Set();
+  private readonly cache = new Map<string, CachedEntry>();
+  private cachedBytes = 0;
+
+  constructor(
+    readonly store: ObjectStore,
+    readonly retry: RetryOptions,
+  ) {}
+
+  retrying<T>(action: () => Promise<T>): Promise<T> {
+    return retryTransient(this.retry, action);
+  }
+
+  /** Lets timers and sockets run between two stretches of work. */
+  pause(): Promise<void> {
+    return this.retry.clock.sleep(0);
+  }
+
+  list(prefix: string, startAfter?: string): Promise<ObjectInfo[]> {
+    return this.retrying(async () => {
+      const objects: ObjectInfo[] = [];
+      for await (const object of this.store.list(prefix, startAfter)) objects.push(object);
+      return objects;
+    });
+  }
+
+  async listLogFiles(prefix: string, startAfter?: string): Promise<LogFile[]> {
+    return (await this.list(prefix, startAfter)).flatMap((object) => logFileOf(object) ?? []);
+  }
+
+  /** The bytes of an object as it was listed. */
+  async bytes(file: Pick<ObjectInfo, 'key' | 'sizeBytes'>, range?: ByteRange): Promise<Uint8Array> {
+    const bytes = await this.retrying(() => this.store.get(file.key, range));
+    if (bytes?.length === (range ? range.end - range.start : file.sizeBytes)) return bytes;
+    throw logChanged(this.store, file.key);
+  }
+
+  async entry(file: LogFile): Promise<LogEntry> {
+    const cached = this.cache.get(identityOf(file));
+    if (cached) return cached.entry;
+    const bytes = await this.bytes(file);
+    try {
+      const entry = logEntryOf(file.version, decodeActions(bytes));
+      this.remember(file, entry);
+      return entry;
+    } catch (cause) {
+      throw damagedLog(this.store, `version ${file.version} cannot be read`, cause);
+    }
+  }
+
+  /** In the order given, several requests at a time. */
+  async *entries(files: readonly LogFile[]): AsyncIterable<LogEntry> {
+    for (let next = 0; next < files.length; ) {
+      const reads: Promise<LogEntry>[] = [];
+      for (
+        let bytes = 0;
+        next < files.length && reads.length < READS_AT_ONCE && bytes < MAX_READ_AHEAD_BYTES;
+      ) {
+        const file = files[next++]!;
+        bytes += file.sizeBytes;
+        reads.push(this.entry(file));
+      }
+      yield* await Promise.all(reads);
+    }
+  }
+
+  remember(file: LogFile, entry: LogEntry): void {
+    if (file.sizeBytes > MAX_CACHED_BYTES || this.cache.has(identityOf(file))) return;
+    this.cache.set(identityOf(file), { entry, sizeBytes: file.sizeBytes });
+    this.cachedBytes += file.sizeBytes;
+    for (const [identity, { sizeBytes }] of this.cache) {
+      if (this.cache.size <= MAX_CACHED_ENTRIES && this.cachedBytes <= MAX_CACHED_BYTES) break;
+      this.cache.delete(identity);
+      this.cachedBytes -= sizeBytes;
+    }
+  }
+}
+
+export function identityOf(file: ObjectInfo): string {
+  return `${file.key} ${file.sizeBytes} ${file.etag ?? file.modifiedMs}`;
+}

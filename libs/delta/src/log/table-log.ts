@@ -1,0 +1,183 @@
+import { WeirError } from '@weir/errors';
+import { type LogStore, versionPrefix } from '@weir/store';
+import pLimit from 'p-limit';
+import { readCheckpointHint } from '../checkpoint/last-checkpoint.ts';
+import { readCheckpointState } from '../checkpoint/read-checkpoint.ts';
+import {
+  commitsAfter,
+  type Listing,
+  listingOf,
+  type Segment,
+  segmentAt,
+  VERSIONED_PREFIX,
+} from './listing.ts';
+import { isForeignRestore, type LogEntry } from './log-entry.ts';
+import { damagedLog, hasCode, tableReplaced } from './log-errors.ts';
+import { identityOf, type LogReader } from './log-reader.ts';
+import { LogSnapshot } from './log-snapshot.ts';
+import { TableState } from './table-state.ts';
+
+/** The newest version, and the listing that showed it. */
+export interface LogView {
+  readonly snapshot: LogSnapshot | undefined;
+  readonly listing: Listing;
+}
+
+export interface RefreshOptions {
+  /** The listing must reach back to this version. */
+  readonly fromVersion?: number | undefined;
+  /** An entry that this process has just claimed, which need not be read back. */
+  readonly claimed?: LogEntry | undefined;
+}
+
+/** Follows the newest version of one table. When nothing has changed, that costs one listing. */
+export class TableLog {
+  private current: LogSnapshot | undefined;
+  private readonly inTurn = pLimit(1);
+
+  constructor(
+    readonly reader: LogReader,
+    readonly logStore: LogStore,
+  ) {}
+
+  /** The listing starts after the call, so it shows every commit that had landed by then. */
+  refresh(options: RefreshOptions = {}): Promise<LogView> {
+    return this.inTurn(() =>
+      this.settled(async () => {
+        const view = await this.readNewest(options);
+        this.current = view.snapshot;
+        return view;
+      }),
+    );
+  }
+
+  snapshotAt(version: number): Promise<LogSnapshot> {
+    return this.settled(async () => {
+      const listing = await this.list(0);
+      const isInRange = Number.isInteger(version) && version >= 0 && version <= (listing.newestVersion ?? -1);
+      const segment = isInRange ? segmentAt(listing, version) : undefined;
+      if (segment && 'anchor' in segment) return this.replay(segment, undefined, undefined);
+      const reason = isInRange
+        ? 'it is no longer in the log'
+        : `the newest is ${listing.newestVersion ?? 'none'}`;
+      throw new WeirError(
+        'usage',
+        'no_such_version',
+        `${this.reader.store.location} has no version ${version}: ${reason}`,
+      );
+    });
+  }
+
+  /** Repeats a read that the log changed under, or that met a checkpoint which it must do without. */
+  private async settled<T>(read: () => Promise<T>): Promise<T> {
+    for (let relistings = 0; ; ) {
+      const damagedBefore = this.reader.damagedCheckpoints.size;
+      try {
+        return await read();
+      } catch (error) {
+        if (this.reader.damagedCheckpoints.size > damagedBefore) continue;
+        if (!hasCode(error, 'log_changed') || ++relistings > 3) throw error;
+      }
+    }
+  }
+
+  private async readNewest({ fromVersion = Infinity, claimed }: RefreshOptions): Promise<LogView> {
+    const { current, reader } = this;
+    const checkpointVersion = current
+      ? current.segment.checkpoint?.version
+      : await readCheckpointHint(reader);
+    let listing = await this.list(Math.min(fromVersion, checkpointVersion ?? 0));
+    // The hint may be wrong, and a listing that overlaps commits or clean-up may have a hole.
+    const isWhole = ({ newestVersion }: Listing): boolean =>
+      newestVersion === undefined
+        ? checkpointVersion === undefined
+        : 'anchor' in segmentAt(listing, newestVersion);
+    for (let relistings = 0; relistings < 3 && !isWhole(listing); relistings++) listing = await this.list(0);
+
+    if (listing.newestVersion === undefined) {
+      if (current) throw tableReplaced(reader.store, 'was deleted');
+      return { snapshot: undefined, listing };
+    }
+    const newCommits = current && commitsAfter(listing, current.segment);
+    const segment = segmentAt(listing, listing.newestVersion);
+    if (!('anchor' in segment)) {
+      throw damagedLog(
+        reader.store,
+        `version ${segment.missingVersion} is missing, and no readable checkpoint covers it`,
+      );
+    }
+    const claimedFile = claimed && listing.commits.get(claimed.version);
+    if (claimedFile && newCommits?.includes(claimedFile)) reader.remember(claimedFile, claimed);
+
+    // A checkpoint beyond our version is preferred to the commits below it, which clean-up may be removing.
+    const canAdvance = current && newCommits && (segment.checkpoint?.version ?? -1) <= current.version;
+    const snapshot = await this.replay(
+      segment,
+      canAdvance ? current : undefined,
+      await this.findRestore(listing, segment),
+    );
+    if (current && !newCommits) assertContinues(reader, current, snapshot);
+    return { snapshot, listing };
+  }
+
+  /** Looks through the new commits that the segment skips: a checkpoint keeps no trace of a RESTORE. */
+  private async findRestore(listing: Listing, segment: Segment): Promise<number | undefined> {
+    const { current } = this;
+    if (current === undefined) return undefined;
+    const skipped = [...listing.commits.values()].filter(
+      ({ version }) => version > current.version && version <= (segment.checkpoint?.version ?? -1),
+    );
+    let found = current.foreignRestoreVersion;
+    for await (const entry of this.reader.entries(skipped)) {
+      if (isForeignRestore(entry.commitInfo)) found = entry.version;
+    }
+    return found;
+  }
+
+  private async replay(
+    segment: Segment,
+    base: LogSnapshot | undefined,
+    restoreVersion: number | undefined,
+  ): Promise<LogSnapshot> {
+    const { reader } = this;
+    if (base?.version === segment.version && checkpointIdentity(base.segment) === checkpointIdentity(segment))
+      return base;
+    const state =
+      base || !segment.checkpoint
+        ? new TableState(base?.state)
+        : await readCheckpointState(reader, segment.checkpoint);
+    let foreignRestoreVersion = restoreVersion;
+    const unread = segment.commits.filter(({ version }) => version > (base?.version ?? -1));
+    for await (const entry of reader.entries(unread)) {
+      state.apply(entry.actions);
+      if (isForeignRestore(entry.commitInfo)) foreignRestoreVersion = entry.version;
+    }
+    return new LogSnapshot(reader, segment, state, foreignRestoreVersion);
+  }
+
+  private async list(fromVersion: number): Promise<Listing> {
+    const { reader } = this;
+    await reader.retrying(() => this.logStore.recover(reader.store));
+    const files = await reader.listLogFiles(VERSIONED_PREFIX, versionPrefix(fromVersion));
+    return listingOf(
+      files.filter((file) => file.kind !== 'checkpoint' || !reader.damagedCheckpoints.has(identityOf(file))),
+    );
+  }
+}
+
+/** For when the log no longer shows how one snapshot led to the other. */
+export function assertContinues(
+  { store }: LogReader,
+  earlier: LogSnapshot,
+  later: LogSnapshot | undefined,
+): void {
+  if (later === undefined) throw tableReplaced(store, 'was deleted');
+  if (later.metadata.id !== earlier.metadata.id) throw tableReplaced(store, 'was replaced by another');
+  if (later.version < earlier.version) {
+    throw tableReplaced(store, `went back from version ${earlier.version} to ${later.version}`);
+  }
+}
+
+function checkpointIdentity({ checkpoint }: Segment): string | undefined {
+  return checkpoint && identityOf(checkpoint.parts[0]!);
+}

@@ -1,0 +1,134 @@
+/** Makes the metadata and protocol for a new table, new columns or new properties. */
+import type { Field } from '@weir/columns';
+import { WeirError } from '@weir/errors';
+import type { Metadata, Protocol } from '../actions.ts';
+import { assertWritable, featuresNeededBy, withFeatures } from '../features.ts';
+import { columnMappingMode } from '../properties.ts';
+import type { Snapshot } from '../snapshot.ts';
+import { withColumnIds } from './column-mapping.ts';
+import { type JsonStruct, type JsonType, parseSchema, toJsonStruct } from './schema-json.ts';
+import { badDefinition, checkFields, checkPartitionColumns, checkProperties } from './validation.ts';
+
+export interface NewTable {
+  readonly fields: readonly Field[];
+  readonly partitionColumns: readonly string[];
+  readonly properties: Readonly<Record<string, string>>;
+  readonly id: string;
+  readonly nowMs: number;
+}
+
+/** `protocol` is present only when it has to change. */
+export interface Redefinition {
+  readonly metadata: Metadata;
+  readonly protocol?: Protocol;
+}
+
+type Defined = Pick<Snapshot, 'protocol' | 'metadata'>;
+
+const PLAIN_PROTOCOL: Protocol = { minReaderVersion: 1, minWriterVersion: 2 };
+
+export function newTable(table: NewTable): { protocol: Protocol; metadata: Metadata } {
+  return asUsage(() => {
+    checkProperties(table.properties);
+    const metadata = withColumnIds({
+      id: table.id,
+      format: { provider: 'parquet', options: {} },
+      schemaString: JSON.stringify(toJsonStruct(table.fields)),
+      partitionColumns: checkPartitionColumns(table.fields, table.partitionColumns),
+      createdTime: table.nowMs,
+      configuration: table.properties,
+    });
+    checkFields(table.fields, columnMappingMode(metadata));
+    return { protocol: PLAIN_PROTOCOL, ...redefine(PLAIN_PROTOCOL, metadata, featuresNeededBy(metadata)) };
+  });
+}
+
+/**
+ * Adds whichever of `fields` the table lacks, at any depth, as nullable and last in their struct. Names match
+ * in any letter case. What the table has already stays exactly as it is.
+ */
+export function withFields(table: Defined, fields: readonly Field[]): Redefinition {
+  const merged = mergeType(JSON.parse(table.metadata.schemaString) as JsonStruct, toJsonStruct(fields), []);
+  const metadata = withColumnIds({ ...table.metadata, schemaString: JSON.stringify(merged) });
+  checkFields(
+    parseSchema(metadata.schemaString),
+    columnMappingMode(metadata),
+    parseSchema(table.metadata.schemaString),
+  );
+  return redefine(table.protocol, metadata, newlyNeeded(table.metadata, metadata));
+}
+
+/** Sets properties, and unsets those given as undefined. */
+export function withProperties(
+  table: Defined,
+  changes: Readonly<Record<string, string | undefined>>,
+): Redefinition {
+  const isSet = (entry: [string, string | undefined]): entry is [string, string] => entry[1] !== undefined;
+  return asUsage(() => {
+    checkProperties(Object.fromEntries(Object.entries(changes).filter(isSet)));
+    const configuration = Object.fromEntries(
+      Object.entries({ ...table.metadata.configuration, ...changes }).filter(isSet),
+    );
+    const metadata = { ...table.metadata, configuration };
+    const needed = newlyNeeded(table.metadata, metadata);
+    if (columnMappingMode(metadata) !== columnMappingMode(table.metadata)) {
+      throw badDefinition('Weir cannot change the column mapping of an existing table');
+    }
+    if (
+      Object.keys(changes).some((key) => /^delta\.constraints\./i.test(key) && changes[key] !== undefined)
+    ) {
+      throw badDefinition('Weir cannot add a constraint to an existing table, whose rows may break it');
+    }
+    return redefine(table.protocol, metadata, needed);
+  });
+}
+
+/** A switch that another engine set without its feature has no effect, and is left that way. */
+function newlyNeeded(before: Metadata, after: Metadata): string[] {
+  const neededBefore = featuresNeededBy(before);
+  return featuresNeededBy(after).filter((feature) => !neededBefore.includes(feature));
+}
+
+function redefine(current: Protocol, metadata: Metadata, features: readonly string[]): Redefinition {
+  const protocol = withFeatures(current, features);
+  assertWritable({ protocol, metadata, fields: parseSchema(metadata.schemaString) });
+  return protocol === current ? { metadata } : { metadata, protocol };
+}
+
+function mergeType(existing: JsonType, wanted: JsonType, path: readonly string[]): JsonType {
+  if (typeof existing === 'string' && typeof wanted === 'string') return existing;
+  if (typeof existing !== 'string' && typeof wanted !== 'string') {
+    if (existing.type === 'struct' && wanted.type === 'struct') return mergeStruct(existing, wanted, path);
+    if (existing.type === 'array' && wanted.type === 'array') {
+      return { ...existing, elementType: mergeType(existing.elementType, wanted.elementType, path) };
+    }
+    if (existing.type === 'map' && wanted.type === 'map') {
+      return { ...existing, valueType: mergeType(existing.valueType, wanted.valueType, path) };
+    }
+  }
+  throw badDefinition(`The table's column ${path.join('.')} has a type of another shape`);
+}
+
+function mergeStruct(existing: JsonStruct, wanted: JsonStruct, path: readonly string[]): JsonStruct {
+  const fields = new Map(existing.fields.map((field) => [field.name.toLowerCase(), field]));
+  for (const field of wanted.fields) {
+    const match = fields.get(field.name.toLowerCase());
+    fields.set(
+      field.name.toLowerCase(),
+      match
+        ? { ...match, type: mergeType(match.type, field.type, [...path, match.name]) }
+        : { ...field, nullable: true },
+    );
+  }
+  return { ...existing, fields: [...fields.values()] };
+}
+
+/** What would stop work on an existing table is, in a definition, the user's mistake. */
+function asUsage<T>(define: () => T): T {
+  try {
+    return define();
+  } catch (error) {
+    if (!(error instanceof WeirError) || error.kind !== 'stop') throw error;
+    throw new WeirError('usage', error.code, error.message, { cause: error });
+  }
+}
