@@ -23,6 +23,8 @@ export interface Exit {
 /** Only the end of a longer output is kept. */
 const MAX_OUTPUT_CHARS = 128 * 2 ** 20;
 
+const livingChildren = new Set<Child>();
+
 /** A process with captured output that never outlives this one, even if this one is killed. */
 export class Child {
   stdout = '';
@@ -42,6 +44,7 @@ export class Child {
       detached: true,
     });
     tether(this.process);
+    livingChildren.add(this);
     for (const stream of ['stdout', 'stderr'] as const) {
       this.process[stream].setEncoding('utf8').on('data', (text: string) => {
         this[stream] += text;
@@ -57,6 +60,7 @@ export class Child {
     this.exited = new Promise((resolve) => {
       this.process.on('close', (code, signal) => {
         this.running = false;
+        livingChildren.delete(this);
         const started = this.process.pid !== undefined;
         resolve({ code: started ? code : 127, signal, stdout: this.stdout, stderr: this.stderr });
       });
@@ -121,6 +125,18 @@ export class Child {
 
   private lastOutput(): string {
     return `${this.stdout.slice(-3000)}\n${this.stderr.slice(-5000)}`.trim();
+  }
+}
+
+/** Kills every child of this process, with all that those have started. */
+export async function stopAllChildren(): Promise<void> {
+  for (const child of livingChildren) {
+    try {
+      if (child.process.pid !== undefined) process.kill(-child.process.pid, 'SIGKILL');
+    } catch {
+      // The group has just gone by itself.
+    }
+    await child.exited;
   }
 }
 

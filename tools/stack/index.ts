@@ -3,6 +3,7 @@ export * from './credentials.ts';
 export * from './install.ts';
 export * from './kafka.ts';
 export * from './minio.ts';
+export * from './missing-note.ts';
 export * from './paths.ts';
 export * from './ports.ts';
 export * from './prerequisites.ts';

@@ -56,6 +56,7 @@ export async function startMinio(folder: string): Promise<Minio> {
 }
 
 export function s3ClientFor(endpoint: string): S3Client {
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
   return new S3Client({
     endpoint,
     region: DUMMY_AWS_ENV.AWS_REGION,

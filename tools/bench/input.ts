@@ -1,0 +1,78 @@
+import { pipeline } from 'node:stream/promises';
+import { crc32 } from 'node:zlib';
+import { WeirError } from '@weir/errors';
+import { Child, createTopic, run } from '../stack/index.ts';
+import { type Bench, programPath, s3Environment } from './bench.ts';
+import type { Workload } from './workloads/workload.ts';
+
+const FIRST_TIMESTAMP_MS = Date.UTC(2026, 2, 1);
+const CHUNK_CHARS = 2 ** 20;
+const KAFKA_COLUMNS = ['_kafka_topic', '_kafka_partition', '_kafka_offset', '_kafka_timestamp'];
+const KAFKA_TEXT_SQL = '_kafka_topic, _kafka_partition, _kafka_offset, cast(_kafka_timestamp as bigint)';
+
+/** A filled topic, and what a table made from it must hold. */
+export interface Input {
+  readonly topic: string;
+  readonly workload: Workload;
+  readonly records: number;
+  readonly bytes: number;
+  /** The sum of a CRC of each row, modulo 2^32: it covers every value, whatever the order of the rows. */
+  readonly checksum: number;
+}
+
+export async function fillTopic(
+  bench: Bench,
+  topic: string,
+  workload: Workload,
+  records: number,
+): Promise<Input> {
+  const { brokers, partitions } = bench;
+  await createTopic(brokers, topic, partitions);
+  let bytes = 0;
+  let checksum = 0;
+
+  function* lines(): Generator<string> {
+    let index = 0;
+    let chunk = '';
+    for (const { json, rowText } of workload.generate(records)) {
+      const place = [
+        topic,
+        index % partitions,
+        Math.floor(index / partitions),
+        (FIRST_TIMESTAMP_MS + index) * 1000,
+      ];
+      checksum = (checksum + crc32(`${rowText}|${place.join('|')}`)) >>> 0;
+      bytes += Buffer.byteLength(json);
+      index++;
+      chunk += `${json}\n`;
+      if (chunk.length < CHUNK_CHARS) continue;
+      yield chunk;
+      chunk = '';
+    }
+    yield chunk;
+  }
+
+  const args = [brokers, topic, bench.kafkaCodec, String(partitions), String(FIRST_TIMESTAMP_MS)];
+  const producer = new Child(bench.python, [programPath('fill_topic.py'), ...args]);
+  // If the producer dies, its own error says more than the broken pipe does.
+  await pipeline(lines, producer.process.stdin).finally(() => producer.succeeded());
+  return { topic, workload, records, bytes, checksum };
+}
+
+/** Fails unless delta-rs finds each generated record in the table once, with every value right. */
+export async function checkTable(
+  bench: Bench,
+  location: string,
+  { workload, records, checksum }: Input,
+): Promise<void> {
+  const sql = `concat_ws('|', ${workload.rowTextSql}, ${KAFKA_TEXT_SQL})`;
+  const { stdout } = await run(bench.python, [programPath('digest_table.py'), location, sql], {
+    env: s3Environment(bench),
+  });
+  const columns = [...Object.keys(workload.columns), ...KAFKA_COLUMNS].sort();
+  const expected = JSON.stringify({ columns, rows: records, checksum });
+  const found = JSON.stringify(JSON.parse(stdout));
+  if (found === expected) return;
+  const message = `${location} does not hold what was produced.\nExpected ${expected}\nFound    ${found}`;
+  throw new WeirError('failed', 'wrong_table', message);
+}

@@ -1,0 +1,4 @@
+import type { Section } from '../bench.ts';
+import { ingest } from './ingest.ts';
+
+export const SECTIONS: readonly Section[] = [ingest];

@@ -1,0 +1,37 @@
+import { type _Object, GetObjectCommand, paginateListObjectsV2 } from '@aws-sdk/client-s3';
+import { WeirError } from '@weir/errors';
+import { BUCKET, s3ClientFor } from '../stack/index.ts';
+import type { Bench } from './bench.ts';
+
+export interface StoredTable {
+  /** Data files and log together. */
+  readonly storedBytes: number;
+  /** Commits that add rows. */
+  readonly commits: number;
+  /** When MinIO stored the first of them. */
+  readonly firstCommitAtMs: number;
+}
+
+/** Looks at a table's objects after a run, so that nothing polls the store while a peer is measured. */
+export async function inspectTable(bench: Bench, location: string): Promise<StoredTable> {
+  const client = s3ClientFor(bench.s3Endpoint);
+  const prefix = `${location.slice(`s3://${BUCKET}/`.length)}/`;
+  const objects: _Object[] = [];
+  for await (const page of paginateListObjectsV2({ client }, { Bucket: BUCKET, Prefix: prefix })) {
+    objects.push(...(page.Contents ?? []));
+  }
+  const commitTimes: number[] = [];
+  for (const { Key, LastModified } of objects) {
+    if (!/^_delta_log\/\d{20}\.json$/.test(Key!.slice(prefix.length))) continue;
+    const { Body } = await client.send(new GetObjectCommand({ Bucket: BUCKET, Key }));
+    const actions = (await Body!.transformToString()).split('\n').filter(Boolean);
+    if (actions.some((action) => 'add' in JSON.parse(action))) commitTimes.push(LastModified!.getTime());
+  }
+  client.destroy();
+  if (commitTimes[0] === undefined) throw new WeirError('failed', 'wrong_table', `${location} has no rows`);
+  return {
+    storedBytes: objects.reduce((sum, { Size }) => sum + Size!, 0),
+    commits: commitTimes.length,
+    firstCommitAtMs: commitTimes[0],
+  };
+}

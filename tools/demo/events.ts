@@ -1,0 +1,29 @@
+import type { PlacedMessage } from '../stack/index.ts';
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+const EVENTS = ['view', 'view', 'view', 'search', 'add_to_cart', 'purchase'];
+const PAGES = ['/', '/boots', '/tents', '/maps', '/cart'];
+
+export const DAYS = 3;
+export const PARTITIONS = 4;
+/** One event in this many has an amount that is no number. */
+export const BAD_EVERY = 2500;
+
+/** Shop events, numbered from `firstId` and spread over a few days that are well past. */
+export function shopEvents(firstId: number, count: number): PlacedMessage[] {
+  const firstDayMs = (Math.floor(Date.now() / DAY_MS) - DAYS - 1) * DAY_MS;
+  return Array.from({ length: count }, (_, index) => {
+    const id = firstId + index;
+    const event = EVENTS[id % EVENTS.length];
+    const amount = event === 'purchase' ? ((id * 37) % 20_000) / 100 : null;
+    const value = {
+      id,
+      ts: new Date(firstDayMs + ((id * 7_919_311) % (DAYS * DAY_MS))).toISOString(),
+      user: `user-${(id * 31) % 500}`,
+      event,
+      page: PAGES[id % PAGES.length],
+      amount: id % BAD_EVERY === 0 ? 'a lot' : amount,
+    };
+    return { partition: id % PARTITIONS, key: value.user, value: JSON.stringify(value) };
+  });
+}

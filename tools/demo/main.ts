@@ -1,0 +1,73 @@
+/** `npm start`: two ingesters on a real broker, one of them killed, and an audit of the table. */
+import { join } from 'node:path';
+import { type Child, runTool, scratchFolder, startKafka } from '../stack/index.ts';
+import { BAD_EVERY, DAYS, PARTITIONS } from './events.ts';
+import { Scene, TABLE, TOPIC } from './scene.ts';
+
+const WAVE = 10_000;
+const TIMEOUT_MS = 120_000;
+
+let steps = 0;
+const step = (title: string): void => console.log(`\n${++steps}. ${title}`);
+const say = (text: string): void => console.log(text.trimEnd().replace(/^(?=.)/gm, '   '));
+const count = (value: number): string => value.toLocaleString('en-US');
+
+/** Runs a weir command, shows it with its output, and returns its exit code. */
+async function show(scene: Scene, ...args: string[]): Promise<number> {
+  say(`$ weir ${args.join(' ')}`);
+  const { code, stdout, stderr } = await scene.weir(...args).exited;
+  say(code === 0 ? stdout : stdout + stderr);
+  return code ?? 1;
+}
+
+async function catchUp(scene: Scene, ingester: Child): Promise<void> {
+  const isCaughtUp = async (): Promise<boolean> => (await scene.committed()) === scene.produced;
+  await ingester.waitUntil(`${scene.produced} committed events`, isCaughtUp, TIMEOUT_MS);
+  say(`The table covers all ${count(scene.produced)} events.`);
+}
+
+await runTool(async (defer) => {
+  const folder = scratchFolder('demo', defer);
+
+  step('Start Apache Kafka');
+  const { brokers } = await startKafka(join(folder, 'kafka'));
+  const scene = new Scene(folder, brokers);
+  await scene.setUp();
+  say(`The broker is at ${brokers}. The topic ${TOPIC} has ${PARTITIONS} partitions.`);
+
+  step('Start two ingesters with this weir.yaml');
+  say(scene.config);
+  const victim = scene.weir('ingest');
+  const survivor = scene.weir('ingest');
+  const shareTheTopic = async (): Promise<boolean> =>
+    !victim.running || (await scene.activeIngesters()) === 2;
+  await survivor.waitUntil('a group of two', shareTheTopic, TIMEOUT_MS);
+  if (!victim.running) await victim.succeeded();
+  say(`\nProcesses ${victim.process.pid} and ${survivor.process.pid} share the partitions.`);
+
+  step(`Produce ${count(WAVE)} events from ${DAYS} past days`);
+  say(`One in ${count(BAD_EVERY)} has the amount "a lot", and belongs in the dead-letter table.`);
+  await scene.produce(WAVE);
+  await catchUp(scene, survivor);
+
+  step('Kill one ingester with SIGKILL while more events arrive');
+  await scene.produce(WAVE);
+  await victim.stop('SIGKILL');
+  say(
+    `Process ${victim.process.pid} is dead, with ${count(scene.produced - (await scene.committed()))} events not yet committed.`,
+  );
+  await scene.produce(WAVE);
+  say(
+    'When its session times out, the other takes its partitions and resumes from the offsets in the table.',
+  );
+  await catchUp(scene, survivor);
+  await survivor.stop();
+  await survivor.succeeded();
+
+  step('Audit the table against Kafka, offset by offset');
+  const verdict = await show(scene, 'verify');
+  if (verdict !== 0) return verdict;
+
+  step('Look at a few rows');
+  return show(scene, 'table', 'head', TABLE);
+});

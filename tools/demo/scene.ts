@@ -1,0 +1,76 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Child, createTopic, sendMessages, WEIR_SCRIPT, withAdmin } from '../stack/index.ts';
+import { PARTITIONS, shopEvents } from './events.ts';
+
+export const TOPIC = 'shop-events';
+export const TABLE = './lake/shop';
+const GROUP = 'weir-shop';
+
+/** The demo's topic and folder, and what can be done to them. */
+export class Scene {
+  produced = 0;
+  readonly config: string;
+
+  constructor(
+    private readonly folder: string,
+    private readonly brokers: string,
+  ) {
+    this.config = `kafka:
+  brokers: ${brokers}
+  sessionTimeout: 6s
+pipelines:
+  - name: shop
+    source:
+      topic: ${TOPIC}
+    table:
+      location: ${TABLE}
+      columns:
+        id: long not null
+        ts: timestamp
+        user: string
+        event: string
+        page: string
+        amount: decimal(12,2)
+        day:
+          type: date
+          from: ts
+      partitionBy: [day]
+    flush:
+      interval: 1s
+`;
+  }
+
+  async setUp(): Promise<void> {
+    await createTopic(this.brokers, TOPIC, PARTITIONS);
+    await writeFile(join(this.folder, 'weir.yaml'), this.config);
+  }
+
+  async produce(count: number): Promise<void> {
+    await sendMessages(this.brokers, TOPIC, shopEvents(this.produced + 1, count));
+    this.produced += count;
+  }
+
+  weir(...args: string[]): Child {
+    return new Child(process.execPath, [WEIR_SCRIPT, ...args], {
+      cwd: this.folder,
+      env: { WEIR_LISTEN: 'off' },
+    });
+  }
+
+  /** How many ingesters share the partitions; 0 during a rebalance. */
+  async activeIngesters(): Promise<number> {
+    const { groups } = await withAdmin(this.brokers, (admin) => admin.describeGroups([GROUP]));
+    return groups[0]?.state === 'Stable' ? groups[0].members.length : 0;
+  }
+
+  /** How many events the table covers, by the offsets that Weir copies to the group after each commit. */
+  async committed(): Promise<number> {
+    const topics = await withAdmin(this.brokers, (admin) =>
+      admin.fetchOffsets({ groupId: GROUP, topics: [TOPIC] }),
+    );
+    return topics
+      .flatMap(({ partitions }) => partitions)
+      .reduce((sum, { offset }) => sum + Math.max(Number(offset), 0), 0);
+  }
+}
