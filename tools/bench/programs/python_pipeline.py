@@ -24,7 +24,7 @@ from deltalake import (
     write_deltalake,
 )
 
-MESSAGES_PER_POLL = 5_000
+MESSAGES_PER_POLL = 1_000
 TIMESTAMP = pa.timestamp("us", "UTC")
 TYPES = {
     "string": pa.string(),
