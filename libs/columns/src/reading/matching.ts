@@ -10,12 +10,13 @@ export interface StoredField {
 
 /** The position of the stored field that holds `field`, or -1. An exact name beats one in another case. */
 export function indexOfStored(stored: readonly StoredField[], field: Field, matching: FieldMatching): number {
-  if (matching === 'id') {
+  const wantedId = field.metadata?.['delta.columnMapping.id'];
+  // A hidden column, such as a row id, has no id even then.
+  if (matching === 'id' && wantedId !== undefined) {
     if (stored.every(({ id }) => id === undefined)) {
       throw new Error('it has no field ids, which a table with column mapping by id needs');
     }
-    const wantedId = Number(field.metadata?.['delta.columnMapping.id']);
-    return stored.findIndex(({ id }) => id === wantedId);
+    return stored.findIndex(({ id }) => id === Number(wantedId));
   }
   const physicalName = matching === 'physical-name' && field.metadata?.['delta.columnMapping.physicalName'];
   const wantedName = typeof physicalName === 'string' ? physicalName : field.name;

@@ -1,0 +1,91 @@
+import {
+  type Column,
+  columnFromValues,
+  type Field,
+  type FieldMatching,
+  parsePartitionValue,
+  type Rows,
+  readParquet,
+  takeRows,
+} from '@weir/columns';
+import { WeirError } from '@weir/errors';
+import type { AddFile } from '../actions.ts';
+import { keyOfPath } from '../paths.ts';
+import { type ColumnMappingMode, columnMappingMode } from '../properties.ts';
+import type { Snapshot } from '../snapshot.ts';
+import { readDeletedRows } from './deletion-vector.ts';
+import { logicalPartitionValues } from './file-facts.ts';
+import { rowTrackingFields, withRowTrackingDefaults } from './row-ids.ts';
+import { type FileReader, readTableFile } from './table-file.ts';
+
+const MATCHING: Record<ColumnMappingMode, FieldMatching> = { none: 'name', name: 'physical-name', id: 'id' };
+
+/**
+ * The rows of one data file as the table has them: under logical names and in today's types, with partition
+ * values, and without deleted rows. The columns are those named, in that order, or else all of them. The
+ * hidden columns of `rowTrackingFields` can be named too. No chunk is empty.
+ */
+export async function* readFileRows(
+  store: FileReader,
+  snapshot: Pick<Snapshot, 'metadata' | 'fields'>,
+  add: AddFile,
+  columnNames?: readonly string[],
+): AsyncGenerator<Rows> {
+  const hidden = rowTrackingFields(snapshot.metadata);
+  const known = [...snapshot.fields, ...hidden];
+  const fields = columnNames?.map((name) => fieldNamed(known, name)) ?? snapshot.fields;
+  const partitionValues = logicalPartitionValues(snapshot, add.partitionValues);
+  const storedFields = fields.filter(({ name }) => !Object.hasOwn(partitionValues, name));
+  const deleted = add.deletionVector && (await readDeletedRows(store, add.deletionVector, add.path));
+  const source = {
+    name: `${store.location}/${keyOfPath(store, add.path)}`,
+    sizeBytes: add.size,
+    read: (start: number, end: number): Promise<Uint8Array> => readTableFile(store, add.path, { start, end }),
+  };
+
+  let position = 0;
+  let undone = deleted ?? new Uint32Array();
+  const matching = MATCHING[columnMappingMode(snapshot.metadata)];
+  for await (const stored of readParquet(source, storedFields, { matching })) {
+    const kept = keptRows(undone, position, stored.length);
+    const length = kept?.length ?? stored.length;
+    const columns = fields.map((field): Column => {
+      let column = stored.columns[storedFields.indexOf(field)];
+      if (!column) return repeated(field, partitionValues[field.name], length);
+      if (hidden.includes(field))
+        column = withRowTrackingDefaults(column, hidden.indexOf(field), add, position);
+      return kept ? takeRows(column, kept) : column;
+    });
+    position += stored.length;
+    undone = undone.subarray(stored.length - length);
+    if (length > 0) yield { fields, columns, length };
+  }
+  if (undone.length > 0) {
+    const message = `The deletion vector of ${source.name} names row ${undone[0]}, and the file has ${position}`;
+    throw new WeirError('failed', 'unreadable_file', message);
+  }
+}
+
+/** In any letter case. */
+export function fieldNamed(fields: readonly Field[], name: string): Field {
+  const field = fields.find((each) => each.name.toLowerCase() === name.toLowerCase());
+  if (field) return field;
+  throw new WeirError('usage', 'unknown_column', `The table has no column ${name}`, {
+    hint: `Its columns: ${fields.map((each) => each.name).join(', ')}.`,
+  });
+}
+
+/** The rows of a chunk that starts at `position` which are not deleted, or undefined for all of them. */
+function keptRows(deleted: Uint32Array, position: number, length: number): Int32Array | undefined {
+  if (deleted.length === 0 || deleted[0]! >= position + length) return undefined;
+  const kept = new Int32Array(length);
+  let keptCount = 0;
+  for (let row = 0; row < length; row++) {
+    if (deleted[row - keptCount] !== position + row) kept[keptCount++] = row;
+  }
+  return kept.subarray(0, keptCount);
+}
+
+function repeated({ type }: Field, text: string | null | undefined, length: number): Column {
+  return takeRows(columnFromValues(type, [parsePartitionValue(type, text)]), new Int32Array(length));
+}
