@@ -1,0 +1,155 @@
+/** Writes the live rows of some files of one partition into new files. It commits nothing. */
+import type { Clock, Random } from '@weir/clock';
+import { type Compression, type Field, type Rows, takeRows } from '@weir/columns';
+import { type AddFile, fileLayout, partitionFolder, pathOfKey, rowTrackingFields } from '@weir/delta';
+import { contentDigest, dataFileKey, generationOf, nameTag } from '../data-files.ts';
+import { DATA_TIME_TAG, dataTimeOf } from '../data-time.ts';
+import { PartWriter } from '../part-writer.ts';
+import { type Input, readInput } from './input.ts';
+import { Output, type OutputOptions, type WrittenFile } from './output.ts';
+import { type PlanSettings, totalBytes, Z_ORDER_TAG } from './plan.ts';
+import { Sample } from './z-order.ts';
+
+/** Column data in a row group. Encoding holds about four copies of it. */
+const ROW_GROUP_BYTES = 16 << 20;
+/** Clustering has several files open, each holding a row group and a part. They share this much of either. */
+const CLUSTERING_BYTES = 48 << 20;
+const CLUSTERED_ROW_GROUP_BYTES = 8 << 20;
+
+export interface Rewrite extends Input, PlanSettings {
+  readonly compression: Compression;
+  readonly clock: Clock;
+  readonly random: Random;
+}
+
+export interface Rewritten {
+  readonly adds: AddFile[];
+  readonly rows: number;
+}
+
+interface Written {
+  readonly rowsRead: number;
+  readonly files: readonly WrittenFile[];
+}
+
+export async function rewriteFiles(rewrite: Rewrite): Promise<Rewritten> {
+  const { snapshot, files: sources, zOrderBy } = rewrite;
+  const { partitionValues } = sources[0]!;
+  const layout = fileLayout(snapshot.metadata);
+  const isStored = layout.fields.map(({ name }) => !layout.partitionColumns.includes(name));
+  const storedOf = (fields: readonly Field[]): Field[] => [
+    ...fields.filter((_, index) => isStored[index]),
+    ...rowTrackingFields(snapshot.metadata),
+  ];
+  const columnNames = storedOf(snapshot.fields).map(({ name }) => name);
+  const output: OutputOptions = {
+    layout: { ...layout, fields: storedOf(layout.fields) },
+    compression: rewrite.compression,
+    maxFileBytes: rewrite.targetFileSizeBytes,
+    rowGroupBytes: ROW_GROUP_BYTES,
+    startObject: objectStarter(rewrite, partitionFolder(layout.partitionColumns, partitionValues)),
+  };
+
+  const { rowsRead, files } = await (zOrderBy.length > 0 ? cluster : concatenate)(
+    rewrite,
+    columnNames,
+    output,
+  );
+  const rowsWritten = files.reduce((sum, file) => sum + file.rows, 0);
+  if (rowsWritten !== rowsRead) throw new Error(`OPTIMIZE read ${rowsRead} rows and wrote ${rowsWritten}`);
+
+  const tags = {
+    [DATA_TIME_TAG]: String(sources.reduce((newest, file) => Math.max(newest, dataTimeOf(file)), 0)),
+    ...(zOrderBy.length > 0 && { [Z_ORDER_TAG]: JSON.stringify(zOrderBy) }),
+  };
+  const adds = files.map(({ key, sizeBytes, stats }) => ({
+    path: pathOfKey(key),
+    partitionValues,
+    size: sizeBytes,
+    modificationTime: rewrite.clock.nowMs(),
+    dataChange: false,
+    stats,
+    tags,
+  }));
+  return { adds, rows: rowsWritten };
+}
+
+/**
+ * A streamed file needs its name before its bytes are known, so a random id stands in for their hash. No other
+ * attempt or process has that id, so one name still never has two contents.
+ */
+function objectStarter({ store, snapshot, retry, random, clock }: Rewrite, folder: string): () => PartWriter {
+  const digest = contentDigest(Buffer.from(random.uuid()));
+  const batchId = Buffer.from(digest).toString('hex', 0, 8);
+  const tag = nameTag(digest, { generation: generationOf(snapshot), nowMs: clock.nowMs() });
+  let index = 0;
+  return () => new PartWriter(store, dataFileKey(folder, batchId, index++, tag), retry);
+}
+
+async function concatenate(
+  rewrite: Rewrite,
+  columnNames: string[],
+  options: OutputOptions,
+): Promise<Written> {
+  const output = new Output(options);
+  let rowsRead = 0;
+  const files = await fill([output], readInput(rewrite, columnNames), (rows) => {
+    rowsRead += rows.length;
+    return output.add(rows);
+  });
+  return { rowsRead, files };
+}
+
+/** Samples the keys, then reads the input once for every few cells. Nothing is sorted, so nothing is held. */
+async function cluster(rewrite: Rewrite, columnNames: string[], options: OutputOptions): Promise<Written> {
+  const { zOrderBy, targetFileSizeBytes } = rewrite;
+  const sample = new Sample();
+  let rowsRead = 0;
+  for await (const { columns, length } of readInput(rewrite, zOrderBy)) {
+    sample.add(columns, length);
+    rowsRead += length;
+  }
+  const cells = sample.cells(Math.ceil(totalBytes(rewrite.files) / targetFileSizeBytes));
+
+  const keyIndexes = zOrderBy.map((name) => columnNames.indexOf(name));
+  // Cells are only about equal. Slack saves a large one from shedding a sliver that spans the same range.
+  const maxFileBytes = 2 * targetFileSizeBytes;
+  const rowGroupBytes = Math.min(CLUSTERED_ROW_GROUP_BYTES, Math.max(targetFileSizeBytes, 1 << 20));
+  const cellsAtOnce = Math.floor(CLUSTERING_BYTES / rowGroupBytes);
+  const files: WrittenFile[] = [];
+  for (let first = 0; first < cells.count; first += cellsAtOnce) {
+    const outputs = Array.from(
+      { length: Math.min(cellsAtOnce, cells.count - first) },
+      () => new Output({ ...options, maxFileBytes, rowGroupBytes }),
+    );
+    const distribute = async ({ columns, length }: Rows): Promise<void> => {
+      const keys = keyIndexes.map((index) => columns[index]!);
+      const rowsByCell = cells.assign(keys, length);
+      for (const [index, output] of outputs.entries()) {
+        const chosen = Int32Array.from(rowsByCell[first + index]!);
+        await output.add({
+          columns: columns.map((column) => takeRows(column, chosen)),
+          length: chosen.length,
+        });
+      }
+    };
+    files.push(...(await fill(outputs, readInput(rewrite, columnNames), distribute)));
+  }
+  return { rowsRead, files };
+}
+
+async function fill(
+  outputs: readonly Output[],
+  input: AsyncIterable<Rows>,
+  consume: (rows: Rows) => Promise<void>,
+): Promise<WrittenFile[]> {
+  try {
+    for await (const rows of input) await consume(rows);
+    const files: WrittenFile[] = [];
+    for (const output of outputs) files.push(...(await output.finish()));
+    return files;
+  } catch (error) {
+    for (const output of outputs) await output.abandon();
+    throw error;
+  }
+}

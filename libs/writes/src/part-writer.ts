@@ -1,0 +1,48 @@
+import { type ObjectStore, PART_BYTES, type PartUpload } from '@weir/store';
+import type { Retry } from './maintenance.ts';
+
+/** Writes one object piece by piece, holding at most a part of it. A small object is one plain `put`. */
+export class PartWriter {
+  sizeBytes = 0;
+  private held: Uint8Array[] = [];
+  private partCount = 0;
+  private upload: PartUpload | undefined;
+
+  constructor(
+    private readonly store: ObjectStore,
+    readonly key: string,
+    private readonly retry: Retry,
+  ) {}
+
+  async write(bytes: Uint8Array): Promise<void> {
+    this.held.push(bytes);
+    this.sizeBytes += bytes.length;
+    if (!this.store.startUpload || this.sizeBytes <= (this.partCount + 1) * PART_BYTES) return;
+    this.upload ??= await this.retry(() => this.store.startUpload!(this.key));
+    let rest = Buffer.concat(this.held);
+    for (; rest.length > PART_BYTES; rest = rest.subarray(PART_BYTES)) {
+      await this.putPart(this.upload, rest.subarray(0, PART_BYTES));
+    }
+    // A copy, so that the parts already sent can be freed.
+    this.held = [new Uint8Array(rest)];
+  }
+
+  async finish(): Promise<void> {
+    const { upload } = this;
+    const rest = Buffer.concat(this.held.splice(0));
+    if (!upload) return this.retry(() => this.store.put(this.key, rest));
+    await this.putPart(upload, rest);
+    await this.retry(() => upload.complete());
+    this.upload = undefined;
+  }
+
+  /** Never throws: parts that stay behind are invisible, and the error that led here matters more. */
+  async abandon(): Promise<void> {
+    await this.upload?.abort().catch(() => {});
+  }
+
+  private async putPart(upload: PartUpload, bytes: Uint8Array): Promise<void> {
+    const index = this.partCount++;
+    await this.retry(() => upload.putPart(index, bytes));
+  }
+}
