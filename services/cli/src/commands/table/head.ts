@@ -1,0 +1,64 @@
+import { type Field, formatValue, formatValueAsJson, type Value, valueAt } from '@weir/columns';
+import { type FileReader, fieldNamed, readFileRows, type Snapshot } from '@weir/delta';
+import { retryingReader, retryOf } from '@weir/writes';
+import { formatTable } from '../../output/index.ts';
+import type { Shell } from '../../shell.ts';
+import { openTarget } from './target.ts';
+
+const MAX_CELL_CHARACTERS = 60;
+
+export interface HeadOptions {
+  readonly limit: number;
+  readonly columns?: readonly string[];
+}
+
+export async function head(shell: Shell, location: string | undefined, options: HeadOptions): Promise<void> {
+  const { table, snapshot, maintenance } = await openTarget(shell, location, 'read');
+  const fields = options.columns?.map((name) => fieldNamed(snapshot.fields, name)) ?? snapshot.fields;
+  const rows = await firstRows(
+    retryingReader(table.store, retryOf(maintenance)),
+    snapshot,
+    fields,
+    options.limit,
+  );
+
+  if (shell.options.json) {
+    shell.print(`[${rows.map((row) => formatValueAsJson({ kind: 'struct', fields }, row)).join(',')}]`);
+    return;
+  }
+  const cells = rows.map((row) =>
+    row.map((value, index) => (value === null ? null : shortened(formatValue(fields[index]!.type, value)))),
+  );
+  shell.print(
+    formatTable(
+      fields.map(({ name }) => name),
+      cells,
+    ),
+  );
+  if (rows.length === 0) shell.print('(no rows)');
+}
+
+async function firstRows(
+  reader: FileReader,
+  snapshot: Snapshot,
+  fields: readonly Field[],
+  limit: number,
+): Promise<Value[][]> {
+  const names = fields.map(({ name }) => name);
+  const rows: Value[][] = [];
+  for await (const file of snapshot.liveFiles()) {
+    for await (const { columns, length } of readFileRows(reader, snapshot, file, names)) {
+      for (let row = 0; row < length; row++) {
+        if (rows.push(columns.map((column) => valueAt(column, row))) === limit) return rows;
+      }
+    }
+  }
+  return rows;
+}
+
+function shortened(text: string): string {
+  const characters = [...text.slice(0, 2 * MAX_CELL_CHARACTERS + 1)];
+  return characters.length > MAX_CELL_CHARACTERS
+    ? `${characters.slice(0, MAX_CELL_CHARACTERS - 1).join('')}…`
+    : text;
+}

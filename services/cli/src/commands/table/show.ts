@@ -1,0 +1,57 @@
+import { formatColumnType } from '@weir/columns';
+import { type AddFile, type FileReader, liveRowsOf, readFileRows, type Snapshot } from '@weir/delta';
+import { retryingReader, retryOf } from '@weir/writes';
+import { formatCount, formatFields, formatSize, formatTable } from '../../output/index.ts';
+import type { Shell } from '../../shell.ts';
+import { openTarget } from './target.ts';
+
+export async function show(shell: Shell, location: string | undefined): Promise<void> {
+  const { table, snapshot, maintenance } = await openTarget(shell, location, 'read');
+  const reader = retryingReader(table.store, retryOf(maintenance));
+  const totals = { files: 0, rows: 0n, sizeBytes: 0n };
+  for await (const file of snapshot.liveFiles()) {
+    totals.files++;
+    totals.rows += BigInt(liveRowsOf(file) ?? (await countRows(reader, snapshot, file)));
+    totals.sizeBytes += BigInt(file.size);
+  }
+
+  const { metadata, protocol } = snapshot;
+  const summary = {
+    location: table.store.location,
+    id: metadata.id,
+    version: snapshot.version,
+    ...totals,
+    partitionColumns: metadata.partitionColumns,
+    columns: snapshot.fields.map(({ name, type, nullable }) => ({
+      name,
+      type: formatColumnType(type),
+      nullable,
+    })),
+    properties: metadata.configuration,
+    protocol,
+  };
+  shell.report(summary, ({ columns, properties }) => {
+    const features = protocol.writerFeatures?.length ? ` (${protocol.writerFeatures.join(', ')})` : '';
+    const overview = formatFields([
+      ['Location', summary.location],
+      ['Version', snapshot.version],
+      ['Rows', formatCount(totals.rows)],
+      ['Files', formatCount(totals.files)],
+      ['Size', formatSize(totals.sizeBytes)],
+      ['Partitioned by', metadata.partitionColumns.join(', ') || undefined],
+      ['Protocol', `reader ${protocol.minReaderVersion}, writer ${protocol.minWriterVersion}${features}`],
+    ]);
+    const types = columns.map(({ name, type, nullable }) => [name, nullable ? type : `${type} not null`]);
+    const sections = [overview, formatTable(['COLUMN', 'TYPE'], types)];
+    const settings = Object.entries(properties);
+    if (settings.length > 0) sections.push(formatTable(['PROPERTY', 'VALUE'], settings));
+    return sections.join('\n\n');
+  });
+}
+
+/** Asking for no column reads only the file's footer. */
+async function countRows(reader: FileReader, snapshot: Snapshot, file: AddFile): Promise<number> {
+  let count = 0;
+  for await (const rows of readFileRows(reader, snapshot, file, [])) count += rows.length;
+  return count;
+}

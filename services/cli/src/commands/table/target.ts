@@ -1,0 +1,67 @@
+import { systemClock, systemRandom } from '@weir/clock';
+import { type PipelineConfig, selectPipelines, type WeirConfig } from '@weir/config';
+import type { DeltaTable, Snapshot } from '@weir/delta';
+import { WeirError } from '@weir/errors';
+import { openStore } from '@weir/store';
+import type { MaintenanceOptions } from '@weir/writes';
+import type { Shell } from '../../shell.ts';
+import { type Access, openTable } from './open-table.ts';
+
+/** Someone is waiting for the answer, so a store that does not reply is reported within seconds. */
+const READ_RETRY = { retries: 3, minWaitMs: 100, maxWaitMs: 1000 };
+const WRITE_RETRY = { retries: 50, minWaitMs: 50, maxWaitMs: 5000 };
+
+/** The table that a `weir table` command works on. */
+export interface Target {
+  readonly table: DeltaTable;
+  readonly snapshot: Snapshot;
+  readonly access: Access;
+  readonly maintenance: MaintenanceOptions;
+  /** The one that writes this table, if the config has it. Its settings are the defaults. */
+  readonly pipeline: PipelineConfig | undefined;
+}
+
+export async function openTarget(
+  shell: Shell,
+  stated: string | undefined,
+  use: 'read' | 'write',
+): Promise<Target> {
+  const name = shell.options.pipeline;
+  const config = await (name === undefined ? shell.optionalConfig() : shell.config());
+  const candidates = config && name !== undefined ? selectPipelines(config, name) : (config?.pipelines ?? []);
+  const { location } = openStore(stated ?? onlyLocationOf(config, candidates));
+  const pipeline =
+    name === undefined ? candidates.find((each) => locationsOf(each).includes(location)) : candidates[0];
+
+  const retry = use === 'read' ? READ_RETRY : (pipeline?.commit ?? WRITE_RETRY);
+  const signal = use === 'read' ? undefined : shell.stopSignal();
+  const access = { storage: config?.storage, retry, logger: shell.logger, signal };
+  const table = openTable(location, access);
+  const snapshot = await table.load();
+  if (!snapshot) {
+    throw new WeirError('failed', 'no_table', `There is no Delta table at ${location}`, {
+      hint: 'Give the folder that holds _delta_log. A pipeline creates its table when it first runs.',
+    });
+  }
+  return {
+    table,
+    snapshot,
+    access,
+    pipeline,
+    maintenance: { clock: systemClock, random: systemRandom, retry, signal },
+  };
+}
+
+function onlyLocationOf(config: WeirConfig | undefined, pipelines: readonly PipelineConfig[]): string {
+  const locations = [...new Set(pipelines.flatMap(locationsOf))];
+  if (locations.length === 1) return locations[0]!;
+  const known = locations.length > 0 ? ` ${config?.origin} has ${locations.join(', ')}.` : '';
+  throw new WeirError('usage', 'no_location', 'No table is named', {
+    hint: `Give its location, or -p PIPELINE for a pipeline with one table.${known}`,
+  });
+}
+
+function locationsOf({ table, source }: PipelineConfig): string[] {
+  if (!table.location.includes('{topic}')) return [table.location];
+  return (source?.topics ?? []).map((topic) => table.location.replaceAll('{topic}', topic));
+}
