@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
 import { licenceNotices } from './notices.ts';
@@ -36,9 +36,7 @@ export async function buildPackage({ root, outdir, prune }: BuildOptions): Promi
   const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
-    entryPoints: Object.fromEntries(
-      Object.entries(ENTRY_POINTS).filter(([, path]) => existsSync(join(root, path))),
-    ),
+    entryPoints: ENTRY_POINTS,
     outdir,
     // Flat, because any chunk may look for './worker.js' beside itself.
     chunkNames: 'chunk-[hash]',

@@ -59,6 +59,8 @@ export interface GroupOptions {
   readonly sessionTimeoutMs: number;
   /** Called with the whole assignment after each rebalance, and with none when membership lapses. */
   readonly onAssignment: (partitions: readonly TopicPartition[]) => void;
+  /** Called after each exchange that the group's coordinator accepts. */
+  readonly onHealthy: () => void;
   /** After a transient error the member keeps trying; after any other it has given up. */
   readonly onError: (error: unknown) => void;
 }

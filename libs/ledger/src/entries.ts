@@ -10,6 +10,9 @@ export interface LedgerChange {
   readonly expects: Map<string, bigint | undefined>;
 }
 
+/** Present in tables that Weir created. */
+export const CREATED_ENTRY = 'weir:created';
+
 /** Raised by resets and restores, which fences every batch begun before them. */
 export function epochEntry(pipeline: string): string {
   return `weir:${pipeline}:epoch`;

@@ -1,6 +1,6 @@
 /** A batch's claim on Kafka offsets. Expecting each to be where the batch began is the whole fence. */
 import { createHash } from 'node:crypto';
-import { partitionName, type TopicPartition } from '@weir/kafka';
+import { type OffsetSpan, partitionName, type TopicPartition } from '@weir/kafka';
 import {
   epochEntry,
   hashAsEntryValue,
@@ -12,10 +12,7 @@ import {
   type Txns,
 } from './entries.ts';
 
-export interface OffsetRange extends TopicPartition {
-  readonly firstOffset: bigint;
-  readonly lastOffset: bigint;
-}
+export type OffsetRange = TopicPartition & OffsetSpan;
 
 export interface BatchClaim {
   readonly pipeline: string;

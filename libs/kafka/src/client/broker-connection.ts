@@ -6,6 +6,7 @@ import { readFile } from 'node:fs/promises';
 import net, { type Socket } from 'node:net';
 import tls from 'node:tls';
 import type { Clock } from '@weir/clock';
+import type { TlsConfig } from '@weir/config';
 import { messageOf, WeirError } from '@weir/errors';
 import { BrokerError, explainClientError } from './client-errors.ts';
 import { type BrokerHandle, createBroker } from './kafkajs-internals.ts';
@@ -15,12 +16,6 @@ export const REQUEST_TIMEOUT_MS = 20_000;
 const CONNECT_TIMEOUT_MS = 10_000;
 const KEEP_ALIVE_MS = 60_000;
 
-export interface TlsFiles {
-  readonly ca?: string | undefined;
-  readonly cert?: string | undefined;
-  readonly key?: string | undefined;
-}
-
 export interface SaslCredentials {
   readonly mechanism: 'plain' | 'scram-sha-256' | 'scram-sha-512';
   readonly username: string;
@@ -28,7 +23,7 @@ export interface SaslCredentials {
 }
 
 export interface ConnectionSettings {
-  readonly tls: TlsFiles | undefined;
+  readonly tls: TlsConfig | undefined;
   readonly sasl: SaslCredentials | undefined;
   readonly clock: Clock;
 }
@@ -112,10 +107,12 @@ export class BrokerConnection {
 }
 
 /** Read for each connection, so that renewed certificates need no restart. */
-async function readTlsFiles(files: TlsFiles): Promise<tls.ConnectionOptions> {
+async function readTlsFiles(files: TlsConfig): Promise<tls.ConnectionOptions> {
   try {
     const [ca, cert, key] = await Promise.all(
-      [files.ca, files.cert, files.key].map((path) => (path === undefined ? undefined : readFile(path))),
+      [files.caFile, files.certFile, files.keyFile].map((path) =>
+        path === undefined ? undefined : readFile(path),
+      ),
     );
     return { secureContext: tls.createSecureContext({ ca, cert, key }) };
   } catch (error) {

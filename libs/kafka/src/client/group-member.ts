@@ -77,6 +77,7 @@ export class ConsumerGroupMember implements GroupMember {
         this.lastHeardMs = this.env.clock.nowMs();
         await this.commitOffsets();
         failures = 0;
+        this.group.onHealthy();
         await this.wakeup.wait(heartbeatIntervalMs);
       } catch (error) {
         if (this.needsOnlyRejoin(error) || this.leaving.signal.aborted) continue;

@@ -12,7 +12,7 @@ import {
   viewOf,
 } from './batch-header.ts';
 import { firstRecordKey } from './read-records.ts';
-import { countWithin, type RecordSlice } from './slice.ts';
+import { countWithin, type OffsetSpan, type RecordSlice } from './slice.ts';
 
 const ABORT_MARKER = 0;
 
@@ -28,13 +28,15 @@ export function committedSlice(fetched: FetchedBatches): RecordSlice | undefined
   const { position, batches } = fetched;
   const aborts = new AbortTracker(fetched.aborted);
   const kept: BatchHeader[] = [];
+  const excluded: OffsetSpan[] = [];
   let lastOffset = position.offset - 1n;
   for (const header of checkedBatches(fetched)) {
     const isCommittedData = aborts.admits(header, batches);
     if (header.lastOffset < position.offset) continue;
     // The batch's own last offset, not its last record's: compaction may have emptied it.
     lastOffset = header.lastOffset;
-    if (isCommittedData && header.recordCount > 0) kept.push(header);
+    if (!isCommittedData) excluded.push({ firstOffset: header.baseOffset, lastOffset });
+    else if (header.recordCount > 0) kept.push(header);
   }
   if (lastOffset < position.offset) return undefined;
   return {
@@ -43,6 +45,8 @@ export function committedSlice(fetched: FetchedBatches): RecordSlice | undefined
     firstOffset: position.offset,
     lastOffset,
     batches: copyBatches(batches, kept),
+    excluded,
+    isCompressed: kept.some((header) => header.codec !== 0),
     recordCount: kept.reduce((sum, header) => sum + countWithin(header, position.offset, lastOffset), 0),
   };
 }

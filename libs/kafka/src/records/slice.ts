@@ -1,10 +1,14 @@
 import type { TopicPartition } from '../cluster.ts';
 import { type BatchHeader, batchHeaders } from './batch-header.ts';
 
-/** An unbroken range of one partition's offsets, with every committed record that it holds. */
-export interface RecordSlice extends TopicPartition {
+/** Both ends are included. */
+export interface OffsetSpan {
   readonly firstOffset: bigint;
   readonly lastOffset: bigint;
+}
+
+/** An unbroken range of one partition's offsets, with every committed record that it holds. */
+export interface RecordSlice extends TopicPartition, OffsetSpan {
   /**
    * Whole record batches, checked and still compressed, in a buffer that no other slice shares. The first and
    * last may reach beyond the range.
@@ -12,6 +16,9 @@ export interface RecordSlice extends TopicPartition {
   readonly batches: Uint8Array;
   /** Exact, unless the range cuts a compacted batch; then it is an upper bound. */
   readonly recordCount: number;
+  readonly isCompressed: boolean;
+  /** Transaction markers and aborted records, which must never become rows. */
+  readonly excluded: readonly OffsetSpan[];
 }
 
 export function countWithin(header: BatchHeader, firstOffset: bigint, lastOffset: bigint): number {
@@ -32,15 +39,7 @@ export function subSlice(slice: RecordSlice, firstOffset: bigint, lastOffset: bi
     end = header.end;
     recordCount += countWithin(header, firstOffset, lastOffset);
   }
-  const { topic, partition } = slice;
-  return {
-    topic,
-    partition,
-    firstOffset,
-    lastOffset,
-    recordCount,
-    batches: slice.batches.slice(start ?? 0, end),
-  };
+  return { ...slice, firstOffset, lastOffset, recordCount, batches: slice.batches.slice(start ?? 0, end) };
 }
 
 export interface SliceRoom {

@@ -1,0 +1,150 @@
+/** Where a pipeline stands, from its table and, if Kafka answers, how far behind that is. */
+import { liveRowsOf, type Snapshot } from '@weir/delta';
+import { isTransient } from '@weir/errors';
+import { type KafkaCluster, partitionName, partitionsOf, type TopicPartition } from '@weir/kafka';
+import {
+  completeThroughMs,
+  isRetired,
+  isTopicReplaced,
+  nextOffsetOf,
+  pendingOutbox,
+  registeredPartitions,
+  type Txns,
+  timeOf,
+} from '@weir/ledger';
+import type { PipelineTables } from './placed-offsets.ts';
+
+export interface StatusRequest {
+  readonly pipeline: string;
+  readonly topics: readonly string[];
+  readonly tables: PipelineTables;
+  readonly cluster: KafkaCluster | undefined;
+}
+
+/** Null stands for what is not known, so that JSON keeps every key. */
+export interface PartitionStatus extends TopicPartition {
+  /** The next offset that the table needs. */
+  readonly nextOffset: bigint | null;
+  readonly highWatermark: bigint | null;
+  readonly lag: bigint | null;
+  readonly completeThrough: string | null;
+  readonly retired: boolean;
+}
+
+export interface PipelineStatus {
+  readonly pipeline: string;
+  readonly location: string;
+  readonly version: number | null;
+  readonly files: number;
+  readonly bytes: number;
+  readonly rows: number | null;
+  readonly deadLetters: number | null;
+  readonly lag: bigint | null;
+  readonly completeThrough: string | null;
+  readonly partitions: readonly PartitionStatus[];
+  readonly warnings: readonly string[];
+}
+
+interface KafkaView {
+  readonly partitions: ReadonlyMap<string, TopicPartition & { logStart: bigint; highWatermark: bigint }>;
+  readonly warnings: readonly string[];
+}
+
+export async function pipelineStatus(request: StatusRequest): Promise<PipelineStatus> {
+  const { pipeline, tables } = request;
+  const snapshot = await tables.main.load();
+  const deadLetters = await tables.deadLetters.load();
+  const txns: Txns = snapshot?.txns ?? new Map();
+  const kafka = await lookAtKafka(request, txns);
+  const known = new Map<string, TopicPartition>(
+    registeredPartitions(txns, pipeline).map((at) => [partitionName(at), at]),
+  );
+  const partitions = [...new Map([...known, ...kafka.partitions]).values()].map((at) =>
+    partitionStatus(at, txns, pipeline, kafka),
+  );
+  const lags = partitions.flatMap(({ lag }) => lag ?? []);
+  const unpublished = pendingOutbox(txns, deadLetters?.txns).length;
+  return {
+    pipeline,
+    location: tables.main.store.location,
+    version: snapshot?.version ?? null,
+    ...(await sizeOf(snapshot)),
+    deadLetters: (await sizeOf(deadLetters)).rows,
+    lag: lags.length === 0 ? null : lags.reduce((sum, lag) => sum + lag),
+    completeThrough: isoTime(completeThroughMs(txns, pipeline)),
+    partitions,
+    warnings: [
+      ...kafka.warnings,
+      ...(unpublished > 0 ? [`${unpublished} batch(es) of dead letters are not yet in their table`] : []),
+    ],
+  };
+}
+
+function partitionStatus(
+  { topic, partition }: TopicPartition,
+  txns: Txns,
+  pipeline: string,
+  kafka: KafkaView,
+): PartitionStatus {
+  const at = { topic, partition };
+  const nextOffset = nextOffsetOf(txns, pipeline, at);
+  const inKafka = kafka.partitions.get(partitionName(at));
+  const behind = inKafka && inKafka.highWatermark - (nextOffset ?? inKafka.logStart);
+  return {
+    ...at,
+    nextOffset: nextOffset ?? null,
+    highWatermark: inKafka?.highWatermark ?? null,
+    lag: behind === undefined || behind < 0n ? null : behind,
+    completeThrough: isoTime(timeOf(txns, pipeline, at)),
+    retired: isRetired(txns, pipeline, topic),
+  };
+}
+
+/** The table's side of the status is worth showing even while Kafka is down. */
+async function lookAtKafka({ pipeline, topics, cluster }: StatusRequest, txns: Txns): Promise<KafkaView> {
+  if (cluster === undefined || topics.length === 0) return { partitions: new Map(), warnings: [] };
+  try {
+    const found = await cluster.describeTopics(topics);
+    const warnings = topics.flatMap((name) => {
+      const topic = found.find((each) => each.name === name);
+      if (topic === undefined) return [`Topic ${name} does not exist`];
+      return isTopicReplaced(txns, pipeline, topic) ? [`Topic ${name} was deleted and created again`] : [];
+    });
+    const listed = found.filter((topic) => !isTopicReplaced(txns, pipeline, topic)).flatMap(partitionsOf);
+    const starts = await cluster.listOffsets(listed, 'earliest');
+    const ends = await cluster.listOffsets(listed, 'high-watermark');
+    const partitions = listed.map((at, index) => ({
+      ...at,
+      logStart: starts[index]!,
+      highWatermark: ends[index]!,
+    }));
+    for (const at of partitions) {
+      const nextOffset = nextOffsetOf(txns, pipeline, at) ?? at.logStart;
+      if (nextOffset < at.logStart)
+        warnings.push(`Kafka no longer has ${partitionName(at)} offsets ${nextOffset}-${at.logStart - 1n}`);
+      if (nextOffset > at.highWatermark) warnings.push(`The table is ahead of Kafka on ${partitionName(at)}`);
+    }
+    return { partitions: new Map(partitions.map((at) => [partitionName(at), at])), warnings };
+  } catch (error) {
+    if (!isTransient(error)) throw error;
+    return { partitions: new Map(), warnings: [`The lag is not known. ${error.message}`] };
+  }
+}
+
+async function sizeOf(
+  snapshot: Snapshot | undefined,
+): Promise<Pick<PipelineStatus, 'files' | 'bytes' | 'rows'>> {
+  let files = 0;
+  let bytes = 0;
+  let rows = 0;
+  for await (const add of snapshot?.liveFiles() ?? []) {
+    files++;
+    bytes += add.size;
+    rows += liveRowsOf(add) ?? Number.NaN;
+  }
+  return { files, bytes, rows: Number.isNaN(rows) ? null : rows };
+}
+
+function isoTime(timeMs: number | undefined): string | null {
+  return timeMs === undefined ? null : new Date(timeMs).toISOString();
+}

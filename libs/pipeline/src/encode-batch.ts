@@ -1,0 +1,90 @@
+/** The work of one micro-batch, from record batches to Parquet bytes. It does no I/O and runs on a worker. */
+import { partitionName, type RecordSlice, readRecords, subSlice } from '@weir/kafka';
+import type { OffsetRange } from '@weir/ledger';
+import { type EncodedRecords, encodeRecords, type RowPlan } from './rows/index.ts';
+
+export interface BatchTask {
+  readonly plan: RowPlan;
+  /** Each partition's slices are in order and without gaps. Their buffers pass to the worker. */
+  readonly slices: readonly RecordSlice[];
+  readonly stopAtBadRecord: boolean;
+}
+
+export type BadRecord = NonNullable<EncodedRecords['firstBadRecord']>;
+
+export interface EncodedBatch {
+  readonly records: EncodedRecords;
+  /** What `records` covers: all of the task, or all that came before `stoppedAt`. */
+  readonly ranges: readonly OffsetRange[];
+  readonly stoppedAt: BadRecord | undefined;
+  readonly decompressedBytes: number;
+}
+
+/** Runs batch tasks, on threads or inline. */
+export interface Workers {
+  readonly count: number;
+  encodeBatch(task: BatchTask): Promise<EncodedBatch>;
+}
+
+export function encodeBatch(task: BatchTask): EncodedBatch {
+  const whole = encodeSlices(task.plan, task.slices);
+  const bad = whole.records.firstBadRecord;
+  if (bad === undefined || !task.stopAtBadRecord) return whole;
+  return { ...encodeSlices(task.plan, slicesBefore(task.slices, bad)), stoppedAt: bad };
+}
+
+/** One range for each partition. */
+export function rangesOf(slices: readonly RecordSlice[]): OffsetRange[] {
+  const ranges = new Map<string, OffsetRange>();
+  for (const { topic, partition, firstOffset, lastOffset } of slices) {
+    const name = partitionName({ topic, partition });
+    const earlier = ranges.get(name);
+    if (earlier !== undefined && earlier.lastOffset + 1n !== firstOffset) {
+      throw new Error(`A batch's slices of ${name} do not meet at offset ${firstOffset}`);
+    }
+    ranges.set(name, { topic, partition, firstOffset: earlier?.firstOffset ?? firstOffset, lastOffset });
+  }
+  return [...ranges.values()];
+}
+
+function encodeSlices(plan: RowPlan, unordered: readonly RecordSlice[]): EncodedBatch {
+  const slices = inPartitionOrder(unordered);
+  let recordCount = 0;
+  let decompressedBytes = 0;
+  const records = encodeRecords(plan, (visit) => {
+    recordCount = 0;
+    decompressedBytes = 0;
+    for (const slice of slices) {
+      decompressedBytes += readRecords(slice, (record) => {
+        recordCount++;
+        visit(slice, record);
+      });
+    }
+  });
+  assertAccountedFor(recordCount, records);
+  return { records, ranges: rangesOf(slices), stoppedAt: undefined, decompressedBytes };
+}
+
+/** The same offsets then give the same bytes, however the fetches happened to interleave. */
+function inPartitionOrder(slices: readonly RecordSlice[]): RecordSlice[] {
+  return slices.toSorted((a, b) =>
+    a.topic === b.topic ? a.partition - b.partition : a.topic < b.topic ? -1 : 1,
+  );
+}
+
+function slicesBefore(unordered: readonly RecordSlice[], bad: BadRecord): RecordSlice[] {
+  const slices = inPartitionOrder(unordered);
+  const index = slices.findIndex(
+    (slice) => partitionName(slice) === partitionName(bad) && slice.lastOffset >= bad.offset,
+  );
+  const holder = slices[index]!;
+  const head = holder.firstOffset < bad.offset ? [subSlice(holder, holder.firstOffset, bad.offset - 1n)] : [];
+  return [...slices.slice(0, index), ...head];
+}
+
+/** The first promise, checked before anything is written: each record is in exactly one place. */
+function assertAccountedFor(recordCount: number, { files, deadLetters, counts }: EncodedRecords): void {
+  const rows = files.reduce((sum, file) => sum + file.numRecords, 0);
+  const placed = rows + (deadLetters?.numRecords ?? 0) + counts.tombstones + counts.filtered;
+  if (placed !== recordCount) throw new Error(`A batch read ${recordCount} records and placed ${placed}`);
+}

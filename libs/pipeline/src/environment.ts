@@ -1,0 +1,18 @@
+import type { Clock, Random, RetryPolicy } from '@weir/clock';
+import type { DeltaTable } from '@weir/delta';
+import type { Logger } from '@weir/telemetry';
+
+export interface TableAccess {
+  readonly retry: RetryPolicy;
+  /** Ends the retries. */
+  readonly signal?: AbortSignal | undefined;
+  readonly logger: Logger;
+}
+
+/** The outside world as a pipeline sees it. The command line passes the real one, and tests their own. */
+export interface Environment {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly logger: Logger;
+  openTable(location: string, access: TableAccess): DeltaTable;
+}

@@ -1,0 +1,28 @@
+import { offsetOf, type RecordSlice, readRecords } from '@weir/kafka';
+import type { RowPlan } from './rows/index.ts';
+import { runProgram } from './rows/program.ts';
+import { compileFilter } from './rows/program-builder.ts';
+import { RecordChunk } from './rows/record-chunk.ts';
+
+/** For an audit: tells which of the given offsets of a slice the plan's filter skips. */
+export function filterProbe(
+  plan: RowPlan,
+): (slice: RecordSlice, offsets: ReadonlySet<bigint>) => Set<bigint> {
+  const filter = compileFilter(plan);
+  const chunk = new RecordChunk();
+  return (slice, offsets) => {
+    const skipped = new Set<bigint>();
+    if (filter === undefined) return skipped;
+    const runChunk = (): void => {
+      const records = Int32Array.from({ length: chunk.length }, (_, record) => record);
+      for (const record of runProgram(filter, chunk, records).filtered) skipped.add(chunk.offsetAt(record));
+      chunk.clear();
+    };
+    readRecords(slice, (record) => {
+      if (offsets.has(offsetOf(record))) chunk.add(slice, record);
+      if (chunk.isFull) runChunk();
+    });
+    runChunk();
+    return skipped;
+  };
+}

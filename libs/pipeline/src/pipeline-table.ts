@@ -1,0 +1,111 @@
+/** A pipeline's table: the newest version that this process has seen, checked before anything is built on it. */
+import { isDeepStrictEqual } from 'node:util';
+import { retryTransient } from '@weir/clock';
+import type { PipelineConfig } from '@weir/config';
+import { assertWritable, type Change, type CommitOutcome, type DeltaTable, type Snapshot } from '@weir/delta';
+import { DEAD_LETTER_FOLDER } from '@weir/ledger';
+import type { Logger } from '@weir/telemetry';
+import type { Environment, TableAccess } from './environment.ts';
+import { Outbox } from './outbox.ts';
+import { planRows, type RowPlan } from './rows/index.ts';
+import { assertNotRestored, assertOffsetsAreKept } from './table-guards.ts';
+
+/** A version of the table that is safe to add to, with the plan that shapes rows for it. */
+export interface TableState {
+  readonly snapshot: Snapshot;
+  readonly plan: RowPlan;
+}
+
+/** Whether files shaped for one version still suit another. */
+export function hasSameDefinition(a: Snapshot, b: Snapshot): boolean {
+  return isDeepStrictEqual(a.metadata, b.metadata) && isDeepStrictEqual(a.protocol, b.protocol);
+}
+
+export class PipelineTable {
+  readonly delta: DeltaTable;
+  readonly outbox: Outbox;
+  private newest: Snapshot | undefined;
+  private checked: TableState | undefined;
+  private readonly warned: Set<string> = new Set();
+
+  constructor(
+    readonly config: PipelineConfig,
+    readonly env: Environment,
+    private readonly access: TableAccess,
+  ) {
+    const { location } = config.table;
+    this.delta = env.openTable(location, access);
+    const deadLetters = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
+    this.outbox = new Outbox({ main: this.delta, deadLetters, env, retry: this.retry });
+  }
+
+  /** For requests to the store that do not go through the table's log. */
+  readonly retry = <T>(request: () => Promise<T>): Promise<T> =>
+    retryTransient(
+      {
+        policy: this.access.retry,
+        clock: this.env.clock,
+        random: this.env.random,
+        signal: this.access.signal,
+        onRetry: (error, retry) =>
+          this.access.logger.warn(`${error.message}; trying again`, { retry: retry + 1 }),
+      },
+      request,
+    );
+
+  get logger(): Logger {
+    return this.access.logger;
+  }
+
+  /** Undefined until the table exists. Unchecked: for offsets and progress, not for a commit. */
+  get snapshot(): Snapshot | undefined {
+    return this.newest;
+  }
+
+  async refresh(): Promise<Snapshot | undefined> {
+    this.observe(await this.delta.load());
+    return this.newest === undefined ? undefined : (await this.state()).snapshot;
+  }
+
+  /** Stops the pipeline if the newest version is not safe to add to. The table must exist. */
+  async state(): Promise<TableState> {
+    const snapshot = this.newest!;
+    const previous = this.checked;
+    if (previous?.snapshot === snapshot) return previous;
+    if (
+      previous === undefined ||
+      previous.snapshot.foreignRestoreVersion !== snapshot.foreignRestoreVersion
+    ) {
+      await assertNotRestored(this.delta, snapshot, this.config.name);
+    }
+    const isUnchanged = previous !== undefined && hasSameDefinition(previous.snapshot, snapshot);
+    this.checked = { snapshot, plan: isUnchanged ? previous.plan : this.planFor(snapshot) };
+    return this.checked;
+  }
+
+  async commit(snapshot: Snapshot | undefined, change: Change): Promise<CommitOutcome> {
+    const outcome = await this.delta.commit(snapshot, change);
+    this.observe(outcome.snapshot);
+    return outcome;
+  }
+
+  /** Waits for checkpoints that commits have started. */
+  async idle(): Promise<void> {
+    await Promise.all([this.delta.idle(), this.outbox.idle()]);
+  }
+
+  private observe(snapshot: Snapshot | undefined): void {
+    if (snapshot !== undefined && snapshot.version > (this.newest?.version ?? -1)) this.newest = snapshot;
+  }
+
+  private planFor(snapshot: Snapshot): RowPlan {
+    assertWritable(snapshot);
+    assertOffsetsAreKept(snapshot, this.config.table.location);
+    const plan = planRows(this.config, snapshot);
+    for (const warning of plan.warnings) {
+      if (!this.warned.has(warning)) this.access.logger.warn(warning);
+      this.warned.add(warning);
+    }
+    return plan;
+  }
+}

@@ -1,0 +1,39 @@
+import { availableParallelism } from 'node:os';
+import { WeirError } from '@weir/errors';
+import { Piscina } from 'piscina';
+import type { BatchTask, EncodedBatch, Workers } from './encode-batch.ts';
+import type { WorkerReply } from './worker.ts';
+
+/** Beyond this the main thread's fetching and uploading is the limit; add instances instead. */
+const MAX_WORKERS = 4;
+/** WebAssembly memory never shrinks, so an idle worker is let go. */
+const IDLE_TIMEOUT_MS = 300_000;
+
+/** Threads start as they are needed, and all pipelines of a process share them. */
+export class WorkerPool implements Workers {
+  private readonly pool: Piscina<BatchTask, WorkerReply>;
+
+  constructor(readonly count: number = Math.min(availableParallelism(), MAX_WORKERS)) {
+    this.pool = new Piscina({
+      filename: new URL('./worker.js', import.meta.url).href,
+      minThreads: 0,
+      maxThreads: count,
+      idleTimeout: IDLE_TIMEOUT_MS,
+      // A worker blocked in Atomics.wait runs no finalizers, and so frees no native buffers.
+      atomics: 'disabled',
+      recordTiming: false,
+    });
+  }
+
+  async encodeBatch(task: BatchTask): Promise<EncodedBatch> {
+    const transferList = task.slices.map((slice) => slice.batches.buffer as ArrayBuffer);
+    const reply = await this.pool.run(task, { transferList });
+    if ('batch' in reply) return reply.batch;
+    const { kind, code, message, hint } = reply.error;
+    throw new WeirError(kind, code, message, { hint });
+  }
+
+  close(): Promise<void> {
+    return this.pool.destroy();
+  }
+}

@@ -1,0 +1,24 @@
+/** The entry point of a worker thread. */
+import { type ErrorKind, WeirError } from '@weir/errors';
+import { loadCodecs } from '@weir/kafka';
+import { move, transferableSymbol, valueSymbol } from 'piscina';
+import { type BatchTask, type EncodedBatch, encodeBatch } from './encode-batch.ts';
+
+/** A thrown error would lose its kind and hint on the way to the main thread. */
+export type WorkerReply =
+  | { readonly batch: EncodedBatch }
+  | { readonly error: { kind: ErrorKind; code: string; message: string; hint: string | undefined } };
+
+export default async function work(task: BatchTask): Promise<unknown> {
+  await loadCodecs();
+  try {
+    const batch = encodeBatch(task);
+    const { files, deadLetters } = batch.records;
+    const buffers = [...files, ...(deadLetters ? [deadLetters] : [])].map((file) => file.bytes.buffer);
+    return move({ [transferableSymbol]: buffers, [valueSymbol]: { batch } satisfies WorkerReply });
+  } catch (error) {
+    if (!(error instanceof WeirError)) throw error;
+    const { kind, code, message, hint } = error;
+    return { error: { kind, code, message, hint } } satisfies WorkerReply;
+  }
+}

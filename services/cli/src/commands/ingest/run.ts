@@ -1,0 +1,89 @@
+import { configFromFlags, requireKafka, type WeirConfig } from '@weir/config';
+import { WeirError } from '@weir/errors';
+import { Ingester, type PipelineProgress } from '@weir/ingester';
+import { WorkerPool } from '@weir/pipeline';
+import { systemEnvironment } from '../../environment.ts';
+import { connectKafka } from '../../kafka-connection.ts';
+import { formatCount, formatDuration } from '../../output/index.ts';
+import type { Shell } from '../../shell.ts';
+import { topicPipelines } from '../../topic-pipelines.ts';
+
+const REDRAW_EVERY_MS = 500;
+
+export interface IngestOptions {
+  readonly untilCaughtUp?: boolean;
+  readonly brokers?: string;
+  readonly topic?: string;
+  readonly table?: string;
+}
+
+export async function ingest(shell: Shell, options: IngestOptions, signal: AbortSignal): Promise<void> {
+  const config = await configFor(shell, options);
+  const pipelines = topicPipelines(config, shell.options.pipeline);
+  const kafka = requireKafka(config);
+  const untilCaughtUp = options.untilCaughtUp === true;
+  const workers = new WorkerPool();
+  const env = {
+    ...systemEnvironment(config.storage, shell.logger),
+    workers,
+    connectKafka: () => connectKafka(kafka),
+  };
+  const ingester = new Ingester(pipelines, env, {
+    sessionTimeoutMs: kafka.sessionTimeoutMs,
+    untilCaughtUp,
+    signal,
+  });
+
+  const startedMs = performance.now();
+  const redraw = (): void =>
+    shell.progress.update(progressText(ingester.progress, performance.now() - startedMs));
+  const timer = shell.progress.isVisible ? setInterval(redraw, REDRAW_EVERY_MS) : undefined;
+  try {
+    await ingester.run();
+  } finally {
+    clearInterval(timer);
+    shell.progress.clear();
+    await workers.close();
+  }
+  if (untilCaughtUp) {
+    const state = signal.aborted ? 'stopped' : 'caught up';
+    shell.report({ pipelines: ingester.progress }, (result) =>
+      result.pipelines.map((each) => summary(each, state)).join('\n'),
+    );
+  }
+}
+
+function configFor(shell: Shell, { brokers, topic, table }: IngestOptions): Promise<WeirConfig> | WeirConfig {
+  if (brokers === undefined && topic === undefined && table === undefined) return shell.config();
+  if (
+    brokers === undefined ||
+    topic === undefined ||
+    table === undefined ||
+    shell.options.config !== undefined
+  ) {
+    throw new WeirError(
+      'usage',
+      'incomplete_flags',
+      '--brokers, --topic and --table go together, in place of a config file',
+    );
+  }
+  return configFromFlags({ brokers, topic, table });
+}
+
+function progressText(pipelines: readonly PipelineProgress[], elapsedMs: number): string {
+  const total = (count: (each: PipelineProgress) => number): number =>
+    pipelines.reduce((sum, each) => sum + count(each), 0);
+  const rows = total((each) => each.rows);
+  const waitingOn = pipelines.find((each) => each.waitingOn !== undefined)?.waitingOn;
+  return [
+    formatDuration(Math.round(elapsedMs / 1000) * 1000),
+    `${formatCount(rows)} rows (${formatCount(rows / (elapsedMs / 1000))}/s)`,
+    `${formatCount(total((each) => each.deadLetters))} dead letters`,
+    waitingOn ?? `${formatCount(total((each) => Number(each.lag ?? 0n)))} behind`,
+  ].join(' | ');
+}
+
+function summary({ pipeline, rows, deadLetters, skipped, version }: PipelineProgress, state: string): string {
+  const counts = `${formatCount(rows)} rows, ${formatCount(deadLetters)} dead letters, ${formatCount(skipped)} skipped`;
+  return `${pipeline}: ${state}${version === undefined ? '' : ` at version ${version}`}; this run wrote ${counts}`;
+}

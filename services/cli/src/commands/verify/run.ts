@@ -1,0 +1,46 @@
+import { type Filter, type Verdict, verifyPipeline } from '@weir/audit';
+import { retryTransient } from '@weir/clock';
+import { type PipelineConfig, requireKafka } from '@weir/config';
+import type { Snapshot } from '@weir/delta';
+import { filterProbe, planRows } from '@weir/pipeline';
+import { systemEnvironment } from '../../environment.ts';
+import { connectKafka } from '../../kafka-connection.ts';
+import { openForReading, READING_RETRY } from '../../pipeline-tables.ts';
+import type { Shell } from '../../shell.ts';
+import { topicPipelines } from '../../topic-pipelines.ts';
+import { verdictText } from './verdict-text.ts';
+
+export async function verify(shell: Shell): Promise<void> {
+  const config = await shell.config();
+  const pipelines = topicPipelines(config, shell.options.pipeline);
+  const env = systemEnvironment(config.storage, shell.logger);
+  const cluster = connectKafka(requireKafka(config));
+  const verdicts: Verdict[] = [];
+  try {
+    for (const pipeline of pipelines) {
+      shell.progress.update(`Verifying ${pipeline.name}`);
+      const verdict = await verifyPipeline({
+        pipeline: pipeline.name,
+        tables: openForReading(env, pipeline),
+        cluster,
+        filterFor: (snapshot) => filterOf(pipeline, snapshot),
+        retry: (request) => retryTransient({ ...env, policy: READING_RETRY }, request),
+      });
+      verdicts.push(verdict);
+    }
+  } finally {
+    shell.progress.clear();
+    cluster.close();
+  }
+  const results = new Set(verdicts.map((verdict) => verdict.result));
+  shell.exitCode = results.has('faults') ? 1 : results.has('ok') ? 0 : 3;
+  shell.report({ ok: shell.exitCode === 0, pipelines: verdicts }, () =>
+    verdicts.map(verdictText).join('\n\n'),
+  );
+}
+
+function filterOf(pipeline: PipelineConfig, snapshot: Snapshot): Filter | undefined {
+  return (
+    pipeline.filter && { text: pipeline.filter.text, skipped: filterProbe(planRows(pipeline, snapshot)) }
+  );
+}

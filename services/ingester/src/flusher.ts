@@ -1,0 +1,182 @@
+/** Micro-batches on their way to the table. They encode and upload side by side, and commit in order. */
+import { partitionName, type RecordSlice, type TopicPartition } from '@weir/kafka';
+import {
+  advanceTimes,
+  type BatchClaim,
+  batchIdOf,
+  claimHolds,
+  claimOffsets,
+  describeRange,
+  emptyLedgerChange,
+  epochEntry,
+  type LedgerChange,
+  nextOffsetOf,
+  noteFilter,
+  type OffsetRange,
+  type PartitionTime,
+  partitionEntry,
+  type Txns,
+} from '@weir/ledger';
+import {
+  commitRecords,
+  type EncodedBatch,
+  type PipelineTable,
+  rangesOf,
+  type UploadedRecords,
+  uploadRecords,
+  type Workers,
+} from '@weir/pipeline';
+import { type StoredSizes, storedSizes } from './intake.ts';
+import { badRecord } from './kafka-stops.ts';
+
+/** Keeps a commit's `commitInfo` small however many partitions it covers. */
+const MAX_RANGES_NOTED = 64;
+
+export interface CommittedBatch {
+  readonly version: number;
+  readonly lostRaces: number;
+  readonly ranges: readonly OffsetRange[];
+  readonly counts: EncodedBatch['records']['counts'];
+}
+
+export interface FlusherEvents {
+  /** The complete-through times that would hold with these offsets in the table. */
+  timesFor(txns: Txns): PartitionTime[];
+  onEncoded(stored: StoredSizes, decompressedBytes: number): void;
+  onCommitted(batch: CommittedBatch): void;
+  /** A batch has left, whatever became of it. */
+  onSettled(): void;
+  onFailure(error: unknown): void;
+}
+
+interface PreparedBatch {
+  readonly encoded: EncodedBatch;
+  readonly claim: BatchClaim;
+  readonly uploaded: UploadedRecords;
+}
+
+export class Flusher {
+  /** The partitions of each batch in flight, oldest first. */
+  private readonly inFlight: Set<string>[] = [];
+  private lastCommit: Promise<void> = Promise.resolve();
+  private encoding = 0;
+  /** Set when a batch did not commit. Those behind it may continue its offsets, so they are dropped too. */
+  private isDraining = false;
+
+  constructor(
+    private readonly table: PipelineTable,
+    private readonly workers: Workers,
+    private readonly events: FlusherEvents,
+  ) {}
+
+  get isIdle(): boolean {
+    return this.inFlight.length === 0;
+  }
+
+  /** One batch for each worker, and one more that uploads meanwhile. */
+  get hasRoom(): boolean {
+    return (
+      !this.isDraining && this.encoding < this.workers.count && this.inFlight.length <= this.workers.count
+    );
+  }
+
+  holds(partition: TopicPartition): boolean {
+    const name = partitionName(partition);
+    return this.inFlight.some((partitions) => partitions.has(name));
+  }
+
+  flush(slices: readonly RecordSlice[]): void {
+    const partitions = rangesOf(slices).map(partitionName);
+    const prepared = this.prepare(slices);
+    // Its failure is reported when its turn to commit comes.
+    prepared.catch(() => {});
+    this.enqueue(partitions, async () => this.commit(await prepared));
+  }
+
+  /** Commits complete-through times alone, for partitions that have no new records. */
+  flushTimes(): void {
+    this.enqueue([], async () => {
+      const { snapshot } = await this.table.state();
+      const { name } = this.table.config;
+      const ledger = emptyLedgerChange();
+      advanceTimes(ledger, snapshot.txns, name, this.events.timesFor(snapshot.txns));
+      if (ledger.txns.size === 0) return;
+      ledger.expects.set(epochEntry(name), snapshot.txns.get(epochEntry(name)));
+      await this.table.commit(snapshot, { operation: 'ADVANCE TIME', notes: { pipeline: name }, ...ledger });
+    });
+  }
+
+  private enqueue(partitions: readonly string[], commit: () => Promise<void>): void {
+    this.inFlight.push(new Set(partitions));
+    this.lastCommit = this.lastCommit
+      .then(commit)
+      .catch((error: unknown) => {
+        this.isDraining = true;
+        this.events.onFailure(error);
+      })
+      .then(() => {
+        this.inFlight.shift();
+        if (this.isIdle) this.isDraining = false;
+        this.events.onSettled();
+      });
+  }
+
+  private async prepare(slices: readonly RecordSlice[]): Promise<PreparedBatch | undefined> {
+    const { name, onBadRecord } = this.table.config;
+    const stored = storedSizes(slices);
+    this.encoding++;
+    const { snapshot, plan } = await this.table.state();
+    const encoded = await this.workers.encodeBatch({ plan, slices, stopAtBadRecord: onBadRecord === 'stop' });
+    this.encoding--;
+    this.events.onEncoded(stored, encoded.decompressedBytes);
+    if (this.isDraining) return undefined;
+    const claim = { pipeline: name, epoch: snapshot.txns.get(epochEntry(name)), ranges: encoded.ranges };
+    const toCommit = { batchId: batchIdOf(claim), records: encoded.records, shapedFor: snapshot };
+    return { encoded, claim, uploaded: await uploadRecords(this.table, toCommit) };
+  }
+
+  private async commit(prepared: PreparedBatch | undefined): Promise<void> {
+    if (prepared === undefined || this.isDraining) return;
+    const { encoded, claim, uploaded } = prepared;
+    const [firstRange] = claim.ranges;
+    if (firstRange !== undefined) {
+      const outcome = await commitRecords(this.table, uploaded, {
+        operation: 'STREAMING UPDATE',
+        parameters: { outputMode: 'Append', queryId: claim.pipeline },
+        notes: {
+          pipeline: claim.pipeline,
+          offsets: claim.ranges.slice(0, MAX_RANGES_NOTED).map(describeRange).join(', '),
+        },
+        outboxSlot: partitionEntry(claim.pipeline, firstRange, 'outbox'),
+        ledgerFor: ({ txns }) => this.ledgerFor(txns, claim),
+      });
+      if (outcome.kind === 'superseded') {
+        this.isDraining = true;
+        this.table.logger.info(
+          'The table has moved on, so a batch is dropped and reading resumes from the table',
+        );
+        return;
+      }
+      this.events.onCommitted({ ...outcome, ranges: claim.ranges, counts: encoded.records.counts });
+      if (uploaded.outboxFileId !== undefined) await this.table.outbox.publish();
+    }
+    if (encoded.stoppedAt !== undefined) await this.stopAt(encoded.stoppedAt);
+  }
+
+  /** Unless the table has moved meanwhile: an operator may have just skipped the record. */
+  private async stopAt(bad: NonNullable<EncodedBatch['stoppedAt']>): Promise<void> {
+    const { name } = this.table.config;
+    const { txns } = (await this.table.refresh())!;
+    if (nextOffsetOf(txns, name, bad) === bad.offset) throw badRecord(name, bad);
+    this.isDraining = true;
+  }
+
+  private ledgerFor(txns: Txns, claim: BatchClaim): LedgerChange | undefined {
+    if (!claimHolds(txns, claim)) return undefined;
+    const ledger = emptyLedgerChange();
+    claimOffsets(ledger, claim);
+    noteFilter(ledger, txns, claim, this.table.config.filter?.text);
+    advanceTimes(ledger, txns, claim.pipeline, this.events.timesFor(new Map([...txns, ...ledger.txns])));
+    return ledger;
+  }
+}

@@ -1,0 +1,59 @@
+/** The ways in which Kafka can stop matching the table. Each needs an operator's decision. */
+import { WeirError } from '@weir/errors';
+import { partitionName, type TopicPartition } from '@weir/kafka';
+import type { BadRecord } from '@weir/pipeline';
+
+function reset(pipeline: string, topic: string, to: string): string {
+  return `weir offsets reset -p ${pipeline} --topic ${topic} --to ${to}`;
+}
+
+export function topicReplaced(pipeline: string, topic: string): WeirError {
+  return new WeirError(
+    'stop',
+    'topic_replaced',
+    `Topic ${topic} is not the one that the table has offsets for: it was deleted and created again, or this is another cluster`,
+    { hint: `To read the new topic from its beginning: ${reset(pipeline, topic, 'earliest')}` },
+  );
+}
+
+export function recordsExpired(
+  pipeline: string,
+  at: TopicPartition,
+  nextOffset: bigint,
+  logStart: bigint,
+): WeirError {
+  return new WeirError(
+    'stop',
+    'kafka_data_lost',
+    `Kafka no longer has ${partitionName(at)} offsets ${nextOffset}-${logStart - 1n}, which the table does not hold yet`,
+    { hint: `To go on without them: ${reset(pipeline, at.topic, `${at.partition}=${logStart}`)}` },
+  );
+}
+
+export function logTruncated(
+  pipeline: string,
+  at: TopicPartition,
+  nextOffset: bigint,
+  logEnd: bigint,
+): WeirError {
+  return new WeirError(
+    'stop',
+    'kafka_log_truncated',
+    `The table holds ${partitionName(at)} up to offset ${nextOffset - 1n}, but Kafka's next offset is ${logEnd}: the partition was truncated or replaced`,
+    {
+      hint: `Find where the new records begin, then: ${reset(pipeline, at.topic, `${at.partition}=OFFSET`)}`,
+    },
+  );
+}
+
+export function badRecord(pipeline: string, bad: BadRecord): WeirError {
+  const skip = reset(pipeline, bad.topic, `${bad.partition}=${bad.offset + 1n}`);
+  return new WeirError(
+    'stop',
+    'bad_record',
+    `Bad record at ${partitionName(bad)} offset ${bad.offset}: ${bad.fault.message}`,
+    {
+      hint: `Change the columns, set onBadRecord: dead-letter, or skip it: ${skip}`,
+    },
+  );
+}

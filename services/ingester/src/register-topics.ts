@@ -1,0 +1,69 @@
+/** Creates the table if need be, and gives every partition an offset in it before any is read. */
+import type { StartFrom } from '@weir/config';
+import { type Change, newTable, type Snapshot } from '@weir/delta';
+import { type KafkaCluster, type OffsetQuery, partitionsOf, type TopicInfo } from '@weir/kafka';
+import {
+  CREATED_ENTRY,
+  isTopicRegistered,
+  isTopicReplaced,
+  nextOffsetOf,
+  type PartitionStart,
+  register,
+  type Txns,
+} from '@weir/ledger';
+import { assertNoReingestion, newTableFields, type PipelineTable } from '@weir/pipeline';
+import { topicReplaced } from './kafka-stops.ts';
+
+/** `loaded` is the table as last checked. On return the table has all of the topics' partitions. */
+export async function registerTopics(
+  table: PipelineTable,
+  loaded: Snapshot | undefined,
+  cluster: KafkaCluster,
+  topics: readonly TopicInfo[],
+): Promise<void> {
+  const { name, source } = table.config;
+  for (let snapshot = loaded; ; snapshot = (await table.state()).snapshot) {
+    const txns: Txns = snapshot?.txns ?? new Map();
+    const starts: PartitionStart[] = [];
+    for (const topic of topics) {
+      if (isTopicReplaced(txns, name, topic)) throw topicReplaced(name, topic.name);
+      starts.push(...(await startsOfNewPartitions(cluster, txns, name, topic, source?.startFrom)));
+    }
+    const ledger = register(txns, name, topics, starts);
+    if (ledger.txns.size === 0) return;
+
+    if (snapshot === undefined) ledger.txns.set(CREATED_ENTRY, 1n);
+    else await assertNoReingestion(snapshot, table.config);
+    const purpose = snapshot === undefined ? tableCreation(table) : { operation: 'REGISTER PARTITIONS' };
+    const outcome = await table.commit(snapshot, { ...purpose, notes: { pipeline: name }, ...ledger });
+    if (outcome.kind === 'committed') return;
+  }
+}
+
+async function startsOfNewPartitions(
+  cluster: KafkaCluster,
+  txns: Txns,
+  pipeline: string,
+  topic: TopicInfo,
+  startFrom: StartFrom = 'earliest',
+): Promise<PartitionStart[]> {
+  const unregistered = partitionsOf(topic).filter(
+    (partition) => nextOffsetOf(txns, pipeline, partition) === undefined,
+  );
+  // A partition added later starts at 0, not at Kafka's earliest: if its first records expired, we must stop.
+  if (isTopicRegistered(txns, pipeline, topic.name))
+    return unregistered.map((partition) => ({ ...partition, nextOffset: 0n }));
+  const query: OffsetQuery = startFrom === 'latest' ? 'last-stable' : startFrom;
+  const offsets = await cluster.listOffsets(unregistered, query);
+  return unregistered.map((partition, index) => ({ ...partition, nextOffset: offsets[index]! }));
+}
+
+function tableCreation({ config, env }: PipelineTable): Change {
+  const { partitionBy, properties } = config.table;
+  const definition = { fields: newTableFields(config), partitionColumns: partitionBy, properties };
+  return {
+    operation: 'CREATE TABLE',
+    parameters: { partitionBy: JSON.stringify(partitionBy), properties: JSON.stringify(properties) },
+    ...newTable({ ...definition, id: env.random.uuid(), nowMs: env.clock.nowMs() }),
+  };
+}

@@ -1,0 +1,93 @@
+/** Surveys a pipeline again and again in the background, and keeps what the latest survey found. */
+import { Wakeup } from '@weir/clock';
+import { isTransient, WeirError } from '@weir/errors';
+import type { KafkaCluster, TopicInfo, TopicPartition } from '@weir/kafka';
+import type { PipelineTable } from '@weir/pipeline';
+import { assertNotExpired, type Survey, surveyPipeline } from './survey.ts';
+import type { Troubles } from './troubles.ts';
+
+const RETRY_AFTER_MS = 1000;
+
+export interface WatchOptions {
+  readonly table: PipelineTable;
+  readonly cluster: KafkaCluster;
+  readonly troubles: Troubles;
+  readonly intervalMs: number;
+  readonly signal: AbortSignal;
+  readonly onSurvey: (survey: Survey) => void;
+}
+
+export class TopicWatch {
+  private readonly wakeup: Wakeup;
+  private found: ReadonlyMap<string, TopicInfo> = new Map();
+  private outOfRange: TopicPartition | undefined;
+  private hasWarnedOfNoIds = false;
+
+  constructor(private readonly options: WatchOptions) {
+    this.wakeup = new Wakeup(options.table.env.clock);
+    options.signal.addEventListener('abort', this.wakeup.notify);
+  }
+
+  /** The topics that exist and are the ones that the table knows, by name. */
+  get topics(): ReadonlyMap<string, TopicInfo> {
+    return this.found;
+  }
+
+  lookAgain(): void {
+    this.wakeup.notify();
+  }
+
+  explainOutOfRange(partition: TopicPartition): void {
+    this.outOfRange = partition;
+    this.lookAgain();
+  }
+
+  /** Ends with the signal, or rejects with what stops the pipeline. */
+  async run(): Promise<void> {
+    const { troubles, signal, intervalMs } = this.options;
+    while (!signal.aborted) {
+      try {
+        await this.look();
+        troubles.clear('survey');
+        await this.wakeup.wait(intervalMs);
+      } catch (error) {
+        if (signal.aborted) return;
+        // The table retries the store by itself, so a fault of the store that gets here has outlasted that.
+        if (!isTransient(error) || !error.code.startsWith('kafka_')) throw error;
+        troubles.report('survey', error);
+        await this.options.table.env.clock.sleep(RETRY_AFTER_MS, signal);
+      }
+    }
+  }
+
+  private async look(): Promise<void> {
+    const { table, cluster, onSurvey } = this.options;
+    const survey = await surveyPipeline(table, cluster);
+    this.found = new Map(survey.topics.map((topic) => [topic.name, topic]));
+    this.warnOfMissingIds(survey.topics);
+    onSurvey(survey);
+
+    const suspect = this.outOfRange;
+    this.outOfRange = undefined;
+    if (suspect !== undefined) await assertNotExpired(table, cluster, suspect);
+    // An instance may have died between its commit and publishing that commit's dead letters.
+    if (table.snapshot !== undefined) await table.outbox.publishPending(table.snapshot);
+
+    const missing = table.config.source!.topics.filter((name) => !this.found.has(name));
+    if (missing.length > 0) {
+      throw new WeirError(
+        'transient',
+        'kafka_topic_missing',
+        `Topic ${missing.join(', ')} does not exist yet`,
+      );
+    }
+  }
+
+  private warnOfMissingIds(topics: readonly TopicInfo[]): void {
+    if (this.hasWarnedOfNoIds || topics.every((topic) => topic.id !== undefined)) return;
+    this.hasWarnedOfNoIds = true;
+    this.options.table.logger.warn(
+      'This Kafka has no topic ids, so a topic that is created again may go unnoticed',
+    );
+  }
+}
