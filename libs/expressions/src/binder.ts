@@ -125,7 +125,11 @@ export class Binder {
 
   private explicitCast(syntax: CastSyntax): Term {
     const bindOperand = (): Term => this.bind(syntax.operand, syntax.type);
-    if (!syntax.orNull) return this.cast(syntax, bindOperand(), syntax.type, false);
+    if (!syntax.orNull) {
+      // A decoder would refuse the extra digits that this cast is meant to round.
+      const operand = syntax.type.kind === 'decimal' ? this.guarded(bindOperand) : bindOperand();
+      return this.cast(syntax, operand, syntax.type, false);
+    }
     // An open field is converted while it is bound, so that conversion must be forgiven here as well.
     const isField = pathOf(syntax.operand) !== undefined && this.isOpen(syntax.operand);
     const operand = this.guarded(bindOperand);

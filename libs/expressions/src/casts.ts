@@ -126,15 +126,10 @@ function nestedConversion(from: ColumnType, to: ColumnType, zone: Zone): Convers
   return (values: readonly Value[]) => parts.map((part, i) => part!(values[sources[i]!] ?? null));
 }
 
-function isSameType(a: ColumnType, b: ColumnType): boolean {
-  if (a.kind !== b.kind) return false;
-  return isNested(a) ? JSON.stringify(a) === JSON.stringify(b) : formatColumnType(a) === formatColumnType(b);
-}
-
 /** Spark's ANSI cast: what does not fit is a fault, never a null. Undefined if no value could be cast. */
 export function castTerm(term: Term, to: ColumnType, zone: Zone): Term | undefined {
   const from = term.type;
-  if (isSameType(from, to)) return term;
+  if (formatColumnType(from) === formatColumnType(to)) return term;
   if (isNested(from) || isNested(to)) {
     const convert = nestedConversion(from, to, zone);
     return convert && strict(to, [term], convert);

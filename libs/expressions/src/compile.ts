@@ -13,6 +13,8 @@ export interface ExpressionOptions {
   readonly label: string;
   /** The result is cast to this. For a boolean, a number is refused rather than compared with zero. */
   readonly type?: ColumnType | undefined;
+  /** delta-rs writes a table's rules with names in double quotes, which to Spark are strings. */
+  readonly doubleQuotedColumns?: boolean | undefined;
 }
 
 export interface Expression {
@@ -30,7 +32,7 @@ export interface Expression {
 
 /** Throws an `ExpressionError` for any mistake that shows without data. */
 export function compileExpression(text: string, scope: Scope, options: ExpressionOptions): Expression {
-  const syntax = parseExpression(text);
+  const syntax = parseExpression(text, options.doubleQuotedColumns ? scope.names : []);
   const binder = new Binder(text, scope, FUNCTIONS, new Zone(options.timeZone));
   const given = binder.bind(syntax, options.type);
   const type = options.type ?? given.type;

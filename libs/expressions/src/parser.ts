@@ -19,9 +19,10 @@ const TYPED_LITERALS = new Map([
 const RESERVED = new Set(['and', 'or', 'when', 'then', 'else']);
 const CLOCK_KEYWORDS = new Set(['current_date', 'current_timestamp']);
 
-export function parseExpression(text: string): Syntax {
+/** Text in double quotes is a string, unless it is one of `quotedNames`. */
+export function parseExpression(text: string, quotedNames: readonly string[] = []): Syntax {
   const tokens = new TokenStream(text);
-  const syntax = new Parser(tokens).expression();
+  const syntax = new Parser(tokens, quotedNames).expression();
   if (tokens.peek().kind !== 'end') throw tokens.unexpected('an operator or the end');
   return syntax;
 }
@@ -34,7 +35,10 @@ function call(at: number, name: string, ...args: Syntax[]): Syntax {
 class Parser {
   private depth = 0;
 
-  constructor(private readonly tokens: TokenStream) {}
+  constructor(
+    private readonly tokens: TokenStream,
+    private readonly quotedNames: readonly string[],
+  ) {}
 
   expression(): Syntax {
     return this.nested(() => this.junction('or', () => this.junction('and', () => this.negation())));
@@ -173,7 +177,8 @@ class Parser {
       throw tokens.unexpected('a value');
     }
     tokens.next();
-    if (kind === 'string') return { kind: 'literal', at, type: STRING, value: text };
+    const isQuotedName = tokens.text[at] === '"' && this.quotedNames.includes(text);
+    if (kind === 'string' && !isQuotedName) return { kind: 'literal', at, type: STRING, value: text };
     const special = kind === 'word' ? this.afterWord(text.toLowerCase(), at) : undefined;
     return special ?? { kind: 'name', at, name: text, isVariable: kind === 'variable' };
   }

@@ -1,0 +1,127 @@
+import { type ColumnType, formatColumnType } from '@weir/columns';
+import { isNested, type ScopedName, type Slot } from '@weir/expressions';
+import type { DecodeInput, DecodePlan } from '@weir/formats';
+import { createDecoder } from './decoders.ts';
+import type { Feed, Step } from './program.ts';
+import {
+  headerColumn,
+  headerListColumn,
+  headerMapColumn,
+  offsetColumn,
+  partitionColumn,
+  type RecordColumn,
+  rawColumn,
+  timestampColumn,
+  topicColumn,
+} from './record-columns.ts';
+import type { RowRules } from './row-plan.ts';
+
+const SCALAR_VARIABLES = new Map([
+  ['$topic', topicColumn],
+  ['$partition', partitionColumn],
+  ['$offset', offsetColumn],
+  ['$timestamp', timestampColumn],
+]);
+
+export const VARIABLE_NAMES: readonly string[] = ['$value', '$key', '$headers', ...SCALAR_VARIABLES.keys()];
+
+/**
+ * Which decoder takes an input. The message's own decoder knows which fields are unknown. An `aside` is read
+ * in a pass of its own, so that the field stays unknown to that decoder.
+ */
+export type Reader = 'message' | 'aside' | 'key';
+
+/** The path into the message's value that a name stands for, if it does. */
+export function messagePath(root: ScopedName, members: readonly string[]): readonly string[] | undefined {
+  if (!root.isVariable) return [root.name, ...members];
+  return root.name.toLowerCase() === '$value' ? members : undefined;
+}
+
+export function isScalarVariable({ name, isVariable }: ScopedName): boolean {
+  return isVariable && SCALAR_VARIABLES.has(name.toLowerCase());
+}
+
+/** Hands out slots, and gathers what the decoders and the records must supply. Nothing is read twice. */
+export class Inputs {
+  readonly steps: Step[] = [];
+  private readonly slotsByKey = new Map<string, Slot>();
+  private readonly wanted: Record<Reader, { input: DecodeInput; slot: number }[]> = {
+    message: [],
+    aside: [],
+    key: [],
+  };
+  private slotCount = 0;
+
+  constructor(private readonly rules: Pick<RowRules, 'format' | 'timeZone'>) {}
+
+  newSlot(type: ColumnType): Slot {
+    return { index: this.slotCount++, type };
+  }
+
+  decoded(reader: Reader, input: DecodeInput): Slot {
+    const path = input.path.map((name) => name.toLowerCase());
+    return this.once([reader, path, formatColumnType(input.type)], () => {
+      const slot = this.newSlot(input.type);
+      this.wanted[reader].push({ input, slot: slot.index });
+      return slot;
+    });
+  }
+
+  scalarVariable(name: string): Slot {
+    return this.fromRecord([name.toLowerCase()], SCALAR_VARIABLES.get(name.toLowerCase())!);
+  }
+
+  rawValue(): Slot {
+    return this.fromRecord(['$value'], () => rawColumn('values'));
+  }
+
+  /** A key is mostly plain text, so it is decoded only when something is wanted from inside it. */
+  key(path: readonly string[], type: ColumnType): Slot {
+    if (path.length > 0 || isNested(type)) return this.decoded('key', { path, type, nullable: true });
+    return this.fromRecord(['$key'], () => rawColumn('keys'));
+  }
+
+  /** Headers do not nest, so dots are part of the name. */
+  headers(path: readonly string[], type: ColumnType): Slot {
+    if (path.length > 0)
+      return this.fromRecord(['header', path.join('.')], () => headerColumn(path.join('.')));
+    if (type.kind === 'array') return this.fromRecord(['header list'], headerListColumn);
+    return this.fromRecord(['header map'], headerMapColumn);
+  }
+
+  /** The message is always decoded, even with nothing wanted from it: a malformed one is a bad record. */
+  feeds(unknownFields: DecodePlan['unknownFields'], rescuedSlot: number | undefined): Feed[] {
+    const readers = (['message', 'aside', 'key'] as const).filter(
+      (reader) => reader === 'message' || this.wanted[reader].length > 0,
+    );
+    return readers.map((reader) => ({
+      part: reader === 'key' ? 'keys' : 'values',
+      decoder: createDecoder(this.rules.format, {
+        inputs: this.wanted[reader].map(({ input }) => input),
+        unknownFields: reader === 'message' ? unknownFields : 'ignore',
+        timeZone: this.rules.timeZone,
+      }),
+      slots: this.wanted[reader].map(({ slot }) => slot),
+      rescuedSlot: reader === 'message' ? rescuedSlot : undefined,
+      countsIgnoredFields: reader === 'message',
+    }));
+  }
+
+  private fromRecord(key: unknown[], create: () => RecordColumn): Slot {
+    return this.once(key, () => {
+      const column = create();
+      const slot = this.newSlot(column.type);
+      this.steps.push(({ chunk, records, columns }) => {
+        columns[slot.index] = column.read(chunk, records);
+      });
+      return slot;
+    });
+  }
+
+  private once(key: unknown[], create: () => Slot): Slot {
+    const text = JSON.stringify(key);
+    const slot = this.slotsByKey.get(text) ?? create();
+    this.slotsByKey.set(text, slot);
+    return slot;
+  }
+}

@@ -1,0 +1,159 @@
+import { createHash } from 'node:crypto';
+import { type Field, formatColumnType } from '@weir/columns';
+import type { PipelineConfig, UnknownFields } from '@weir/config';
+import { parseSchema, rowRules, withFields } from '@weir/delta';
+import { WeirError } from '@weir/errors';
+import { assertAgreesWithTable, declaredColumns, isSameType } from './declared-columns.ts';
+import { compileRows } from './program-builder.ts';
+import type { DeclaredColumn, RowPlan, RowRules, TableSchema } from './row-plan.ts';
+import { KAFKA_FIELDS, named, RESCUED_FIELD, SYSTEM_FIELDS } from './system-columns.ts';
+
+function statedUnknownFields({ table }: PipelineConfig): UnknownFields {
+  return table.unknownFields ?? (table.columns ? 'rescue' : 'add');
+}
+
+function plainField({ name, type, nullable }: Field): Field {
+  return { name, type, nullable };
+}
+
+function configuredRules(
+  config: PipelineConfig,
+): Pick<RowRules, 'format' | 'timeZone' | 'filter' | 'checks'> {
+  const { source, table, filter, checks } = config;
+  return { format: source?.format ?? 'json', timeZone: table.timeZone, filter, checks };
+}
+
+/** Weir fills the columns that bear its own names, and only with its own types. */
+function assertSystemTypes(fields: readonly Field[], declared: readonly DeclaredColumn[]): void {
+  for (const system of SYSTEM_FIELDS) {
+    const field = named(fields, system.name);
+    const column = named(declared, system.name);
+    if (!field || column?.from || isSameType(field.type, system.type)) continue;
+    const subject = column ? `${column.origin}: column` : "The table's column";
+    const types = `is ${formatColumnType(field.type)}, but Weir fills it with ${formatColumnType(system.type)}`;
+    throw new WeirError('usage', 'column_type_mismatch', `${subject} ${field.name} ${types}`, {
+      hint: 'Declare the column with a `from` that gives its type.',
+    });
+  }
+}
+
+/** The schema of a table that Weir creates. Checks every type and expression in the config on the way. */
+export function newTableFields(config: PipelineConfig): Field[] {
+  const declared = declaredColumns(config);
+  const unknownFields = statedUnknownFields(config);
+  const rescues = unknownFields === 'rescue' || unknownFields === 'add';
+  const system = (rescues ? SYSTEM_FIELDS : KAFKA_FIELDS).filter(({ name }) => !named(declared, name));
+  const fields = [...declared.map(plainField), ...system];
+  assertSystemTypes(fields, declared);
+  compileRows({
+    ...configuredRules(config),
+    unknownFields,
+    fields,
+    declared,
+    partitionColumns: [],
+    constraints: [],
+    generated: [],
+  });
+  return fields;
+}
+
+/** A config with no `partitionBy` takes the table as it is. */
+function assertSamePartitions(config: PipelineConfig, existing: readonly string[]): void {
+  const stated = config.table.partitionBy;
+  const fold = (names: readonly string[]): string => JSON.stringify(names).toLowerCase();
+  if (stated.length === 0 || fold(stated) === fold(existing)) return;
+  const actual = existing.length > 0 ? `is partitioned by [${existing.join(', ')}]` : 'is not partitioned';
+  const message = `${config.origin}: partitionBy is [${stated.join(', ')}], but the table ${actual}`;
+  throw new WeirError('usage', 'partitioning_mismatch', message, {
+    hint: "A table's partitioning is fixed when it is created. Match it, or write to a new location.",
+  });
+}
+
+function chooseUnknownFields(
+  config: PipelineConfig,
+  fields: readonly Field[],
+): Pick<RowPlan, 'unknownFields' | 'warnings'> {
+  const unknownFields = statedUnknownFields(config);
+  if (unknownFields !== 'rescue' || named(fields, RESCUED_FIELD.name)) return { unknownFields, warnings: [] };
+  const hint = 'To keep them, declare the column `_rescued: string`, or set unknownFields: add.';
+  if (config.table.unknownFields === 'rescue') {
+    const message = `${config.origin}: unknownFields is rescue, but the table has no _rescued column`;
+    throw new WeirError('usage', 'no_rescued_column', message, { hint });
+  }
+  const warning = `The table has no _rescued column, so fields with no column are dropped and counted. ${hint}`;
+  return { unknownFields: 'ignore', warnings: [warning] };
+}
+
+/** Any other column can come from the message, and a record that lacks it is a bad one. */
+function assertFillable(rules: RowRules): void {
+  const rescued = named(rules.fields, RESCUED_FIELD.name);
+  const declared = named(rules.declared, RESCUED_FIELD.name);
+  if (!rescued || declared?.from || (rescued.nullable && declared?.nullable !== false)) return;
+  const message = `The column ${rescued.name} is NOT NULL, but a record with no unknown fields has nothing for it`;
+  throw new WeirError('usage', 'unfillable_column', message, {
+    hint: 'Make the column nullable, or declare it with a `from`.',
+  });
+}
+
+function tableRules(table: TableSchema): Pick<RowRules, 'constraints' | 'generated'> {
+  const rules = rowRules(table);
+  const generated = rules.filter(({ kind }) => kind === 'generated column');
+  const nested = generated.find(({ name }) => !named(table.fields, name));
+  if (nested) {
+    throw new WeirError(
+      'stop',
+      'unsupported_table_rule',
+      `Weir cannot fill the table's nested generated column ${nested.name}`,
+      {
+        hint: 'Drop that rule with the engine that made it, or write to another table.',
+      },
+    );
+  }
+  const constraints = rules.filter((rule) => !generated.includes(rule));
+  return {
+    generated,
+    constraints: constraints.map(({ kind, name, sql }) => ({ label: `${kind} ${name}`, sql })),
+  };
+}
+
+function identified(plan: Omit<RowPlan, 'id'>): RowPlan {
+  // The fields follow from the metadata, and their own metadata may hold values that JSON cannot.
+  const content = JSON.stringify({ ...plan, id: undefined, fields: undefined });
+  return { ...plan, id: createHash('sha256').update(content).digest('hex') };
+}
+
+/** The plan for the table with whichever of these fields it lacks. The same plan if it lacks none. */
+export function withColumns(plan: RowPlan, wanted: readonly Field[]): RowPlan {
+  const { metadata, protocol = plan.schemaChange?.protocol } = withFields(plan, wanted);
+  const fields = parseSchema(metadata.schemaString);
+  if (isSameType({ kind: 'struct', fields }, { kind: 'struct', fields: plan.fields })) return plan;
+  const schemaChange = protocol ? { metadata, protocol } : { metadata };
+  return identified({ ...plan, fields, metadata, protocol: protocol ?? plan.protocol, schemaChange });
+}
+
+/** Reconciles the config with the table as it stands. Throws if they contradict each other. */
+export function planRows(config: PipelineConfig, table: TableSchema): RowPlan {
+  const declared = declaredColumns(config);
+  for (const column of declared) assertAgreesWithTable(column, table.fields);
+  assertSamePartitions(config, table.metadata.partitionColumns);
+  const asItStands = identified({
+    ...configuredRules(config),
+    ...chooseUnknownFields(config, [...table.fields, ...declared]),
+    ...tableRules(table),
+    declared,
+    fields: table.fields,
+    partitionColumns: table.metadata.partitionColumns,
+    pipeline: config.name,
+    compression: config.table.compression,
+    maxColumns: config.table.maxColumns,
+    maxBufferedBytes: config.flush.maxSizeBytes,
+    protocol: table.protocol,
+    metadata: table.metadata,
+    schemaChange: undefined,
+  });
+  const plan = withColumns(asItStands, declared.map(plainField));
+  assertSystemTypes(plan.fields, declared);
+  assertFillable(plan);
+  compileRows(plan);
+  return plan;
+}

@@ -1,0 +1,131 @@
+import { type Column, type RowFault, takeRows } from '@weir/columns';
+import type { RecordDecoder } from '@weir/formats';
+import type { BadRecord } from './dead-letters.ts';
+import type { RecordChunk } from './record-chunk.ts';
+import { isTrueAt } from './row-checks.ts';
+
+export type FaultReport = (row: number, fault: RowFault) => void;
+
+/** What a step works on: the rows that every decoder accepted. */
+export interface Frame {
+  readonly chunk: RecordChunk;
+  /** The record behind each row. */
+  readonly records: Int32Array;
+  /** By slot. */
+  readonly columns: Column[];
+  /** Only a row's first fault is kept. */
+  readonly onFault: FaultReport;
+}
+
+/** Fills a slot from earlier ones, or checks them. */
+export type Step = (frame: Frame) => void;
+
+/** A decoder, and the slots for its columns. */
+export interface Feed {
+  readonly part: 'keys' | 'values';
+  readonly decoder: RecordDecoder;
+  readonly slots: readonly number[];
+  readonly rescuedSlot: number | undefined;
+  readonly countsIgnoredFields: boolean;
+}
+
+export interface Program {
+  readonly feeds: readonly Feed[];
+  readonly steps: readonly Step[];
+  readonly filterSlot: number | undefined;
+}
+
+export interface ProgramResult {
+  /** By slot. They still hold the rows that were dropped after decoding. */
+  readonly columns: readonly Column[];
+  /** The rows to keep. Undefined for all of them. */
+  readonly keptRows: Int32Array | undefined;
+  readonly keptCount: number;
+  readonly bad: BadRecord[];
+  readonly filtered: number[];
+  readonly rowsWithIgnoredFields: number;
+}
+
+/** Decodes these records into the feed's slots, and returns those that it accepted. */
+function runFeed(
+  feed: Feed,
+  chunk: RecordChunk,
+  records: Int32Array,
+  columns: Column[],
+  bad: BadRecord[],
+): FeedResult {
+  const { decoder, part } = feed;
+  const spans = chunk[part];
+  const accepted = new Int32Array(records.length);
+  const decodedRows = new Int32Array(records.length);
+  let acceptedCount = 0;
+  let decodedCount = 0;
+  for (let row = 0; row < records.length; row++) {
+    const record = records[row]!;
+    const isAbsent = spans.isAbsent(record);
+    const fault = isAbsent
+      ? undefined
+      : decoder.decode(chunk.bytes[record]!, spans.starts[record]!, spans.ends[record]!);
+    if (fault) {
+      bad.push({ record, fault: part === 'keys' ? { ...fault, message: `$key: ${fault.message}` } : fault });
+      continue;
+    }
+    accepted[acceptedCount] = row;
+    decodedRows[acceptedCount++] = isAbsent ? -1 : decodedCount++;
+  }
+  const rows = accepted.subarray(0, acceptedCount);
+  // What an earlier feed took from a record that this one refused must go too.
+  if (acceptedCount < records.length) {
+    columns.forEach((column, slot) => {
+      columns[slot] = takeRows(column, rows);
+    });
+  }
+  const decoded = decoder.finish();
+  for (const [input, slot] of feed.slots.entries()) {
+    const column = decoded.columns[input]!;
+    columns[slot] =
+      decodedCount < acceptedCount ? takeRows(column, decodedRows.subarray(0, acceptedCount)) : column;
+  }
+  if (feed.rescuedSlot !== undefined) columns[feed.rescuedSlot] = decoded.rescued!;
+  return {
+    records: acceptedCount < records.length ? rows.map((row) => records[row]!) : records,
+    rowsWithIgnoredFields: feed.countsIgnoredFields ? decoded.rowsWithIgnoredFields : 0,
+  };
+}
+
+interface FeedResult {
+  readonly records: Int32Array;
+  readonly rowsWithIgnoredFields: number;
+}
+
+/** Each of the given records ends up in exactly one of the kept rows, `bad` and `filtered`. */
+export function runProgram(program: Program, chunk: RecordChunk, given: Int32Array): ProgramResult {
+  const columns: Column[] = [];
+  const bad: BadRecord[] = [];
+  const filtered: number[] = [];
+  let records = given;
+  let rowsWithIgnoredFields = 0;
+  for (const feed of program.feeds) {
+    const result = runFeed(feed, chunk, records, columns, bad);
+    records = result.records;
+    rowsWithIgnoredFields += result.rowsWithIgnoredFields;
+  }
+
+  const isFaulty = new Uint8Array(records.length);
+  const onFault: FaultReport = (row, fault) => {
+    if (!isFaulty[row]) bad.push({ record: records[row]!, fault });
+    isFaulty[row] = 1;
+  };
+  for (const step of program.steps) step({ chunk, records, columns, onFault });
+
+  const filter = program.filterSlot === undefined ? undefined : columns[program.filterSlot];
+  const kept = new Int32Array(records.length);
+  let keptCount = 0;
+  for (let row = 0; row < records.length; row++) {
+    if (isFaulty[row]) continue;
+    if (filter && !isTrueAt(filter, row)) filtered.push(records[row]!);
+    else kept[keptCount++] = row;
+  }
+  const keptRows = keptCount < records.length ? kept.subarray(0, keptCount) : undefined;
+  return { columns, keptRows, keptCount, bad, filtered, rowsWithIgnoredFields };
+}

@@ -1,0 +1,76 @@
+import { ABSENT, type RecordCursor, type RecordHeader, readHeaders } from '@weir/kafka';
+
+export interface RecordSource {
+  readonly topic: string;
+  readonly partition: number;
+}
+
+/** Small enough that a chunk's columns stay in the processor's cache, large enough to spread fixed costs. */
+const MAX_RECORDS = 4096;
+const MAX_BYTES = 2 << 20;
+
+/** Where each record's key or value lies in its bytes. */
+export class Spans {
+  readonly starts = new Int32Array(MAX_RECORDS);
+  readonly ends = new Int32Array(MAX_RECORDS);
+
+  isAbsent(record: number): boolean {
+    return this.starts[record] === ABSENT;
+  }
+}
+
+/** A few thousand records, remembered by position so that none needs an object. */
+export class RecordChunk {
+  length = 0;
+  readonly bytes: Uint8Array[] = [];
+  readonly sources: RecordSource[] = [];
+  readonly timestampsMs = new Float64Array(MAX_RECORDS);
+  readonly keys = new Spans();
+  readonly values = new Spans();
+  readonly baseOffsets: bigint[] = [];
+  readonly offsetDeltas = new Int32Array(MAX_RECORDS);
+  private readonly headers = new Spans();
+  private byteCount = 0;
+
+  get isFull(): boolean {
+    return this.length === MAX_RECORDS || this.byteCount >= MAX_BYTES;
+  }
+
+  add(source: RecordSource, cursor: RecordCursor): void {
+    const record = this.length++;
+    this.bytes[record] = cursor.bytes;
+    this.sources[record] = source;
+    this.baseOffsets[record] = cursor.baseOffset;
+    this.offsetDeltas[record] = cursor.offsetDelta;
+    this.timestampsMs[record] = cursor.timestampMs;
+    this.keys.starts[record] = cursor.keyStart;
+    this.keys.ends[record] = cursor.keyEnd;
+    this.values.starts[record] = cursor.valueStart;
+    this.values.ends[record] = cursor.valueEnd;
+    this.headers.starts[record] = cursor.headersStart;
+    this.headers.ends[record] = cursor.headersEnd;
+    this.byteCount +=
+      cursor.keyEnd -
+      cursor.keyStart +
+      (cursor.valueEnd - cursor.valueStart) +
+      (cursor.headersEnd - cursor.headersStart);
+  }
+
+  clear(): void {
+    this.length = 0;
+    this.byteCount = 0;
+  }
+
+  offsetAt(record: number): bigint {
+    return this.baseOffsets[record]! + BigInt(this.offsetDeltas[record]!);
+  }
+
+  headersAt(record: number): RecordHeader[] {
+    const { starts, ends } = this.headers;
+    return readHeaders({
+      bytes: this.bytes[record]!,
+      headersStart: starts[record]!,
+      headersEnd: ends[record]!,
+    });
+  }
+}

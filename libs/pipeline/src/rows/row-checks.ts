@@ -1,0 +1,55 @@
+/** Steps that fill no column, and only report rows. */
+
+import { isUtf8 } from 'node:buffer';
+import {
+  type BitColumn,
+  type BytesColumn,
+  bitAt,
+  type Column,
+  type Field,
+  isNullAt,
+  type RowFault,
+} from '@weir/columns';
+import type { Step } from './program.ts';
+
+export function isTrueAt(column: Column, row: number): boolean {
+  return !isNullAt(column, row) && bitAt((column as BitColumn).bits, row);
+}
+
+export function requireValue(slot: number, name: string): Step {
+  const fault = { code: 'missing_value', message: `column ${name} is NOT NULL, but has no value` };
+  return ({ columns, onFault }) => {
+    const column = columns[slot]!;
+    if (column.nullCount === 0) return;
+    for (let row = 0; row < column.length; row++) if (isNullAt(column, row)) onFault(row, fault);
+  };
+}
+
+export function requireTrue(slot: number, fault: RowFault, options: { nullPasses: boolean }): Step {
+  return ({ columns, onFault }) => {
+    const column = columns[slot]!;
+    for (let row = 0; row < column.length; row++) {
+      if (!isTrueAt(column, row) && !(options.nullPasses && isNullAt(column, row))) onFault(row, fault);
+    }
+  };
+}
+
+/** Delta keeps a partition value as text, and reads an empty one back as null. */
+export function requirePartitionText(slot: number, { name, type, nullable }: Field): Step {
+  const code = 'invalid_partition_value';
+  const empty = {
+    code,
+    message: `column ${name} is NOT NULL, but Delta reads an empty partition value as null`,
+  };
+  const notText = { code, message: `column ${name} is a partition column, so its bytes must be valid UTF-8` };
+  return ({ columns, onFault }) => {
+    const column = columns[slot] as BytesColumn;
+    const { offsets, bytes } = column;
+    for (let row = 0; row < column.length; row++) {
+      const start = offsets[row]!;
+      const end = offsets[row + 1]!;
+      if (start === end && !nullable) onFault(row, empty);
+      else if (type.kind === 'binary' && !isUtf8(bytes.subarray(start, end))) onFault(row, notText);
+    }
+  };
+}

@@ -1,0 +1,19 @@
+import type { Field } from '@weir/columns';
+
+export const RESCUED_FIELD: Field = { name: '_rescued', type: { kind: 'string' }, nullable: true };
+
+/** `_kafka_topic` holds `$topic`, and so on. */
+export const KAFKA_FIELDS: readonly Field[] = [
+  { name: '_kafka_topic', type: { kind: 'string' }, nullable: true },
+  { name: '_kafka_partition', type: { kind: 'integer' }, nullable: true },
+  { name: '_kafka_offset', type: { kind: 'long' }, nullable: true },
+  { name: '_kafka_timestamp', type: { kind: 'timestamp' }, nullable: true },
+];
+
+export const SYSTEM_FIELDS: readonly Field[] = [RESCUED_FIELD, ...KAFKA_FIELDS];
+
+/** Delta compares column names without regard to case. */
+export function named<T extends { readonly name: string }>(items: readonly T[], name: string): T | undefined {
+  const wanted = name.toLowerCase();
+  return items.find((item) => item.name.toLowerCase() === wanted);
+}
