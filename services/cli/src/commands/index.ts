@@ -1,8 +1,8 @@
 import type { AddCommand } from '../shell.ts';
-import { addTableCommand } from './table/index.ts';
 import { addIngest } from './ingest/index.ts';
 import { addStatus } from './status/index.ts';
+import { addTableCommand } from './table/index.ts';
 import { addVerify } from './verify/index.ts';
 
 /** In the order that `weir --help` lists them. */
-export const COMMANDS: readonly AddCommand[] = [addIngest, addStatus, addVerify];
+export const COMMANDS: readonly AddCommand[] = [addIngest, addStatus, addVerify, addTableCommand];
