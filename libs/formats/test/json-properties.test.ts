@@ -185,3 +185,24 @@ it('accepts exactly the byte sequences that are UTF-8', () => {
   }
   expect(wrong).toEqual([]);
 });
+
+it('rescues the same fields on the way as by a second walk', () => {
+  const type =
+    'struct<a: array<array<struct<b: struct<c: int>, d: array<struct<c: int>>>>>, e: struct<c: int>>';
+  const shape = (fields) =>
+    fc.record({ x: fc.jsonValue({ maxDepth: 1 }), ...fields, y: fc.nat() }, { requiredKeys: [] });
+  const list = (item) => fc.array(fc.option(item), { maxLength: 4 });
+  const inner = shape({ c: fc.nat() });
+  const decoder = decoderFor({ v: type, w: 'int' });
+  const property = fc.property(
+    shape({ a: list(list(shape({ b: inner, d: list(inner) }))), e: inner }),
+    (v) => {
+      const members = `"v":${JSON.stringify(v)},"z":1`;
+      feed(decoder, `{${members}}`);
+      feed(decoder, `{${members},"w":1,"w":2}`); // the repeated key calls for the walk
+      const { rescued, length } = decoder.finish();
+      expect([length, valueAt(rescued, 0)]).toEqual([2, valueAt(rescued, 1)]);
+    },
+  );
+  fc.assert(property, { seed: 8, numRuns: 300 });
+});

@@ -56,25 +56,47 @@ function byteExtremes({ bytes, offsets, validity, length }: BytesColumn, first: 
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   let minRow = first;
   let maxRow = first;
+  let minLead = leadingWord(view, offsets[first]!, offsets[first + 1]!);
+  let maxLead = minLead;
   for (let row = first + 1; row < length; row++) {
-    if (validity && !bitAt(validity, row)) continue;
-    if (bytesBefore(view, offsets, row, minRow)) minRow = row;
-    else if (bytesBefore(view, offsets, maxRow, row)) maxRow = row;
+    if (validity !== undefined && !bitAt(validity, row)) continue;
+    const start = offsets[row]!;
+    const end = offsets[row + 1]!;
+    // The first four bytes settle most comparisons.
+    const lead = leadingWord(view, start, end);
+    if (lead <= minLead && compareBytes(view, start, end, offsets[minRow]!, offsets[minRow + 1]!) < 0) {
+      minRow = row;
+      minLead = lead;
+    } else if (
+      lead >= maxLead &&
+      compareBytes(view, start, end, offsets[maxRow]!, offsets[maxRow + 1]!) > 0
+    ) {
+      maxRow = row;
+      maxLead = lead;
+    }
   }
   return { minRow, maxRow };
 }
 
-function bytesBefore(view: DataView, offsets: Int32Array, rowA: number, rowB: number): boolean {
-  const a = offsets[rowA]!;
-  const b = offsets[rowB]!;
-  const lengthA = offsets[rowA + 1]! - a;
-  const lengthB = offsets[rowB + 1]! - b;
-  const shared = Math.min(lengthA, lengthB);
+/** The first four bytes, padded with zeros, as a signed integer that sorts as they do. */
+function leadingWord(view: DataView, start: number, end: number): number {
+  let word = 0;
+  if (end - start >= 4) word = view.getInt32(start);
+  else for (let at = start; at < end; at++) word |= view.getUint8(at) << (24 - 8 * (at - start));
+  return word ^ -0x80000000;
+}
+
+function compareBytes(view: DataView, a: number, endA: number, b: number, endB: number): number {
+  const shared = Math.min(endA - a, endB - b);
   let i = 0;
-  while (i + 4 <= shared && view.getInt32(a + i, true) === view.getInt32(b + i, true)) i += 4;
+  for (; i + 4 <= shared; i += 4) {
+    const wordA = view.getUint32(a + i);
+    const wordB = view.getUint32(b + i);
+    if (wordA !== wordB) return wordA < wordB ? -1 : 1;
+  }
   for (; i < shared; i++) {
     const difference = view.getUint8(a + i) - view.getUint8(b + i);
-    if (difference !== 0) return difference < 0;
+    if (difference !== 0) return difference;
   }
-  return lengthA < lengthB;
+  return endA - a - (endB - b);
 }

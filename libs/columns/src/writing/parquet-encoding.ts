@@ -1,7 +1,8 @@
 import { createRequire } from 'node:module';
+import { AsyncByteQueue, RecordBatchStreamWriter } from 'apache-arrow';
 import type * as ParquetWasm from 'parquet-wasm';
-import { toArrowIpc } from '../arrow.ts';
-import { bytesOf, bytesPerRow, isNullAt } from '../buffers.ts';
+import { toArrowTable } from '../arrow.ts';
+import { bytesOf, bytesPerRow, grown, isNullAt } from '../buffers.ts';
 import { hashBytes } from '../byte-key-map.ts';
 import type { BytesColumn, FixedColumn, Rows } from '../column.ts';
 
@@ -44,10 +45,32 @@ export function writerProperties(
   return builder.build();
 }
 
+/** Collects Arrow IPC in one buffer for all files: fresh ones would pile up until the next garbage collection. */
+class IpcBuffer extends AsyncByteQueue {
+  private bytes = new Uint8Array(0);
+  private length = 0;
+
+  override write(chunk: Uint8Array): void {
+    const end = this.length + chunk.length;
+    if (end > this.bytes.length) this.bytes = grown(this.bytes, end);
+    this.bytes.set(chunk, this.length);
+    this.length = end;
+  }
+
+  /** Valid until the next call. */
+  serialize(rows: Rows): Uint8Array {
+    this.length = 0;
+    new RecordBatchStreamWriter({ autoDestroy: false }).reset(this).writeAll(toArrowTable(rows));
+    return this.bytes.subarray(0, this.length);
+  }
+}
+
+const ipcBuffer = new IpcBuffer();
+
 /** One Parquet file of these rows. The same rows always give the same bytes. */
 export function encodeParquet(rows: Rows, compression: Compression): Uint8Array {
   const parquet = loadParquetWasm();
-  const table = parquet.Table.fromIPCStream(toArrowIpc(rows));
+  const table = parquet.Table.fromIPCStream(ipcBuffer.serialize(rows));
   return parquet.writeParquet(table, writerProperties(rows, { compression }));
 }
 

@@ -27,6 +27,7 @@ export class ListReader extends ColumnReader<ListBuilder> {
     if (source.bytes[start] !== OPEN_BRACKET) return this.readOther(start);
     let at = source.skipSpace(start + 1);
     for (let index = 0; source.bytes[at] !== CLOSE_BRACKET; index++) {
+      this.unknown.enterElement(this.depth, index);
       at = this.elements.read(at);
       if (at === FAILED) return source.failInside(index);
       at = source.skipSeparator(at, CLOSE_BRACKET);
@@ -56,6 +57,7 @@ export class MapReader extends ColumnReader<MapBuilder> {
   read(start: number): number {
     const { source, builder } = this;
     if (source.bytes[start] !== OPEN_BRACE) return this.readOther(start);
+    this.unknown.enterMap(this.depth);
     let end = builder.keys.type.kind === 'string' ? this.readPlain(start) : FAILED;
     if (end === FAILED) {
       builder.truncate(builder.length);

@@ -14,7 +14,7 @@ export function createJsonDecoder(plan: DecodePlan): RecordDecoder {
 
 class JsonDecoder implements RecordDecoder {
   private readonly source = new JsonSource();
-  private readonly rescued = new BytesBuilder({ kind: 'string' });
+  private readonly rescued: BytesBuilder | undefined;
   private readonly builders: readonly ColumnBuilder[];
   private readonly unknown: UnknownFields;
   private readonly root: ValueReader;
@@ -27,7 +27,8 @@ class JsonDecoder implements RecordDecoder {
     const targets = plan.inputs.map((input) => ({ input, builder: createBuilder(input.type) }));
     const claims = claimsOfMessage(plan.inputs);
     this.builders = targets.map(({ builder }) => builder);
-    this.unknown = new UnknownFields(this.source, claims);
+    this.rescued = plan.unknownFields === 'rescue' ? new BytesBuilder({ kind: 'string' }) : undefined;
+    this.unknown = new UnknownFields(this.source, claims, this.rescued);
     const place = { source: this.source, unknown: this.unknown, claims, depth: 0, nullable: false };
     this.root = readerOfPlace(targets, place, timeZoneNamed(plan.timeZone));
   }
@@ -45,7 +46,7 @@ class JsonDecoder implements RecordDecoder {
     const decoded = {
       length: this.length,
       columns: this.builders.map((builder) => builder.finish()),
-      rescued: this.plan.unknownFields === 'rescue' ? this.rescued.finish() : undefined,
+      rescued: this.rescued?.finish(),
       rowsWithIgnoredFields: this.rowsWithIgnoredFields,
     };
     this.root.truncate(0);
@@ -95,7 +96,7 @@ class JsonDecoder implements RecordDecoder {
 
   private handleUnknownFields(valueStart: number): boolean {
     const { unknown } = this;
-    if (this.plan.unknownFields === 'rescue') unknown.appendTo(this.rescued, valueStart);
+    if (this.rescued) unknown.endRow(valueStart);
     else if (unknown.found && this.plan.unknownFields === 'ignore') this.rowsWithIgnoredFields++;
     else if (unknown.found) {
       const path = unknown.firstPath(valueStart);

@@ -1,20 +1,14 @@
 import type { StructBuilder } from '@weir/columns';
-import { type Claims, claimsOfField, foldCase } from '../claims.ts';
+import { claimsOfField, foldCase } from '../claims.ts';
 import type { Fault } from '../faults.ts';
 import { CLOSE_BRACE, OPEN_BRACE } from './characters.ts';
 import { KeyTable } from './keys.ts';
 import { FAILED, type JsonSource } from './source.ts';
-import type { UnknownFields } from './unknown-fields.ts';
 import { ColumnReader, type Place, refuseValue, type ValueReader } from './value-reader.ts';
 
 export interface NamedReader {
   readonly name: string;
   readonly reader: ValueReader;
-}
-
-export interface ObjectPlace extends Place {
-  readonly claims: Claims;
-  readonly unknown: UnknownFields;
 }
 
 /** What a key stands for. With no reader, its value is only checked. */
@@ -41,7 +35,7 @@ class MemberDispatcher {
 
   constructor(
     fields: readonly NamedReader[],
-    private readonly place: ObjectPlace,
+    private readonly place: Place,
   ) {
     this.source = place.source;
     this.slots = fields.map(({ name, reader }) => slot(name, reader, false));
@@ -57,6 +51,7 @@ class MemberDispatcher {
   /** `row` is how many rows the readers hold before this object. */
   read(start: number, row: number): number {
     const { source, keys } = this;
+    const { depth, unknown } = this.place;
     // Wraps while it is still a small integer to the JavaScript engine.
     const objectNumber = (this.objectNumber % 0x3fffffff) + 1;
     this.objectNumber = objectNumber;
@@ -76,8 +71,11 @@ class MemberDispatcher {
       if (own.reader === undefined) {
         end = this.passOver(own, at, valueStart);
       } else {
-        if (own.seenIn === objectNumber) own.reader.truncate(row);
-        else filled++;
+        if (own.seenIn === objectNumber) {
+          own.reader.truncate(row);
+          unknown.noteRepeatedKey();
+        } else filled++;
+        unknown.enterMember(depth, at);
         own.seenIn = objectNumber;
         own.fault = undefined;
         end = own.reader.read(valueStart);
@@ -104,7 +102,7 @@ class MemberDispatcher {
   private passOver(own: Slot, keyStart: number, valueStart: number): number {
     const { depth, unknown } = this.place;
     const end = this.source.skipValue(valueStart, depth + 1);
-    if (own.isUnknown) unknown.note(keyStart, end, depth);
+    if (own.isUnknown && end !== FAILED) unknown.note(keyStart, end, depth);
     return end;
   }
 
@@ -134,7 +132,7 @@ class MemberDispatcher {
 export class StructReader extends ColumnReader<StructBuilder> {
   private readonly members: MemberDispatcher;
 
-  constructor(builder: StructBuilder, place: ObjectPlace, fields: readonly NamedReader[]) {
+  constructor(builder: StructBuilder, place: Place, fields: readonly NamedReader[]) {
     super(builder, place);
     this.members = new MemberDispatcher(fields, place);
   }
@@ -155,7 +153,7 @@ export class PathReader implements ValueReader {
   private rows = 0;
 
   constructor(
-    private readonly place: ObjectPlace,
+    private readonly place: Place,
     fields: readonly NamedReader[],
   ) {
     this.members = new MemberDispatcher(fields, place);

@@ -10,8 +10,8 @@ import { type Claims, claimsOfAnyField, claimsOfElement, claimsOfField, foldCase
 import type { DecodeInput } from '../record-decoder.ts';
 import { ListReader, MapReader } from './collection-readers.ts';
 import { BinaryReader, JsonTextReader, ScalarReader, StringReader } from './leaf-readers.ts';
-import { type ObjectPlace, PathReader, StructReader } from './object-readers.ts';
-import { SharedReader, type ValueReader } from './value-reader.ts';
+import { PathReader, StructReader } from './object-readers.ts';
+import { type Place, SharedReader, type ValueReader } from './value-reader.ts';
 
 export interface Target {
   readonly input: DecodeInput;
@@ -19,7 +19,7 @@ export interface Target {
 }
 
 /** The reader for a place, given the targets whose paths end at it or lead through it. */
-export function readerOfPlace(targets: readonly Target[], place: ObjectPlace, zone: TimeZone): ValueReader {
+export function readerOfPlace(targets: readonly Target[], place: Place, zone: TimeZone): ValueReader {
   const readers: ValueReader[] = [];
   const deeper = new Map<string, Target[]>();
   for (const target of targets) {
@@ -43,11 +43,11 @@ export function readerOfPlace(targets: readonly Target[], place: ObjectPlace, zo
   return readers.length === 1 ? readers[0]! : new SharedReader(readers);
 }
 
-function inside(place: ObjectPlace, claims: Claims, nullable: boolean): ObjectPlace {
+function inside(place: Place, claims: Claims, nullable: boolean): Place {
   return { ...place, depth: place.depth + 1, claims, nullable };
 }
 
-function readerOfColumn(builder: ColumnBuilder, place: ObjectPlace, zone: TimeZone): ValueReader {
+function readerOfColumn(builder: ColumnBuilder, place: Place, zone: TimeZone): ValueReader {
   const { type } = builder;
   switch (type.kind) {
     case 'string':

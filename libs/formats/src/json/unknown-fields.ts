@@ -1,109 +1,135 @@
-import { type BytesBuilder, decodeUtf8 } from '@weir/columns';
-import { type Claims, claimsOfElement, claimsOfField, foldCase, isTakenWhole } from '../claims.ts';
-import { CLOSE_BRACE, COMMA, OPEN_BRACE, OPEN_BRACKET } from './characters.ts';
+import type { BytesBuilder } from '@weir/columns';
+import type { Claims } from '../claims.ts';
+import { CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET } from './characters.ts';
+import { leftoverAt } from './leftovers.ts';
 import type { JsonSource } from './source.ts';
-import { elementsAt, membersAt } from './walk.ts';
 
-interface Leftover {
-  readonly json: string;
-  /** Of the first unknown field. */
-  readonly path: (string | number)[];
-}
+const NULL_ELEMENT = Buffer.from('null,');
+/** A step is a key's position, which is never 0, or the complement of an element's index. */
+const MAP_STEP = 0;
 
-/** What the readers passed over in one message. */
+/**
+ * Writes the fields that the readers pass over as JSON, nested as in the message. The readers say which way
+ * they have gone, and each field is copied as it is met. Repeated keys, maps and inputs that overlap can make
+ * that copy wrong; the message is then walked again.
+ */
 export class UnknownFields {
   found = false;
-  /** Top-level fields can be copied as they lie. Deeper ones need a second walk through the message. */
   private needsWalk = false;
-  private readonly spans: number[] = [];
-  private spanCount = 0;
+  /** For each depth, the step into the value being read. */
+  private readonly steps: number[] = [];
+  /** The steps to the object that is open in the output. */
+  private readonly openSteps: number[] = [];
+  private openDepth = 0;
+  private lastEnd = 0;
+  private outputEnd = 0;
 
+  /** With no `output`, fields are only noticed. */
   constructor(
     private readonly source: JsonSource,
     private readonly claims: Claims,
+    private readonly output: BytesBuilder | undefined,
   ) {}
 
   reset(): void {
     this.found = this.needsWalk = false;
-    this.spanCount = 0;
+    this.lastEnd = 0;
+  }
+
+  enterMember(depth: number, keyStart: number): void {
+    this.steps[depth] = keyStart;
+  }
+
+  enterElement(depth: number, index: number): void {
+    this.steps[depth] = ~index;
+  }
+
+  enterMap(depth: number): void {
+    this.steps[depth] = MAP_STEP;
+  }
+
+  noteRepeatedKey(): void {
+    this.needsWalk ||= this.found;
   }
 
   /** Notes a member, from its key to the end of its value, of an object at `depth`. */
   note(start: number, end: number, depth: number): void {
+    if (start < this.lastEnd) this.needsWalk = true;
+    for (let level = 0; level < depth; level++) this.needsWalk ||= this.steps[level] === MAP_STEP;
+    if (this.output && !this.needsWalk) {
+      this.moveTo(depth);
+      this.copy(start, end);
+    }
     this.found = true;
-    // Members come in order, unless several inputs read the whole message.
-    if (depth > 0 || (this.spanCount > 0 && start < this.spans[this.spanCount - 1]!)) this.needsWalk = true;
-    this.spans[this.spanCount++] = start;
-    this.spans[this.spanCount++] = end;
+    this.lastEnd = end;
   }
 
-  firstPath(messageStart: number): Leftover['path'] | undefined {
-    return this.leftoverAt(messageStart, this.claims)?.path;
-  }
-
-  /** Appends the unknown fields as JSON text, nested as in the message, or null. */
-  appendTo(builder: BytesBuilder, messageStart: number): void {
-    if (!this.found) builder.appendNull();
-    else if (this.needsWalk) builder.appendValue(this.leftoverAt(messageStart, this.claims)?.json ?? null);
-    else this.appendSpans(builder);
-  }
-
-  private appendSpans(builder: BytesBuilder): void {
-    const { spans, source } = this;
-    builder.reserve(source.length + 4);
-    const { bytes, view } = builder;
-    let length = builder.contentLength;
-    for (let i = 0; i < this.spanCount; i += 2) {
-      bytes[length++] = i === 0 ? OPEN_BRACE : COMMA;
-      const start = spans[i]!;
-      const size = spans[i + 1]! - start;
-      for (let at = 0; at < size; at += 4)
-        view.setInt32(length + at, source.view.getInt32(start + at, true), true);
-      length += size;
+  /** Appends the message's unknown fields to the output, or null. */
+  endRow(messageStart: number): void {
+    const output = this.output!;
+    if (!this.found) output.appendNull();
+    else if (this.needsWalk)
+      output.appendValue(leftoverAt(this.source, messageStart, this.claims)?.json ?? null);
+    else {
+      this.closeLevelsFrom(0);
+      output.endRow(this.outputEnd);
     }
-    bytes[length++] = CLOSE_BRACE;
-    builder.endRow(length);
   }
 
-  private leftoverAt(at: number, claims: Claims): Leftover | undefined {
-    const first = this.source.bytes[at];
-    if ((first !== OPEN_BRACE && first !== OPEN_BRACKET) || isTakenWhole(claims)) return undefined;
-    return first === OPEN_BRACE ? this.leftoverOfObject(at, claims) : this.leftoverOfArray(at, claims);
+  firstPath(messageStart: number): (string | number)[] | undefined {
+    return leftoverAt(this.source, messageStart, this.claims)?.path;
   }
 
-  private leftoverOfObject(start: number, claims: Claims): Leftover | undefined {
-    const { source } = this;
-    const isMap = claims.some((type) => type.kind === 'map');
-    const leftovers = new Map<string, Leftover>();
-    for (const { name, keyStart, valueStart, valueEnd } of membersAt(source, start)) {
-      const own = claimsOfField(claims, name);
-      if (own.length === 0) {
-        leftovers.set(name, { json: decodeUtf8(source.bytes, keyStart, valueEnd), path: [name] });
-        continue;
-      }
-      // A repeated field replaces the earlier one, and what was unknown inside it.
-      const identity = isMap ? name : foldCase(name);
-      const inner = this.leftoverAt(valueStart, own);
-      if (!inner) leftovers.delete(identity);
-      else
-        leftovers.set(identity, {
-          json: `${JSON.stringify(name)}:${inner.json}`,
-          path: [name, ...inner.path],
-        });
+  /** Closes and opens objects and arrays until the output stands in the object now being read. */
+  private moveTo(depth: number): void {
+    const { steps, openSteps } = this;
+    let level = 0;
+    let nextIndex = 0;
+    if (this.found) {
+      while (level < depth && level < this.openDepth && openSteps[level] === steps[level]) level++;
+      this.closeLevelsFrom(level + 1);
+      this.write(COMMA);
+      if (level < this.openDepth) nextIndex = ~openSteps[level]! + 1;
+    } else {
+      // `null` in place of `{}` is the most that the text can grow by.
+      this.output!.reserve(2 * this.source.length + 4);
+      this.outputEnd = this.output!.contentLength;
+      this.write(depth > 0 && steps[0]! < 0 ? OPEN_BRACKET : OPEN_BRACE);
     }
-    const all = [...leftovers.values()];
-    return all[0] && { json: `{${all.map(({ json }) => json).join(',')}}`, path: all[0].path };
+    for (; level < depth; level++, nextIndex = 0) {
+      this.writeStep(steps[level]!, nextIndex);
+      this.write(level + 1 < depth && steps[level + 1]! < 0 ? OPEN_BRACKET : OPEN_BRACE);
+      openSteps[level] = steps[level]!;
+    }
+    this.openDepth = depth;
   }
 
-  /** Elements with nothing unknown become null, so that the others keep their positions. */
-  private leftoverOfArray(start: number, claims: Claims): Leftover | undefined {
-    const own = claimsOfElement(claims);
-    const all = elementsAt(this.source, start).map((at) => this.leftoverAt(at, own));
-    const index = all.findIndex((leftover) => leftover !== undefined);
-    if (index < 0) return undefined;
-    return {
-      json: `[${all.map((item) => item?.json ?? 'null').join(',')}]`,
-      path: [index, ...all[index]!.path],
-    };
+  private writeStep(step: number, nextIndex: number): void {
+    if (step > 0) {
+      this.copy(step, this.source.skipString(step));
+      this.write(COLON);
+      return;
+    }
+    for (let index = nextIndex; index < ~step; index++) {
+      for (const byte of NULL_ELEMENT) this.write(byte);
+    }
+  }
+
+  private closeLevelsFrom(outermost: number): void {
+    for (let level = this.openDepth; level >= outermost; level--) {
+      this.write(level < this.openDepth && this.openSteps[level]! < 0 ? CLOSE_BRACKET : CLOSE_BRACE);
+    }
+  }
+
+  private write(byte: number): void {
+    this.output!.bytes[this.outputEnd++] = byte;
+  }
+
+  private copy(start: number, end: number): void {
+    const from = this.source.view;
+    const to = this.output!.view;
+    const shift = this.outputEnd - start;
+    for (let at = start; at < end; at += 4) to.setInt32(at + shift, from.getInt32(at, true), true);
+    this.outputEnd = end + shift;
   }
 }

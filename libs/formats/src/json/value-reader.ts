@@ -1,7 +1,9 @@
 import type { ColumnBuilder, ColumnType } from '@weir/columns';
+import type { Claims } from '../claims.ts';
 import { mismatch } from '../faults.ts';
 import { describeValue } from './characters.ts';
 import { FAILED, type JsonSource } from './source.ts';
+import type { UnknownFields } from './unknown-fields.ts';
 
 /** Reads the JSON value at one place in a message into builders. After a failure the caller truncates. */
 export interface ValueReader {
@@ -18,12 +20,15 @@ export interface Place {
   readonly nullable: boolean;
   /** How many objects and arrays enclose the value. */
   readonly depth: number;
+  readonly claims: Claims;
+  readonly unknown: UnknownFields;
 }
 
 /** A reader that fills one builder. */
 export abstract class ColumnReader<Builder extends ColumnBuilder> implements ValueReader {
   protected readonly source: JsonSource;
   protected readonly depth: number;
+  protected readonly unknown: UnknownFields;
   private readonly nullable: boolean;
 
   constructor(
@@ -32,6 +37,7 @@ export abstract class ColumnReader<Builder extends ColumnBuilder> implements Val
   ) {
     this.source = place.source;
     this.depth = place.depth;
+    this.unknown = place.unknown;
     this.nullable = place.nullable;
   }
 
