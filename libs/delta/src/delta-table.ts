@@ -4,7 +4,9 @@ import { conditionalPutLogStore, type LogStore, type ObjectStore } from '@weir/s
 import type { Logger } from '@weir/telemetry';
 import pLimit from 'p-limit';
 import type { Change, CommitOutcome } from './change.ts';
+import { Checkpointer } from './checkpoint/checkpointer.ts';
 import { Commit } from './commit/commit.ts';
+import { cleanUpLog, type LogCleanUp } from './log/clean-up.ts';
 import { type HistoryEntry, readHistory } from './log/history.ts';
 import { LogReader } from './log/log-reader.ts';
 import { LogSnapshot } from './log/log-snapshot.ts';
@@ -27,6 +29,7 @@ export interface DeltaTableOptions {
 export class DeltaTable {
   readonly store: ObjectStore;
   private readonly log: TableLog;
+  private readonly checkpointer: Checkpointer;
   /** Commits of one process take turns, in the order of the calls, instead of racing each other. */
   private readonly inTurn = pLimit(1);
 
@@ -38,6 +41,7 @@ export class DeltaTable {
       new LogReader(store, { policy: retry, clock, random, signal, onRetry }),
       logStore ?? conditionalPutLogStore,
     );
+    this.checkpointer = new Checkpointer(this.log.reader, logger);
   }
 
   /**
@@ -61,7 +65,12 @@ export class DeltaTable {
       snapshot === undefined || snapshot instanceof LogSnapshot,
       'the snapshot was not loaded from a table',
     );
-    return this.inTurn(() => new Commit(this.log, snapshot, change).run());
+    return this.inTurn(async () => {
+      const outcome = await new Commit(this.log, snapshot, change).run();
+      if (outcome.kind === 'committed')
+        this.checkpointer.afterCommit(outcome.version, outcome.snapshot as LogSnapshot);
+      return outcome;
+    });
   }
 
   /** From a version, by default the newest, back as far as the log is retained. */
@@ -70,8 +79,15 @@ export class DeltaTable {
     if (newest) yield* readHistory(this.log.reader, Math.min(fromVersion, newest.version));
   }
 
-  /** Resolves once no commit is in progress. */
+  /** Deletes log files older than `delta.logRetentionDuration` that a checkpoint covers. */
+  async cleanUpLog({ dryRun = false }: { readonly dryRun?: boolean } = {}): Promise<LogCleanUp> {
+    const newest = await this.load();
+    return newest ? cleanUpLog(this.log.reader, newest, dryRun) : { deletedKeys: [], failures: [] };
+  }
+
+  /** Resolves once the commits called for so far, and the checkpoints that follow them, have ended. */
   async idle(): Promise<void> {
     await this.inTurn(() => {});
+    await this.checkpointer.idle();
   }
 }

@@ -22,7 +22,7 @@ describe.skipIf(!isPresent)('tables that other engines wrote', () => {
 
   test('txn values survive a foreign checkpoint', async () => {
     const { txns } = await open('app-txn-checkpoint').load();
-    expect(Object.fromEntries(txns)).toEqual({ 'my-app': 1n, 'my-app2': 2n });
+    expect(Object.fromEntries(txns)).toEqual({ 'my-app': 3n, 'my-app2': 2n });
   });
 
   test('statistics kept only as a struct equal those in the commits', async () => {

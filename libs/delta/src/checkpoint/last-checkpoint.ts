@@ -6,7 +6,6 @@ export interface CheckpointHint {
   readonly version: number;
   /** The number of actions. */
   readonly size: number;
-  readonly sizeInBytes: number;
   readonly numOfAddFiles: number;
 }
 

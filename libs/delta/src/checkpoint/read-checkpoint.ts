@@ -2,9 +2,9 @@
 import { WeirError } from '@weir/errors';
 import type { ObjectInfo } from '@weir/store';
 import type { Action } from '../actions.ts';
-import { type Checkpoint, SIDECAR_FOLDER } from '../log/listing.ts';
+import { type Checkpoint, isSameFile, SIDECAR_FOLDER } from '../log/listing.ts';
 import { decodeActions } from '../log/log-entry.ts';
-import { damagedLog } from '../log/log-errors.ts';
+import { damagedLog, logChanged } from '../log/log-errors.ts';
 import { identityOf, type LogReader } from '../log/log-reader.ts';
 import { TableState } from '../log/table-state.ts';
 import { comparablePath } from '../paths.ts';
@@ -67,7 +67,13 @@ async function* readParts(
         yield decodeActions(await reader.bytes(part)).filter((action) => names.some((name) => action[name]));
     }
   } catch (cause) {
-    throw cause instanceof WeirError ? cause : giveUp(reader, checkpoint, cause);
+    if (cause instanceof WeirError) throw cause;
+    // Other engines overwrite checkpoints, which garbles a read that is under way.
+    for (const part of checkpoint.parts) {
+      if (!isSameFile(part, await reader.retrying(() => reader.store.head(part.key))))
+        throw logChanged(reader.store, part.key);
+    }
+    throw giveUp(reader, checkpoint, cause);
   }
 }
 

@@ -1,0 +1,116 @@
+/** Deletes the part of the log that has expired and that a checkpoint has made unnecessary. */
+import type { DeleteFailure, ObjectInfo } from '@weir/store';
+import { readCheckpointHint } from '../checkpoint/last-checkpoint.ts';
+import { readCheckpoint, readCheckpointState, readSidecarKeys } from '../checkpoint/read-checkpoint.ts';
+import { assertWritable } from '../features.ts';
+import { isLogCleanUpEnabled, logRetentionMs } from '../properties.ts';
+import type { Snapshot } from '../snapshot.ts';
+import { type Checkpoint, type LogFile, listingOf, SIDECAR_FOLDER, VERSIONED_PREFIX } from './listing.ts';
+import { identityOf, type LogReader } from './log-reader.ts';
+
+const DAY_MS = 86_400_000;
+const KEYS_PER_DELETE = 1000;
+
+export interface LogCleanUpFacts {
+  readonly files: readonly LogFile[];
+  /** What `_last_checkpoint` names. Some readers fail if that is gone. */
+  readonly hintedVersion: number | undefined;
+  readonly nowMs: number;
+  readonly retentionMs: number;
+}
+
+export interface LogCleanUpPlan {
+  /** The checkpoint that the log will start from. */
+  readonly checkpoint: Checkpoint;
+  /** Oldest first. */
+  readonly keys: readonly string[];
+}
+
+export interface LogCleanUp {
+  /** In a dry run, what would be deleted. */
+  readonly deletedKeys: readonly string[];
+  readonly failures: readonly DeleteFailure[];
+}
+
+export function planLogCleanUp({
+  files,
+  hintedVersion,
+  nowMs,
+  retentionMs,
+}: LogCleanUpFacts): LogCleanUpPlan | undefined {
+  const { commits, checkpoints } = listingOf(files);
+  const cutoffMs = midnightBefore(nowMs - retentionMs);
+  const lastExpired = [...commits.values()].findLast((commit) => commit.modifiedMs <= cutoffMs);
+  const hinted = checkpoints.find(({ version }) => version === hintedVersion);
+  const limit = Math.min(lastExpired?.version ?? -1, hinted?.version ?? Infinity);
+  const checkpoint = checkpoints.findLast(({ version }) => version <= limit);
+  if (checkpoint === undefined) return undefined;
+  const keys = files
+    .filter(({ kind, version }) =>
+      kind === 'compaction' ? version <= checkpoint.version : version < checkpoint.version,
+    )
+    .map(({ key }) => key);
+  return keys.length === 0 ? undefined : { checkpoint, keys: keys.sort() };
+}
+
+export async function cleanUpLog(
+  reader: LogReader,
+  snapshot: Snapshot,
+  dryRun: boolean,
+): Promise<LogCleanUp> {
+  const nothing = { deletedKeys: [], failures: [] };
+  if (!isLogCleanUpEnabled(snapshot.metadata)) return nothing;
+  assertWritable(snapshot);
+  const nowMs = reader.retry.clock.nowMs();
+  const sidecars = await reader.list(SIDECAR_FOLDER);
+  const files = await reader.listLogFiles(VERSIONED_PREFIX);
+  const plan = planLogCleanUp({
+    files: files.filter((file) => !reader.damagedCheckpoints.has(identityOf(file))),
+    hintedVersion: await readCheckpointHint(reader),
+    nowMs,
+    retentionMs: logRetentionMs(snapshot.metadata),
+  });
+  if (plan === undefined) return nothing;
+  await readWhole(reader, plan.checkpoint);
+  const remaining = listingOf(files).checkpoints.filter(({ version }) => version >= plan.checkpoint.version);
+  const keys = [...plan.keys, ...(await unusedSidecars(reader, sidecars, remaining, nowMs))];
+  return dryRun ? { deletedKeys: keys, failures: [] } : deleteInOrder(reader, keys);
+}
+
+function midnightBefore(epochMs: number): number {
+  return Math.floor(epochMs / DAY_MS) * DAY_MS;
+}
+
+/** The checkpoint is about to become the only record of the table, so it must be readable to its last row. */
+async function readWhole(reader: LogReader, checkpoint: Checkpoint): Promise<void> {
+  await readCheckpointState(reader, checkpoint);
+  for await (const _ of readCheckpoint(reader, checkpoint, ['add', 'remove']));
+}
+
+/** A young sidecar may belong to a checkpoint that is still being written. */
+async function unusedSidecars(
+  reader: LogReader,
+  sidecars: readonly ObjectInfo[],
+  checkpoints: readonly Checkpoint[],
+  nowMs: number,
+): Promise<string[]> {
+  const isOld = ({ modifiedMs }: ObjectInfo): boolean => modifiedMs < midnightBefore(nowMs) - DAY_MS;
+  const unused = new Set(sidecars.filter(isOld).map(({ key }) => key));
+  for (const checkpoint of checkpoints) {
+    if (unused.size === 0) break;
+    for (const key of await readSidecarKeys(reader, checkpoint)) unused.delete(key);
+  }
+  return [...unused];
+}
+
+/** Ends at the first page with a failure, so that the log is not left full of holes. */
+async function deleteInOrder(reader: LogReader, keys: readonly string[]): Promise<LogCleanUp> {
+  for (let start = 0; start < keys.length; start += KEYS_PER_DELETE) {
+    const end = start + KEYS_PER_DELETE;
+    const failures = await reader.retrying(() => reader.store.delete(keys.slice(start, end)));
+    if (failures.length === 0) continue;
+    const failed = new Set(failures.map(({ key }) => key));
+    return { deletedKeys: keys.slice(0, end).filter((key) => !failed.has(key)), failures };
+  }
+  return { deletedKeys: keys, failures: [] };
+}
