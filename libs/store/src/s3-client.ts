@@ -1,4 +1,5 @@
 import { Agent } from 'node:https';
+import { Readable } from 'node:stream';
 import type * as Sdk from '@aws-sdk/client-s3';
 import { WeirError } from '@weir/errors';
 
@@ -16,6 +17,11 @@ export interface S3Options {
 export interface S3Connection {
   readonly sdk: typeof Sdk;
   readonly client: Sdk.S3Client;
+}
+
+interface RawResponse {
+  readonly statusCode: number;
+  body: unknown;
 }
 
 const MAX_SOCKETS = 64;
@@ -61,7 +67,22 @@ async function connect(options: S3Options): Promise<S3Connection> {
       httpsAgent: new Agent({ keepAlive: true, maxSockets: MAX_SOCKETS, ca: options.caPem }),
     },
   });
+  client.middlewareStack.add(
+    (next) => async (args) => {
+      const result = await next(args);
+      closeAfterFailedCondition(result.response as RawResponse);
+      return result;
+    },
+    { step: 'deserialize', priority: 'low' },
+  );
   return { sdk, client };
+}
+
+/** After a 412 MinIO resets the next request on that connection, so it must not go back to the pool. */
+function closeAfterFailedCondition(response: RawResponse): void {
+  if (response.statusCode !== 412 || !(response.body instanceof Readable)) return;
+  response.body.destroy();
+  response.body = new Uint8Array();
 }
 
 /** Stores other than AWS take any region, and AWS redirects from the wrong one. */

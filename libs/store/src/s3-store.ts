@@ -9,7 +9,7 @@ import { startS3Upload } from './s3-upload.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_KEYS_PER_DELETE = 1000;
-/** What a request meets on a pooled socket that the server has closed, as MinIO does after a 412. */
+/** What a request meets on a pooled socket that the server has just closed. */
 const STALE_SOCKET = new Set(['ECONNRESET', 'EPIPE']);
 const answered = new WeakSet<S3Connection>();
 

@@ -46,7 +46,7 @@ export function describeStoreContract(name, open) {
     test('of sixteen racing creates exactly one wins, and its bytes stay', async () => {
       const store = await open();
       const racers = Array.from({ length: 16 }, (_, i) => store.create('log/0', bytesOf(`writer ${i}`)));
-      const results = (await Promise.allSettled(racers)).map((result) => result.value);
+      const results = await Promise.all(racers);
       expect(results.filter((result) => result === 'created')).toHaveLength(1);
       expect(textOf(await store.get('log/0'))).toBe(`writer ${results.indexOf('created')}`);
       expect(await keysOf(store)).toEqual(['log/0']);
