@@ -19,6 +19,7 @@ import {
   Incalculable,
   isNullConstant,
   nullOnFault,
+  sharing,
   storedTerm,
   strict,
   type Term,
@@ -124,20 +125,24 @@ export class Binder {
   }
 
   private explicitCast(syntax: CastSyntax): Term {
-    const bindOperand = (): Term => this.bind(syntax.operand, syntax.type);
-    if (!syntax.orNull) {
-      // A decoder would refuse the extra digits that this cast is meant to round.
-      const operand = syntax.type.kind === 'decimal' ? this.guarded(bindOperand) : bindOperand();
-      return this.cast(syntax, operand, syntax.type, false);
-    }
-    // An open field is converted while it is bound, so that conversion must be forgiven here as well.
-    const isField = pathOf(syntax.operand) !== undefined && this.isOpen(syntax.operand);
-    const operand = this.guarded(bindOperand);
-    if (isField) return nullOnFault(operand);
-    const converted = this.cast(syntax, operand, syntax.type, true);
-    if (converted.isConstant) return converted;
-    // Only the cast is forgiven: a fault in the operand itself still counts.
-    return { type: syntax.type, at: (row) => (operand.at(row) === null ? null : converted.at(row)) };
+    const { operand, type } = syntax;
+    if (syntax.orNull) return this.tryCast(syntax);
+    // A decoder would refuse the extra digits that a cast to decimal is meant to round.
+    const term =
+      type.kind === 'decimal' ? this.guarded(() => this.bind(operand, type)) : this.bind(operand, type);
+    return this.cast(syntax, term, type, false);
+  }
+
+  /** Only the conversion is forgiven: a fault in the operand itself still counts. */
+  private tryCast(syntax: CastSyntax): Term {
+    const { operand, type } = syntax;
+    // An open field is converted while it is bound.
+    if (pathOf(operand) && this.isOpen(operand))
+      return nullOnFault(this.guarded(() => this.bind(operand, type)));
+    const isArithmetic = operand.kind === 'call' && ARITHMETIC.has(operand.name);
+    const term = this.bind(operand, isArithmetic || isNested(type) ? type : STRING);
+    if (term.isConstant || term.stored) return this.cast(syntax, term, type, true);
+    return sharing(term, (shared) => this.cast(syntax, shared, type, true));
   }
 
   private slotTerm({ index, type }: Slot): Term {

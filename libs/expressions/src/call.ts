@@ -91,6 +91,15 @@ export class Call {
     return ordering;
   }
 
+  /** Fields of the message that meet only each other are text, where '10' comes before '9'. */
+  assertOrderIsKnown(unified: Term): void {
+    if (unified.type.kind !== 'string' || !this.args.every((arg) => this.binder.isOpen(arg))) return;
+    throw this.error(
+      'Neither field has a type, so their order is unknown',
+      'Declare one as a column, or cast it: CAST(name AS bigint).',
+    );
+  }
+
   commonType(a: ColumnType, b: ColumnType): ColumnType {
     const common = commonType(a, b);
     if (!common) throw this.error(`${formatColumnType(a)} and ${formatColumnType(b)} do not go together`);

@@ -59,7 +59,7 @@ export function readInterval(tokens: TokenStream, at: number): IntervalSyntax {
   } else {
     do {
       words.push((tokens.accept('-') ? '-' : '') + tokens.next().text, tokens.next().text);
-    } while (intervalUnit(tokens.keyword(tokens.keyword() === '-' ? 2 : 1)) && startsAmount(tokens));
+    } while (startsAmount(tokens));
   }
   const interval = { months: 0, days: 0, micros: 0n };
   for (let i = 0; i < words.length; i += 2) {
@@ -75,7 +75,9 @@ export function readInterval(tokens: TokenStream, at: number): IntervalSyntax {
   return { kind: 'interval', at, ...interval };
 }
 
+/** Whether a number and its unit come next. */
 export function startsAmount(tokens: TokenStream): boolean {
-  const { kind } = tokens.peek(tokens.keyword() === '-' ? 1 : 0);
-  return kind === 'number' || kind === 'string';
+  const ahead = tokens.keyword() === '-' ? 1 : 0;
+  const { kind } = tokens.peek(ahead);
+  return (kind === 'number' || kind === 'string') && intervalUnit(tokens.keyword(ahead + 1)) !== undefined;
 }

@@ -193,9 +193,9 @@ class Parser {
     if (word === 'case') return this.caseExpression(at);
     if (tokens.accept('(')) return this.functionCall(word, at);
     if (CLOCK_KEYWORDS.has(word)) return call(at, word);
-    const isSubtraction = tokens.keyword() === '-' && tokens.peek(2).kind !== 'word';
-    if (word === 'interval' && startsAmount(tokens) && !isSubtraction) return readInterval(tokens, at);
-    if (tokens.peek().kind !== 'string') return undefined;
+    const beforeString = tokens.peek().kind === 'string';
+    if (word === 'interval' && (beforeString || startsAmount(tokens))) return readInterval(tokens, at);
+    if (!beforeString) return undefined;
     if (word === 'x') return readHex(tokens);
     const type = TYPED_LITERALS.get(word);
     return type && { kind: 'cast', at, operand: this.primary(), type, orNull: false };

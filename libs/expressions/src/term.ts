@@ -78,6 +78,19 @@ export function strict(
   };
 }
 
+/** Lets `use` ask for the subject's value many times, though it is computed once for each row. */
+export function sharing(subject: Term, use: (shared: Term) => Term): Term {
+  let value: Value = null;
+  const result = use({ type: subject.type, at: () => value });
+  return {
+    type: result.type,
+    at(row) {
+      value = subject.at(row);
+      return result.at(row);
+    },
+  };
+}
+
 export function nullOnFault(term: Term): Term {
   return {
     type: term.type,

@@ -1,7 +1,7 @@
 import type { Value } from '@weir/columns';
 import { type Call, type Definition, type Definitions, define, MANY } from '../call.ts';
-import type { Syntax } from '../syntax.ts';
-import type { Term } from '../term.ts';
+import { pathOf, type Syntax } from '../syntax.ts';
+import { sharing, type Term } from '../term.ts';
 import { BOOLEAN } from '../types.ts';
 import { compare, condition } from './logic.ts';
 
@@ -32,8 +32,10 @@ function caseWhen(call: Call): Term {
 function caseOf(call: Call): Term {
   const { whens, results } = splitBranches(call.args.slice(1));
   const [subject, ...choices] = call.unify([call.args[0]!, ...whens], undefined, 2) as [Term, ...Term[]];
-  const tests = choices.map((choice) => compare(call, subject, choice, (order) => order === 0));
-  return choose(call, tests, results);
+  return sharing(subject, (shared) => {
+    const tests = choices.map((choice) => compare(call, shared, choice, (order) => order === 0));
+    return choose(call, tests, results);
+  });
 }
 
 function coalesce(call: Call): Term {
@@ -52,16 +54,20 @@ function coalesce(call: Call): Term {
 
 function nullIf(call: Call): Term {
   const [subject, unwanted] = call.unify(call.args) as [Term, Term];
-  const isUnwanted = compare(call, subject, unwanted, (order) => order === 0);
-  // In nullif(amount, ''), the empty text must never reach the conversion to a number.
-  const kept = call.binder.guarded(() => call.term(0, call.hint ?? subject.type));
-  return { type: kept.type, at: (row) => (isUnwanted.at(row) === true ? null : kept.at(row)) };
+  return sharing(subject, (shared) => {
+    const isUnwanted = compare(call, shared, unwanted, (order) => order === 0);
+    // In nullif(amount, ''), the empty text must never reach the conversion to a number.
+    const isPath = pathOf(call.args[0]!) !== undefined;
+    const kept = isPath ? call.binder.guarded(() => call.term(0, call.hint ?? subject.type)) : shared;
+    return { type: kept.type, at: (row) => (isUnwanted.at(row) === true ? null : kept.at(row)) };
+  });
 }
 
 /** Nulls are passed over. */
 function extreme(sign: 1 | -1): Definition {
   return define(2, MANY, (call) => {
     const operands = call.unify(call.args, call.hint);
+    if (!call.hint) call.assertOrderIsKnown(operands[0]!);
     const ordering = call.ordering(operands[0]!);
     return {
       type: operands[0]!.type,

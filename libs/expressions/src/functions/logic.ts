@@ -1,7 +1,7 @@
 import type { Value } from '@weir/columns';
 import { type Call, type Definition, type Definitions, define, MANY } from '../call.ts';
 import type { Syntax } from '../syntax.ts';
-import { strict, type Term } from '../term.ts';
+import { sharing, strict, type Term } from '../term.ts';
 import { BOOLEAN, isNested } from '../types.ts';
 
 export function condition(call: Call, arg: Syntax, isGuarded = false): Term {
@@ -42,6 +42,7 @@ export function compare(call: Call, left: Term, right: Term, holds: (order: numb
 function comparison(holds: (order: number) => boolean): Definition {
   return define(2, 2, (call) => {
     const [left, right] = call.unify(call.args) as [Term, Term];
+    if (holds(-1) !== holds(1)) call.assertOrderIsKnown(left);
     return compare(call, left, right, holds);
   });
 }
@@ -67,14 +68,17 @@ function isIn(call: Call): Term {
     const otherwise = values.has(null) ? null : false;
     return strict(BOOLEAN, [subject], (value: Value) => values.has(value) || otherwise);
   }
-  const matches = choices.map((choice) => compare(call, subject, choice, (order) => order === 0));
-  return junction(matches, true);
+  return sharing(subject, (shared) => {
+    const matches = choices.map((choice) => compare(call, shared, choice, (order) => order === 0));
+    return junction(matches, true);
+  });
 }
 
 function between(call: Call): Term {
   const [subject, low, high] = call.unify(call.args) as [Term, Term, Term];
   const atLeast = (a: Term, b: Term): Term => compare(call, a, b, (order) => order >= 0);
-  return junction([atLeast(subject, low), atLeast(high, subject)], false);
+  call.assertOrderIsKnown(subject);
+  return sharing(subject, (shared) => junction([atLeast(shared, low), atLeast(high, shared)], false));
 }
 
 function nullTest(expected: boolean): Definition {

@@ -3,6 +3,7 @@ import type { SourceText } from '@weir/config';
 import { WeirError } from '@weir/errors';
 import {
   compileExpression,
+  type ExpressionOptions,
   fieldScope,
   isNested,
   plainPathOf,
