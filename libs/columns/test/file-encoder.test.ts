@@ -77,7 +77,7 @@ describe('Parquet files', () => {
     );
     const [file, ...others] = encode(fields, chunks);
     expect(others).toEqual([]);
-    expect(parquetMetadata(file.bytes.buffer).row_groups.length).toBe(3);
+    expect(parquetMetadata(file.bytes.buffer).row_groups.length).toBe(4);
     expect((await read(file)).map(Object.values)).toEqual(chunks.flat());
     expect(JSON.parse(file.stats)).toMatchObject({ numRecords: 700, maxValues: { id: 699 } });
     expect(file.bytes.buffer.byteLength).toBe(file.bytes.length);

@@ -42,7 +42,7 @@ export function textFault(type: ColumnType, fault: TextFault, found: string): Fa
   if (fault === 'out_of_range') return { code: fault, problem: `is outside the range of ${name}`, path: [] };
   const problem =
     type.kind === 'decimal'
-      ? `has more fraction digits than ${name} holds; raise the scale, or round it with "from"`
+      ? `has more fraction digits than ${name} holds; raise the scale, or round it with "from: cast(... as ${name})"`
       : `has a fraction, which ${name} cannot hold`;
   return { code: 'type_mismatch', problem, path: [] };
 }
@@ -61,7 +61,7 @@ function expectation(type: ColumnType, found: string): string {
     case 'timestamp_ntz':
       return found === 'a number'
         ? `an ISO 8601 ${type.kind}; state its unit with "from: timestamp_millis(...)", or timestamp_seconds or timestamp_micros`
-        : `an ISO 8601 ${type.kind} such as 2026-03-01T12:00:00Z`;
+        : `an ISO 8601 ${type.kind} such as ${type.kind === 'date' ? '2026-03-01' : '2026-03-01T12:00:00Z'}`;
     default:
       return `a value of type ${formatColumnType(type)}`;
   }

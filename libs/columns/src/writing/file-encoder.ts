@@ -7,7 +7,7 @@ import { takeRows } from '../take.ts';
 import type { FileLayout } from './file-layout.ts';
 import { joinParquetFiles } from './join-files.ts';
 import { type Compression, encodeParquet } from './parquet-encoding.ts';
-import { Partitioner, type PartitionValues } from './partitioner.ts';
+import { groupRows, isGrouped, Partitioner, type PartitionValues } from './partitioner.ts';
 import { StatisticsCollector } from './statistics.ts';
 
 export interface EncodedFile {
@@ -25,7 +25,7 @@ export interface FileEncoderOptions {
 }
 
 /** Column data in one row group. Encoding holds about four copies of it, two of them in wasm memory. */
-const ROW_GROUP_BYTES = 6 << 20;
+const ROW_GROUP_BYTES = 4 << 20;
 
 interface OpenFile {
   /** Each is a small Parquet file, until they are joined. */
@@ -74,10 +74,13 @@ export class FileEncoder {
       throw new Error('The rows do not have the shape of the file layout');
     }
     const partitionColumns = this.partitionIndexes.map((index) => columns[index]!);
-    const largestPartitionRows = this.stagePartitions(this.partitioner.assign(partitionColumns, length));
+    const ids = this.partitioner.assign(partitionColumns, length);
+    // Grouping now, while the rows are in the CPU's cache, makes gathering a partition's rows later much cheaper.
+    const order = isGrouped(ids) ? undefined : groupRows(ids, this.partitioner.partitions.length).order;
+    const largestPartitionRows = this.stagePartitions(order?.map((row) => ids[row]!) ?? ids);
     for (const [i, builder] of this.staged.entries()) {
       const column = columns[this.dataIndexes[i]!]!;
-      builder.appendRange(column, 0, length);
+      builder.appendRange(order ? takeRows(column, order) : column, 0, length);
       const bytes = columnByteLength(column);
       this.stagedBytes += bytes;
       this.unfinishedBytes += bytes;
@@ -123,7 +126,8 @@ export class FileEncoder {
   /** Makes a row group of each partition's staged rows. */
   private encodeStaged({ finishing }: { finishing: boolean }): void {
     const columns = this.staged.map((builder) => builder.finish());
-    for (const [id, indexes] of this.stagedRowIndexes()) {
+    const ids = this.partitionOfRow.subarray(0, this.stagedRows);
+    for (const [id, indexes] of groupRows(ids, this.partitioner.partitions.length).groups) {
       const own = indexes.length === this.stagedRows ? columns : columns.map((c) => takeRows(c, indexes));
       const rows = { fields: this.dataFields, columns: own, length: indexes.length };
       const file = this.openFiles.get(id) ?? this.openFile(id);
@@ -134,21 +138,6 @@ export class FileEncoder {
     this.stagedRowsByPartition.fill(0);
     this.stagedRows = 0;
     this.stagedBytes = 0;
-  }
-
-  /** A counting sort, which keeps each partition's rows in their order. */
-  private stagedRowIndexes(): [id: number, indexes: Int32Array][] {
-    const sorted = new Int32Array(this.stagedRows);
-    const next = new Int32Array(this.stagedRowsByPartition.length);
-    const groups: [number, Int32Array][] = [];
-    let start = 0;
-    for (const [id, count] of this.stagedRowsByPartition.entries()) {
-      if (count > 0) groups.push([id, sorted.subarray(start, start + count)]);
-      next[id] = start;
-      start += count;
-    }
-    for (let row = 0; row < sorted.length; row++) sorted[next[this.partitionOfRow[row]!]!++] = row;
-    return groups;
   }
 
   private openFile(id: number): OpenFile {

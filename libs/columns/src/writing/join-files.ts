@@ -1,3 +1,4 @@
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import {
   FILE,
   footerLengthOf,
@@ -22,6 +23,7 @@ import {
 /**
  * Makes one Parquet file from the row groups of several with the same schema, without decoding them.
  * parquet-wasm needs a whole file's rows in its memory, which never shrinks, so large files are made in parts.
+ * The parts are used up: each must be the whole of its own buffer.
  */
 export function joinParquetFiles(files: readonly Uint8Array[]): Uint8Array {
   if (files.length === 1) return files[0]!;
@@ -42,7 +44,7 @@ export function joinParquetFiles(files: readonly Uint8Array[]): Uint8Array {
   }
   setNumber(footer, FILE.numRows, WIRE.i64, numRows);
   setStructs(footer, FILE.rowGroups, rowGroups);
-  return concatenate([...pieces, serializeFooter(footer)]);
+  return concatenate([...pieces, serializeFooter(footer)], new Set(files.map((file) => file.buffer)));
 }
 
 function movedRowGroup(group: ThriftStruct, shiftBytes: number): ThriftStruct {
@@ -55,12 +57,27 @@ function movedRowGroup(group: ThriftStruct, shiftBytes: number): ThriftStruct {
 }
 
 /** Not `Buffer.concat`, whose result may share a pooled buffer and so cannot be transferred. */
-function concatenate(pieces: readonly Uint8Array[]): Uint8Array {
+function concatenate(pieces: readonly Uint8Array[], spent: ReadonlySet<ArrayBufferLike>): Uint8Array {
   const bytes = new Uint8Array(pieces.reduce((sum, piece) => sum + piece.length, 0));
   let at = 0;
   for (const piece of pieces) {
     bytes.set(piece, at);
     at += piece.length;
+    if (spent.has(piece.buffer)) release(piece.buffer as ArrayBuffer);
   }
   return bytes;
+}
+
+let closedPort: MessagePort | undefined;
+
+/**
+ * Frees a buffer now, by transferring it to a port that nobody reads. Left to the garbage collector, the parts
+ * of several files would pile up. (`ArrayBuffer.prototype.transfer` needs Node 21.)
+ */
+function release(buffer: ArrayBuffer): void {
+  if (!closedPort) {
+    closedPort = new MessageChannel().port1;
+    closedPort.close();
+  }
+  closedPort.postMessage(undefined, [buffer]);
 }

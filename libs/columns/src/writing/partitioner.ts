@@ -9,6 +9,7 @@ export type PartitionValues = Record<string, string | null>;
 
 /** UTF-8 never holds this byte, so it ends a string unambiguously. */
 const END_OF_STRING = 0xff;
+const LONG_RUN_ROWS = 8;
 
 /** Numbers table partitions in the order they are met. Only a partition's first row is turned into text. */
 export class Partitioner {
@@ -78,4 +79,34 @@ function contentOf(column: Column): Uint8Array {
   if (column.layout === 'bytes') return column.bytes;
   if (column.layout === 'bits') return column.bits;
   throw new Error(`A ${column.type.kind} column cannot be a partition column`);
+}
+
+/** Whether the rows come in long runs of one partition already. */
+export function isGrouped(ids: Int32Array): boolean {
+  let runs = 1;
+  for (let row = 1; row < ids.length; row++) if (ids[row] !== ids[row - 1]) runs++;
+  return runs === 1 || runs * LONG_RUN_ROWS <= ids.length;
+}
+
+export interface RowGrouping {
+  /** All rows, by partition and then in their own order. */
+  readonly order: Int32Array;
+  /** Each partition's stretch of `order`. */
+  readonly groups: ReadonlyMap<number, Int32Array>;
+}
+
+/** A counting sort. */
+export function groupRows(ids: Int32Array, partitionCount: number): RowGrouping {
+  const order = new Int32Array(ids.length);
+  const groups = new Map<number, Int32Array>();
+  const next = new Int32Array(partitionCount);
+  for (let row = 0; row < ids.length; row++) next[ids[row]!]!++;
+  for (let id = 0, start = 0; id < partitionCount; id++) {
+    const count = next[id]!;
+    if (count > 0) groups.set(id, order.subarray(start, start + count));
+    next[id] = start;
+    start += count;
+  }
+  for (let row = 0; row < ids.length; row++) order[next[ids[row]!]!++] = row;
+  return { order, groups };
 }
