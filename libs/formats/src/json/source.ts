@@ -16,6 +16,7 @@ import {
   OPEN_BRACKET,
   PLUS,
   QUOTE,
+  SPACE,
   ZERO,
 } from './characters.ts';
 import {
@@ -149,12 +150,23 @@ export class JsonSource {
 
   /** From the end of a key to the start of its value. */
   skipColon(keyEnd: number): number {
+    const { bytes } = this;
+    return bytes[keyEnd] === COLON && bytes[keyEnd + 1]! > SPACE ? keyEnd + 1 : this.skipSpacedColon(keyEnd);
+  }
+
+  private skipSpacedColon(keyEnd: number): number {
     const at = this.skipSpace(keyEnd);
     return this.bytes[at] === COLON ? this.skipSpace(at + 1) : this.failSyntax(at, '":"');
   }
 
   /** From the end of a member or element to the start of the next, or to the closing byte. */
   skipSeparator(valueEnd: number, closer: number): number {
+    const { bytes } = this;
+    if (bytes[valueEnd] === COMMA && bytes[valueEnd + 1] === QUOTE) return valueEnd + 1;
+    return this.skipAnySeparator(valueEnd, closer);
+  }
+
+  private skipAnySeparator(valueEnd: number, closer: number): number {
     const at = this.skipSpace(valueEnd);
     const byte = this.bytes[at];
     if (byte !== COMMA) return byte === closer ? at : this.failSeparator(at, closer);
