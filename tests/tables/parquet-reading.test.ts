@@ -96,14 +96,15 @@ describeWith(['python'], 'reading the Parquet files of another writer', () => {
     ['raw', 'string'],
     ['f', 'struct<a: int>'],
   ])('refuses to read %s as %s', async (name, type) => {
-    await expect(read('narrow', { [name]: type })).rejects.toThrow(`Cannot read narrow: its column ${name} holds`);
+    await expect(read('narrow', { [name]: type })).rejects.toThrow(
+      `Cannot read narrow: its column ${name} holds`,
+    );
   });
 
   it('matches names in any case and order, and gives null for the rest', async () => {
-    expect(await read('nested', { gone: 'map<string,int>', s: 'struct<A: string, c: date, b: long>' })).toEqual([
-      'null|{"A":"x","c":null,"b":1}',
-      'null|null',
-    ]);
+    expect(
+      await read('nested', { gone: 'map<string,int>', s: 'struct<A: string, c: date, b: long>' }),
+    ).toEqual(['null|{"A":"x","c":null,"b":1}', 'null|null']);
     expect(await read('nested', { gone: 'int' })).toEqual(['null', 'null']);
     expect(await read('empty', { n: 'long' })).toEqual([]);
   });
@@ -141,14 +142,21 @@ describeWith(['python'], 'reading the Parquet files of another writer', () => {
     let refused = 0;
     for (let at = 0; at < good.length; at += 3) {
       const damaged = Buffer.from(good).fill(0xfe, at, at + 1);
-      await textOf(sourceOfBytes('bad.parquet', damaged), fieldsOf({ n: 'long', s: 'string' })).catch((error) => {
-        expect(error).toMatchObject({ code: 'unreadable_file', message: expect.stringContaining('bad.parquet') });
-        refused++;
-      });
+      await textOf(sourceOfBytes('bad.parquet', damaged), fieldsOf({ n: 'long', s: 'string' })).catch(
+        (error) => {
+          expect(error).toMatchObject({
+            code: 'unreadable_file',
+            message: expect.stringContaining('bad.parquet'),
+          });
+          refused++;
+        },
+      );
     }
     expect(refused).toBeGreaterThan(20);
     for (const bytes of [good.subarray(0, 100), Buffer.alloc(0), Buffer.from('PAR1')]) {
-      await expect(textOf(sourceOfBytes('cut', bytes), [])).rejects.toMatchObject({ code: 'unreadable_file' });
+      await expect(textOf(sourceOfBytes('cut', bytes), [])).rejects.toMatchObject({
+        code: 'unreadable_file',
+      });
     }
     expect(await read('none', { n: 'long' })).toEqual(['1', 'null', '3']);
   });
