@@ -73,8 +73,10 @@ class ProgramBuilder {
 
   filterOnly(): Program {
     const program = this.finish('ignore');
-    // Under these inputs, nearly every field would count as unknown.
-    return this.rescuedSlot ? { feeds: [], steps: [], filterSlot: undefined } : program;
+    // With so few inputs, `_rescued` would hold other fields than it does in a row.
+    if (this.rescuedSlot) return { feeds: [], steps: [], filterSlot: undefined };
+    // A filter on keys or headers alone can turn away messages of any format.
+    return { ...program, feeds: program.feeds.filter((feed) => feed.slots.length > 0) };
   }
 
   private finish(unlessRescued: 'reject' | 'ignore'): Program {
@@ -170,17 +172,18 @@ class ProgramBuilder {
       column: (name) => (name.isVariable ? inputs.scalarVariable(name.name) : table.column(name)),
       openField: (root, members, type) => {
         const path = messagePath(root, members);
-        if (path?.length === 0 && type.kind === 'binary') return inputs.rawValue();
-        if (path)
-          return inputs.decoded(this.mayBecomeColumn(path) ? 'aside' : 'message', {
-            path,
-            type,
-            nullable: true,
-          });
+        if (path) return this.hiddenInput(path, type);
         if (root.name.toLowerCase() === '$key') return inputs.key(members, type);
         return root.name.toLowerCase() === '$headers' ? inputs.headers(members, type) : undefined;
       },
     };
+  }
+
+  private hiddenInput(path: readonly string[], type: ColumnType): Slot {
+    if (path.length === 0 && type.kind === 'binary') return this.inputs.rawValue();
+    // Looking at the whole message must not make every one of its fields a known one.
+    const reader = path.length === 0 || this.mayBecomeColumn(path) ? 'aside' : 'message';
+    return this.inputs.decoded(reader, { path, type, nullable: true });
   }
 
   private tableScope(columns: readonly Field[]): Scope {

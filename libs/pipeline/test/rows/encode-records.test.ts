@@ -219,6 +219,14 @@ describe('bad records', () => {
     expect(counts).toMatchObject({ rows: 1, deadLetters: 2, filtered: 4 });
   });
 
+  it('do not include a message of another format that a filter on headers turns away', async () => {
+    const plan = planFor({ columns: { id: 'long' }, filter: "$headers.format = 'json'" });
+    const records = ['xml', 'json'].map(
+      (format) => new TestRecord('<a/>', { headers: [['format', format]] }),
+    );
+    expect(await run(plan, records)).toMatchObject({ counts: { filtered: 1 }, dead: [{ _kafka_offset: 1 }] });
+  });
+
   it('leave every record in exactly one place, with its own values', async () => {
     const plan = planFor({
       columns: {

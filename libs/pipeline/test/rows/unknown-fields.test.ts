@@ -25,9 +25,23 @@ describe('fields with no column', () => {
     const rejected = await run(planFor({ ...settings, unknownFields: 'reject' }), records);
     expect(rejected.dead).toMatchObject([{ _kafka_offset: 1, error_code: 'unknown_field' }]);
   });
+
+  it('are still rescued when an expression looks at the whole message', async () => {
+    const plan = planFor({ columns: { id: 'long' }, filter: "$value LIKE '%click%'" });
+    expect((await run(plan, [{ id: 1, event: 'click' }])).rows).toMatchObject([
+      { _rescued: '{"event":"click"}' },
+    ]);
+  });
 });
 
 describe('unknownFields: add', () => {
+  it('makes a dead letter of a message that is no object, before the table has any column', async () => {
+    expect((await run(planFor({}), ['[1]', '5', '"a"', 'null'])).counts).toMatchObject({
+      rows: 0,
+      deadLetters: 4,
+    });
+  });
+
   it('adds columns with their data, nested ones too, and then needs one pass', async () => {
     const plan = planFor({});
     const first = await run(plan, [{ id: 1 }, { ID: 2, device: { os: 'ios' } }]);
