@@ -124,11 +124,13 @@ test('after a kill during a checkpoint, the first commit of the next process wri
 
 test("a late checkpoint does not land in the log of the table's replacement", async () => {
   const { table, open, store, spy } = await created(define(everyCommit));
-  spy.once('head', async (proceed) => {
-    await store.delete(await keysOf(store));
-    await commitNow(open(), { operation: 'CREATE TABLE', ...define() });
-    return proceed();
-  });
+  spy.hooks.list = async function* (proceed, prefix) {
+    if (prefix.endsWith('.json')) {
+      await store.delete(await keysOf(store));
+      await commitNow(open(), { operation: 'CREATE TABLE', ...define() });
+    }
+    yield* proceed();
+  };
   await appendMany(table, 1);
   expect(await checkpointsOf(store)).toEqual([]);
 });

@@ -4,7 +4,7 @@ export interface ObjectInfo {
   readonly key: string;
   readonly sizeBytes: number;
   readonly modifiedMs: number;
-  /** Tells this object from another that once had the same key. */
+  /** Tells this object from another that once had the same key. Compare only those from listings. */
   readonly etag?: string | undefined;
 }
 

@@ -2,9 +2,9 @@
 import { WeirError } from '@weir/errors';
 import type { ObjectInfo } from '@weir/store';
 import type { Action } from '../actions.ts';
-import { type Checkpoint, isSameFile, SIDECAR_FOLDER } from '../log/listing.ts';
+import { type Checkpoint, SIDECAR_FOLDER } from '../log/listing.ts';
 import { decodeActions } from '../log/log-entry.ts';
-import { damagedLog, logChanged } from '../log/log-errors.ts';
+import { damagedLog } from '../log/log-errors.ts';
 import { identityOf, type LogReader } from '../log/log-reader.ts';
 import { TableState } from '../log/table-state.ts';
 import { comparablePath } from '../paths.ts';
@@ -69,10 +69,7 @@ async function* readParts(
   } catch (cause) {
     if (cause instanceof WeirError) throw cause;
     // Other engines overwrite checkpoints, which garbles a read that is under way.
-    for (const part of checkpoint.parts) {
-      if (!isSameFile(part, await reader.retrying(() => reader.store.head(part.key))))
-        throw logChanged(reader.store, part.key);
-    }
+    for (const part of checkpoint.parts) await reader.assertUnchanged(part);
     throw giveUp(reader, checkpoint, cause);
   }
 }

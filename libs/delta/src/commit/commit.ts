@@ -2,6 +2,7 @@
  * The one path by which a table changes. A change lands at most once, and only on top of a version that
  * holds the `txn` values it expects and that no conflicting commit led to.
  */
+import assert from 'node:assert';
 import { backoffMs } from '@weir/clock';
 import { WeirError } from '@weir/errors';
 import type { Change, CommitOutcome } from '../change.ts';
@@ -31,6 +32,8 @@ export class Commit {
     private readonly change: Change,
   ) {
     assertWellFormed(change);
+    const expectsValues = [...(change.expects?.values() ?? [])].some((value) => value !== undefined);
+    assert(base || !expectsValues, 'a table that does not exist yet has no txn values to expect');
     this.txnId = log.reader.retry.random.uuid();
     this.conflicts = base && new ConflictCheck(change, base);
   }

@@ -1,6 +1,6 @@
 import { type RetryOptions, retryTransient } from '@weir/clock';
 import type { ByteRange, ObjectInfo, ObjectStore } from '@weir/store';
-import { type LogFile, logFileOf } from './listing.ts';
+import { isSameFile, type LogFile, logFileOf } from './listing.ts';
 import { decodeActions, type LogEntry, logEntryOf } from './log-entry.ts';
 import { damagedLog, logChanged } from './log-errors.ts';
 
@@ -45,6 +45,12 @@ export class LogReader {
 
   async listLogFiles(prefix: string, startAfter?: string): Promise<LogFile[]> {
     return (await this.list(prefix, startAfter)).flatMap((object) => logFileOf(object) ?? []);
+  }
+
+  /** Asks by a listing, since stores describe one object differently in a listing and in a HEAD. */
+  async assertUnchanged(file: ObjectInfo): Promise<void> {
+    const listed = await this.list(file.key);
+    if (!listed.some((object) => isSameFile(file, object))) throw logChanged(this.store, file.key);
   }
 
   /** The bytes of an object as it was listed. */
