@@ -13,7 +13,6 @@ export const NOT_YET_SUPPORTED: readonly Restriction[] = [
   { path: 'kafka.sasl.mechanism', values: /^(oauthbearer|aws-msk-iam)$/ },
   { path: 'schemaRegistry' },
   { path: 'storage.logStore.type', values: /^(dynamodb|redis)$/ },
-  { path: 'memoryLimit' },
   { path: 'pipelines.source.format', values: /^(avro|protobuf|raw|csv|parquet)$/ },
   { path: 'pipelines.source.envelope', values: /^(debezium|connect)$/ },
   { path: 'pipelines.source.pattern' },

@@ -4,6 +4,7 @@ export * from './delta-table.ts';
 export { assertReadable, assertWritable, featuresOf } from './features.ts';
 export { type LogCleanUp, planLogCleanUp } from './log/clean-up.ts';
 export type { HistoryEntry } from './log/history.ts';
+export * from './maintenance-lock.ts';
 export { keyOfPath, partitionFolder, pathOfKey } from './paths.ts';
 export * from './properties.ts';
 export * from './scan/index.ts';

@@ -1,5 +1,6 @@
 /** Complete-through: a time such that all that Kafka held then is in the table. Record timestamps play no part. */
 import type { TopicPartition } from '@weir/kafka';
+import { CLEARED } from './cleared.ts';
 import {
   type LedgerChange,
   partitionEntry,
@@ -15,7 +16,7 @@ export interface PartitionTime extends TopicPartition {
 
 export function timeOf(txns: Txns, pipeline: string, partition: TopicPartition): number | undefined {
   const timeMs = txns.get(partitionEntry(pipeline, partition, 'time'));
-  return timeMs === undefined ? undefined : Number(timeMs);
+  return timeMs === undefined || timeMs === CLEARED ? undefined : Number(timeMs);
 }
 
 export function isRetired(txns: Txns, pipeline: string, topic: string): boolean {

@@ -1,6 +1,7 @@
 /** The appIds of Weir's `txn` entries. Tables store them, so they never change. No name holds a colon. */
 import { createHash } from 'node:crypto';
 import type { TopicPartition } from '@weir/kafka';
+import { UNREGISTERED } from './cleared.ts';
 
 export type Txns = ReadonlyMap<string, bigint>;
 
@@ -52,7 +53,7 @@ export function registeredPartitions(txns: Txns, onlyPipeline?: string): Registe
   const found: RegisteredPartition[] = [];
   for (const [appId, lastOffset] of txns) {
     const [, pipeline, topic, partition] = OFFSET_ENTRY.exec(appId) ?? [];
-    if (pipeline === undefined || topic === undefined) continue;
+    if (pipeline === undefined || topic === undefined || lastOffset === UNREGISTERED) continue;
     if (onlyPipeline !== undefined && pipeline !== onlyPipeline) continue;
     found.push({ pipeline, topic, partition: Number(partition), nextOffset: lastOffset + 1n });
   }
@@ -62,7 +63,7 @@ export function registeredPartitions(txns: Txns, onlyPipeline?: string): Registe
 /** Where to read next, or undefined if the partition is not registered. */
 export function nextOffsetOf(txns: Txns, pipeline: string, partition: TopicPartition): bigint | undefined {
   const lastOffset = txns.get(offsetEntry(pipeline, partition));
-  return lastOffset === undefined ? undefined : lastOffset + 1n;
+  return lastOffset === undefined || lastOffset === UNREGISTERED ? undefined : lastOffset + 1n;
 }
 
 export function emptyLedgerChange(): LedgerChange {

@@ -5,6 +5,7 @@ import {
   epochEntry,
   hashAsEntryValue,
   type LedgerChange,
+  nextOffsetOf,
   offsetEntry,
   partitionEntry,
   swapEntry,
@@ -17,10 +18,14 @@ export interface PartitionStart extends TopicPartition {
 }
 
 export function isTopicRegistered(txns: Txns, pipeline: string, topic: string): boolean {
-  return txns.has(offsetEntry(pipeline, { topic, partition: 0 }));
+  return nextOffsetOf(txns, pipeline, { topic, partition: 0 }) !== undefined;
 }
 
-export function isTopicReplaced(txns: Txns, pipeline: string, topic: TopicInfo): boolean {
+export function isTopicReplaced(
+  txns: Txns,
+  pipeline: string,
+  topic: Pick<TopicInfo, 'name' | 'id'>,
+): boolean {
   const stored = txns.get(topicEntry(pipeline, topic.name, 'id'));
   return stored !== undefined && topic.id !== undefined && stored !== hashAsEntryValue(topic.id);
 }
@@ -35,8 +40,7 @@ export function register(
   const change = emptyLedgerChange();
   change.expects.set(epochEntry(pipeline), txns.get(epochEntry(pipeline)));
   for (const start of starts) {
-    change.expects.set(offsetEntry(pipeline, start), undefined);
-    change.txns.set(offsetEntry(pipeline, start), start.nextOffset - 1n);
+    swapEntry(change, txns, offsetEntry(pipeline, start), start.nextOffset - 1n);
     change.txns.set(partitionEntry(pipeline, start, 'start'), start.nextOffset);
   }
   for (const { name, id } of topics) {

@@ -1,5 +1,6 @@
 import type { Clock, Random, RetryPolicy } from '@weir/clock';
 import type { DeltaTable } from '@weir/delta';
+import type { WeirError } from '@weir/errors';
 import type { Logger } from '@weir/telemetry';
 
 export interface TableAccess {
@@ -7,6 +8,8 @@ export interface TableAccess {
   /** Ends the retries. */
   readonly signal?: AbortSignal | undefined;
   readonly logger: Logger;
+  /** Told of each fault that will be retried, in place of a warning in the log. */
+  readonly onRetry?: ((error: WeirError, retry: number) => void) | undefined;
 }
 
 /** The outside world as a pipeline sees it. The command line passes the real one, and tests their own. */

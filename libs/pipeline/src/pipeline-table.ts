@@ -2,8 +2,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { retryTransient } from '@weir/clock';
 import type { PipelineConfig } from '@weir/config';
-import { assertWritable, type Change, type CommitOutcome, type DeltaTable, type Snapshot } from '@weir/delta';
-import { DEAD_LETTER_FOLDER } from '@weir/ledger';
+import {
+  activeLock,
+  assertWritable,
+  type Change,
+  type CommitOutcome,
+  type DeltaTable,
+  isLockedError,
+  lockedError,
+  type Snapshot,
+} from '@weir/delta';
+import type { WeirError } from '@weir/errors';
+import { assertNotRenamed, DEAD_LETTER_FOLDER } from '@weir/ledger';
 import type { Logger } from '@weir/telemetry';
 import type { Environment, TableAccess } from './environment.ts';
 import { Outbox } from './outbox.ts';
@@ -47,8 +57,9 @@ export class PipelineTable {
         clock: this.env.clock,
         random: this.env.random,
         signal: this.access.signal,
-        onRetry: (error, retry) =>
-          this.access.logger.warn(`${error.message}; trying again`, { retry: retry + 1 }),
+        onRetry:
+          this.access.onRetry ??
+          ((error, retry) => this.logger.warn(`${error.message}; trying again`, { retry: retry + 1 })),
       },
       request,
     );
@@ -62,6 +73,12 @@ export class PipelineTable {
     return this.newest;
   }
 
+  /** Why nothing may be committed now, if the table is under a maintenance lock. */
+  get lock(): WeirError | undefined {
+    const lock = this.newest && activeLock(this.newest.metadata, this.env.clock.nowMs());
+    return lock && lockedError(this.config.table.location, lock);
+  }
+
   async refresh(): Promise<Snapshot | undefined> {
     this.observe(await this.delta.load());
     return this.newest === undefined ? undefined : (await this.state()).snapshot;
@@ -72,6 +89,7 @@ export class PipelineTable {
     const snapshot = this.newest!;
     const previous = this.checked;
     if (previous?.snapshot === snapshot) return previous;
+    assertNotRenamed(snapshot.txns, this.config.name);
     if (
       previous === undefined ||
       previous.snapshot.foreignRestoreVersion !== snapshot.foreignRestoreVersion
@@ -84,9 +102,14 @@ export class PipelineTable {
   }
 
   async commit(snapshot: Snapshot | undefined, change: Change): Promise<CommitOutcome> {
-    const outcome = await this.delta.commit(snapshot, change);
-    this.observe(outcome.snapshot);
-    return outcome;
+    try {
+      const outcome = await this.delta.commit(snapshot, change);
+      this.observe(outcome.snapshot);
+      return outcome;
+    } catch (error) {
+      if (isLockedError(error)) this.observe(await this.delta.load());
+      throw error;
+    }
   }
 
   /** Waits for checkpoints that commits have started. */

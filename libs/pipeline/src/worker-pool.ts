@@ -9,11 +9,15 @@ const MAX_WORKERS = 4;
 /** WebAssembly memory never shrinks, so an idle worker is let go. */
 const IDLE_TIMEOUT_MS = 300_000;
 
+export function usefulWorkerCount(): number {
+  return Math.min(availableParallelism(), MAX_WORKERS);
+}
+
 /** Threads start as they are needed, and all pipelines of a process share them. */
 export class WorkerPool implements Workers {
   private readonly pool: Piscina<BatchTask, WorkerReply>;
 
-  constructor(readonly count: number = Math.min(availableParallelism(), MAX_WORKERS)) {
+  constructor(readonly count: number) {
     this.pool = new Piscina({
       filename: new URL('./worker.js', import.meta.url).href,
       minThreads: 0,

@@ -8,13 +8,14 @@ import {
   partitionName,
   type TopicPartition,
 } from '@weir/kafka';
-import { nextOffsetOf, type Txns } from '@weir/ledger';
+import { epochEntry, isTopicReplaced, nextOffsetOf, type Txns } from '@weir/ledger';
 import type { PipelineTable } from '@weir/pipeline';
 import type { CatchUpGoal } from './catch-up-goal.ts';
 import type { Flusher } from './flusher.ts';
 import type { Intake } from './intake.ts';
 import type { TopicWatch } from './topic-watch.ts';
 import type { Troubles } from './troubles.ts';
+import type { Watchdog } from './watchdog.ts';
 
 /** A trickle is left to gather at the broker, since each fetch costs far more than a record. */
 const GATHER_BYTES = 256 * 1024;
@@ -27,6 +28,7 @@ export interface FeedParts {
   readonly flusher: Flusher;
   readonly watch: TopicWatch;
   readonly troubles: Troubles;
+  readonly watchdog: Watchdog;
   readonly goal: CatchUpGoal | undefined;
   readonly onProgress: () => void;
 }
@@ -36,6 +38,7 @@ export class Feed {
   private readonly limits: FetchLimits;
   private assigned: ReadonlyMap<string, TopicPartition> = new Map();
   private hasOutOfRange = false;
+  private epoch: bigint | undefined;
 
   constructor(private readonly parts: FeedParts) {
     this.fetcher = new Fetcher(parts.cluster, parts.table.env.clock, parts.onProgress);
@@ -65,6 +68,7 @@ export class Feed {
       if (next.has(name)) continue;
       this.parts.intake.release(partition);
       this.parts.troubles.clear(name);
+      this.parts.watchdog.done(name);
     }
     this.assigned = next;
   }
@@ -72,6 +76,10 @@ export class Feed {
   /** The only seek there is: with no batch of it in flight, a partition's records must continue the table's. */
   alignWith(txns: Txns): void {
     const { table, intake, flusher } = this.parts;
+    const epoch = txns.get(epochEntry(table.config.name));
+    // After a reset the same offset may mean another record: the topic may be a new one.
+    if (epoch !== this.epoch) for (const partition of intake.partitions) intake.release(partition);
+    this.epoch = epoch;
     for (const partition of this.assigned.values()) {
       const nextOffset = nextOffsetOf(txns, table.config.name, partition);
       if (nextOffset !== undefined && !flusher.holds(partition)) intake.seek(partition, nextOffset);
@@ -79,22 +87,33 @@ export class Feed {
   }
 
   /** Throws what stops the pipeline. */
-  receive(): void {
-    if (this.parts.intake.waitingSinceMs === undefined) this.hasOutOfRange = false;
+  receive(txns: Txns): void {
+    const { table, intake, watchdog } = this.parts;
+    if (intake.waitingSinceMs === undefined) this.hasOutOfRange = false;
     for (const result of this.fetcher.take()) {
-      if (this.parts.intake.positionOf(result.position)?.nextOffset === result.position.offset)
+      const { position } = result;
+      const isStarved =
+        result.kind === 'records' && !result.slice && position.offset < result.lastStableOffset;
+      if (!isStarved) watchdog.done(partitionName(position));
+      if (intake.positionOf(position)?.nextOffset !== position.offset) continue;
+      if (!isTopicReplaced(txns, table.config.name, { name: position.topic, id: position.topicId }))
         this.accept(result);
     }
   }
 
+  /** While fetching is held back, nothing is owed. */
+  pause(): void {
+    for (const name of this.assigned.keys()) this.parts.watchdog.done(name);
+  }
+
   request(): void {
-    const { intake, watch, goal } = this.parts;
-    if (intake.isFull) return;
+    const { intake, watch, watchdog, goal } = this.parts;
     const positions = intake.partitions.flatMap(({ topic, partition, nextOffset }) => {
       const known = watch.topics.get(topic);
       const isWanted = known !== undefined && (goal?.wantsMore({ topic, partition }, nextOffset) ?? true);
       return isWanted ? [{ topic, partition, topicId: known.id, offset: nextOffset }] : [];
     });
+    for (const position of positions) watchdog.expect(partitionName(position));
     this.fetcher.request(positions, this.limits);
   }
 

@@ -1,4 +1,5 @@
 /** Micro-batches on their way to the table. They encode and upload side by side, and commit in order. */
+import { isLockedError } from '@weir/delta';
 import { partitionName, type RecordSlice, type TopicPartition } from '@weir/kafka';
 import {
   advanceTimes,
@@ -10,6 +11,7 @@ import {
   emptyLedgerChange,
   epochEntry,
   type LedgerChange,
+  mirrorAdoptedOffsets,
   nextOffsetOf,
   noteFilter,
   type OffsetRange,
@@ -56,12 +58,13 @@ interface PreparedBatch {
 }
 
 export class Flusher {
-  /** The partitions of each batch in flight, oldest first. */
-  private readonly inFlight: Set<string>[] = [];
+  /** Oldest first. */
+  private readonly inFlight: { readonly partitions: ReadonlySet<string>; readonly sizeBytes: number }[] = [];
   private lastCommit: Promise<void> = Promise.resolve();
   private encoding = 0;
   /** Set when a batch did not commit. Those behind it may continue its offsets, so they are dropped too. */
   private isDraining = false;
+  private isClosed = false;
 
   constructor(
     private readonly table: PipelineTable,
@@ -73,6 +76,10 @@ export class Flusher {
     return this.inFlight.length === 0;
   }
 
+  get inFlightBytes(): number {
+    return this.inFlight.reduce((sum, batch) => sum + batch.sizeBytes, 0);
+  }
+
   /** One batch for each worker, and one more that uploads meanwhile. */
   get hasRoom(): boolean {
     return (
@@ -82,20 +89,20 @@ export class Flusher {
 
   holds(partition: TopicPartition): boolean {
     const name = partitionName(partition);
-    return this.inFlight.some((partitions) => partitions.has(name));
+    return this.inFlight.some(({ partitions }) => partitions.has(name));
   }
 
-  flush(slices: readonly RecordSlice[]): void {
+  flush(slices: readonly RecordSlice[], sizeBytes: number): void {
     const partitions = rangesOf(slices).map(partitionName);
     const prepared = this.prepare(slices);
     // Its failure is reported when its turn to commit comes.
     prepared.catch(() => {});
-    this.enqueue(partitions, async () => this.commit(await prepared));
+    this.enqueue(partitions, sizeBytes, async () => this.commit(await prepared));
   }
 
   /** Commits complete-through times alone, for partitions that have no new records. */
   flushTimes(): void {
-    this.enqueue([], async () => {
+    this.enqueue([], 0, async () => {
       const { snapshot } = await this.table.state();
       const { name } = this.table.config;
       const ledger = emptyLedgerChange();
@@ -106,13 +113,19 @@ export class Flusher {
     });
   }
 
-  private enqueue(partitions: readonly string[], commit: () => Promise<void>): void {
-    this.inFlight.push(new Set(partitions));
+  /** Batches that have not begun to commit never will. */
+  close(): void {
+    this.isClosed = true;
+  }
+
+  private enqueue(partitions: readonly string[], sizeBytes: number, commit: () => Promise<void>): void {
+    this.inFlight.push({ partitions: new Set(partitions), sizeBytes });
     this.lastCommit = this.lastCommit
       .then(commit)
       .catch((error: unknown) => {
         this.isDraining = true;
-        this.events.onFailure(error);
+        // The run pauses on seeing the lock, and reads these records again afterwards.
+        if (!isLockedError(error)) this.events.onFailure(error);
       })
       .then(() => {
         this.inFlight.shift();
@@ -129,14 +142,14 @@ export class Flusher {
     const encoded = await this.workers.encodeBatch({ plan, slices, stopAtBadRecord: onBadRecord === 'stop' });
     this.encoding--;
     this.events.onEncoded(stored, encoded.decompressedBytes);
-    if (this.isDraining) return undefined;
+    if (this.isDraining || this.isClosed) return undefined;
     const claim = { pipeline: name, epoch: snapshot.txns.get(epochEntry(name)), ranges: encoded.ranges };
     const toCommit = { batchId: batchIdOf(claim), records: encoded.records, shapedFor: snapshot };
     return { encoded, claim, uploaded: await uploadRecords(this.table, toCommit) };
   }
 
   private async commit(prepared: PreparedBatch | undefined): Promise<void> {
-    if (prepared === undefined || this.isDraining) return;
+    if (prepared === undefined || this.isDraining || this.isClosed) return;
     const { encoded, claim, uploaded } = prepared;
     const [firstRange] = claim.ranges;
     if (firstRange !== undefined) {
@@ -175,6 +188,7 @@ export class Flusher {
     if (!claimHolds(txns, claim)) return undefined;
     const ledger = emptyLedgerChange();
     claimOffsets(ledger, claim);
+    mirrorAdoptedOffsets(ledger, txns, claim);
     noteFilter(ledger, txns, claim, this.table.config.filter?.text);
     advanceTimes(ledger, txns, claim.pipeline, this.events.timesFor(new Map([...txns, ...ledger.txns])));
     return ledger;

@@ -1,3 +1,4 @@
 export * from './ingester.ts';
-export type { IngestEnvironment, RunOptions } from './pipeline-run.ts';
-export type { PipelineProgress } from './progress.ts';
+export { MemoryBudget, type MemoryPlan, planMemory } from './memory-budget.ts';
+export type { PipelineProgress, PipelineState } from './progress.ts';
+export type { IngestEnvironment, RunOptions } from './run-context.ts';

@@ -2,11 +2,13 @@
 import type { PipelineConfig } from '@weir/config';
 import { WeirError } from '@weir/errors';
 import { newTableFields } from '@weir/pipeline';
-import { type IngestEnvironment, PipelineRun, type RunOptions } from './pipeline-run.ts';
+import { MemoryBudget, planMemory } from './memory-budget.ts';
 import type { PipelineProgress } from './progress.ts';
+import type { IngestEnvironment, RunOptions } from './run-context.ts';
+import { Supervisor } from './supervisor.ts';
 
 export class Ingester {
-  private readonly runs: readonly PipelineRun[];
+  private readonly runs: readonly Supervisor[];
 
   constructor(
     pipelines: readonly PipelineConfig[],
@@ -15,7 +17,8 @@ export class Ingester {
   ) {
     // A mistake in any pipeline's columns or expressions is reported before any of them starts.
     for (const pipeline of pipelines) newTableFields(pipeline);
-    this.runs = pipelines.map((pipeline) => new PipelineRun(pipeline, env, options));
+    const memory = env.memory ?? new MemoryBudget(planMemory(Infinity, env.workers.count), () => 0);
+    this.runs = pipelines.map((pipeline) => new Supervisor(pipeline, env, options, memory));
   }
 
   get progress(): PipelineProgress[] {
@@ -27,7 +30,7 @@ export class Ingester {
     const { untilCaughtUp, signal } = this.options;
     const stops: WeirError[] = [];
     let failure: WeirError | undefined;
-    const runOne = async (run: PipelineRun): Promise<void> => {
+    const runOne = async (run: Supervisor): Promise<void> => {
       try {
         await run.run();
       } catch (error) {
@@ -43,7 +46,7 @@ export class Ingester {
     if (failure !== undefined) throw failure;
   }
 
-  private logStop(run: PipelineRun, error: WeirError): void {
+  private logStop(run: Supervisor, error: WeirError): void {
     const fields = { pipeline: run.config.name, code: error.code, hint: error.hint };
     this.env.logger.error(`Pipeline stopped: ${error.message}`, fields);
   }

@@ -11,8 +11,8 @@ import {
   type TopicPartition,
 } from '@weir/kafka';
 
-/** Assumed of compressed records until a batch has been measured; typical of JSON. */
-const INITIAL_EXPANSION = 5;
+/** Assumed of compressed records until a batch has been measured; high for JSON, to be safe. */
+const INITIAL_EXPANSION = 10;
 /** A slice's own cost, so that a trickle of tiny ones is bounded too. */
 const SLICE_OVERHEAD_BYTES = 256;
 
@@ -50,6 +50,11 @@ export class Intake {
   /** When the oldest buffered slice arrived; undefined if there is none. */
   get waitingSinceMs(): number | undefined {
     return this.slices.length === 0 ? undefined : this.firstArrivalMs;
+  }
+
+  /** Estimated, as decompressed. */
+  get sizeBytes(): number {
+    return this.bytes;
   }
 
   get isFull(): boolean {

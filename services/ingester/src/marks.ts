@@ -7,6 +7,8 @@ const MAX_MARKS = 64;
 export interface Mark {
   /** Taken before the partitions were listed and their watermarks read. */
   readonly timeMs: number;
+  /** The pipeline's epoch then. After a reset the same offsets may belong to another topic. */
+  readonly epoch: bigint | undefined;
   readonly highWatermarks: ReadonlyMap<string, bigint>;
 }
 
@@ -19,9 +21,11 @@ export class Marks {
   }
 
   /** The latest time at which the partition held nothing at or beyond `nextOffset`. */
-  timeReached(partition: TopicPartition, nextOffset: bigint): number | undefined {
+  timeReached(partition: TopicPartition, nextOffset: bigint, epoch: bigint | undefined): number | undefined {
     const name = partitionName(partition);
-    return this.marks.findLast((mark) => (mark.highWatermarks.get(name) ?? Infinity) <= nextOffset)?.timeMs;
+    return this.marks.findLast(
+      (mark) => mark.epoch === epoch && (mark.highWatermarks.get(name) ?? Infinity) <= nextOffset,
+    )?.timeMs;
   }
 
   /** Forgets the marks that the table has passed on every partition. */

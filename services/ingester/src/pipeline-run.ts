@@ -1,182 +1,198 @@
 /** One pipeline, from start to stop. A single loop decides; fetches, surveys and flushes only wake it. */
 import { type Clock, Wakeup } from '@weir/clock';
-import type { PipelineConfig } from '@weir/config';
-import { isTransient, WeirError } from '@weir/errors';
-import { type GroupMember, type KafkaCluster, partitionName, type TopicPartition } from '@weir/kafka';
-import { nextOffsetOf, type Txns } from '@weir/ledger';
-import { type Environment, PipelineTable, type Workers } from '@weir/pipeline';
-import type { Logger } from '@weir/telemetry';
+import type { Snapshot } from '@weir/delta';
+import { WeirError } from '@weir/errors';
+import type { KafkaCluster, TopicPartition } from '@weir/kafka';
+import type { Txns } from '@weir/ledger';
+import { PipelineTable } from '@weir/pipeline';
 import { CatchUpGoal } from './catch-up-goal.ts';
 import { Feed } from './feed.ts';
 import { FlushPace } from './flush-pace.ts';
 import { type CommittedBatch, Flusher } from './flusher.ts';
 import { Intake } from './intake.ts';
-import { type PipelineProgress, ProgressTally } from './progress.ts';
+import { Membership } from './membership.ts';
+import type { MemoryUser } from './memory-budget.ts';
+import type { PipelineState } from './progress.ts';
+import type { RunContext } from './run-context.ts';
 import type { Survey } from './survey.ts';
 import { TimeKeeper } from './time-keeper.ts';
 import { TopicWatch } from './topic-watch.ts';
-import { Troubles } from './troubles.ts';
+import { type Trouble, Troubles } from './troubles.ts';
+import { Watchdog } from './watchdog.ts';
 
+const MAX_WAIT_MS = 1000;
 const MIN_SURVEY_INTERVAL_MS = 1000;
 const MAX_SURVEY_INTERVAL_MS = 10_000;
 /** Inside the 30 s that Kubernetes allows by default. */
 const SHUTDOWN_GRACE_MS = 25_000;
-/** How long a run that must end waits for Kafka: briefly if it has never answered, as the address may be wrong. */
+/** How long a run that must end bears a fault: briefly if nothing has worked yet, as an address may be wrong. */
 const FIRST_CONTACT_PATIENCE_MS = 20_000;
 const OUTAGE_PATIENCE_MS = 5 * 60_000;
 
-export interface IngestEnvironment extends Environment {
-  readonly workers: Workers;
-  /** Each pipeline gets connections of its own, so that one cannot hold up another. */
-  connectKafka(): KafkaCluster;
-}
+export type RunEnd = { readonly kind: 'finished' } | { readonly kind: 'stalled'; readonly activity: string };
 
-export interface RunOptions {
-  readonly sessionTimeoutMs: number;
-  readonly untilCaughtUp: boolean;
-  /** Asks for a last flush and a clean end. */
-  readonly signal: AbortSignal;
-}
-
-export class PipelineRun {
+export class PipelineRun implements MemoryUser {
   private readonly clock: Clock;
-  private readonly logger: Logger;
   private readonly wakeup: Wakeup;
   private readonly ended: AbortController = new AbortController();
   private readonly cluster: KafkaCluster;
-  private readonly table: PipelineTable;
+  private readonly watchdog: Watchdog;
   private readonly troubles: Troubles;
+  private readonly table: PipelineTable;
   private readonly goal: CatchUpGoal | undefined;
   private readonly times: TimeKeeper;
-  private readonly tally: ProgressTally;
   private readonly pace: FlushPace;
   private readonly intake: Intake;
   private readonly flusher: Flusher;
   private readonly watch: TopicWatch;
   private readonly feed: Feed;
-  private readonly member: GroupMember;
+  private readonly membership: Membership;
   private failure: { readonly error: unknown } | undefined;
-  private hasReachedKafka = false;
+  private hasSurveyed = false;
   private stopDeadlineMs: number | undefined;
 
-  constructor(
-    readonly config: PipelineConfig,
-    env: IngestEnvironment,
-    private readonly options: RunOptions,
-  ) {
+  constructor(private readonly context: RunContext) {
+    const { config, env, options, memory } = context;
     const { name, source, flush, commit } = config;
     const { signal } = this.ended;
+    const logger = env.logger.child({ pipeline: name });
     this.clock = env.clock;
-    this.logger = env.logger.child({ pipeline: name });
     this.wakeup = new Wakeup(env.clock);
     this.cluster = env.connectKafka();
+    this.watchdog = new Watchdog(env.clock);
+    this.troubles = new Troubles(env.clock, logger, () => this.watchdog.excuse());
     const retry = options.untilCaughtUp ? commit : { ...commit, retries: Infinity };
-    this.table = new PipelineTable(config, env, { retry, signal, logger: this.logger });
-    this.troubles = new Troubles(env.clock, this.logger);
+    const onRetry = (error: WeirError): void => this.troubles.report('store', error);
+    this.table = new PipelineTable(config, env, { retry, signal, logger, onRetry });
     this.goal = options.untilCaughtUp ? new CatchUpGoal(name, source!.topics) : undefined;
-    this.times = new TimeKeeper(name);
-    this.tally = new ProgressTally(name);
+    this.times = new TimeKeeper(config);
     this.pace = new FlushPace(flush.intervalMs, env.random);
-    this.intake = new Intake(flush);
+    this.intake = new Intake({
+      ...flush,
+      maxSizeBytes: Math.min(flush.maxSizeBytes, memory.plan.maxBatchBytes),
+    });
     this.flusher = new Flusher(this.table, env.workers, {
       timesFor: (txns) => this.times.newTimes(txns, this.timedPartitions(txns)),
       onEncoded: (stored, decompressedBytes) => {
         this.intake.learnExpansion(stored, decompressedBytes);
-        this.wakeup.notify();
+        this.wake();
       },
       onCommitted: (batch) => this.noteCommit(batch),
-      onSettled: this.wakeup.notify,
+      onSettled: () => this.noteSettled(),
       onFailure: this.fail,
     });
-    const { table, cluster, troubles, intake, flusher, goal } = this;
+    const { table, cluster, troubles, watchdog, intake, flusher, goal } = this;
+    const parts = { table, cluster, troubles, watchdog };
     const wantedMs = goal === undefined ? flush.intervalMs : 0;
     const intervalMs = Math.min(MAX_SURVEY_INTERVAL_MS, Math.max(MIN_SURVEY_INTERVAL_MS, wantedMs));
     this.watch = new TopicWatch({
-      table,
-      cluster,
-      troubles,
+      ...parts,
       intervalMs,
       signal,
       onSurvey: (survey) => this.noteSurvey(survey),
     });
     this.feed = new Feed({
-      table,
-      cluster,
+      ...parts,
       intake,
       flusher,
-      troubles,
       goal,
       watch: this.watch,
       onProgress: this.wakeup.notify,
     });
-    this.member = cluster.joinGroup({
-      groupId: source!.groupId,
+    this.membership = new Membership({
+      ...parts,
       sessionTimeoutMs: options.sessionTimeoutMs,
       onAssignment: (partitions) => this.noteAssignment(partitions),
-      onHealthy: () => troubles.clear('group'),
-      onError: (error) => (isTransient(error) ? troubles.report('group', error) : this.fail(error)),
+      onFailure: this.fail,
     });
   }
 
-  get progress(): PipelineProgress {
-    return this.tally.report(this.table.snapshot, this.troubles.oldest);
+  get snapshot(): Snapshot | undefined {
+    return this.table.snapshot;
   }
 
-  /** Resolves when caught up or asked to stop; rejects with what stopped the pipeline. */
-  async run(): Promise<void> {
-    this.options.signal.addEventListener('abort', this.wakeup.notify);
-    void this.table.outbox
-      .publish()
-      .then(() => this.watch.run())
-      .catch(this.fail);
+  get trouble(): Trouble | undefined {
+    return this.troubles.oldest;
+  }
+
+  get state(): PipelineState {
+    if (this.table.lock !== undefined) return 'paused';
+    if (this.trouble !== undefined) return 'waiting';
+    return this.membership.hasJoined ? 'running' : 'starting';
+  }
+
+  get bufferedBytes(): number {
+    return this.intake.sizeBytes;
+  }
+
+  get inFlightBytes(): number {
+    return this.flusher.inFlightBytes;
+  }
+
+  wake(): void {
+    this.wakeup.notify();
+  }
+
+  /** Rejects with what stopped the pipeline. */
+  async run(): Promise<RunEnd> {
+    const { options, memory } = this.context;
+    options.signal.addEventListener('abort', this.wakeup.notify);
+    memory.join(this);
+    this.watch.run().catch(this.fail);
     try {
-      while (!this.step()) await this.wakeup.wait(this.nextWaitMs());
-      if (this.goal !== undefined && !this.options.signal.aborted) {
-        await this.table.outbox.publishPending(this.table.snapshot!);
+      while (!this.step()) {
+        const activity = this.watchdog.stalled();
+        if (activity !== undefined && !options.signal.aborted) return { kind: 'stalled', activity };
+        await this.wakeup.wait(this.nextWaitMs());
       }
-      await this.table.idle();
+      if (!options.signal.aborted) await this.table.outbox.publishPending(this.table.snapshot!);
+      await this.awaitCheckpoints();
+      return { kind: 'finished' };
     } finally {
-      this.options.signal.removeEventListener('abort', this.wakeup.notify);
+      options.signal.removeEventListener('abort', this.wakeup.notify);
+      memory.leave(this);
       this.ended.abort();
+      this.flusher.close();
       this.feed.close();
-      await this.member.leave();
+      await this.membership.leave();
       this.cluster.close();
     }
   }
 
   private readonly fail = (error: unknown): void => {
     this.failure ??= { error };
-    this.wakeup.notify();
+    this.wake();
   };
 
   /** Does all that can be done without waiting. True when the run is over. */
   private step(): boolean {
     if (this.failure !== undefined) throw this.failure.error;
-    const txns = this.table.snapshot?.txns;
-    if (txns !== undefined) this.feed.alignWith(txns);
-    if (this.options.signal.aborted) return this.drain();
+    const { snapshot } = this.table;
+    if (snapshot !== undefined) this.feed.alignWith(snapshot.txns);
+    const isLocked = this.noteLock();
+    if (this.context.options.signal.aborted) return this.drain(isLocked);
     this.assertPatience();
-    if (txns === undefined) return false;
+    if (snapshot === undefined || isLocked) return false;
 
-    this.feed.receive();
-    while (this.flusher.hasRoom && this.isFlushDue()) this.flusher.flush(this.intake.cut());
-    this.feed.request();
-    if (!this.flusher.isIdle) return false;
-
-    if (this.goal === undefined) {
-      if (this.times.isCommitDue(txns, this.feed.partitions)) this.flusher.flushTimes();
-      return false;
-    }
-    if (!this.goal.isMet(txns)) return false;
-    if (this.times.newTimes(txns, this.goal.partitions).length === 0) return true;
-    this.flusher.flushTimes();
-    return false;
+    this.feed.receive(snapshot.txns);
+    while (this.flusher.hasRoom && this.isFlushDue()) this.flush();
+    if (!this.intake.isFull && this.context.memory.mayFetch(this)) this.feed.request();
+    else this.feed.pause();
+    if (this.flusher.isIdle && this.isTimeCommitDue(snapshot)) this.flusher.flushTimes();
+    if (!this.flusher.isIdle) this.watchdog.expect('flush');
+    return this.flusher.isIdle && (this.goal?.isMet(snapshot.txns) ?? false);
   }
 
-  private drain(): boolean {
+  private flush(): void {
+    const sizeBefore = this.intake.sizeBytes;
+    const slices = this.intake.cut();
+    this.flusher.flush(slices, sizeBefore - this.intake.sizeBytes);
+  }
+
+  /** Under a lock what is buffered stays in Kafka for the next run. */
+  private drain(isLocked: boolean): boolean {
     this.stopDeadlineMs ??= this.clock.nowMs() + SHUTDOWN_GRACE_MS;
-    while (this.flusher.hasRoom && this.intake.waitingSinceMs !== undefined)
-      this.flusher.flush(this.intake.cut());
+    while (!isLocked && this.flusher.hasRoom && this.intake.waitingSinceMs !== undefined) this.flush();
     if (this.flusher.isIdle) return true;
     if (this.clock.nowMs() < this.stopDeadlineMs) return false;
     throw new WeirError('failed', 'shutdown_unflushed', 'The last batch could not be committed in time', {
@@ -184,24 +200,41 @@ export class PipelineRun {
     });
   }
 
+  /** A checkpoint is worth finishing, but not worth hanging for: the next commit would try again. */
+  private async awaitCheckpoints(): Promise<void> {
+    const deadlineMs = this.stopDeadlineMs ?? this.clock.nowMs() + OUTAGE_PATIENCE_MS;
+    await Promise.race([
+      this.table.idle(),
+      this.clock.sleep(deadlineMs - this.clock.nowMs(), this.ended.signal),
+    ]);
+  }
+
   private isFlushDue(): boolean {
     const { waitingSinceMs } = this.intake;
     if (waitingSinceMs === undefined) return false;
-    if (this.intake.isFull || this.feed.needsFlush) return true;
+    if (this.context.memory.takeFlushRequest(this) || this.intake.isFull || this.feed.needsFlush) return true;
     // While the store is slow, one larger batch serves better than a queue of small ones.
     return this.flusher.isIdle && this.clock.nowMs() >= waitingSinceMs + this.pace.intervalMs;
   }
 
+  private isTimeCommitDue(snapshot: Snapshot): boolean {
+    const { txns } = snapshot;
+    if (this.goal === undefined) return this.times.isCommitDue(snapshot, this.feed.partitions);
+    return this.goal.isMet(txns) && this.times.newTimes(txns, this.goal.partitions).length > 0;
+  }
+
   private nextWaitMs(): number {
     const { waitingSinceMs } = this.intake;
-    if (waitingSinceMs === undefined || !this.flusher.isIdle) return MIN_SURVEY_INTERVAL_MS;
-    return Math.min(MIN_SURVEY_INTERVAL_MS, waitingSinceMs + this.pace.intervalMs - this.clock.nowMs());
+    if (waitingSinceMs === undefined || !this.flusher.isIdle || this.table.lock !== undefined)
+      return MAX_WAIT_MS;
+    return Math.min(MAX_WAIT_MS, waitingSinceMs + this.pace.intervalMs - this.clock.nowMs());
   }
 
   private assertPatience(): void {
-    const trouble = this.troubles.oldest;
+    const { trouble } = this;
     if (this.goal === undefined || trouble === undefined) return;
-    const patienceMs = this.hasReachedKafka ? OUTAGE_PATIENCE_MS : FIRST_CONTACT_PATIENCE_MS;
+    const hasMadeContact = this.hasSurveyed || this.table.lock !== undefined;
+    const patienceMs = hasMadeContact ? OUTAGE_PATIENCE_MS : FIRST_CONTACT_PATIENCE_MS;
     if (this.clock.nowMs() - trouble.sinceMs > patienceMs) throw trouble.error;
   }
 
@@ -210,48 +243,53 @@ export class PipelineRun {
     return this.goal?.isMet(txns) ? this.goal.partitions : this.feed.partitions;
   }
 
+  private noteLock(): boolean {
+    const { lock } = this.table;
+    if (lock === undefined) this.troubles.clear('lock');
+    else this.troubles.report('lock', lock);
+    return lock !== undefined;
+  }
+
   private noteSurvey(survey: Survey): void {
-    this.hasReachedKafka = true;
+    this.hasSurveyed = true;
+    if (this.flusher.isIdle) this.troubles.clear('store');
     const txns = this.table.snapshot?.txns;
     if (txns === undefined) return;
     if (this.goal?.observe(survey) ?? true) {
       this.times.addMark(survey.mark, txns);
-      this.tally.noteMark(survey.mark);
+      this.context.tally.noteMark(survey.mark);
     }
+    this.membership.mirror(this.feed.partitions);
     // With nothing to read, joining would only disturb the group.
-    if (survey.topics.length > 0 && !this.goal?.isMet(txns)) this.member.subscribe(survey.topics);
-    this.wakeup.notify();
+    if (!this.goal?.isMet(txns)) this.membership.subscribe(survey.topics);
+    this.wake();
   }
 
   private noteAssignment(partitions: readonly TopicPartition[]): void {
-    if (partitions.length > 0 || this.feed.partitions.length > 0) {
-      this.logger.info('Assigned partitions', {
-        partitions: partitions.map(partitionName).join(' ') || 'none',
-      });
-    }
     this.feed.assign(partitions);
-    this.mirror(partitions);
     // Their last owner has probably committed since we looked.
     this.watch.lookAgain();
-    this.wakeup.notify();
+    this.wake();
   }
 
   private noteCommit(batch: CommittedBatch): void {
     const { version, counts } = batch;
     this.pace.observeCommit(batch.lostRaces);
-    this.tally.noteCommit(batch);
-    this.mirror(batch.ranges);
+    this.context.tally.noteCommit(batch);
+    this.membership.mirror(batch.ranges);
     const skipped = counts.tombstones + counts.filtered;
-    this.logger.info('Committed', { version, rows: counts.rows, deadLetters: counts.deadLetters, skipped });
+    this.table.logger.info('Committed', {
+      version,
+      rows: counts.rows,
+      deadLetters: counts.deadLetters,
+      skipped,
+    });
   }
 
-  private mirror(partitions: readonly TopicPartition[]): void {
-    const { txns } = this.table.snapshot!;
-    this.member.mirror(
-      partitions.flatMap(({ topic, partition }) => {
-        const nextOffset = nextOffsetOf(txns, this.config.name, { topic, partition });
-        return nextOffset === undefined ? [] : [{ topic, partition, nextOffset }];
-      }),
-    );
+  private noteSettled(): void {
+    this.watchdog.done('flush');
+    this.troubles.clear('store');
+    this.context.memory.noteRelease();
+    this.wake();
   }
 }

@@ -4,10 +4,16 @@ import { partitionName } from '@weir/kafka';
 import { registeredPartitions } from '@weir/ledger';
 import type { CommittedBatch } from './flusher.ts';
 import type { Mark } from './marks.ts';
-import type { Trouble } from './troubles.ts';
+
+/**
+ * `waiting` is for a fault that should pass, `paused` for a maintenance lock and `stopped` for an operator.
+ * Only `stalled`, which a rebuild has not cured, is a reason to restart the process.
+ */
+export type PipelineState = 'starting' | 'running' | 'waiting' | 'paused' | 'stalled' | 'stopped';
 
 export interface PipelineProgress {
   readonly pipeline: string;
+  readonly state: PipelineState;
   /** Committed by this process since it started. */
   readonly rows: number;
   readonly deadLetters: number;
@@ -15,6 +21,7 @@ export interface PipelineProgress {
   readonly version: number | undefined;
   /** Offsets that the table does not cover yet, over all instances; undefined until Kafka has answered. */
   readonly lag: bigint | undefined;
+  /** Why it is waiting, paused or stopped. */
   readonly waitingOn: string | undefined;
 }
 
@@ -36,17 +43,18 @@ export class ProgressTally {
     this.skipped += counts.tombstones + counts.filtered;
   }
 
-  report(snapshot: Snapshot | undefined, trouble: Trouble | undefined): PipelineProgress {
+  report(state: PipelineState, snapshot: Snapshot | undefined, cause: Error | undefined): PipelineProgress {
     const { pipeline, rows, deadLetters, skipped } = this;
     const lag = snapshot && this.mark && lagOf(snapshot, pipeline, this.mark);
     return {
       pipeline,
+      state,
       rows,
       deadLetters,
       skipped,
       version: snapshot?.version,
       lag,
-      waitingOn: trouble?.error.message,
+      waitingOn: cause?.message,
     };
   }
 }

@@ -6,7 +6,7 @@ import {
   type TopicInfo,
   type TopicPartition,
 } from '@weir/kafka';
-import { isTopicReplaced, nextOffsetOf, registeredPartitions } from '@weir/ledger';
+import { epochEntry, isTopicReplaced, nextOffsetOf, registeredPartitions } from '@weir/ledger';
 import type { PipelineTable } from '@weir/pipeline';
 import { logTruncated, recordsExpired, topicReplaced } from './kafka-stops.ts';
 import type { Mark } from './marks.ts';
@@ -21,7 +21,7 @@ export interface Survey {
 export async function surveyPipeline(table: PipelineTable, cluster: KafkaCluster): Promise<Survey> {
   const { name, source } = table.config;
   // The time first: all that Kafka held then is in a partition listed below, under its watermark.
-  const timeMs = table.env.clock.nowMs();
+  const timeMs = Math.floor(table.env.clock.nowMs());
   // The table before the watermarks: another instance's commit must not look like a truncated log.
   const before = await table.refresh();
   const topics = await cluster.describeTopics(source!.topics);
@@ -38,7 +38,7 @@ export async function surveyPipeline(table: PipelineTable, cluster: KafkaCluster
       throw logTruncated(name, registered, registered.nextOffset, logEnd);
     }
   }
-  return { topics, mark: { timeMs, highWatermarks } };
+  return { topics, mark: { timeMs, epoch: before?.txns.get(epochEntry(name)), highWatermarks } };
 }
 
 /** After a fetch was out of range with nothing of the partition unflushed: stops if retention has overtaken the table. */

@@ -1,36 +1,60 @@
 /** Decides which complete-through times a commit may carry, and when they deserve a commit of their own. */
+import type { PipelineConfig } from '@weir/config';
+import type { Metadata, Snapshot } from '@weir/delta';
 import type { TopicPartition } from '@weir/kafka';
-import { completeThroughMs, nextOffsetOf, type PartitionTime, type Txns, timeOf } from '@weir/ledger';
+import {
+  completeThroughMs,
+  crossesSeal,
+  epochEntry,
+  nextOffsetOf,
+  type PartitionTime,
+  type Txns,
+  timeOf,
+} from '@weir/ledger';
 import { type Mark, Marks } from './marks.ts';
 
 const IDLE_COMMIT_EVERY_MS = 5 * 60_000;
 
+type SealTest = (fromMs: number, toMs: number) => boolean;
+
 export class TimeKeeper {
   private readonly marks: Marks = new Marks();
+  private sealTest: { readonly metadata: Metadata; readonly crosses: SealTest } | undefined;
 
-  constructor(private readonly pipeline: string) {}
+  constructor(private readonly config: PipelineConfig) {}
 
   addMark(mark: Mark, txns: Txns): void {
-    this.marks.dropBefore(completeThroughMs(txns, this.pipeline) ?? 0);
+    this.marks.dropBefore(completeThroughMs(txns, this.config.name) ?? 0);
     this.marks.add(mark);
   }
 
   /** The times, later than the table's, that these partitions have reached with the offsets in `txns`. */
   newTimes(txns: Txns, partitions: readonly TopicPartition[]): PartitionTime[] {
+    const { name } = this.config;
+    const epoch = txns.get(epochEntry(name));
     return partitions.flatMap(({ topic, partition }) => {
-      const nextOffset = nextOffsetOf(txns, this.pipeline, { topic, partition });
-      const timeMs =
-        nextOffset === undefined ? undefined : this.marks.timeReached({ topic, partition }, nextOffset);
-      const isNew =
-        timeMs !== undefined && timeMs > (timeOf(txns, this.pipeline, { topic, partition }) ?? -1);
-      return isNew ? [{ topic, partition, timeMs }] : [];
+      const at = { topic, partition };
+      const nextOffset = nextOffsetOf(txns, name, at);
+      const timeMs = nextOffset === undefined ? undefined : this.marks.timeReached(at, nextOffset, epoch);
+      return timeMs !== undefined && timeMs > (timeOf(txns, name, at) ?? -1) ? [{ ...at, timeMs }] : [];
     });
   }
 
-  isCommitDue(txns: Txns, partitions: readonly TopicPartition[]): boolean {
-    return this.newTimes(txns, partitions).some((time) => {
-      const storedMs = timeOf(txns, this.pipeline, time);
-      return storedMs === undefined || time.timeMs - storedMs >= IDLE_COMMIT_EVERY_MS;
+  isCommitDue(snapshot: Snapshot, partitions: readonly TopicPartition[]): boolean {
+    return this.newTimes(snapshot.txns, partitions).some((time) => {
+      const storedMs = timeOf(snapshot.txns, this.config.name, time);
+      if (storedMs === undefined || time.timeMs - storedMs >= IDLE_COMMIT_EVERY_MS) return true;
+      return this.sealTestFor(snapshot)(storedMs, time.timeMs);
     });
+  }
+
+  private sealTestFor({ metadata, fields }: Snapshot): SealTest {
+    if (this.sealTest?.metadata !== metadata) {
+      this.sealTest = {
+        metadata,
+        crosses: crossesSeal(this.config.table, fields, metadata.partitionColumns),
+      };
+    }
+    return this.sealTest.crosses;
   }
 }

@@ -1,17 +1,20 @@
 /** Surveys a pipeline again and again in the background, and keeps what the latest survey found. */
 import { Wakeup } from '@weir/clock';
+import { isLockedError } from '@weir/delta';
 import { isTransient, WeirError } from '@weir/errors';
 import type { KafkaCluster, TopicInfo, TopicPartition } from '@weir/kafka';
 import type { PipelineTable } from '@weir/pipeline';
 import { assertNotExpired, type Survey, surveyPipeline } from './survey.ts';
 import type { Troubles } from './troubles.ts';
+import type { Watchdog } from './watchdog.ts';
 
-const RETRY_AFTER_MS = 1000;
+const RETRY_STEP_MS = 500;
 
 export interface WatchOptions {
   readonly table: PipelineTable;
   readonly cluster: KafkaCluster;
   readonly troubles: Troubles;
+  readonly watchdog: Watchdog;
   readonly intervalMs: number;
   readonly signal: AbortSignal;
   readonly onSurvey: (survey: Survey) => void;
@@ -44,19 +47,24 @@ export class TopicWatch {
 
   /** Ends with the signal, or rejects with what stops the pipeline. */
   async run(): Promise<void> {
-    const { troubles, signal, intervalMs } = this.options;
-    while (!signal.aborted) {
+    const { table, troubles, watchdog, signal, intervalMs } = this.options;
+    // Also notices dead letters that are ahead of the table, before anything is written.
+    await table.outbox.publish();
+    for (let failures = 0; !signal.aborted; ) {
+      watchdog.expect('survey');
       try {
         await this.look();
+        failures = 0;
         troubles.clear('survey');
-        await this.wakeup.wait(intervalMs);
       } catch (error) {
         if (signal.aborted) return;
         // The table retries the store by itself, so a fault of the store that gets here has outlasted that.
-        if (!isTransient(error) || !error.code.startsWith('kafka_')) throw error;
+        if (!isLockedError(error) && !(isTransient(error) && error.code.startsWith('kafka_'))) throw error;
+        failures++;
         troubles.report('survey', error);
-        await this.options.table.env.clock.sleep(RETRY_AFTER_MS, signal);
       }
+      watchdog.done('survey');
+      await this.wakeup.wait(failures === 0 ? intervalMs : Math.min(intervalMs, failures * RETRY_STEP_MS));
     }
   }
 

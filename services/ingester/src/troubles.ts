@@ -17,6 +17,7 @@ export class Troubles {
   constructor(
     private readonly clock: Clock,
     private readonly logger: Logger,
+    private readonly onReport: () => void,
   ) {}
 
   /** The one that has lasted longest. */
@@ -27,12 +28,13 @@ export class Troubles {
   /** `activity` is what failed; it stays in trouble until `clear` is called for it. */
   report(activity: string, error: WeirError): void {
     const nowMs = this.clock.nowMs();
+    this.onReport();
     this.open.set(activity, { error, sinceMs: this.open.get(activity)?.sinceMs ?? nowMs });
     if (nowMs - (this.loggedMs.get(error.message) ?? -Infinity) < REPEAT_EVERY_MS) return;
     for (const [message, atMs] of this.loggedMs)
       if (nowMs - atMs >= REPEAT_EVERY_MS) this.loggedMs.delete(message);
     this.loggedMs.set(error.message, nowMs);
-    this.logger.warn(`${error.message}; waiting`, { code: error.code });
+    this.logger.warn(`${error.message}; waiting`, { code: error.code, hint: error.hint });
   }
 
   clear(activity: string): void {

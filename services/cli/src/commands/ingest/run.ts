@@ -1,9 +1,10 @@
 import { configFromFlags, requireKafka, type WeirConfig } from '@weir/config';
 import { WeirError } from '@weir/errors';
-import { Ingester, type PipelineProgress } from '@weir/ingester';
-import { WorkerPool } from '@weir/pipeline';
+import { Ingester, MemoryBudget, type PipelineProgress, planMemory } from '@weir/ingester';
+import { usefulWorkerCount, WorkerPool } from '@weir/pipeline';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
+import { memoryLimitBytes } from '../../memory-limit.ts';
 import { formatCount, formatDuration } from '../../output/index.ts';
 import type { Shell } from '../../shell.ts';
 import { topicPipelines } from '../../topic-pipelines.ts';
@@ -22,10 +23,13 @@ export async function ingest(shell: Shell, options: IngestOptions, signal: Abort
   const pipelines = topicPipelines(config, shell.options.pipeline);
   const kafka = requireKafka(config);
   const untilCaughtUp = options.untilCaughtUp === true;
-  const workers = new WorkerPool();
+  const plan = planMemory(memoryLimitBytes(config), usefulWorkerCount());
+  const memory = new MemoryBudget(plan, () => process.memoryUsage.rss());
+  const workers = new WorkerPool(plan.workerCount);
   const env = {
     ...systemEnvironment(config.storage, shell.logger),
     workers,
+    memory,
     connectKafka: () => connectKafka(kafka),
   };
   const ingester = new Ingester(pipelines, env, {

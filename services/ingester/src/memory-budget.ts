@@ -1,0 +1,103 @@
+/** Keeps a process under its memory limit, across all pipelines, by flushing early and pausing fetches. */
+
+const MIB = 1024 * 1024;
+/** The main thread at work: Node, the S3 client, a checkpoint, and garbage not yet collected. */
+const MAIN_THREAD_BYTES = 200 * MIB;
+const WORKER_BYTES = 64 * MIB;
+/** What a worker needs beside a batch's own bytes, in batches: columns, their copy in WebAssembly, the files. */
+const WORKER_BATCHES = 2;
+/** One batch fills and one uploads while each worker encodes its own. */
+const SPARE_BATCHES = 2;
+/** A further worker is not worth batches smaller than this. */
+const USEFUL_BATCH_BYTES = 48 * MIB;
+const MIN_BATCH_BYTES = 4 * MIB;
+/** Above this share of the limit the estimates have failed, and the measured size decides. */
+const DANGER_SHARE = 0.9;
+
+export interface MemoryPlan {
+  readonly limitBytes: number;
+  readonly workerCount: number;
+  /** Caps `flush.maxSize`. */
+  readonly maxBatchBytes: number;
+  /** For records that are buffered or in flight, over all pipelines. */
+  readonly heldBytes: number;
+}
+
+export function planMemory(limitBytes: number, maxWorkers: number): MemoryPlan {
+  for (let workerCount = maxWorkers; ; workerCount--) {
+    const freeBytes = limitBytes - MAIN_THREAD_BYTES - workerCount * WORKER_BYTES;
+    const heldBatches = workerCount + SPARE_BATCHES;
+    const batchBytes = Math.floor(freeBytes / (heldBatches + workerCount * WORKER_BATCHES));
+    if (batchBytes < USEFUL_BATCH_BYTES && workerCount > 1) continue;
+    const maxBatchBytes = Math.max(batchBytes, MIN_BATCH_BYTES);
+    return { limitBytes, workerCount, maxBatchBytes, heldBytes: heldBatches * maxBatchBytes };
+  }
+}
+
+/** One pipeline's use of the budget. */
+export interface MemoryUser {
+  readonly bufferedBytes: number;
+  readonly inFlightBytes: number;
+  /** Called when the answers of the budget may have changed. */
+  wake(): void;
+}
+
+export class MemoryBudget {
+  private readonly users: Set<MemoryUser> = new Set();
+  private readonly paused: Set<MemoryUser> = new Set();
+  private readonly toFlush: Set<MemoryUser> = new Set();
+
+  constructor(
+    readonly plan: MemoryPlan,
+    private readonly residentBytes: () => number,
+  ) {}
+
+  get heldBytes(): number {
+    let sum = 0;
+    for (const user of this.users) sum += heldBy(user);
+    return sum;
+  }
+
+  join(user: MemoryUser): void {
+    this.users.add(user);
+  }
+
+  leave(user: MemoryUser): void {
+    this.users.delete(user);
+    this.toFlush.delete(user);
+    this.noteRelease();
+  }
+
+  noteRelease(): void {
+    for (const user of this.paused) user.wake();
+    this.paused.clear();
+  }
+
+  /** A refusal asks the largest buffer to flush. A pipeline well under its share goes on, whoever else is stuck. */
+  mayFetch(user: MemoryUser): boolean {
+    const isInDanger = this.residentBytes() > this.plan.limitBytes * DANGER_SHARE;
+    const budgetBytes = isInDanger ? Math.min(this.plan.heldBytes, 2 * MIN_BATCH_BYTES) : this.plan.heldBytes;
+    if (heldBy(user) < budgetBytes / (4 * this.users.size) || this.heldBytes < budgetBytes) return true;
+    this.paused.add(user);
+    const largest = [...this.users].reduce((a, b) => (flushable(b) > flushable(a) ? b : a));
+    if (flushable(largest) > 0 && !this.toFlush.has(largest)) {
+      this.toFlush.add(largest);
+      largest.wake();
+    }
+    return false;
+  }
+
+  /** True once for each request. */
+  takeFlushRequest(user: MemoryUser): boolean {
+    return this.toFlush.delete(user);
+  }
+}
+
+function heldBy(user: MemoryUser): number {
+  return user.bufferedBytes + user.inFlightBytes;
+}
+
+/** A pipeline with a batch in flight will free memory when that lands; a second, smaller one would not help. */
+function flushable(user: MemoryUser): number {
+  return user.inFlightBytes > 0 ? 0 : user.bufferedBytes;
+}

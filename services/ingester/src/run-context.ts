@@ -1,0 +1,29 @@
+import type { PipelineConfig } from '@weir/config';
+import type { KafkaCluster } from '@weir/kafka';
+import type { Environment, Workers } from '@weir/pipeline';
+import type { MemoryBudget } from './memory-budget.ts';
+import type { ProgressTally } from './progress.ts';
+
+export interface IngestEnvironment extends Environment {
+  readonly workers: Workers;
+  /** Each pipeline gets connections of its own, so that one cannot hold up another. */
+  connectKafka(): KafkaCluster;
+  /** Without one, only the flush settings bound what is held. */
+  readonly memory?: MemoryBudget | undefined;
+}
+
+export interface RunOptions {
+  readonly sessionTimeoutMs: number;
+  readonly untilCaughtUp: boolean;
+  /** Asks for a last flush and a clean end. */
+  readonly signal: AbortSignal;
+}
+
+/** What outlives one run of a pipeline. */
+export interface RunContext {
+  readonly config: PipelineConfig;
+  readonly env: IngestEnvironment;
+  readonly options: RunOptions;
+  readonly memory: MemoryBudget;
+  readonly tally: ProgressTally;
+}

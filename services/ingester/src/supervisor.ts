@@ -1,0 +1,71 @@
+/** Keeps one pipeline running: builds it afresh when it stalls, and knows what to tell a probe. */
+import type { PipelineConfig } from '@weir/config';
+import { WeirError } from '@weir/errors';
+import type { MemoryBudget } from './memory-budget.ts';
+import { PipelineRun } from './pipeline-run.ts';
+import { type PipelineProgress, type PipelineState, ProgressTally } from './progress.ts';
+import type { IngestEnvironment, RunOptions } from './run-context.ts';
+import { STALL_AFTER_MS } from './watchdog.ts';
+
+/** A rebuilt pipeline that has run this long without stalling has recovered. */
+const RECOVERED_AFTER_MS = 2 * STALL_AFTER_MS;
+
+export class Supervisor {
+  private readonly tally: ProgressTally;
+  private current: PipelineRun;
+  private stoppedBy: WeirError | undefined;
+  private stallsInARow = 0;
+  private lastStallMs = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    readonly config: PipelineConfig,
+    private readonly env: IngestEnvironment,
+    private readonly options: RunOptions,
+    private readonly memory: MemoryBudget,
+  ) {
+    this.tally = new ProgressTally(config.name);
+    this.current = this.newRun();
+  }
+
+  get progress(): PipelineProgress {
+    const { snapshot, trouble } = this.current;
+    return this.tally.report(this.state, snapshot, this.stoppedBy ?? trouble?.error);
+  }
+
+  /** Resolves when caught up or asked to stop; rejects with what stopped the pipeline. */
+  async run(): Promise<void> {
+    try {
+      for (let end = await this.current.run(); end.kind === 'stalled'; end = await this.current.run()) {
+        this.noteStall(end.activity);
+        this.current = this.newRun();
+      }
+    } catch (error) {
+      if (error instanceof WeirError) this.stoppedBy = error;
+      throw error;
+    }
+  }
+
+  private get state(): PipelineState {
+    if (this.stoppedBy !== undefined) return 'stopped';
+    if (this.stallsInARow > 1 && this.hasStalledLately) return 'stalled';
+    return this.current.state;
+  }
+
+  private get hasStalledLately(): boolean {
+    return this.env.clock.nowMs() - this.lastStallMs < RECOVERED_AFTER_MS;
+  }
+
+  private noteStall(activity: string): void {
+    this.stallsInARow = this.hasStalledLately ? this.stallsInARow + 1 : 1;
+    this.lastStallMs = this.env.clock.nowMs();
+    const message = `No progress and no error for ${STALL_AFTER_MS / 60_000} minutes in: ${activity}`;
+    if (this.options.untilCaughtUp && this.stallsInARow > 1)
+      throw new WeirError('failed', 'stalled', message);
+    this.env.logger.error(`${message}; rebuilding the consumer`, { pipeline: this.config.name });
+  }
+
+  private newRun(): PipelineRun {
+    const { config, env, options, memory, tally } = this;
+    return new PipelineRun({ config, env, options, memory, tally });
+  }
+}
