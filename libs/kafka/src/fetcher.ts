@@ -33,8 +33,8 @@ export class Fetcher {
   private readonly busyPartitions: Set<string> = new Set();
   private readonly corruptFetches: Map<string, number> = new Map();
   private readonly closed: AbortController = new AbortController();
+  private readonly turns: Map<number | undefined, number> = new Map();
   private results: FetchResult[] = [];
-  private turn = 0;
 
   constructor(
     private readonly cluster: KafkaCluster,
@@ -54,7 +54,8 @@ export class Fetcher {
     }
     for (const [leader, group] of byLeader) {
       // A broker fills its response in request order, so each partition takes a turn at the front.
-      const front = this.turn++ % group.length;
+      const front = (this.turns.get(leader) ?? 0) % group.length;
+      this.turns.set(leader, front + 1);
       void this.fetchFrom(leader, [...group.slice(front), ...group.slice(0, front)], limits);
     }
   }

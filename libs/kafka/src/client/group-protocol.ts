@@ -4,6 +4,7 @@ import { assignPartitions, type Subscription } from '../assignment.ts';
 import type { TopicInfo, TopicPartition } from '../cluster.ts';
 import type { JoinResponse } from './kafkajs-internals.ts';
 import { partitionsByTopic } from './partitions-by-topic.ts';
+import { WireReader } from './wire.ts';
 
 const { MemberAssignment, MemberMetadata } = kafkajs.AssignerProtocol;
 
@@ -39,8 +40,14 @@ export function encodeAssignments(
   });
 }
 
+/** Not with kafkajs, whose decoder loses a topic named `__proto__`. */
 export function decodeAssignment(bytes: Buffer): TopicPartition[] {
-  return Object.entries(MemberAssignment.decode(bytes)?.assignment ?? {}).flatMap(([topic, partitions]) =>
-    partitions.map((partition) => ({ topic, partition })),
-  );
+  if (bytes.length === 0) return [];
+  const reader = new WireReader(bytes, false);
+  reader.skip(2); // Version.
+  const topics = reader.structs(() => {
+    const topic = reader.string();
+    return reader.structs(() => ({ topic, partition: reader.int32() }));
+  });
+  return topics.flat();
 }

@@ -66,9 +66,13 @@ function* checkedBatches({ position, batches, lastStableOffset }: FetchedBatches
       throw corrupt(position, `the batch at ${header.baseOffset} fails its checksum`);
     }
     // The checksum does not cover the base offset.
-    if (header.baseOffset <= previousOffset || header.baseOffset >= lastStableOffset) {
+    const isBeyondStable = header.baseOffset >= lastStableOffset;
+    const skipsStableOffsets = isBeyondStable && start === 0 && position.offset < lastStableOffset;
+    if (header.baseOffset <= previousOffset || skipsStableOffsets) {
       throw corrupt(position, `the batch at ${header.baseOffset} is out of order`);
     }
+    // The broker notes its last stable offset before it reads, so an append in between can come along.
+    if (isBeyondStable) return;
     previousOffset = header.lastOffset;
     yield header;
   }
