@@ -1,5 +1,6 @@
 import assert from 'node:assert';
 import type { Clock, Random, RetryPolicy } from '@weir/clock';
+import type { WeirError } from '@weir/errors';
 import { conditionalPutLogStore, type LogStore, type ObjectStore } from '@weir/store';
 import type { Logger } from '@weir/telemetry';
 import pLimit from 'p-limit';
@@ -23,6 +24,8 @@ export interface DeltaTableOptions {
   readonly retry: RetryPolicy;
   /** Ends the retries, so that the latest fault is thrown. */
   readonly signal?: AbortSignal | undefined;
+  /** Told of each fault that will be retried, in place of a warning in the log. */
+  readonly onRetry?: ((error: WeirError, retry: number) => void) | undefined;
 }
 
 /** One Delta table. Every method may be called while any other is running. */
@@ -33,9 +36,11 @@ export class DeltaTable {
   /** Commits of one process take turns, in the order of the calls, instead of racing each other. */
   private readonly inTurn = pLimit(1);
 
-  constructor({ store, logStore, clock, random, logger, retry, signal }: DeltaTableOptions) {
-    const onRetry = (error: Error, retries: number): void =>
+  constructor(options: DeltaTableOptions) {
+    const { store, logStore, clock, random, logger, retry, signal } = options;
+    const warn = (error: WeirError, retries: number): void =>
       logger.warn(`${error.message}; trying again`, { retry: retries + 1 });
+    const onRetry = options.onRetry ?? warn;
     this.store = store;
     this.log = new TableLog(
       new LogReader(store, { policy: retry, clock, random, signal, onRetry }),

@@ -1,11 +1,11 @@
-import { systemClock, systemRandom } from '@weir/clock';
 import { type PipelineConfig, selectPipelines, type WeirConfig } from '@weir/config';
 import type { DeltaTable, Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/errors';
+import type { Environment, TableAccess } from '@weir/pipeline';
 import { openStore } from '@weir/store';
 import type { MaintenanceOptions } from '@weir/writes';
+import { systemEnvironment } from '../../environment.ts';
 import type { Shell } from '../../shell.ts';
-import { type Access, openTable } from './open-table.ts';
 
 /** Someone is waiting for the answer, so a store that does not reply is reported within seconds. */
 const READ_RETRY = { retries: 3, minWaitMs: 100, maxWaitMs: 1000 };
@@ -15,7 +15,8 @@ const WRITE_RETRY = { retries: 50, minWaitMs: 50, maxWaitMs: 5000 };
 export interface Target {
   readonly table: DeltaTable;
   readonly snapshot: Snapshot;
-  readonly access: Access;
+  readonly env: Environment;
+  readonly access: TableAccess;
   readonly maintenance: MaintenanceOptions;
   /** The one that writes this table, if the config has it. Its settings are the defaults. */
   readonly pipeline: PipelineConfig | undefined;
@@ -35,8 +36,9 @@ export async function openTarget(
 
   const retry = use === 'read' ? READ_RETRY : (pipeline?.commit ?? WRITE_RETRY);
   const signal = use === 'read' ? undefined : shell.stopSignal();
-  const access = { storage: config?.storage, retry, logger: shell.logger, signal };
-  const table = openTable(location, access);
+  const env = systemEnvironment(config?.storage, shell.logger);
+  const access = { retry, logger: shell.logger, signal };
+  const table = env.openTable(location, access);
   const snapshot = await table.load();
   if (!snapshot) {
     throw new WeirError('failed', 'no_table', `There is no Delta table at ${location}`, {
@@ -46,9 +48,10 @@ export async function openTarget(
   return {
     table,
     snapshot,
+    env,
     access,
     pipeline,
-    maintenance: { clock: systemClock, random: systemRandom, retry, signal },
+    maintenance: { clock: env.clock, random: env.random, retry, signal },
   };
 }
 

@@ -4,7 +4,6 @@ import { DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledger';
 import { vacuumTable } from '@weir/writes';
 import { formatDuration, formatSize } from '../../output/index.ts';
 import type { Shell } from '../../shell.ts';
-import { openTable } from './open-table.ts';
 import { openTarget } from './target.ts';
 import { counted } from './wording.ts';
 
@@ -19,8 +18,8 @@ export interface VacuumFlags {
 export async function vacuum(shell: Shell, location: string | undefined, flags: VacuumFlags): Promise<void> {
   const { force, dryRun = false } = flags;
   const retainMs = flags.retain === undefined ? undefined : retentionOf(flags.retain);
-  const { table, access, maintenance } = await openTarget(shell, location, 'write');
-  const deadLetters = openTable(`${table.store.location}/${DEAD_LETTER_FOLDER}`, access);
+  const { table, env, access, maintenance } = await openTarget(shell, location, 'write');
+  const deadLetters = env.openTable(`${table.store.location}/${DEAD_LETTER_FOLDER}`, access);
   const report = await vacuumTable(table, {
     ...maintenance,
     retainMs,
