@@ -134,19 +134,24 @@ describe('OPTIMIZE', () => {
     expect(await lake.ids()).toEqual([1, 2]);
   });
 
-  it.each(['missing', 'corrupt', 'miscounted'])('fails only the partition of a %s file', async (damage) => {
-    const lake = await partitionedLake();
-    const [bad] = await lake.append([5, 'a']);
-    const key = keyOfPath(lake.store, bad!.path);
-    if (damage === 'missing') await lake.store.delete([key]);
-    if (damage === 'corrupt') await lake.store.put(key, new Uint8Array(bad!.size));
-    if (damage === 'miscounted')
-      await lake.commit({ operation: 'STATS', adds: [{ ...bad!, stats: '{"numRecords":2}' }] });
-    const [a, b] = (await lake.optimize()).partitions;
-    expect(a).toMatchObject({ commits: 0, error: { message: expect.stringContaining(key) } });
-    expect(b).toMatchObject({ commits: 1, error: undefined });
-    expect(await lake.files()).toHaveLength(4);
-  });
+  it.each(['missing', 'corrupt', 'garbled', 'miscounted'])(
+    'fails only the partition of a %s file',
+    async (damage) => {
+      const lake = await partitionedLake();
+      const [bad] = await lake.append([5, 'a']);
+      const key = keyOfPath(lake.store, bad!.path);
+      if (damage === 'missing') await lake.store.delete([key]);
+      if (damage === 'corrupt') await lake.store.put(key, new Uint8Array(bad!.size));
+      if (damage === 'garbled') await lake.store.put(key, (await lake.store.get(key))!.fill(0xff, 4, 12));
+      if (damage === 'miscounted')
+        await lake.commit({ operation: 'STATS', adds: [{ ...bad!, stats: '{"numRecords":2}' }] });
+      const [a, b] = (await lake.optimize()).partitions;
+      expect(a).toMatchObject({ commits: 0, error: { message: expect.stringContaining(key) } });
+      expect(a!.error!.message.match(/\.parquet/g)).toHaveLength(1);
+      expect(b).toMatchObject({ commits: 1, error: undefined });
+      expect(await lake.files()).toHaveLength(4);
+    },
+  );
 
   it('outlasts passing faults, and reads a bounded way ahead', async () => {
     const lake = await lakeOf(range(50));

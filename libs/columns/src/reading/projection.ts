@@ -1,6 +1,6 @@
 /**
- * parquet-wasm reads synchronously only from a whole file in memory. So each row group is handed to it as a
- * small file of its own, holding just the wanted columns. The new footer also drops the writer's Arrow schema,
+ * parquet-wasm reads synchronously only from a whole file in memory. So row groups are handed to it as a
+ * small file of their own, holding just the wanted columns. The new footer also drops the writer's Arrow schema,
  * so that Parquet's types alone decide the result, and calls INT96 twelve plain bytes, because parquet-wasm
  * would turn it into nanoseconds, which wrap outside the years 1677 to 2262.
  */
@@ -8,6 +8,7 @@ import type { Field } from '../column-type.ts';
 import {
   CHUNK_METADATA,
   ELEMENT,
+  type Extent,
   extentOf,
   FILE,
   MAGIC,
@@ -99,38 +100,75 @@ function withInt96AsBytes(element: ThriftStruct): ThriftStruct {
   return changed;
 }
 
-/** Fetches one row group's projected columns, as a Parquet file. */
-export async function fetchRowGroup(
-  file: OpenFile,
-  rowGroup: ThriftStruct,
-  projection: Projection,
-): Promise<Uint8Array> {
-  const storedChunks = structsIn(rowGroup, ROW_GROUP.columns);
-  const stored = projection.leaves.map((leaf) => pick(metadataOf(storedChunks[leaf]), NEEDED_TO_DECODE));
-  const extents = stored.map(extentOf);
-  let position = MAGIC.length;
-  const chunks = stored.map((metadata, index) => {
-    const extent = extents[index]!;
-    file.checkExtent(extent);
-    if (numberIn(metadata, CHUNK_METADATA.type) === INT96) {
-      setNumber(metadata, CHUNK_METADATA.type, WIRE.i32, FIXED_LEN_BYTE_ARRAY);
-    }
-    const chunk = movedChunk(metadata, position - extent.start);
-    position += extent.end - extent.start;
-    return chunk;
-  });
+/** The projected columns of one row group. */
+export interface RowGroup {
+  readonly file: OpenFile;
+  readonly rowCount: number;
+  readonly sizeBytes: number;
+  readonly chunks: readonly { readonly metadata: ThriftStruct; readonly extent: Extent }[];
+}
 
-  const group = pick(rowGroup, [ROW_GROUP.columns, ROW_GROUP.totalByteSize, ROW_GROUP.numRows]);
-  setStructs(group, ROW_GROUP.columns, chunks);
-  const footer = pick(file.footer, [FILE.version]);
+export function rowGroupsOf(file: OpenFile, footer: ThriftStruct, projection: Projection): RowGroup[] {
+  const groups = structsIn(footer, FILE.rowGroups).map((stored) => ({
+    stored: structsIn(stored, ROW_GROUP.columns),
+    rowCount: numberIn(stored, ROW_GROUP.numRows) ?? 0,
+  }));
+  if (groups.some(({ rowCount }) => rowCount < 0) || rowCountOf(groups) !== numberIn(footer, FILE.numRows)) {
+    throw new Error('the row counts in its footer disagree');
+  }
+  return groups
+    .filter(({ rowCount }) => rowCount > 0)
+    .map(({ stored, rowCount }) => {
+      const chunks = projection.leaves.map((leaf) => {
+        const metadata = pick(metadataOf(stored[leaf]), NEEDED_TO_DECODE);
+        if (numberIn(metadata, CHUNK_METADATA.type) === INT96) {
+          setNumber(metadata, CHUNK_METADATA.type, WIRE.i32, FIXED_LEN_BYTE_ARRAY);
+        }
+        const extent = extentOf(metadata);
+        file.checkExtent(extent);
+        return { metadata, extent };
+      });
+      const sizeBytes = chunks.reduce((sum, { extent }) => sum + extent.end - extent.start, 0);
+      return { file, rowCount, sizeBytes, chunks };
+    });
+}
+
+export function rowCountOf(groups: readonly Pick<RowGroup, 'rowCount'>[]): number {
+  return groups.reduce((sum, { rowCount }) => sum + rowCount, 0);
+}
+
+/** Fetches row groups that share a projection, as one Parquet file. Their metadata is used up. */
+export async function fetchAsFile(groups: readonly RowGroup[], projection: Projection): Promise<Uint8Array> {
+  let position = MAGIC.length;
+  const described = groups.map(({ chunks, sizeBytes, rowCount }) => {
+    const moved = chunks.map(({ metadata, extent }) => {
+      const chunk = movedChunk(metadata, position - extent.start);
+      position += extent.end - extent.start;
+      return chunk;
+    });
+    const group: ThriftStruct = new Map();
+    setStructs(group, ROW_GROUP.columns, moved);
+    setNumber(group, ROW_GROUP.totalByteSize, WIRE.i64, sizeBytes);
+    setNumber(group, ROW_GROUP.numRows, WIRE.i64, rowCount);
+    return group;
+  });
+  const footer: ThriftStruct = new Map();
+  setNumber(footer, FILE.version, WIRE.i32, 1);
   setStructs(footer, FILE.schema, projection.schema);
-  setNumber(footer, FILE.numRows, WIRE.i64, numberIn(rowGroup, ROW_GROUP.numRows) ?? 0);
-  setStructs(footer, FILE.rowGroups, [group]);
+  setNumber(footer, FILE.numRows, WIRE.i64, rowCountOf(groups));
+  setStructs(footer, FILE.rowGroups, described);
   const ending = serializeFooter(footer);
 
   const bytes = new Uint8Array(position + ending.length);
   bytes.set(MAGIC);
-  await file.copy(extents, bytes.subarray(MAGIC.length));
   bytes.set(ending, position);
+  position = MAGIC.length;
+  for (const { file, chunks, sizeBytes } of groups) {
+    await file.copy(
+      chunks.map(({ extent }) => extent),
+      bytes.subarray(position),
+    );
+    position += sizeBytes;
+  }
   return bytes;
 }

@@ -4,11 +4,18 @@ import type { Rows } from '../column.ts';
 import type { Field } from '../column-type.ts';
 import { conformFields } from './conform.ts';
 import { decodeToArrow } from './decoder.ts';
-import { FILE, ROW_GROUP } from './footer.ts';
+import { FILE } from './footer.ts';
 import type { FieldMatching } from './matching.ts';
-import { fetchRowGroup, project } from './projection.ts';
+import {
+  fetchAsFile,
+  type Projection,
+  project,
+  type RowGroup,
+  rowCountOf,
+  rowGroupsOf,
+} from './projection.ts';
 import { OpenFile, type ParquetSource } from './source.ts';
-import { numberIn, structsIn } from './thrift.ts';
+import { pick, serializeThrift } from './thrift.ts';
 
 export interface ReadOptions {
   /** By `name` unless stated. */
@@ -19,54 +26,103 @@ export interface ReadOptions {
 const FIRST_CHUNK_ROWS = 4096;
 const CHUNK_BYTES = 8 << 20;
 const MAX_CHUNK_ROWS = 1 << 18;
+/** A call into wasm costs as much as some hundred rows, so small row groups are decoded together. */
+const BATCH_BYTES = 1 << 20;
+const MAX_BATCH_ROW_GROUPS = 64;
 
 /**
  * Reads a file's rows in order, as the given fields. A field that the file lacks is null, and a narrower type
  * is widened. Memory holds one compressed row group of those fields, and a chunk of about 8 MiB.
  */
-export async function* readParquet(
+export function readParquet(
   source: ParquetSource,
+  fields: readonly Field[],
+  options?: ReadOptions,
+): AsyncGenerator<Rows> {
+  return readParquetFiles([source], fields, options);
+}
+
+/** As `readParquet` on each file in turn, but quicker for small files: a chunk may span several. */
+export async function* readParquetFiles(
+  sources: Iterable<ParquetSource>,
   fields: readonly Field[],
   { matching = 'name' }: ReadOptions = {},
 ): AsyncGenerator<Rows> {
-  try {
-    yield* readChunks(await OpenFile.open(source), fields, matching);
-  } catch (error) {
-    if (error instanceof WeirError) throw error;
-    throw new WeirError('failed', 'unreadable_file', `Cannot read ${source.name}: ${messageOf(error)}`, {
-      cause: error,
-    });
+  let chunkRows = FIRST_CHUNK_ROWS;
+  for await (const { groups, projection } of batchesOf(sources, fields, matching)) {
+    try {
+      const rowCount = rowCountOf(groups);
+      const bytes = projection.leaves.length > 0 ? await fetchAsFile(groups, projection) : undefined;
+      for (let offset = 0; offset < rowCount; ) {
+        const length = Math.min(chunkRows, rowCount - offset);
+        const stream = bytes && decodeToArrow(bytes, offset, length);
+        const stored = stream && RecordBatchReader.from(stream).readAll()[0]?.data;
+        if (stream && stored?.length !== length) throw new Error('it holds fewer rows than its footer says');
+        offset += length;
+        // Eight bytes a field stand for the nulls of missing fields.
+        const bytesPerRow = (stream?.length ?? 0) / length + 8 * fields.length;
+        chunkRows = Math.min(MAX_CHUNK_ROWS, Math.ceil(CHUNK_BYTES / bytesPerRow));
+        yield { fields, columns: conformFields(stored, fields, { length, matching, path: '' }), length };
+      }
+    } catch (error) {
+      const suspects = [...new Set(groups.map(({ file }) => file.source))];
+      if (suspects.length > 1 && !(error instanceof WeirError)) {
+        // Reading each file alone finds the one at fault.
+        for (const source of suspects) for await (const _ of readParquet(source, fields, { matching }));
+      }
+      throw explained(error, suspects);
+    }
   }
 }
 
-async function* readChunks(
-  file: OpenFile,
+/** Consecutive row groups of one schema. */
+interface Batch {
+  readonly groups: readonly RowGroup[];
+  readonly projection: Projection;
+}
+
+async function* batchesOf(
+  sources: Iterable<ParquetSource>,
   fields: readonly Field[],
   matching: FieldMatching,
-): AsyncGenerator<Rows> {
-  const projection = project(file.footer, fields, matching);
-  const rowGroups = structsIn(file.footer, FILE.rowGroups);
-  const rowCounts = rowGroups.map((rowGroup) => numberIn(rowGroup, ROW_GROUP.numRows) ?? 0);
-  const totalRows = rowCounts.reduce((sum, count) => sum + count, 0);
-  if (rowCounts.some((count) => count < 0) || totalRows !== numberIn(file.footer, FILE.numRows)) {
-    throw new Error('the row counts in its footer disagree');
-  }
+): AsyncGenerator<Batch> {
+  let current: { readonly schema: Uint8Array; readonly projection: Projection } | undefined;
+  let groups: RowGroup[] = [];
+  let heldBytes = 0;
+  const takeBatch = (): Batch => {
+    const batch = { groups, projection: current!.projection };
+    [groups, heldBytes] = [[], 0];
+    return batch;
+  };
 
-  let chunkRows = FIRST_CHUNK_ROWS;
-  for (const [index, rowGroup] of rowGroups.entries()) {
-    const rowCount = rowCounts[index]!;
-    if (rowCount === 0) continue;
-    const bytes = projection.leaves.length > 0 ? await fetchRowGroup(file, rowGroup, projection) : undefined;
-    for (let offset = 0; offset < rowCount; ) {
-      const length = Math.min(chunkRows, rowCount - offset);
-      const stream = bytes && decodeToArrow(bytes, offset, length);
-      const stored = stream && RecordBatchReader.from(stream).readAll()[0]?.data;
-      if (stream && stored?.length !== length) throw new Error('it holds fewer rows than its footer says');
-      offset += length;
-      // Eight bytes a field stand for the nulls of missing fields.
-      const bytesPerRow = (stream?.length ?? 0) / length + 8 * fields.length;
-      chunkRows = Math.min(MAX_CHUNK_ROWS, Math.ceil(CHUNK_BYTES / bytesPerRow));
-      yield { fields, columns: conformFields(stored, fields, { length, matching, path: '' }), length };
+  for (const source of sources) {
+    try {
+      const { file, footer } = await OpenFile.open(source);
+      const schema = serializeThrift(pick(footer, [FILE.schema]));
+      if (!current || Buffer.compare(schema, current.schema) !== 0) {
+        if (groups.length > 0) yield takeBatch();
+        current = { schema, projection: project(footer, fields, matching) };
+      }
+      for (const [index, group] of rowGroupsOf(file, footer, current.projection).entries()) {
+        // An open file holds its tail, however few of its columns are wanted.
+        const sizeBytes = Math.max(
+          group.sizeBytes,
+          index === 0 ? Math.min(source.sizeBytes, BATCH_BYTES) : 0,
+        );
+        const isFull = heldBytes + sizeBytes > BATCH_BYTES || groups.length === MAX_BATCH_ROW_GROUPS;
+        if (isFull && groups.length > 0) yield takeBatch();
+        groups.push(group);
+        heldBytes += sizeBytes;
+      }
+    } catch (error) {
+      throw explained(error, [source]);
     }
   }
+  if (groups.length > 0) yield takeBatch();
+}
+
+function explained(error: unknown, sources: readonly ParquetSource[]): WeirError {
+  if (error instanceof WeirError) return error;
+  const message = `Cannot read ${sources.map(({ name }) => name).join(' or ')}: ${messageOf(error)}`;
+  return new WeirError('failed', 'unreadable_file', message, { cause: error });
 }

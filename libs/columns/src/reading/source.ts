@@ -24,12 +24,12 @@ export function sourceOfBytes(name: string, bytes: Uint8Array): ParquetSource {
 /** A source whose footer has been read. The bytes that came with the footer are not fetched again. */
 export class OpenFile {
   private constructor(
-    private readonly source: ParquetSource,
+    readonly source: ParquetSource,
     private readonly tail: Uint8Array,
-    readonly footer: ThriftStruct,
   ) {}
 
-  static async open(source: ParquetSource): Promise<OpenFile> {
+  /** The footer is not kept: it is many small objects, which are cheap only if they die young. */
+  static async open(source: ParquetSource): Promise<{ file: OpenFile; footer: ThriftStruct }> {
     const { sizeBytes } = source;
     if (sizeBytes === 0) throw new Error('it is empty');
     let tail = await readExactly(source, Math.max(0, sizeBytes - TAIL_BYTES), sizeBytes);
@@ -38,7 +38,10 @@ export class OpenFile {
       throw new Error(`its footer claims ${endBytes} bytes, more than the file or the limit of 64 MiB`);
     }
     if (endBytes > tail.length) tail = await readExactly(source, sizeBytes - endBytes, sizeBytes);
-    return new OpenFile(source, tail, parseThrift(tail.subarray(-endBytes, -TRAILER_BYTES)));
+    return {
+      file: new OpenFile(source, tail),
+      footer: parseThrift(tail.subarray(-endBytes, -TRAILER_BYTES)),
+    };
   }
 
   checkExtent({ start, end }: Extent): void {

@@ -101,7 +101,7 @@ export function serializeThrift(root: ThriftStruct): Uint8Array {
       else zigzag(value);
     } else if (value instanceof Uint8Array) {
       if (wire === WIRE.binary) varint(value.length);
-      for (const byte of value) output.push(byte);
+      for (let index = 0; index < value.length; index++) output.push(value[index]!);
     } else if (value instanceof Map) {
       let previousId = 0;
       for (const [id, field] of value) {
@@ -120,7 +120,7 @@ export function serializeThrift(root: ThriftStruct): Uint8Array {
   };
 
   write(WIRE.struct, root);
-  return Uint8Array.from(output);
+  return new Uint8Array(output);
 }
 
 export function numberIn(struct: ThriftStruct | undefined, id: number): number | undefined {

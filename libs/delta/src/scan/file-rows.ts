@@ -3,9 +3,11 @@ import {
   columnFromValues,
   type Field,
   type FieldMatching,
+  type ParquetSource,
   parsePartitionValue,
   type Rows,
   readParquet,
+  readParquetFiles,
   takeRows,
 } from '@weir/columns';
 import { WeirError } from '@weir/errors';
@@ -14,7 +16,7 @@ import { keyOfPath } from '../paths.ts';
 import { type ColumnMappingMode, columnMappingMode } from '../properties.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { readDeletedRows } from './deletion-vector.ts';
-import { logicalPartitionValues } from './file-facts.ts';
+import { logicalPartitionValues, partitionFieldsOf } from './file-facts.ts';
 import { rowTrackingFields, withRowTrackingDefaults } from './row-ids.ts';
 import { type FileReader, readTableFile } from './table-file.ts';
 
@@ -37,11 +39,7 @@ export async function* readFileRows(
   const partitionValues = logicalPartitionValues(snapshot, add.partitionValues);
   const storedFields = fields.filter(({ name }) => !Object.hasOwn(partitionValues, name));
   const deleted = add.deletionVector && (await readDeletedRows(store, add.deletionVector, add.path));
-  const source = {
-    name: `${store.location}/${keyOfPath(store, add.path)}`,
-    sizeBytes: add.size,
-    read: (start: number, end: number): Promise<Uint8Array> => readTableFile(store, add.path, { start, end }),
-  };
+  const source = sourceOf(store, add);
 
   let position = 0;
   let undone = deleted ?? new Uint32Array();
@@ -64,6 +62,52 @@ export async function* readFileRows(
     const message = `The deletion vector of ${source.name} names row ${undone[0]}, and the file has ${position}`;
     throw new WeirError('failed', 'unreadable_file', message);
   }
+}
+
+/** As `readFileRows` on each file in turn. Small files are read faster when only stored columns are named. */
+export async function* readManyFiles(
+  store: FileReader,
+  snapshot: Pick<Snapshot, 'metadata' | 'fields'>,
+  adds: readonly AddFile[],
+  columnNames: readonly string[],
+): AsyncGenerator<Rows> {
+  const partitionFields = partitionFieldsOf(snapshot);
+  const fields = columnNames.flatMap((name) =>
+    snapshot.fields.filter((field) => field.name === name && !partitionFields.includes(field)),
+  );
+  // What depends on a row's file or position cannot be told in a chunk that spans files.
+  const isPlain = (add: AddFile): boolean => fields.length === columnNames.length && !add.deletionVector;
+  const matching = MATCHING[columnMappingMode(snapshot.metadata)];
+  let run: ParquetSource[] = [];
+  for (const add of adds) {
+    if (isPlain(add)) {
+      run.push(sourceOf(store, add));
+      continue;
+    }
+    yield* readParquetFiles(run, fields, { matching });
+    run = [];
+    yield* readFileRows(store, snapshot, add, columnNames);
+  }
+  yield* readParquetFiles(run, fields, { matching });
+}
+
+function sourceOf(store: FileReader, { path, size }: AddFile): ParquetSource {
+  return {
+    name: `${store.location}/${keyOfPath(store, path)}`,
+    sizeBytes: size,
+    read: (start, end) => readTableFile(store, path, { start, end }),
+  };
+}
+
+/** Reads only the file's footer and deletion vector. */
+export async function countFileRows(
+  store: FileReader,
+  snapshot: Pick<Snapshot, 'metadata' | 'fields'>,
+  add: AddFile,
+): Promise<number> {
+  let count = 0;
+  for await (const rows of readFileRows(store, snapshot, add, [])) count += rows.length;
+  return count;
 }
 
 /** In any letter case. */

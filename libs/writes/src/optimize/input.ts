@@ -1,5 +1,12 @@
 import type { Rows } from '@weir/columns';
-import { type AddFile, type FileReader, keyOfPath, readFileRows, type Snapshot } from '@weir/delta';
+import {
+  type AddFile,
+  countFileRows,
+  type FileReader,
+  keyOfPath,
+  readManyFiles,
+  type Snapshot,
+} from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import type { ObjectStore } from '@weir/store';
 import { type Retry, retryingReader } from '../maintenance.ts';
@@ -20,36 +27,49 @@ export interface Input {
 
 /** The live rows of all the files, in order. A file that does not hold what the log says is refused. */
 export async function* readInput(input: Input, columnNames: readonly string[]): AsyncGenerator<Rows> {
-  const { files, snapshot } = input;
-  const readers: FileReader[] = [];
-  for (const [index, file] of files.entries()) {
-    for (const next of files.slice(index + readers.length, index + MAX_FILES_AHEAD)) {
-      readers.push(readerFor(input, next));
-    }
-    let rowCount = 0;
-    for await (const rows of readFileRows(readers.shift()!, snapshot, file, columnNames)) {
-      input.signal?.throwIfAborted();
-      rowCount += rows.length;
-      yield rows;
-    }
-    const expected = input.rowCounts.get(file.path) ?? rowCount;
-    if (rowCount !== expected) {
-      const message = `${file.path} holds ${rowCount} rows where the log says ${expected}`;
+  const { files, snapshot, rowCounts } = input;
+  let rowsRead = 0;
+  for await (const rows of readManyFiles(readingAhead(input), snapshot, files, columnNames)) {
+    input.signal?.throwIfAborted();
+    rowsRead += rows.length;
+    yield rows;
+  }
+  if (rowsRead === files.reduce((sum, { path }) => sum + (rowCounts.get(path) ?? Number.NaN), 0)) return;
+
+  // Either a file has no statistics, or they are wrong and the file must be named.
+  const reader = readingAhead(input);
+  let rowsHeld = 0;
+  for (const file of files) {
+    const count = await countFileRows(reader, snapshot, file);
+    if (count !== (rowCounts.get(file.path) ?? count)) {
+      const name = `${reader.location}/${keyOfPath(reader, file.path)}`;
+      const message = `${name} holds ${count} rows where the log says ${rowCounts.get(file.path)}`;
       throw new WeirError('failed', 'unreadable_file', message);
     }
+    rowsHeld += count;
   }
+  if (rowsRead !== rowsHeld) throw new Error(`OPTIMIZE read ${rowsRead} of ${rowsHeld} rows`);
 }
 
-function readerFor({ store, retry }: Input, file: AddFile): FileReader {
+/** A reader that, asked for one of the files, starts to fetch the small ones that follow it. */
+function readingAhead({ store, retry, files }: Input): FileReader {
   const { location, get } = retryingReader(store, retry);
-  if (file.size > MAX_WHOLE_FILE_BYTES) return { location, get };
-  const ownKey = keyOfPath(store, file.path);
-  const whole = get(ownKey);
-  // A failure is raised when the file's turn comes, if it does.
-  whole.catch(() => {});
-  return {
-    location,
-    get: async (key, range) =>
-      key === ownKey ? (await whole)?.subarray(range?.start, range?.end) : get(key, range),
+  const keys = files.map(({ path }) => keyOfPath(store, path));
+  const indexes = new Map(keys.map((key, index) => [key, index]));
+  const fetched = new Map<string, Promise<Uint8Array | undefined>>();
+  let next = 0;
+  const getAhead: FileReader['get'] = async (key, range) => {
+    const end = Math.min(files.length, (indexes.get(key) ?? 0) + MAX_FILES_AHEAD);
+    for (; next < end; next++) {
+      if (files[next]!.size > MAX_WHOLE_FILE_BYTES) continue;
+      const whole = get(keys[next]!);
+      // A failure is raised when the file's turn comes, if it does.
+      whole.catch(() => {});
+      fetched.set(keys[next]!, whole);
+    }
+    const whole = fetched.get(key);
+    fetched.delete(key);
+    return whole ? (await whole)?.subarray(range?.start, range?.end) : get(key, range);
   };
+  return { location, get: getAhead };
 }

@@ -1,5 +1,5 @@
 import { formatColumnType } from '@weir/columns';
-import { type AddFile, type FileReader, liveRowsOf, readFileRows, type Snapshot } from '@weir/delta';
+import { countFileRows, liveRowsOf } from '@weir/delta';
 import { retryingReader, retryOf } from '@weir/writes';
 import { formatCount, formatFields, formatSize, formatTable } from '../../output/index.ts';
 import type { Shell } from '../../shell.ts';
@@ -11,7 +11,7 @@ export async function show(shell: Shell, location: string | undefined): Promise<
   const totals = { files: 0, rows: 0n, sizeBytes: 0n };
   for await (const file of snapshot.liveFiles()) {
     totals.files++;
-    totals.rows += BigInt(liveRowsOf(file) ?? (await countRows(reader, snapshot, file)));
+    totals.rows += BigInt(liveRowsOf(file) ?? (await countFileRows(reader, snapshot, file)));
     totals.sizeBytes += BigInt(file.size);
   }
 
@@ -47,11 +47,4 @@ export async function show(shell: Shell, location: string | undefined): Promise<
     if (settings.length > 0) sections.push(formatTable(['PROPERTY', 'VALUE'], settings));
     return sections.join('\n\n');
   });
-}
-
-/** Asking for no column reads only the file's footer. */
-async function countRows(reader: FileReader, snapshot: Snapshot, file: AddFile): Promise<number> {
-  let count = 0;
-  for await (const rows of readFileRows(reader, snapshot, file, [])) count += rows.length;
-  return count;
 }
