@@ -1,8 +1,17 @@
 import type { AddCommand } from '../shell.ts';
+import { addCompact } from './compact/index.ts';
 import { addIngest } from './ingest/index.ts';
 import { addStatus } from './status/index.ts';
 import { addTableCommand } from './table/index.ts';
 import { addVerify } from './verify/index.ts';
+import { addWait } from './wait/index.ts';
 
 /** In the order that `weir --help` lists them. */
-export const COMMANDS: readonly AddCommand[] = [addIngest, addStatus, addVerify, addTableCommand];
+export const COMMANDS: readonly AddCommand[] = [
+  addIngest,
+  addCompact,
+  addStatus,
+  addVerify,
+  addWait,
+  addTableCommand,
+];

@@ -1,0 +1,19 @@
+import { examples } from '../../help.ts';
+import type { AddCommand } from '../../shell.ts';
+import type { CompactFlags } from './run.ts';
+
+export const addCompact: AddCommand = (parent, shell): void => {
+  parent
+    .command('compact')
+    .description('Seal finished partitions, merge their files, and delete what is no longer needed')
+    .option('--once', 'make one pass and exit')
+    .option('--dry-run', 'say what one pass would do, and change nothing')
+    .addHelpText(
+      'after',
+      examples('weir compact', 'weir compact -p clicks --dry-run', 'weir compact --once --json'),
+    )
+    .action(async (flags: CompactFlags) => {
+      const signal = shell.stopSignal();
+      await (await import('./run.ts')).compact(shell, flags, signal);
+    });
+};

@@ -1,0 +1,58 @@
+import { compactOnce, type PassReport, runCompactor, tablesOf } from '@weir/compactor';
+import { selectPipelines } from '@weir/config';
+import { WeirError } from '@weir/errors';
+import { systemEnvironment } from '../../environment.ts';
+import type { Shell } from '../../shell.ts';
+import { describePass } from './pass-text.ts';
+
+const MAX_ERRORS_SHOWN = 20;
+
+export interface CompactFlags {
+  readonly once?: boolean;
+  readonly dryRun?: boolean;
+}
+
+export async function compact(
+  shell: Shell,
+  { once, dryRun = false }: CompactFlags,
+  signal: AbortSignal,
+): Promise<void> {
+  const config = await shell.config();
+  const tables = tablesOf(config.pipelines, selectPipelines(config, shell.options.pipeline));
+  const env = systemEnvironment(config.storage, shell.logger);
+  if (!once && !dryRun) return runCompactor(tables, env, { signal });
+
+  const reports = await compactOnce(tables, env, { signal, dryRun });
+  for (const { code, message, hint } of reports.flatMap(({ warnings }) => warnings)) {
+    shell.logger.warn(message, { code, hint });
+  }
+  shell.report({ dryRun, interrupted: signal.aborted, tables: reports.map(jsonOf) }, () =>
+    [
+      ...reports.map((report) => describePass(report, dryRun)),
+      ...(signal.aborted ? ['Stopped early.'] : []),
+    ].join('\n'),
+  );
+  const errors = reports.flatMap((report) => report.errors);
+  if (errors.length > 0) throw combined(errors, reports.find(({ stop }) => stop)?.stop);
+}
+
+function jsonOf({ runs, errors, stop, skipped, before, after, ...rest }: PassReport): object {
+  const plain = ({ code, message, hint }: WeirError): object => ({ code, message, hint });
+  return {
+    ...rest,
+    skipped: skipped ?? null,
+    before: before ?? null,
+    after: after ?? null,
+    runs: runs.map((run) => ({ ...run, errors: run.errors.map(plain) })),
+    errors: errors.map(plain),
+    stopped: stop !== undefined,
+  };
+}
+
+/** A stop decides the exit code, since it needs a person. */
+function combined(errors: readonly WeirError[], stop: WeirError | undefined): WeirError {
+  const { kind, code, hint } = stop ?? errors[0]!;
+  if (errors.length === 1) return errors[0]!;
+  const lines = errors.slice(0, MAX_ERRORS_SHOWN).map(({ message }) => `\n  ${message}`);
+  return new WeirError(kind, code, `Maintenance met ${errors.length} faults:${lines.join('')}`, { hint });
+}

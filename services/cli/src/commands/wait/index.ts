@@ -1,0 +1,25 @@
+import { examples } from '../../help.ts';
+import type { AddCommand } from '../../shell.ts';
+import type { WaitFlags } from './run.ts';
+
+export const addWait: AddCommand = (parent, shell): void => {
+  parent
+    .command('wait')
+    .description('Wait until a partition is sealed, or the table is complete through a time')
+    .option(
+      '--partition <column=value>',
+      'the partition; for several columns, repeat it or join them with /',
+      (value: string, earlier: readonly string[] = []) => [...earlier, value],
+    )
+    .option('--through <time>', 'an ISO time, or now; with no zone it is in table.timeZone')
+    .option('--timeout <duration>', 'exit 1 after this long; 0 looks once', '1h')
+    .addHelpText(
+      'after',
+      examples(
+        'weir wait --partition day=2026-03-01',
+        'weir wait -p clicks --partition day=2026-03-01/hour=7 --timeout 10m',
+        'weir wait --through 2026-03-01T12:00:00Z',
+      ),
+    )
+    .action(async (flags: WaitFlags) => (await import('./run.ts')).wait(shell, flags));
+};

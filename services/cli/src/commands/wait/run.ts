@@ -1,0 +1,88 @@
+import { parseValue, timeZoneNamed } from '@weir/columns';
+import { partitionLabel, tablesOf, type WaitGoal, type WaitState, waitFor } from '@weir/compactor';
+import { parseDurationMs, selectPipelines } from '@weir/config';
+import type { PartitionValues } from '@weir/delta';
+import { WeirError } from '@weir/errors';
+import { systemEnvironment } from '../../environment.ts';
+import type { Shell } from '../../shell.ts';
+
+export interface WaitFlags {
+  readonly partition?: readonly string[];
+  readonly through?: string;
+  readonly timeout: string;
+}
+
+export async function wait(shell: Shell, { partition, through, timeout }: WaitFlags): Promise<void> {
+  if ((partition === undefined) === (through === undefined)) {
+    throw new WeirError('usage', 'no_goal', 'Give either --partition or --through', {
+      hint: 'For example: weir wait --partition day=2026-03-01',
+    });
+  }
+  const timeoutMs = parseDurationMs(timeout);
+  if (timeoutMs === undefined) {
+    throw new WeirError(
+      'usage',
+      'bad_duration',
+      `--timeout is "${timeout}"; expected a duration such as 30s or 1h`,
+    );
+  }
+  const values = partition && partitionOf(partition);
+  const config = await shell.config();
+  const tables = tablesOf(config.pipelines, selectPipelines(config, shell.options.pipeline));
+  const env = systemEnvironment(config.storage, shell.logger);
+  const nowMs = env.clock.nowMs();
+  const goalIn = (timeZone: string): WaitGoal =>
+    values ? { partition: values } : { throughMs: through === 'now' ? nowMs : timeOf(through!, timeZone) };
+
+  // A mistake that shows in one table ends the wait for the others.
+  const ended = new AbortController();
+  const options = { deadlineMs: nowMs + timeoutMs, signal: ended.signal };
+  const states = await Promise.all(
+    tables.map(async (table) => waitFor(goalIn(table.sealing.timeZone), table, env, options)),
+  ).finally(() => ended.abort());
+
+  const subject = ({ location }: WaitState): string =>
+    values ? `${partitionLabel(values)} of ${location}` : location;
+  const goal = values ? 'sealed' : `complete through ${through}`;
+  shell.report({ reached: states.every(({ isReached }) => isReached), tables: states.map(jsonOf) }, () =>
+    states.map((state) => `${subject(state)} is ${state.isReached ? '' : 'not '}${goal}`).join('\n'),
+  );
+  const obstacle = states.find(({ isReached }) => !isReached)?.obstacle;
+  if (obstacle) {
+    throw new WeirError('failed', 'wait_timeout', `Timed out after ${timeout}. ${obstacle.message}`, {
+      hint: obstacle.hint,
+    });
+  }
+}
+
+/** A slash parts columns only where a name and `=` follow it, so `day=2026/03/01` is one. */
+function partitionOf(texts: readonly string[]): PartitionValues {
+  const pairs = texts.flatMap((text) => text.replace(/\/$/, '').split(/[/,](?=[^/,=]+=)/));
+  return Object.fromEntries(
+    pairs.map((pair) => {
+      const [, name, value] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
+      if (name !== undefined) return [name.trim(), value || null];
+      throw new WeirError(
+        'usage',
+        'bad_partition',
+        `--partition is "${pair}"; expected COLUMN=VALUE, such as day=2026-03-01`,
+      );
+    }),
+  );
+}
+
+function timeOf(text: string, timeZone: string): number {
+  const micros = parseValue({ kind: 'timestamp' }, text, { timeZone: timeZoneNamed(timeZone) });
+  if (typeof micros === 'bigint') return Number((micros + 999n) / 1000n);
+  throw new WeirError(
+    'usage',
+    'bad_time',
+    `--through is "${text}"; expected an ISO time such as 2026-03-01T12:00:00Z, or now`,
+  );
+}
+
+function jsonOf({ location, isReached, completeThroughMs, neededMs }: WaitState): object {
+  const iso = (timeMs: number | undefined): string | null =>
+    timeMs === undefined ? null : new Date(timeMs).toISOString();
+  return { location, reached: isReached, completeThrough: iso(completeThroughMs), needed: iso(neededMs) };
+}

@@ -1,0 +1,5 @@
+export * from './compactor.ts';
+export * from './reports.ts';
+export * from './table-keeper.ts';
+export * from './table-settings.ts';
+export * from './wait.ts';

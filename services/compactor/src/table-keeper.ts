@@ -1,0 +1,177 @@
+/** One table and its dead letters: which chores are due, and in what order. It holds no state that matters. */
+import {
+  assertWritable,
+  type DeltaTable,
+  deletedFileRetentionMs,
+  durationPropertyMs,
+  type Snapshot,
+} from '@weir/delta';
+import { CREATED_ENTRY, DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledger';
+import type { Environment } from '@weir/pipeline';
+import type { MaintenanceOptions, VacuumOptions } from '@weir/writes';
+import { censusOf, type JudgedPartition, SealJudge } from './census.ts';
+import { cleanLog, expire, type Outcome, optimizeDeadLetters, optimizeSealed, vacuum } from './chores.ts';
+import { Markers } from './markers.ts';
+import { Pass } from './pass.ts';
+import type { Chore, CompactorObserver, PassReport, Run } from './reports.ts';
+import type { TableSettings } from './table-settings.ts';
+import { sealingWarnings } from './warnings.ts';
+
+const DEFAULT_VACUUM_EVERY_MS = 24 * 3_600_000;
+const CLEAN_LOG_EVERY_MS = 3_600_000;
+
+export interface KeeperOptions {
+  readonly dryRun?: boolean | undefined;
+  /** Ends the pass at the next safe point. */
+  readonly signal?: AbortSignal | undefined;
+  readonly observer?: CompactorObserver | undefined;
+  /** Runs a rewrite when there is memory for it. By default, at once. */
+  readonly inTurn?: ((rewrite: () => Promise<Outcome>) => Promise<Outcome>) | undefined;
+}
+
+interface Survey {
+  readonly judge: SealJudge;
+  readonly partitions: readonly JudgedPartition[];
+}
+
+export class TableKeeper {
+  private readonly main: DeltaTable;
+  private readonly deadLetters: DeltaTable;
+  private readonly markers: Markers;
+  private readonly maintenance: MaintenanceOptions;
+  /** When each chore last began a run that ended well. */
+  private readonly lastRunMs: Map<string, number> = new Map();
+
+  constructor(
+    readonly settings: TableSettings,
+    private readonly env: Environment,
+    private readonly options: KeeperOptions = {},
+  ) {
+    const { location, retry } = settings;
+    const { signal, dryRun } = options;
+    const access = { retry, signal, logger: env.logger.child({ table: location }) };
+    this.main = env.openTable(location, access);
+    this.deadLetters = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
+    this.markers = new Markers(this.main.store);
+    this.maintenance = { clock: env.clock, random: env.random, retry, signal, dryRun };
+  }
+
+  /** The time from the end of one pass to the next. */
+  get everyMs(): number {
+    const { compaction, vacuum } = this.settings;
+    return Math.min(compaction.everyMs, vacuum ? vacuum.everyMs : Infinity);
+  }
+
+  /** Does every chore that is due, and on the first call all are. Faults are in the report, not thrown. */
+  async pass(): Promise<PassReport> {
+    const { observer, signal } = this.options;
+    const pass = new Pass(this.settings, this.env.clock, observer, signal);
+    const judge = await this.compactMain(pass);
+    if (judge) {
+      // The dead letters are read after the main table, so an entry is at worst thought pending for too long.
+      const spare: VacuumOptions['spare'] = async ({ txns }) =>
+        pendingOutboxKeys(txns, (await this.deadLetters.load())?.txns);
+      await this.sweep(pass, 'table', judge.snapshot, { spare });
+      await this.keepDeadLetters(pass, judge);
+    }
+    await Promise.all([this.main.idle(), this.deadLetters.idle()]);
+    observer?.onPass?.(pass.report);
+    return pass.report;
+  }
+
+  /** Undefined if the table could not be read. */
+  private async compactMain(pass: Pass): Promise<SealJudge | undefined> {
+    const survey = await this.survey(pass);
+    if (!survey) return undefined;
+    const { judge, partitions } = survey;
+    pass.report.before = pass.report.after;
+    pass.report.warnings.push(...sealingWarnings(judge, partitions));
+    await pass.run('table', 'seal', async () => ({
+      filesAdded: await this.markers.write(judge.snapshot, partitions, this.maintenance),
+    }));
+    if (!this.settings.compacts) return judge;
+    const hasWork = partitions.some(({ state, files }) => state === 'sealed' && judge.isIdle(files));
+    const run = await this.ifDue(pass, 'table', 'optimize', this.settings.compaction.everyMs, async () =>
+      hasWork ? this.inTurn(() => optimizeSealed(this.main, judge, this.maintenance)) : {},
+    );
+    if (run?.filesAdded) await this.survey(pass);
+    return judge;
+  }
+
+  private survey(pass: Pass): Promise<Survey | undefined> {
+    return pass.attempt(async () => {
+      const snapshot = await this.main.load();
+      if (!snapshot) {
+        pass.report.skipped = `There is no table at ${this.settings.location} yet`;
+        return undefined;
+      }
+      assertWritable(snapshot);
+      const judge = new SealJudge(this.settings, snapshot, this.env.clock.nowMs());
+      const partitions = await judge.partitions();
+      pass.report.after = censusOf(judge, partitions);
+      this.options.observer?.onCensus?.(this.settings.location, pass.report.after);
+      return { judge, partitions };
+    });
+  }
+
+  private async keepDeadLetters(pass: Pass, judge: SealJudge): Promise<void> {
+    const snapshot = await pass.attempt(() => this.deadLetters.load());
+    if (!snapshot) return;
+    const { compacts, compaction, deadLetterRetentionMs: retentionMs } = this.settings;
+    if (retentionMs !== undefined) {
+      await this.ifDue(pass, 'dead-letters', 'expire', compaction.everyMs, () =>
+        expire(this.deadLetters, retentionMs, this.maintenance),
+      );
+    }
+    if (compacts) {
+      await this.ifDue(pass, 'dead-letters', 'optimize', compaction.everyMs, () =>
+        this.inTurn(() => optimizeDeadLetters(this.deadLetters, judge, this.maintenance)),
+      );
+    }
+    // `table.properties` does not reach the dead-letter table, so it follows the main one unless it has its own.
+    const retainMs = await pass.attempt(
+      async () =>
+        durationPropertyMs(snapshot.metadata, 'delta.deletedFileRetentionDuration') ??
+        deletedFileRetentionMs(judge.snapshot.metadata),
+    );
+    await this.sweep(pass, 'dead-letters', snapshot, { retainMs, force: true });
+  }
+
+  /** VACUUM goes first: it reads the log to learn which versions it spares. */
+  private async sweep(
+    pass: Pass,
+    target: Run['target'],
+    snapshot: Snapshot,
+    options: Partial<VacuumOptions>,
+  ): Promise<void> {
+    const table = target === 'table' ? this.main : this.deadLetters;
+    const schedule =
+      this.settings.vacuum ?? (snapshot.txns.has(CREATED_ENTRY) && { everyMs: DEFAULT_VACUUM_EVERY_MS });
+    if (schedule) {
+      await this.ifDue(pass, target, 'vacuum', schedule.everyMs, () =>
+        vacuum(table, { ...this.maintenance, ...options }),
+      );
+    }
+    await this.ifDue(pass, target, 'clean-log', CLEAN_LOG_EVERY_MS, () => cleanLog(table, this.maintenance));
+  }
+
+  /** A chore that fails stays due. */
+  private async ifDue(
+    pass: Pass,
+    target: Run['target'],
+    chore: Chore,
+    everyMs: number,
+    work: () => Promise<Outcome>,
+  ): Promise<Run | undefined> {
+    const key = `${target}:${chore}`;
+    const sinceMs = Math.abs(this.env.clock.nowMs() - (this.lastRunMs.get(key) ?? Infinity));
+    if (everyMs > this.everyMs && sinceMs < everyMs) return undefined;
+    const run = await pass.run(target, chore, work);
+    if (run?.result === 'done' || run?.result === 'nothing-to-do') this.lastRunMs.set(key, run.startedAtMs);
+    return run;
+  }
+
+  private inTurn(rewrite: () => Promise<Outcome>): Promise<Outcome> {
+    return this.options.inTurn ? this.options.inTurn(rewrite) : rewrite();
+  }
+}
