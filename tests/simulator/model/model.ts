@@ -1,0 +1,68 @@
+/** Follows every change to the bucket, and has each rule judge it. */
+import type { CommitOutcome } from '@weir/delta';
+import type { StoreChange } from '../world/bucket.ts';
+import type { World } from '../world/world.ts';
+import { isSlot, stagedKey } from './entries.ts';
+import { RULES } from './rules/index.ts';
+import { type ObservedCommit, TableModel } from './table-model.ts';
+
+/** One promise. Each method throws a Violation if it is broken. */
+export interface Rule {
+  afterCommit?(commit: ObservedCommit): void;
+  /** For every object that is written or deleted, log entries included. */
+  afterChange?(change: StoreChange): void | Promise<void>;
+  afterOutcome?(call: string, outcome: CommitOutcome): void;
+  /** What must still happen now that the faults have stopped, if anything. */
+  awaited?(): string | undefined;
+}
+
+export class Model {
+  readonly main: TableModel;
+  readonly deadLetters: TableModel;
+  /** Changes followed so far. */
+  changeCount = 0;
+  private readonly rules: Rule[];
+
+  constructor(readonly world: World) {
+    this.main = new TableModel('', world.bucket);
+    this.deadLetters = new TableModel('_dead_letters/', world.bucket);
+    this.rules = RULES.map((Kind) => new Kind(this));
+  }
+
+  addRule(rule: Rule): void {
+    this.rules.push(rule);
+  }
+
+  async follow(changes: readonly StoreChange[]): Promise<void> {
+    for (const change of changes) {
+      this.changeCount++;
+      const commit = (await this.main.apply(change)) ?? (await this.deadLetters.apply(change));
+      if (commit) await this.noteCommit(commit);
+      for (const rule of this.rules) await rule.afterChange?.(change);
+    }
+  }
+
+  noteOutcome(call: string, outcome: CommitOutcome): void {
+    for (const rule of this.rules) rule.afterOutcome?.(call, outcome);
+  }
+
+  awaited(): string[] {
+    return this.rules.flatMap((rule) => rule.awaited?.() ?? []);
+  }
+
+  private async noteCommit(commit: ObservedCommit): Promise<void> {
+    const isMain = commit.table === this.main;
+    const name = `${isMain ? 'version' : 'dead-letter version'} ${commit.after.version}`;
+    this.world.count(`commit: ${isMain ? commit.operation : 'dead letters'}`);
+    if (this.world.isTracing) this.world.trace('TABLE', `${name} = ${describe(commit)}`);
+    for (const slot of isMain ? [...commit.txns.keys()].filter(isSlot) : []) {
+      await this.main.readFile(stagedKey(commit.after, slot), name);
+    }
+    for (const rule of this.rules) rule.afterCommit?.(commit);
+  }
+}
+
+function describe({ operation, call, added, removed, txns }: ObservedCommit): string {
+  const entries = [...txns].map(([appId, value]) => `${appId.replace(/^weir:(main:)?/, '')}=${value}`);
+  return [`${operation} (${call}) +${added.length} -${removed.length} files`, ...entries].join(' ');
+}

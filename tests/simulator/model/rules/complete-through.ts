@@ -1,0 +1,39 @@
+/** All that Kafka held at a partition's time, and in any partition at the earliest of them, is in the table. */
+import { nextOffsetAt, numberAt, partitionEntry } from '../entries.ts';
+import type { Model, Rule } from '../model.ts';
+import type { ObservedCommit, TableVersion } from '../table-model.ts';
+import { Violation } from '../violation.ts';
+
+export class CompleteThrough implements Rule {
+  constructor(private readonly model: Model) {}
+
+  afterCommit({ table, after }: ObservedCommit): void {
+    if (table !== this.model.main) return;
+    const { producer, maxSkewMs } = this.model.world;
+    const tableMs = this.completeThroughMs(after);
+    for (const [partition, records] of producer.records.entries()) {
+      const timeMs = numberAt(after, partitionEntry(partition, 'time')) ?? tableMs;
+      const next = nextOffsetAt(after, partition) ?? 0;
+      const missing = records.find(({ offset, state }) => offset >= next && state !== 'aborted');
+      // The time is read from some process's clock, and can be no better than that.
+      if (missing === undefined || missing.producedMs >= timeMs - maxSkewMs) continue;
+      const earlyMs = timeMs - missing.producedMs;
+      const message = `version ${after.version} lacks ${partition}@${missing.offset}, produced ${earlyMs} ms before its time`;
+      throw new Violation('complete-through', message);
+    }
+  }
+
+  awaited(): string | undefined {
+    const { producer, maxSkewMs } = this.model.world;
+    const lastMs = Math.max(...producer.records.map((records) => records.at(-1)?.producedMs ?? 0));
+    const isPast = this.completeThroughMs(this.model.main.newest) >= lastMs - maxSkewMs;
+    return isPast ? undefined : 'complete-through has not passed the last record';
+  }
+
+  private completeThroughMs(version: TableVersion): number {
+    const times = [...this.model.world.producer.records.keys()]
+      .filter((partition) => nextOffsetAt(version, partition) !== undefined)
+      .map((partition) => numberAt(version, partitionEntry(partition, 'time')) ?? -Infinity);
+    return times.length === 0 ? -Infinity : Math.min(...times);
+  }
+}

@@ -1,0 +1,152 @@
+/** Every committed record up to the table's offsets is in exactly one place, and nothing else is anywhere. */
+import type { PipelineConfig } from '@weir/config';
+import type { ProducedRecord } from '../../world/producer.ts';
+import { isRecordedAs, isSlot, nextOffsetAt, numberAt, partitionEntry, stagedKey } from '../entries.ts';
+import type { Model, Rule } from '../model.ts';
+import type { ObservedCommit, StoredRecord, TableVersion } from '../table-model.ts';
+import { Violation } from '../violation.ts';
+
+type Place = 'row' | 'dead letter' | 'filtered' | 'tombstone';
+
+export class ExactlyOnce implements Rule {
+  /** How often the table's batches have covered each record. A restore takes these back too. */
+  private readings: Map<ProducedRecord, number> = new Map();
+  private readonly readByVersion: (readonly ProducedRecord[] | TableVersion)[] = [];
+
+  constructor(private readonly model: Model) {}
+
+  afterCommit(commit: ObservedCommit): void {
+    if (commit.table !== this.model.main) return;
+    const { operation, before, after } = commit;
+    const moved = this.partitions().filter(
+      (each) => nextOffsetAt(before, each) !== nextOffsetAt(after, each),
+    );
+    const read = operation === 'STREAMING UPDATE' ? moved.flatMap((each) => this.covered(commit, each)) : [];
+    if (operation === 'RESTORE') this.checkRestore(commit);
+    else {
+      this.checkPlaces(commit, read);
+      this.readByVersion.push(read);
+      for (const record of read) this.readings.set(record, (this.readings.get(record) ?? 0) + 1);
+    }
+    for (const partition of operation === 'RESTORE' ? this.partitions() : moved) {
+      this.checkReadings(after, partition);
+    }
+  }
+
+  awaited(): string | undefined {
+    const { producer } = this.model.world;
+    for (const partition of this.partitions()) {
+      const next = nextOffsetAt(this.model.main.newest, partition);
+      const end = Number(producer.log(partition).offset('high-watermark'));
+      if (next !== end) return `partition ${partition} is at ${next} of ${end}`;
+    }
+    return undefined;
+  }
+
+  private partitions(): number[] {
+    return [...this.model.world.producer.records.keys()];
+  }
+
+  private covered({ before, after }: ObservedCommit, partition: number): ProducedRecord[] {
+    const [from, to] = [nextOffsetAt(before, partition), nextOffsetAt(after, partition)!];
+    const stableEnd = this.model.world.producer.log(partition).offset('last-stable');
+    if (from === undefined || to < from || to > stableEnd) {
+      throw broken(after, `moves partition ${partition} from ${from} to ${to}, with Kafka at ${stableEnd}`);
+    }
+    return this.model.world.producer.records[partition]!.filter(
+      ({ offset, state }) => from <= offset && offset < to && state === 'committed',
+    );
+  }
+
+  /** The commit's net effect on rows and dead letters must be just the records that its offsets pass. */
+  private checkPlaces(commit: ObservedCommit, read: readonly ProducedRecord[]): void {
+    const { table, before, after, writer, metrics } = commit;
+    const surplus = new Map<string, number>();
+    const tally = (place: Place, record: StoredRecord, change: number): void => {
+      const name = `${place} ${record.partition}@${record.offset}${place === 'row' ? ` (id ${record.id})` : ''}`;
+      surplus.set(name, (surplus.get(name) ?? 0) + change);
+    };
+    const tallyFiles = (place: Place, keys: readonly string[], change: number): void => {
+      for (const key of keys) for (const record of table.recordsIn(key)) tally(place, record, change);
+    };
+    const slots = [...commit.txns.keys()].filter(isSlot);
+    tallyFiles(
+      'row',
+      commit.added.filter((key) => !before.files.has(key)),
+      1,
+    );
+    tallyFiles(
+      'row',
+      commit.removed.filter((key) => before.files.has(key) && !after.files.has(key)),
+      -1,
+    );
+    tallyFiles(
+      'dead letter',
+      slots.map((slot) => stagedKey(after, slot)),
+      1,
+    );
+
+    const stored = new Set([...surplus.keys()].map((name) => /\d+@\d+/.exec(name)![0]));
+    for (const record of read) {
+      const place = placeOf(record, writer.config);
+      const wasNeverSeen = record.isCompacted && !stored.has(`${record.partition}@${record.offset}`);
+      if ((place === 'row' || place === 'dead letter') && !wasNeverSeen) tally(place, record, -1);
+    }
+    for (const [name, count] of surplus) {
+      if (count !== 0)
+        throw broken(after, `(${commit.operation}) ${count < 0 ? 'loses' : 'has an extra'} ${name}`);
+    }
+
+    const counted = { filtered: metrics.numSkippedByFilter, tombstone: metrics.numSkippedTombstones };
+    for (const [place, text = '0'] of Object.entries(counted)) {
+      const skipped = read.filter((record) => placeOf(record, writer.config) === place);
+      const least = skipped.filter((record) => !record.isCompacted).length;
+      if (Number(text) < least || Number(text) > skipped.length) {
+        throw broken(after, `counts ${text} records as ${place}, not ${skipped.length}`);
+      }
+    }
+  }
+
+  private checkRestore({ table, parameters, after }: ObservedCommit): void {
+    const target = table.versions[Number(parameters.version)]!;
+    if (target.files.size !== after.files.size || [...target.files].some((key) => !after.files.has(key))) {
+      throw broken(after, `does not have the files of version ${target.version}, which it restores`);
+    }
+    this.readByVersion.push(target);
+    this.readings = new Map();
+    for (let version = target.version; version >= 0; ) {
+      const step = this.readByVersion[version]!;
+      if ('version' in step) {
+        version = step.version;
+        continue;
+      }
+      for (const record of step) this.readings.set(record, (this.readings.get(record) ?? 0) + 1);
+      version--;
+    }
+  }
+
+  /** Once below the offset and never beyond it, unless the log says that an operator chose otherwise. */
+  private checkReadings(version: TableVersion, partition: number): void {
+    const start = numberAt(version, partitionEntry(partition, 'start')) ?? 0;
+    const next = nextOffsetAt(version, partition) ?? 0;
+    for (const record of this.model.world.producer.records[partition]!) {
+      if (record.state !== 'committed') continue;
+      const readings = this.readings.get(record) ?? 0;
+      const expected = start <= record.offset && record.offset < next ? 1 : 0;
+      if (readings === expected || isRecordedAs(readings < expected ? 'skip' : 'repeat', version, record))
+        continue;
+      const message = `has read ${partition}@${record.offset} ${readings} times, is at ${next}, and records no reason`;
+      throw broken(version, message);
+    }
+  }
+}
+
+function placeOf({ kind }: ProducedRecord, { filter, checks }: PipelineConfig): Place {
+  if (kind === 'tombstone') return 'tombstone';
+  if (kind === 'heartbeat' && filter !== undefined) return 'filtered';
+  return kind === 'malformed' || (kind === 'refund' && checks.length > 0) ? 'dead letter' : 'row';
+}
+
+function broken({ version }: TableVersion, problem: string): Violation {
+  return new Violation('exactly once', `version ${version} ${problem}`);
+}

@@ -1,0 +1,46 @@
+/** Nothing that a retained version or a pending dead letter needs is deleted, and one name has one content. */
+import type { StoreChange } from '../../world/bucket.ts';
+import { isSlot, numberAt, pendingKeys } from '../entries.ts';
+import type { Model, Rule } from '../model.ts';
+import type { ObservedCommit } from '../table-model.ts';
+import { Violation } from '../violation.ts';
+
+const RULE = 'nothing needed is deleted';
+const OLDEST_SPARED = 'weir:oldest-spared-version';
+
+export class NeededFiles implements Rule {
+  private readonly contents: Map<string, Uint8Array> = new Map();
+
+  constructor(private readonly model: Model) {}
+
+  afterCommit({ before, after, txns }: ObservedCommit): void {
+    for (const [appId, value] of txns) {
+      const onlyRises = appId === OLDEST_SPARED || /:(generation|epoch)$/.test(appId) || isSlot(appId);
+      if (onlyRises && value < (before.txns.get(appId) ?? 0n)) {
+        throw new Violation(RULE, `version ${after.version} lowers ${appId}`);
+      }
+    }
+  }
+
+  afterChange({ key, writer, after }: StoreChange): void {
+    if (key.includes('_delta_log/')) return;
+    if (after === undefined) {
+      const need = this.needFor(key);
+      if (need) throw new Violation(RULE, `${writer.name} deleted ${key}, which ${need} needs`);
+      this.model.world.count('deleted: data file');
+    } else if (Buffer.compare(this.contents.get(key) ?? after, after) !== 0) {
+      throw new Violation('one name, one content', `${writer.name} gave ${key} other bytes`);
+    } else {
+      this.contents.set(key, after);
+    }
+  }
+
+  private needFor(key: string): string | undefined {
+    const { main, deadLetters } = this.model;
+    if (pendingKeys(main.newest, deadLetters.newest).includes(key)) return 'the outbox';
+    const table = key.startsWith(deadLetters.folder) ? deadLetters : main;
+    const spared = table.versions.slice(numberAt(table.newest, OLDEST_SPARED) ?? 0);
+    const user = spared.findLast(({ files }) => files.has(key));
+    return user && `version ${user.version}`;
+  }
+}

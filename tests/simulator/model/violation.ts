@@ -1,0 +1,10 @@
+/** A broken promise. */
+export class Violation extends Error {
+  constructor(
+    readonly rule: string,
+    message: string,
+    cause?: unknown,
+  ) {
+    super(message, { cause });
+  }
+}

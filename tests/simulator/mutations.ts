@@ -1,0 +1,68 @@
+/** Each removes one safety rule from the source as it is bundled. The simulator must then fail. */
+export interface Mutation {
+  readonly name: string;
+  readonly file: string;
+  /** Must match exactly once. */
+  readonly pattern: RegExp;
+  readonly replacement: string;
+  /** The model's rule that must catch it. */
+  readonly caughtBy: string;
+}
+
+export const MUTATIONS: readonly Mutation[] = [
+  {
+    name: 'offset-check',
+    file: 'libs/ledger/src/offsets.ts',
+    pattern: /change\.expects\.set\(offsetEntry\(pipeline, range\), [^;]*;/g,
+    replacement: '',
+    caughtBy: 'exactly once',
+  },
+  {
+    name: 'own-commit-check',
+    file: 'libs/delta/src/commit/commit.ts',
+    pattern: /=== this\.txnId \? 'us'/g,
+    replacement: "=== this.txnId ? 'another'",
+    caughtBy: 'true outcomes',
+  },
+  {
+    name: 'generation',
+    file: 'libs/pipeline/src/commit-records.ts',
+    pattern: /ledger\.expects\.set\(GENERATION, [^;]*;/g,
+    replacement: '',
+    caughtBy: 'nothing needed is deleted',
+  },
+  {
+    name: 'generation-in-optimize',
+    file: 'libs/writes/src/optimize/optimize.ts',
+    pattern: /expects: new Map\(\[\[GENERATION, .*/g,
+    replacement: '',
+    caughtBy: 'nothing needed is deleted',
+  },
+  {
+    name: 'outbox-order',
+    file: 'libs/pipeline/src/commit-records.ts',
+    pattern: /await table\.outbox\.publishPending\([^;]*;/g,
+    replacement: '',
+    caughtBy: 'dead letters follow',
+  },
+  {
+    name: 'outbox-read-order',
+    file: 'libs/pipeline/src/outbox.ts',
+    pattern: /(const target = await deadLetters\.load\(\);)\s*(const \w+ = \(?await main\.load\(\)[^;]*;)/g,
+    replacement: '$2 $1',
+    caughtBy: 'no needless stop',
+  },
+  {
+    name: 'check-after-claim',
+    file: 'libs/delta/src/commit/commit.ts',
+    pattern: /const mayBeFreedName = [^;]*;/g,
+    replacement: 'const mayBeFreedName = false;',
+    caughtBy: 'true outcomes',
+  },
+];
+
+export function mutate(source: string, { name, file, pattern, replacement }: Mutation): string {
+  const matches = [...source.matchAll(pattern)].length;
+  if (matches === 1) return source.replace(pattern, replacement);
+  throw new Error(`The mutation ${name} no longer applies: ${pattern} matches ${file} ${matches} times`);
+}

@@ -1,0 +1,56 @@
+import { ingester } from '../fleet.ts';
+import { redrawSettings } from '../pipeline-config.ts';
+import type { SimulatedProcess } from '../world/simulated-process.ts';
+import type { World } from '../world/world.ts';
+import type { Operation } from './operation.ts';
+
+const HOUR_MS = 3_600_000;
+
+function anyProcess({ dice, processes }: World): SimulatedProcess | undefined {
+  return dice.pick([...processes]);
+}
+
+export const FAULTS: readonly Operation[] = [
+  { name: 'crash', weight: 1, start: (world) => anyProcess(world)?.crash() },
+  { name: 'freeze', weight: 2, start: (world) => anyProcess(world)?.freeze(world.dice.between(100, 12_000)) },
+  { name: 'SIGTERM', weight: 1, start: (world) => anyProcess(world)?.terminate() },
+  {
+    name: 'stale owner',
+    weight: 3,
+    start: (world) => anyProcess(world)?.memberships.at(-1)?.evict(world.dice.between(0, 15_000)),
+  },
+  {
+    name: 'config change',
+    weight: 1,
+    start({ dice }, fleet) {
+      fleet.config = redrawSettings(fleet.config, dice);
+      dice.pick([...fleet.ingesters])?.terminate();
+    },
+  },
+  { name: 'catch-up run', weight: 1, start: (world, { config }) => world.spawn(ingester(config, true)) },
+  {
+    name: 'broker outage',
+    weight: 1,
+    start({ dice, scheduler, weather }) {
+      weather.brokerOutages++;
+      scheduler.after(dice.between(100, 5000), () => weather.brokerOutages--);
+    },
+  },
+  {
+    name: 'throttling',
+    weight: 2,
+    start({ dice, scheduler, weather: { throttledPrefixes } }) {
+      // S3 throttles by prefix, so one of the two tables may be slow alone.
+      const prefix = dice.pick(['', '_delta_log/', '_dead_letters/', '_dead_letters/']);
+      throttledPrefixes.push(prefix);
+      scheduler.after(dice.between(100, 8000), () =>
+        throttledPrefixes.splice(throttledPrefixes.indexOf(prefix), 1),
+      );
+    },
+  },
+  {
+    name: 'leap in time',
+    weight: 1,
+    start: ({ dice, scheduler }) => scheduler.leap(dice.pick([1, 24]) * HOUR_MS),
+  },
+];

@@ -1,0 +1,48 @@
+import type { Dice } from '../world/dice.ts';
+import type { RecordKind } from '../world/producer.ts';
+import type { World } from '../world/world.ts';
+import type { Operation } from './operation.ts';
+
+const KINDS: readonly RecordKind[] = [
+  'click',
+  'click',
+  'heartbeat',
+  'refund',
+  'wide',
+  'malformed',
+  'tombstone',
+];
+
+function drawKinds(dice: Dice): RecordKind[] {
+  return Array.from({ length: dice.between(1, 3) }, () => dice.pick(KINDS));
+}
+
+function drawPartition({ dice, producer }: World): number {
+  return dice.between(0, producer.partitionCount - 1);
+}
+
+export function produce(world: World): void {
+  const records = world.producer.send(drawPartition(world), drawKinds(world.dice));
+  world.trace(
+    'KAFKA',
+    records.map(({ partition, offset, kind }) => `${partition}@${offset} ${kind}`).join(', '),
+  );
+}
+
+export const TOPIC_EVENTS: readonly Operation[] = [
+  {
+    name: 'transaction',
+    weight: 3,
+    start(world) {
+      const { dice, producer, scheduler } = world;
+      const end = producer.begin(drawPartition(world), drawKinds(dice));
+      scheduler.after(dice.between(1, 6000), () => end(dice.pick(['commit', 'abort'] as const)));
+    },
+  },
+  {
+    name: 'topic compaction',
+    weight: 1,
+    start: (world) => world.producer.compact(drawPartition(world), () => world.dice.chance(0.4)),
+  },
+  { name: 'new partition', weight: 1, start: ({ producer }) => producer.addPartitions(1) },
+];

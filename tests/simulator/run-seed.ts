@@ -1,0 +1,110 @@
+/** One seed: a spell of traffic and faults, then calm, in which everything must catch up and stop cleanly. */
+import { createHash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
+import { Fleet } from './fleet.ts';
+import { Violation } from './model/violation.ts';
+import { OPERATIONS } from './operations/index.ts';
+import { produce } from './operations/topic-events.ts';
+import { drawTable } from './pipeline-config.ts';
+import { Dice } from './world/dice.ts';
+import { World } from './world/world.ts';
+
+/** Late in a day, so that runs cross an hour and a date. */
+const START_MS = Date.UTC(2030, 0, 1, 23, 59, 45);
+const STORM_MS = 25_000;
+const RECOVERY_LIMIT_MS = 120_000;
+const SHUTDOWN_LIMIT_MS = 60_000;
+/** How long an idle partition's time waits for a commit of its own. */
+const IDLE_COMMIT_MS = 5 * 60_000;
+
+export interface SeedResult {
+  readonly seed: number;
+  readonly failure: { readonly rule: string; readonly message: string } | undefined;
+  readonly counts: Readonly<Record<string, number>>;
+  /** Of every object that the run left in the store. */
+  readonly digest: string;
+}
+
+export async function runSeed(seed: number, onTrace?: (line: string) => void): Promise<SeedResult> {
+  const dice = new Dice(seed);
+  const world = new World({
+    dice,
+    startMs: START_MS,
+    maxSkewMs: dice.pick([0, 0, 2000, 600_000]),
+    storeLatencyMs: dice.pick([
+      [5, 30],
+      [50, 150],
+      [5, 400],
+    ] as const),
+    onTrace,
+  });
+  const rejections: unknown[] = [];
+  const noteRejection = (error: unknown): number => rejections.push(error);
+  process.on('unhandledRejection', noteRejection);
+  let failure: SeedResult['failure'];
+  try {
+    const fleet = new Fleet(world, drawTable(dice));
+    await storm(world, fleet);
+    await calm(world, fleet);
+    // Node reports them only when its own loop gets a turn.
+    await setImmediate();
+    if (rejections.length > 0)
+      throw new Violation('no needless stop', 'a rejection is unhandled', rejections[0]);
+  } catch (error) {
+    failure = failureOf(error);
+    await setImmediate();
+  }
+  process.off('unhandledRejection', noteRejection);
+  const hash = createHash('sha256');
+  for (const [key, bytes] of world.bucket.objects) hash.update(key).update(bytes);
+  return { seed, failure, counts: world.counts, digest: hash.digest('hex') };
+}
+
+async function storm(world: World, fleet: Fleet): Promise<void> {
+  const { dice, producer, scheduler, weather } = world;
+  producer.addPartitions(dice.between(1, 3));
+  weather.storeFaultRate = dice.pick([0, 0.02, 0.08]);
+  produce(world);
+  for (let count = dice.pick([1, 2, 2, 3]); count > 0; count--) fleet.addIngester();
+  for (let count = dice.between(8, 16); count > 0; count--) {
+    scheduler.after(dice.between(0, STORM_MS), () => produce(world));
+  }
+  const operations = OPERATIONS.filter(() => dice.chance(0.5));
+  for (let count = Math.min(operations.length, dice.between(4, 14)); count > 0; count--) {
+    const operation = dice.pickWeighted(operations);
+    scheduler.after(dice.between(0, STORM_MS), () => {
+      world.trace('OPERATION', operation.name);
+      world.count(`operation: ${operation.name}`);
+      operation.start(world, fleet);
+    });
+  }
+  await world.run(STORM_MS);
+}
+
+async function calm(world: World, fleet: Fleet): Promise<void> {
+  const { model, scheduler } = world;
+  world.trace('OPERATION', 'no new faults from here on');
+  world.weather.storeFaultRate = 0;
+  world.traps.length = 0;
+  scheduler.leap(IDLE_COMMIT_MS + 2 * world.maxSkewMs);
+  const isAtRest = (): boolean =>
+    world.processes.size === fleet.ingesters.size && model.awaited().length === 0;
+  for (let waitedMs = 0; !isAtRest(); waitedMs += 500) {
+    if (waitedMs >= RECOVERY_LIMIT_MS) {
+      const commands = [...world.processes].filter((process) => !fleet.ingesters.has(process));
+      const awaited = [...model.awaited(), ...commands.map(({ name }) => `${name} has not ended`)];
+      throw new Violation('progress', `long after the last fault, ${awaited.join(', and ')}`);
+    }
+    await world.run(500);
+  }
+  fleet.stop();
+  if (!(await world.run(SHUTDOWN_LIMIT_MS, () => fleet.ingesters.size === 0))) {
+    throw new Violation('progress', `${[...fleet.ingesters][0]!.name} does not stop when asked`);
+  }
+}
+
+function failureOf(error: unknown): NonNullable<SeedResult['failure']> {
+  if (!(error instanceof Violation)) return { rule: 'simulator', message: String((error as Error).stack) };
+  const stack = error.cause instanceof Error ? `\n${error.cause.stack}` : '';
+  return { rule: error.rule, message: error.message + stack };
+}

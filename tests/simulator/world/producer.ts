@@ -1,0 +1,91 @@
+/** Writes the topic, and remembers the truth about every record. */
+import type { MemoryKafka, MemoryPartition } from '@weir/kafka';
+import type { Scheduler } from './scheduler.ts';
+
+export const TOPIC = 'events';
+
+/** A `heartbeat` fails the pipeline's filter and a `refund` its check, where it has them. */
+export type RecordKind = 'click' | 'heartbeat' | 'refund' | 'wide' | 'malformed' | 'tombstone';
+
+export interface ProducedRecord {
+  readonly id: number;
+  readonly kind: RecordKind;
+  readonly partition: number;
+  readonly offset: number;
+  readonly producedMs: number;
+  state: 'committed' | 'in-transaction' | 'aborted';
+  /** Log compaction has removed it, perhaps before it was read. */
+  isCompacted: boolean;
+}
+
+export class Producer {
+  /** By partition, in the order of their offsets. */
+  readonly records: ProducedRecord[][] = [];
+  private nextId = 0;
+  private nextProducerId = 1n;
+
+  constructor(
+    private readonly kafka: MemoryKafka,
+    private readonly scheduler: Scheduler,
+  ) {
+    kafka.createTopic(TOPIC, 0);
+  }
+
+  get partitionCount(): number {
+    return this.records.length;
+  }
+
+  addPartitions(count: number): void {
+    this.records.push(...Array.from({ length: count }, () => []));
+    this.kafka.growTopic(TOPIC, this.records.length);
+  }
+
+  log(partition: number): MemoryPartition {
+    return this.kafka.partition({ topic: TOPIC, partition });
+  }
+
+  send(partition: number, kinds: readonly RecordKind[], producerId?: bigint): ProducedRecord[] {
+    const producedMs = this.scheduler.wallMs;
+    const firstOffset = Number(this.log(partition).offset('high-watermark'));
+    const records = kinds.map(
+      (kind, index): ProducedRecord => ({
+        id: this.nextId++,
+        kind,
+        partition,
+        offset: firstOffset + index,
+        producedMs,
+        state: producerId === undefined ? 'committed' : 'in-transaction',
+        isCompacted: false,
+      }),
+    );
+    this.records[partition]!.push(...records);
+    const messages = records.map((record) => ({ key: String(record.id), value: payloadOf(record) }));
+    this.log(partition).append(messages, producerId);
+    return records;
+  }
+
+  /** Returns the function that ends the transaction. */
+  begin(partition: number, kinds: readonly RecordKind[]): (outcome: 'commit' | 'abort') => void {
+    const producerId = this.nextProducerId++;
+    const records = this.send(partition, kinds, producerId);
+    return (outcome) => {
+      for (const record of records) record.state = outcome === 'commit' ? 'committed' : 'aborted';
+      this.log(partition).endTransaction(producerId, outcome);
+    };
+  }
+
+  compact(partition: number, removes: (record: ProducedRecord) => boolean): void {
+    const removed = this.records[partition]!.filter(
+      (record) => record.state === 'committed' && removes(record),
+    );
+    for (const record of removed) record.isCompacted = true;
+    this.log(partition).compact((offset) => !removed.some((record) => record.offset === Number(offset)));
+  }
+}
+
+function payloadOf({ id, kind, producedMs }: ProducedRecord): string | null {
+  if (kind === 'tombstone') return null;
+  if (kind === 'malformed') return `{"id": ${id}, "kind"`;
+  const extra = kind === 'wide' ? { [`extra_${id % 2}`]: id } : {};
+  return JSON.stringify({ id, kind, ts: new Date(producedMs).toISOString(), ...extra });
+}
