@@ -9,6 +9,8 @@ const HEADLINES: Record<Verdict['result'], string> = {
   unverifiable: 'nothing could be checked',
 };
 
+const PARTLY_OK = 'OK, every record that could be checked is in exactly one place';
+
 const MEANINGS: Record<Fault | Exemption, string> = {
   missing: 'missing',
   repeated: 'repeated',
@@ -23,7 +25,8 @@ const MEANINGS: Record<Fault | Exemption, string> = {
 };
 
 export function verdictText(verdict: Verdict): string {
-  const heading = `${verdict.pipeline}: ${HEADLINES[verdict.result]}`;
+  const isPartial = verdict.result === 'ok' && verdict.notChecked.length > 0;
+  const heading = `${verdict.pipeline}: ${isPartial ? PARTLY_OK : HEADLINES[verdict.result]}`;
   if (verdict.result === 'unverifiable') return `${heading}: ${verdict.reason}`;
   const counts = formatFields([
     ['table', `${verdict.location}, version ${verdict.version}`],
