@@ -5,6 +5,7 @@ export const LAYERS: readonly string[] = [
   'services/cli',
   'services/ingester',
   'services/compactor',
+  'libs/repair',
   'libs/pipeline',
   'libs/audit',
   'libs/ledger',

@@ -8,6 +8,8 @@ export interface ReadSet {
   readonly partitions?: ((values: PartitionValues) => boolean) | undefined;
   /** Every partition was read, so any file that another writer adds or removes matters. */
   readonly wholeTable?: boolean | undefined;
+  /** Every `txn` was read, so one that another writer adds matters too, though `expects` cannot name it. */
+  readonly everyTxn?: boolean | undefined;
 }
 
 export type IsolationLevel = 'Serializable' | 'WriteSerializable' | 'SnapshotIsolation';

@@ -1,4 +1,6 @@
 export * from './commit-records.ts';
+export * from './correction.ts';
+export * from './dead-letter-files.ts';
 export * from './encode-batch.ts';
 export * from './environment.ts';
 export * from './filtered-offsets.ts';

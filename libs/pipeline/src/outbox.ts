@@ -1,18 +1,30 @@
 /** Stages dead letters beside the main table, and moves those that it has committed into their own table. */
-import { readParquet, sourceOfBytes } from '@weir/columns';
-import { type AddFile, type Change, type DeltaTable, newTable, type Snapshot } from '@weir/delta';
+import { type EncodedFile, readParquet, sourceOfBytes } from '@weir/columns';
+import { type AddFile, type Change, type DeltaTable, newTable, removeOf, type Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import {
   assertNotAhead,
+  CORRECTION_SLOT,
+  type CorrectionId,
   CREATED_ENTRY,
   emptyLedgerChange,
   type OutboxEntry,
   outboxKey,
+  pendingCorrection,
   pendingOutbox,
   swapEntry,
   type Txns,
 } from '@weir/ledger';
-import { contentDigest, GENERATION, type NamingContext, nameTag, uploadDataFiles } from '@weir/writes';
+import {
+  contentDigest,
+  GENERATION,
+  type NamingContext,
+  nameTag,
+  retryingReader,
+  uploadDataFiles,
+} from '@weir/writes';
+import { changesFor, sweepCorrections } from './correction.ts';
+import { isMissingFile } from './dead-letter-files.ts';
 import type { Environment } from './environment.ts';
 import { DEAD_LETTER_FIELDS } from './rows/index.ts';
 
@@ -23,7 +35,31 @@ export interface OutboxParts {
   readonly retry: <T>(request: () => Promise<T>) => Promise<T>;
 }
 
+export type SlotEntry = Pick<OutboxEntry, 'slot' | 'sequence'>;
+
+/** A staged file that a commit of the main table names, and that is not there. */
+export type LostFile = OutboxEntry;
+
+/** A commit of the dead-letter table, before its `txn` entries are added. */
+interface Draft {
+  readonly entries: readonly SlotEntry[];
+  readonly missing: readonly LostFile[];
+  readonly change: Change;
+}
+
 const NO_TXNS: Txns = new Map();
+
+/** All that `main` has committed beyond `taken`, corrections included. */
+export function pendingEntries(main: Txns, taken: Txns | undefined): SlotEntry[] {
+  const correction = pendingCorrection(main, taken);
+  const corrections = correction ? [{ slot: CORRECTION_SLOT, sequence: correction.sequence }] : [];
+  return [...corrections, ...pendingOutbox(main, taken)];
+}
+
+/** The batch id in the name of the file that the dead-letter table gets for this entry. */
+export function publishedBatchId({ slot, sequence }: SlotEntry): string {
+  return Buffer.from(contentDigest(Buffer.from(`${slot}:${sequence}`))).toString('hex', 0, 12);
+}
 
 export class Outbox {
   private published: Txns = NO_TXNS;
@@ -39,29 +75,40 @@ export class Outbox {
 
   /** Costs nothing if all that `main` names, or all in that one slot, is known to be published. */
   async publishPending(main: Snapshot, slot?: string): Promise<void> {
-    const pending = pendingOutbox(main.txns, this.published);
+    const pending = pendingEntries(main.txns, this.published);
     if (pending.some((entry) => slot === undefined || entry.slot === slot)) await this.publish();
   }
 
-  /** Any process may do this at any time: of two that race, the dead-letter table accepts one. */
-  async publish(): Promise<void> {
+  /**
+   * Any process may do this at any time: of two that race, the dead-letter table accepts one. A staged file
+   * that is lost stops it, unless `abandon` is there to hear of it and give it up.
+   */
+  async publish(abandon?: (lost: LostFile) => Promise<void>): Promise<void> {
     const { main, deadLetters } = this.parts;
-    let missing: OutboxEntry | undefined;
-    for (;;) {
+    const abandoned = new Set<string>();
+    for (let missing: readonly LostFile[] = []; ; ) {
       // Dead letters first: they follow the main table, so read in this order they are never ahead of it.
       const target = await deadLetters.load();
       const mainTxns = (await main.load())?.txns ?? NO_TXNS;
       this.published = target?.txns ?? NO_TXNS;
       assertNotAhead(mainTxns, this.published, main.store.location);
-      const pending = pendingOutbox(mainTxns, this.published);
-      if (pending.length === 0) return;
       // A file may go once it is published, so one is lost only if it is still pending afterwards.
-      if (pending.some(({ slot, sequence }) => slot === missing?.slot && sequence === missing.sequence)) {
-        throw lostFile(main.store.location, missing!);
+      for (const lost of missing.filter(
+        ({ slot, sequence }) => sequence > (this.published.get(slot) ?? 0n),
+      )) {
+        if (abandon === undefined) throw lostFile(main.store.location, lost);
+        await abandon(lost);
+        abandoned.add(lost.key);
       }
-      const appended = await this.append(target, pending);
-      if (appended.kind === 'committed') return;
-      missing = appended.kind === 'missing' ? appended.entry : undefined;
+      // A correction goes first and alone, as a restore's must not undo the dead letters that followed it.
+      const correction = pendingCorrection(mainTxns, this.published);
+      const pending = pendingOutbox(mainTxns, this.published);
+      if (correction === undefined && pending.length === 0) return;
+      const draft = await (correction ? this.correct(target, correction) : this.append(target, pending));
+      missing = draft?.missing.filter(({ key }) => !abandoned.has(key)) ?? [];
+      if (draft === undefined || missing.length > 0 || !(await this.commit(target, draft))) continue;
+      if (correction === undefined) return;
+      await this.sweep(correction);
     }
   }
 
@@ -69,56 +116,78 @@ export class Outbox {
     return this.parts.deadLetters.idle();
   }
 
-  private async append(
-    target: Snapshot | undefined,
-    pending: readonly OutboxEntry[],
-  ): Promise<{ kind: 'committed' | 'lost-race' } | { kind: 'missing'; entry: OutboxEntry }> {
-    const { main, deadLetters, retry } = this.parts;
+  private async append(target: Snapshot | undefined, pending: readonly OutboxEntry[]): Promise<Draft> {
+    const { main, retry } = this.parts;
+    const adds: AddFile[] = [];
+    const missing: LostFile[] = [];
+    for (const entry of pending) {
+      const bytes = await retry(() => main.store.get(entry.key));
+      if (bytes === undefined) missing.push(entry);
+      else adds.push(await this.upload(target, await stagedFile(entry.key, bytes), publishedBatchId(entry)));
+    }
+    const change = { operation: 'WRITE', parameters: { mode: 'Append' }, metrics: { numFiles: adds.length } };
+    return { entries: pending, missing, change: { ...change, adds } };
+  }
+
+  /** Undefined if the dead-letter table moved on, and its old files went, while they were being read. */
+  private async correct(target: Snapshot | undefined, id: CorrectionId): Promise<Draft | undefined> {
+    const { main, deadLetters, env, retry } = this.parts;
+    const entry = { slot: CORRECTION_SLOT, sequence: id.sequence };
+    let uploads = 0;
+    try {
+      const { added, removed, missingKeys } = await changesFor(id, {
+        staging: retryingReader(main.store, retry),
+        deadLetters: retryingReader(deadLetters.store, retry),
+        target,
+        upload: (file) => this.upload(target, file, `${publishedBatchId(entry)}-${uploads++}`),
+      });
+      const nowMs = env.clock.nowMs();
+      const change = {
+        operation: 'DELETE',
+        metrics: { numAddedFiles: added.length, numRemovedFiles: removed.length },
+        adds: added,
+        removes: removed.map((add) => removeOf(add, { nowMs, dataChange: true })),
+        read: { files: removed, wholeTable: true },
+      };
+      return { entries: [entry], missing: missingKeys.map((key) => ({ ...entry, key })), change };
+    } catch (error) {
+      if (isMissingFile(error) && (await deadLetters.load())?.version !== target?.version) return undefined;
+      throw error;
+    }
+  }
+
+  private async commit(target: Snapshot | undefined, { entries, missing, change }: Draft): Promise<boolean> {
     const txns = target?.txns ?? NO_TXNS;
     const ledger = emptyLedgerChange();
     ledger.expects.set(GENERATION, txns.get(GENERATION));
     if (target === undefined) ledger.txns.set(CREATED_ENTRY, 1n);
-    const adds: AddFile[] = [];
-    for (const entry of pending) {
-      const bytes = await retry(() => main.store.get(entry.key));
-      if (bytes === undefined) return { kind: 'missing', entry };
-      adds.push(...(await this.upload(entry, bytes, txns.get(GENERATION))));
-      swapEntry(ledger, txns, entry.slot, entry.sequence);
-    }
-    const change: Change = {
-      operation: 'WRITE',
-      parameters: { mode: 'Append' },
-      metrics: { numFiles: adds.length },
-      ...(target === undefined ? this.definition() : {}),
-      adds,
+    for (const { slot, sequence } of entries) swapEntry(ledger, txns, slot, sequence);
+    const outcome = await this.parts.deadLetters.commit(target, {
+      ...change,
+      ...(missing.length > 0 && { notes: { abandoned: missing.map(({ key }) => key).join(', ') } }),
+      ...(target === undefined && this.definition()),
       ...ledger,
-    };
-    const outcome = await deadLetters.commit(target, change);
+    });
     this.published = outcome.snapshot.txns;
-    return { kind: outcome.kind === 'committed' ? 'committed' : 'lost-race' };
+    return outcome.kind === 'committed';
   }
 
-  private async upload(
-    entry: OutboxEntry,
-    bytes: Uint8Array,
-    generation: bigint | undefined,
-  ): Promise<AddFile[]> {
+  private async upload(target: Snapshot | undefined, file: EncodedFile, batchId: string): Promise<AddFile> {
     const { deadLetters, env, retry } = this.parts;
-    let numRecords = 0;
-    for await (const rows of readParquet(sourceOfBytes(entry.key, bytes), [])) numRecords += rows.length;
-    const file = { bytes, numRecords, partitionValues: {}, stats: JSON.stringify({ numRecords }) };
-    const batchId = Buffer.from(contentDigest(Buffer.from(`${entry.slot}:${entry.sequence}`))).toString(
-      'hex',
-      0,
-      12,
-    );
-    const naming = { batchId, generation, nowMs: env.clock.nowMs() };
-    return uploadDataFiles(deadLetters.store, [file], {
-      ...naming,
-      partitionColumns: [],
-      dataChange: true,
-      retry,
-    });
+    const naming = { batchId, generation: target?.txns.get(GENERATION), nowMs: env.clock.nowMs() };
+    const upload = { ...naming, partitionColumns: [], dataChange: true, retry };
+    const [add] = await uploadDataFiles(deadLetters.store, [file], upload);
+    return add!;
+  }
+
+  /** The correction has landed, so a fault here fails nothing. The next one sweeps again. */
+  private async sweep({ sequence }: CorrectionId): Promise<void> {
+    try {
+      await sweepCorrections(this.parts.main.store, sequence);
+    } catch (error) {
+      if (!(error instanceof WeirError)) throw error;
+      this.parts.env.logger.warn(`Staged files were left behind. ${error.message}`);
+    }
   }
 
   private definition(): Pick<Change, 'protocol' | 'metadata'> {
@@ -133,7 +202,13 @@ export class Outbox {
   }
 }
 
-function lostFile(location: string, entry: OutboxEntry): WeirError {
+async function stagedFile(key: string, bytes: Uint8Array): Promise<EncodedFile> {
+  let numRecords = 0;
+  for await (const rows of readParquet(sourceOfBytes(key, bytes), [])) numRecords += rows.length;
+  return { bytes, numRecords, partitionValues: {}, stats: JSON.stringify({ numRecords }) };
+}
+
+function lostFile(location: string, entry: LostFile): WeirError {
   return new WeirError(
     'stop',
     'dead_letters_missing',

@@ -57,6 +57,8 @@ export class ConflictCheck {
     if (isForeignRestore(winner.commitInfo)) {
       return conflict('ConcurrentTransactionException', 'took the rows back without their txn values');
     }
+    if (this.change.read?.everyTxn && actions.some(({ txn }) => txn))
+      return conflict('ConcurrentTransactionException', 'wrote a txn, and this change read them all');
     const added = this.addedWhereWeRead(winner);
     if (added)
       return conflict('ConcurrentAppendException', `added ${added} to a partition that this change read`);

@@ -1,0 +1,128 @@
+/** What moving a pipeline's offsets writes to its table. Takes values and returns values. */
+import type { OffsetSpan, TopicInfo, TopicPartition } from '@weir/kafka';
+import {
+  CLEARED,
+  emptyLedgerChange,
+  hashAsEntryValue,
+  isTopicReplaced,
+  type LedgerChange,
+  mirroredAppIds,
+  mirrorOffset,
+  nextOffsetOf,
+  offsetEntry,
+  type PartitionFact,
+  type PartitionStart,
+  partitionEntry,
+  recordOperatorRange,
+  registeredPartitions,
+  swapEntry,
+  type Txns,
+  topicEntry,
+  UNREGISTERED,
+} from '@weir/ledger';
+import { raiseEpoch } from '../epoch.ts';
+
+export interface TopicTargets {
+  readonly topic: TopicInfo;
+  /** For a replaced topic, one for each of its partitions. */
+  readonly targets: readonly PartitionStart[];
+}
+
+export interface OffsetMove extends TopicPartition {
+  /** `replace`: the topic is a new one. `drop`: the new topic has no such partition. */
+  readonly kind: 'skip' | 'repeat' | 'replace' | 'drop';
+  /** Next offsets to read. */
+  readonly from: bigint;
+  readonly to: bigint | null;
+}
+
+export interface ResetPlan {
+  readonly moves: readonly OffsetMove[];
+  readonly change: LedgerChange;
+}
+
+export function planReset(txns: Txns, pipeline: string, topics: readonly TopicTargets[]): ResetPlan {
+  const planner = new ResetPlanner(txns, pipeline);
+  const moves = topics.flatMap(({ topic, targets }) =>
+    isTopicReplaced(txns, pipeline, topic)
+      ? planner.replaceTopic(topic, targets)
+      : targets.flatMap((target) => planner.move(target) ?? []),
+  );
+  if (moves.length > 0) raiseEpoch(planner.change, txns, pipeline);
+  return { moves, change: planner.change };
+}
+
+class ResetPlanner {
+  readonly change: LedgerChange = emptyLedgerChange();
+
+  constructor(
+    private readonly txns: Txns,
+    private readonly pipeline: string,
+  ) {}
+
+  move({ topic, partition, nextOffset: to }: PartitionStart): OffsetMove | undefined {
+    const at = { topic, partition };
+    const registered = nextOffsetOf(this.txns, this.pipeline, at);
+    // A partition that was added to the topic later is answered for from 0.
+    const from = registered ?? 0n;
+    if (to === from) return undefined;
+    this.setOffset(at, to - 1n);
+    if (to > from) {
+      if (registered === undefined) this.setFact(at, 'start', 0n);
+      this.record(at, 'skip', { firstOffset: from, lastOffset: to - 1n });
+      return { ...at, kind: 'skip', from, to };
+    }
+    this.record(at, 'repeat', { firstOffset: to, lastOffset: from - 1n });
+    this.setFact(at, 'time', CLEARED);
+    if (to < (this.txns.get(partitionEntry(this.pipeline, at, 'start')) ?? 0n)) this.setFact(at, 'start', to);
+    return { ...at, kind: 'repeat', from, to };
+  }
+
+  replaceTopic({ name, id }: TopicInfo, targets: readonly PartitionStart[]): OffsetMove[] {
+    this.set(topicEntry(this.pipeline, name, 'id'), hashAsEntryValue(id!));
+    const moves = new Map<number, OffsetMove>();
+    for (const { topic, partition, nextOffset: from } of registeredPartitions(this.txns, this.pipeline)) {
+      if (topic !== name) continue;
+      this.forgetRecords({ topic, partition }, from);
+      this.setOffset({ topic, partition }, UNREGISTERED);
+      moves.set(partition, { topic, partition, kind: 'drop', from, to: null });
+    }
+    for (const { topic, partition, nextOffset: to } of targets) {
+      this.setOffset({ topic, partition }, to - 1n);
+      this.setFact({ topic, partition }, 'start', to);
+      moves.set(partition, { topic, partition, kind: 'replace', from: moves.get(partition)?.from ?? 0n, to });
+    }
+    return [...moves.values()];
+  }
+
+  /** The old topic's rows stay, under offsets that the new one will use again. Nothing else of it holds. */
+  private forgetRecords(at: TopicPartition, nextOffset: bigint): void {
+    this.record(at, 'repeat', { firstOffset: 0n, lastOffset: nextOffset - 1n });
+    this.setFact(at, 'time', CLEARED);
+    const skips = `${offsetEntry(this.pipeline, at)}:skip:`;
+    for (const appId of this.txns.keys()) if (appId.startsWith(skips)) this.set(appId, CLEARED);
+    for (const fact of ['filter', 'filter-from'] as const) {
+      if (this.txns.has(partitionEntry(this.pipeline, at, fact))) this.setFact(at, fact, 0n);
+    }
+  }
+
+  private setOffset(at: TopicPartition, lastOffset: bigint): void {
+    const { change, txns, pipeline } = this;
+    this.set(offsetEntry(pipeline, at), lastOffset);
+    const mirrored = lastOffset === UNREGISTERED ? -1n : lastOffset;
+    for (const appId of mirroredAppIds(txns, pipeline, at.topic))
+      mirrorOffset(change, txns, { ...at, pipeline, appId, lastOffset: mirrored });
+  }
+
+  private record(at: TopicPartition, decision: 'skip' | 'repeat', span: OffsetSpan): void {
+    recordOperatorRange(this.change, this.txns, this.pipeline, { ...at, ...span }, decision);
+  }
+
+  private setFact(at: TopicPartition, fact: PartitionFact, value: bigint): void {
+    this.set(partitionEntry(this.pipeline, at, fact), value);
+  }
+
+  private set(appId: string, value: bigint): void {
+    swapEntry(this.change, this.txns, appId, value);
+  }
+}

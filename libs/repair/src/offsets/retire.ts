@@ -1,0 +1,22 @@
+import type { DeltaTable } from '@weir/delta';
+import { emptyLedgerChange, isRetired, isTopicRegistered, swapEntry, topicEntry } from '@weir/ledger';
+import { loadForRepair, untilSettled } from '../attempts.ts';
+import { notRegistered } from './reset.ts';
+
+/** Stops a topic from holding back complete-through. Its offsets stay, so it can be read again later. */
+export function retireTopic(
+  table: DeltaTable,
+  pipeline: string,
+  topic: string,
+): Promise<{ readonly version: number | null }> {
+  return untilSettled<{ version: number | null }>(table, async () => {
+    const snapshot = await loadForRepair(table, pipeline);
+    if (!isTopicRegistered(snapshot.txns, pipeline, topic)) throw notRegistered(table, pipeline, topic);
+    if (isRetired(snapshot.txns, pipeline, topic)) return { version: null };
+    const change = emptyLedgerChange();
+    swapEntry(change, snapshot.txns, topicEntry(pipeline, topic, 'retired'), 1n);
+    const purpose = { operation: 'RETIRE TOPIC', notes: { pipeline, topic } };
+    const outcome = await table.commit(snapshot, { ...purpose, ...change });
+    return outcome.kind === 'committed' ? { version: outcome.version } : undefined;
+  });
+}
