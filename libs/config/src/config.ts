@@ -76,6 +76,8 @@ export interface StorageConfig {
 export interface PipelineConfig {
   readonly name: string;
   readonly origin: string;
+  /** Set when this is one table of a pipeline whose location holds `{topic}`. */
+  readonly tableTopic?: string;
   readonly source: SourceConfig | undefined;
   readonly table: TableConfig;
   readonly filter: SourceText | undefined;

@@ -2,4 +2,5 @@ export type * from './config.ts';
 export * from './load.ts';
 export { editorSchema } from './schema.ts';
 export * from './select.ts';
+export * from './topics.ts';
 export { parseDurationMs, parseSizeBytes, parseTimeMs } from './units.ts';

@@ -12,12 +12,8 @@ export interface Restriction {
 export const NOT_YET_SUPPORTED: readonly Restriction[] = [
   { path: 'kafka.sasl.mechanism', values: /^(oauthbearer|aws-msk-iam)$/ },
   { path: 'schemaRegistry' },
-  { path: 'storage.logStore.type', values: /^(dynamodb|redis)$/ },
   { path: 'pipelines.source.format', values: /^(avro|protobuf|raw|csv|parquet)$/ },
   { path: 'pipelines.source.envelope', values: /^(debezium|connect)$/ },
-  { path: 'pipelines.source.pattern' },
-  { path: 'pipelines.source.exclude' },
-  { path: 'pipelines.table.location', values: /\{topic\}/ },
   { path: 'pipelines.write.mode', values: /^(dedupe|upsert)$/ },
   { path: 'pipelines.iceberg' },
 ];

@@ -2,6 +2,9 @@
 import { WeirError } from '@weir/errors';
 import type { KafkaConfig, PipelineConfig, SourceConfig, WeirConfig } from './config.ts';
 import { didYouMean, quote } from './mistake.ts';
+import { hasTablePerTopic, pipelineForTopic, readsTopic, selectorOf } from './topics.ts';
+
+const TOPIC_NAME = /^(?!\.\.?$)[\w.-]+$/;
 
 /** The named pipeline, or all of them. Never empty. */
 export function selectPipelines(config: WeirConfig, name?: string): readonly PipelineConfig[] {
@@ -11,11 +14,23 @@ export function selectPipelines(config: WeirConfig, name?: string): readonly Pip
     });
   }
   if (name === undefined) return config.pipelines;
-  const selected = config.pipelines.filter((pipeline) => pipeline.name === name);
+  const selected = config.pipelines.flatMap((pipeline) => selectedPart(pipeline, name) ?? []);
   if (selected.length > 0) return selected;
   const names = config.pipelines.map((pipeline) => pipeline.name);
   const message = `${config.origin} has no pipeline named ${quote(name)}${didYouMean(name, names)}`;
   throw new WeirError('usage', 'unknown_pipeline', message, { hint: `Its pipelines: ${names.join(', ')}.` });
+}
+
+/** `NAME/TOPIC` selects one table of a pipeline that has a table for each topic. */
+function selectedPart(pipeline: PipelineConfig, selector: string): PipelineConfig | undefined {
+  if (pipeline.name === selector || selectorOf(pipeline) === selector) return pipeline;
+  const topic = selector.slice(pipeline.name.length + 1);
+  const isOwnTopic =
+    selector.startsWith(`${pipeline.name}/`) &&
+    TOPIC_NAME.test(topic) &&
+    hasTablePerTopic(pipeline) &&
+    readsTopic(pipeline.source!, topic);
+  return isOwnTopic ? pipelineForTopic(pipeline, topic) : undefined;
 }
 
 export function requireKafka(config: WeirConfig): KafkaConfig {

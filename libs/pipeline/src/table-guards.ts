@@ -1,5 +1,5 @@
 /** States of a table in which its offsets cannot be trusted. Each stops the pipeline. */
-import type { PipelineConfig } from '@weir/config';
+import { type PipelineConfig, readsTopic, selectorOf } from '@weir/config';
 import type { DeltaTable, Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import { registeredPartitions } from '@weir/ledger';
@@ -46,14 +46,14 @@ export async function assertNoReingestion(snapshot: Snapshot, config: PipelineCo
   const { name, source, table } = config;
   const registered = registeredPartitions(snapshot.txns);
   if (registered.some(({ pipeline }) => pipeline === name)) return;
-  const earlier = registered.find(({ topic }) => source?.topics.includes(topic));
+  const earlier = registered.find(({ topic }) => source !== undefined && readsTopic(source, topic));
   if (earlier !== undefined) {
     throw new WeirError(
       'stop',
       'pipeline_renamed',
       `${table.location} holds offsets of topic ${earlier.topic} under pipeline ${earlier.pipeline}, and none under ${name}; reading it again would repeat rows`,
       {
-        hint: `Name the pipeline ${earlier.pipeline} again, or run: weir offsets adopt -p ${name} --from weir:${earlier.pipeline}`,
+        hint: `Name the pipeline ${earlier.pipeline} again, or run: weir offsets adopt -p ${selectorOf(config)} --from weir:${earlier.pipeline}`,
       },
     );
   }

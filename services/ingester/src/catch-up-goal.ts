@@ -24,7 +24,9 @@ export class CatchUpGoal {
 
   /** Whether the survey set any target. */
   observe({ topics, mark }: Survey): boolean {
-    const unseen = topics.filter((topic) => this.unseenTopics.delete(topic.name));
+    // Of a pattern's topics, only those that the first survey finds were there at the start.
+    const isFirst = this.targets.size === 0;
+    const unseen = topics.filter((topic) => this.unseenTopics.delete(topic.name) || isFirst);
     for (const partition of unseen.flatMap(partitionsOf)) {
       const name = partitionName(partition);
       this.targets.set(name, { ...partition, highWatermark: mark.highWatermarks.get(name)! });
@@ -38,6 +40,7 @@ export class CatchUpGoal {
 
   isMet(txns: Txns): boolean {
     return (
+      this.targets.size > 0 &&
       this.unseenTopics.size === 0 &&
       this.partitions.every(
         (target) => !this.wantsMore(target, nextOffsetOf(txns, this.pipeline, target) ?? 0n),

@@ -180,7 +180,7 @@ export class Flusher {
   private async stopAt(bad: NonNullable<EncodedBatch['stoppedAt']>): Promise<void> {
     const { name } = this.table.config;
     const { txns } = (await this.table.refresh())!;
-    if (nextOffsetOf(txns, name, bad) === bad.offset) throw badRecord(name, bad);
+    if (nextOffsetOf(txns, name, bad) === bad.offset) throw badRecord(this.table.config, bad);
     this.isDraining = true;
   }
 

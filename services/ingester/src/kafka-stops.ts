@@ -1,13 +1,14 @@
 /** The ways in which Kafka can stop matching the table. Each needs an operator's decision. */
+import { type PipelineConfig, selectorOf } from '@weir/config';
 import { WeirError } from '@weir/errors';
 import { partitionName, type TopicPartition } from '@weir/kafka';
 import type { BadRecord } from '@weir/pipeline';
 
-function reset(pipeline: string, topic: string, to: string): string {
-  return `weir offsets reset -p ${pipeline} --topic ${topic} --to ${to}`;
+function reset(pipeline: PipelineConfig, topic: string, to: string): string {
+  return `weir offsets reset -p ${selectorOf(pipeline)} --topic ${topic} --to ${to}`;
 }
 
-export function topicReplaced(pipeline: string, topic: string): WeirError {
+export function topicReplaced(pipeline: PipelineConfig, topic: string): WeirError {
   return new WeirError(
     'stop',
     'topic_replaced',
@@ -17,7 +18,7 @@ export function topicReplaced(pipeline: string, topic: string): WeirError {
 }
 
 export function recordsExpired(
-  pipeline: string,
+  pipeline: PipelineConfig,
   at: TopicPartition,
   nextOffset: bigint,
   logStart: bigint,
@@ -31,7 +32,7 @@ export function recordsExpired(
 }
 
 export function logTruncated(
-  pipeline: string,
+  pipeline: PipelineConfig,
   at: TopicPartition,
   nextOffset: bigint,
   logEnd: bigint,
@@ -46,7 +47,7 @@ export function logTruncated(
   );
 }
 
-export function badRecord(pipeline: string, bad: BadRecord): WeirError {
+export function badRecord(pipeline: PipelineConfig, bad: BadRecord): WeirError {
   const skip = reset(pipeline, bad.topic, `${bad.partition}=${bad.offset + 1n}`);
   return new WeirError(
     'stop',

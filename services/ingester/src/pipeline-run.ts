@@ -1,5 +1,6 @@
 /** One pipeline, from start to stop. A single loop decides; fetches, surveys and flushes only wake it. */
 import { type Clock, Wakeup } from '@weir/clock';
+import { selectorOf } from '@weir/config';
 import type { Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import type { KafkaCluster, TopicPartition } from '@weir/kafka';
@@ -55,7 +56,7 @@ export class PipelineRun implements MemoryUser {
     const { config, env, options, memory } = context;
     const { name, source, flush, commit } = config;
     const { signal } = this.ended;
-    const logger = env.logger.child({ pipeline: name });
+    const logger = env.logger.child({ pipeline: selectorOf(config) });
     this.clock = env.clock;
     this.wakeup = new Wakeup(env.clock);
     this.cluster = env.connectKafka();
@@ -84,7 +85,12 @@ export class PipelineRun implements MemoryUser {
     const { table, cluster, troubles, watchdog, intake, flusher, goal } = this;
     const parts = { table, cluster, troubles, watchdog };
     const wantedMs = goal === undefined ? flush.intervalMs : 0;
-    const intervalMs = Math.min(MAX_SURVEY_INTERVAL_MS, Math.max(MIN_SURVEY_INTERVAL_MS, wantedMs));
+    const intervalMs = (): number =>
+      Math.max(
+        Math.min(MAX_SURVEY_INTERVAL_MS, wantedMs),
+        MIN_SURVEY_INTERVAL_MS,
+        options.minSurveyIntervalMs?.() ?? 0,
+      );
     this.watch = new TopicWatch({
       ...parts,
       intervalMs,

@@ -1,4 +1,5 @@
 /** What a run has done so far, for people to watch. Nothing depends on it. */
+import { type PipelineConfig, selectorOf } from '@weir/config';
 import type { Snapshot } from '@weir/delta';
 import { partitionName } from '@weir/kafka';
 import { registeredPartitions } from '@weir/ledger';
@@ -31,7 +32,7 @@ export class ProgressTally {
   private skipped = 0;
   private mark: Mark | undefined;
 
-  constructor(private readonly pipeline: string) {}
+  constructor(private readonly config: PipelineConfig) {}
 
   noteMark(mark: Mark): void {
     this.mark = mark;
@@ -44,10 +45,10 @@ export class ProgressTally {
   }
 
   report(state: PipelineState, snapshot: Snapshot | undefined, cause: Error | undefined): PipelineProgress {
-    const { pipeline, rows, deadLetters, skipped } = this;
-    const lag = snapshot && this.mark && lagOf(snapshot, pipeline, this.mark);
+    const { config, rows, deadLetters, skipped } = this;
+    const lag = snapshot && this.mark && lagOf(snapshot, config.name, this.mark);
     return {
-      pipeline,
+      pipeline: selectorOf(config),
       state,
       rows,
       deadLetters,

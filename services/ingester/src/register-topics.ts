@@ -9,6 +9,7 @@ import {
   nextOffsetOf,
   type PartitionStart,
   register,
+  registeredPartitions,
   type Txns,
 } from '@weir/ledger';
 import { assertNoReingestion, newTableFields, type PipelineTable } from '@weir/pipeline';
@@ -24,10 +25,12 @@ export async function registerTopics(
   const { name, source } = table.config;
   for (let snapshot = loaded; ; snapshot = (await table.state()).snapshot) {
     const txns: Txns = snapshot?.txns ?? new Map();
+    // A topic that joins a running pipeline is read whole.
+    const startFrom = registeredPartitions(txns, name).length === 0 ? source?.startFrom : 'earliest';
     const starts: PartitionStart[] = [];
     for (const topic of topics) {
-      if (isTopicReplaced(txns, name, topic)) throw topicReplaced(name, topic.name);
-      starts.push(...(await startsOfNewPartitions(cluster, txns, name, topic, source?.startFrom)));
+      if (isTopicReplaced(txns, name, topic)) throw topicReplaced(table.config, topic.name);
+      starts.push(...(await startsOfNewPartitions(cluster, txns, name, topic, startFrom)));
     }
     const ledger = register(txns, name, topics, starts);
     if (ledger.txns.size === 0) return;

@@ -1,5 +1,5 @@
 /** Keeps one pipeline running: builds it afresh when it stalls, and knows what to tell a probe. */
-import type { PipelineConfig } from '@weir/config';
+import { type PipelineConfig, selectorOf } from '@weir/config';
 import { WeirError } from '@weir/errors';
 import type { MemoryBudget } from './memory-budget.ts';
 import { PipelineRun } from './pipeline-run.ts';
@@ -23,7 +23,7 @@ export class Supervisor {
     private readonly options: RunOptions,
     private readonly memory: MemoryBudget,
   ) {
-    this.tally = new ProgressTally(config.name);
+    this.tally = new ProgressTally(config);
     this.current = this.newRun();
   }
 
@@ -61,7 +61,7 @@ export class Supervisor {
     const message = `No progress and no error for ${STALL_AFTER_MS / 60_000} minutes in: ${activity}`;
     if (this.options.untilCaughtUp && this.stallsInARow > 1)
       throw new WeirError('failed', 'stalled', message);
-    this.env.logger.error(`${message}; rebuilding the consumer`, { pipeline: this.config.name });
+    this.env.logger.error(`${message}; rebuilding the consumer`, { pipeline: selectorOf(this.config) });
   }
 
   private newRun(): PipelineRun {

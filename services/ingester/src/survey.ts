@@ -5,6 +5,7 @@ import {
   partitionsOf,
   type TopicInfo,
   type TopicPartition,
+  topicNamesOf,
 } from '@weir/kafka';
 import { epochEntry, isTopicReplaced, nextOffsetOf, registeredPartitions } from '@weir/ledger';
 import type { PipelineTable } from '@weir/pipeline';
@@ -24,7 +25,7 @@ export async function surveyPipeline(table: PipelineTable, cluster: KafkaCluster
   const timeMs = Math.floor(table.env.clock.nowMs());
   // The table before the watermarks: another instance's commit must not look like a truncated log.
   const before = await table.refresh();
-  const topics = await cluster.describeTopics(source!.topics);
+  const topics = await cluster.describeTopics(await topicNamesOf(source!, cluster));
   await registerTopics(table, before, cluster, topics);
 
   const partitions = topics.flatMap(partitionsOf);
@@ -35,7 +36,7 @@ export async function surveyPipeline(table: PipelineTable, cluster: KafkaCluster
   for (const registered of before === undefined ? [] : registeredPartitions(before.txns, name)) {
     const logEnd = highWatermarks.get(partitionName(registered));
     if (logEnd !== undefined && logEnd < registered.nextOffset) {
-      throw logTruncated(name, registered, registered.nextOffset, logEnd);
+      throw logTruncated(table.config, registered, registered.nextOffset, logEnd);
     }
   }
   return { topics, mark: { timeMs, epoch: before?.txns.get(epochEntry(name)), highWatermarks } };
@@ -52,7 +53,8 @@ export async function assertNotExpired(
   const [topic] = await cluster.describeTopics([partition.topic]);
   // The table after the log start: this process may only have been asleep while another went on.
   const { txns } = (await table.refresh())!;
-  if (topic !== undefined && isTopicReplaced(txns, name, topic)) throw topicReplaced(name, topic.name);
+  if (topic !== undefined && isTopicReplaced(txns, name, topic))
+    throw topicReplaced(table.config, topic.name);
   const nextOffset = nextOffsetOf(txns, name, partition)!;
-  if (logStart! > nextOffset) throw recordsExpired(name, partition, nextOffset, logStart!);
+  if (logStart! > nextOffset) throw recordsExpired(table.config, partition, nextOffset, logStart!);
 }

@@ -15,7 +15,7 @@ export interface WatchOptions {
   readonly cluster: KafkaCluster;
   readonly troubles: Troubles;
   readonly watchdog: Watchdog;
-  readonly intervalMs: number;
+  readonly intervalMs: () => number;
   readonly signal: AbortSignal;
   readonly onSurvey: (survey: Survey) => void;
 }
@@ -64,7 +64,7 @@ export class TopicWatch {
         troubles.report('survey', error);
       }
       watchdog.done('survey');
-      await this.wakeup.wait(failures === 0 ? intervalMs : Math.min(intervalMs, failures * RETRY_STEP_MS));
+      await this.wakeup.wait(Math.min(intervalMs(), failures === 0 ? Infinity : failures * RETRY_STEP_MS));
     }
   }
 
@@ -81,13 +81,14 @@ export class TopicWatch {
     // An instance may have died between its commit and publishing that commit's dead letters.
     if (table.snapshot !== undefined) await table.outbox.publishPending(table.snapshot);
 
-    const missing = table.config.source!.topics.filter((name) => !this.found.has(name));
-    if (missing.length > 0) {
-      throw new WeirError(
-        'transient',
-        'kafka_topic_missing',
-        `Topic ${missing.join(', ')} does not exist yet`,
-      );
+    const { topics, pattern } = table.config.source!;
+    const missing = topics.filter((name) => !this.found.has(name));
+    if (missing.length > 0 || this.found.size === 0) {
+      const message =
+        pattern === undefined
+          ? `Topic ${missing.join(', ')} does not exist yet`
+          : `No topic matches ${pattern} yet`;
+      throw new WeirError('transient', 'kafka_topic_missing', message);
     }
   }
 

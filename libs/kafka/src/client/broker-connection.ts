@@ -70,18 +70,23 @@ export class BrokerConnection {
       address: this.address,
       sasl: this.settings.sasl,
       connectTimeoutMs: CONNECT_TIMEOUT_MS,
-      openSocket: (onConnect) => this.openSocket(tlsOptions, onConnect),
+      openSocket: (onConnect, onread) => this.openSocket(tlsOptions, onConnect, onread),
     });
     await handle.broker.connect();
     return handle;
   }
 
-  private openSocket(tlsOptions: tls.ConnectionOptions | undefined, onConnect: () => void): Socket {
+  private openSocket(
+    tlsOptions: tls.ConnectionOptions | undefined,
+    onConnect: () => void,
+    onread: net.OnReadOpts,
+  ): Socket {
     if (this.socket !== undefined || this.isClosed) throw new Error('the connection is closed');
     const { host, port } = this.address;
+    const target = { host, port, onread };
     const socket = tlsOptions
-      ? tls.connect({ host, port, servername: net.isIP(host) ? undefined : host, ...tlsOptions }, onConnect)
-      : net.connect({ host, port }, onConnect);
+      ? tls.connect({ ...target, servername: net.isIP(host) ? undefined : host, ...tlsOptions }, onConnect)
+      : net.connect(target, onConnect);
     socket.setKeepAlive(true, KEEP_ALIVE_MS).setNoDelay(true);
     socket.on('error', (error) => this.close(error));
     socket.on('end', () => this.close(new Error('the broker closed the connection')));

@@ -1,0 +1,127 @@
+/** A pipeline whose location holds `{topic}`. Each topic runs as a pipeline of its own, over one consumer. */
+import { retryTransient } from '@weir/clock';
+import { type PipelineConfig, pipelineForTopic } from '@weir/config';
+import { type KafkaCluster, SharedCluster, topicNamesOf } from '@weir/kafka';
+import type { MemoryBudget } from './memory-budget.ts';
+import type { IngestEnvironment, RunOptions } from './run-context.ts';
+import type { RunningTables } from './running-tables.ts';
+import { Supervisor } from './supervisor.ts';
+import { Troubles } from './troubles.ts';
+
+const MIN_DISCOVERY_INTERVAL_MS = 1000;
+const MAX_DISCOVERY_INTERVAL_MS = 10_000;
+const ONE_SHOT_RETRIES = 12;
+/** Each survey lists a table's log. Spacing them keeps an idle process to a few requests a second. */
+const SURVEY_SPACING_MS = 150;
+const MAX_SURVEY_INTERVAL_MS = 60_000;
+
+interface TopicRun {
+  readonly supervisor: Supervisor;
+  readonly end: AbortController;
+  readonly ended: Promise<void>;
+}
+
+export class FanOut {
+  private readonly cluster: KafkaCluster;
+  private readonly shared: SharedCluster;
+  private readonly troubles: Troubles;
+  private readonly runs: Map<string, TopicRun> = new Map();
+  private bug: { readonly error: unknown } | undefined;
+
+  constructor(
+    private readonly config: PipelineConfig,
+    private readonly env: IngestEnvironment,
+    private readonly options: RunOptions,
+    private readonly memory: MemoryBudget,
+    private readonly tables: RunningTables,
+  ) {
+    this.cluster = env.connectKafka();
+    this.shared = new SharedCluster(this.cluster, env.clock);
+    this.troubles = new Troubles(env.clock, env.logger.child({ pipeline: config.name }), () => {});
+  }
+
+  async run(): Promise<void> {
+    const { signal } = this.options;
+    const endAll = (): void => {
+      for (const { end } of this.runs.values()) end.abort();
+    };
+    signal.addEventListener('abort', endAll);
+    try {
+      await this.discover();
+    } catch (error) {
+      endAll();
+      if (!signal.aborted) this.tables.noteStop(this.config.name, error);
+    }
+    await Promise.all([...this.runs.values()].map((run) => run.ended));
+    signal.removeEventListener('abort', endAll);
+    await this.shared.close();
+    if (this.bug !== undefined) throw this.bug.error;
+  }
+
+  private async discover(): Promise<void> {
+    const { signal, untilCaughtUp } = this.options;
+    const { source, flush, name } = this.config;
+    const intervalMs = Math.min(
+      MAX_DISCOVERY_INTERVAL_MS,
+      Math.max(MIN_DISCOVERY_INTERVAL_MS, flush.intervalMs),
+    );
+    for (let isFirst = true; this.bug === undefined; isFirst = false) {
+      const topics = await this.listTopics();
+      if (signal.aborted) return;
+      if (isFirst && topics.length === 0)
+        this.env.logger.warn(`No topic matches ${source!.pattern} yet`, { pipeline: name });
+      for (const topic of topics) if (!this.runs.has(topic)) this.start(topic, isFirst);
+      if (untilCaughtUp || source!.pattern === undefined) return;
+      await this.retireAllBut(new Set(topics));
+      await this.env.clock.sleep(intervalMs, signal);
+      if (signal.aborted) return;
+    }
+  }
+
+  private async listTopics(): Promise<readonly string[]> {
+    const { signal, untilCaughtUp } = this.options;
+    const policy = { ...this.config.commit, retries: untilCaughtUp ? ONE_SHOT_RETRIES : Infinity };
+    const topics = await retryTransient(
+      { ...this.env, policy, signal, onRetry: (error) => this.troubles.report('discovery', error) },
+      () => topicNamesOf(this.config.source!, this.cluster),
+    );
+    this.troubles.clear('discovery');
+    return topics;
+  }
+
+  private start(topic: string, existedAtStart: boolean): void {
+    const own = pipelineForTopic(this.config, topic);
+    // `latest` must not skip the records that a new topic got before we noticed it.
+    const isFromStart = !existedAtStart && own.source!.startFrom === 'latest';
+    const config = isFromStart ? { ...own, source: { ...own.source!, startFrom: 'earliest' as const } } : own;
+    const end = new AbortController();
+    const env = { ...this.env, connectKafka: (): KafkaCluster => this.shared.open() };
+    const minSurveyIntervalMs = (): number =>
+      Math.min(MAX_SURVEY_INTERVAL_MS, this.runs.size * SURVEY_SPACING_MS);
+    const supervisor = new Supervisor(
+      config,
+      env,
+      { ...this.options, signal: end.signal, minSurveyIntervalMs },
+      this.memory,
+    );
+    const ended = this.tables.run(supervisor).catch((error: unknown) => {
+      this.bug ??= { error };
+      for (const run of this.runs.values()) run.end.abort();
+    });
+    this.runs.set(topic, { supervisor, end, ended });
+  }
+
+  /** A deleted topic's table keeps what was read. If the name comes back, its new run sees another identity. */
+  private async retireAllBut(topics: ReadonlySet<string>): Promise<void> {
+    for (const [topic, { supervisor, end, ended }] of this.runs) {
+      if (topics.has(topic)) continue;
+      this.env.logger.warn(`Topic ${topic} is gone, so its table is no longer fed`, {
+        pipeline: this.config.name,
+      });
+      end.abort();
+      await ended;
+      this.runs.delete(topic);
+      this.tables.supervisors.delete(supervisor);
+    }
+  }
+}
