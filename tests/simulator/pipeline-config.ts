@@ -21,6 +21,11 @@ pipelines:
           from: cast(ts as timestamp)
       unknownFields: ignore
     filter: kind <> 'heartbeat'
+    compaction:
+      every: 4s
+      idleFor: 1s
+    vacuum:
+      every: 4s
     checks:
       not_a_refund: kind <> 'refund'
 `).pipelines[0]!;

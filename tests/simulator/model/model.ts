@@ -19,8 +19,8 @@ export interface Rule {
 export class Model {
   readonly main: TableModel;
   readonly deadLetters: TableModel;
-  /** Changes followed so far. */
-  changeCount = 0;
+  /** The codes of the stops for which this run has given cause. */
+  readonly justifiedStops: Set<string> = new Set();
   private readonly rules: Rule[];
 
   constructor(readonly world: World) {
@@ -35,7 +35,6 @@ export class Model {
 
   async follow(changes: readonly StoreChange[]): Promise<void> {
     for (const change of changes) {
-      this.changeCount++;
       const commit = (await this.main.apply(change)) ?? (await this.deadLetters.apply(change));
       if (commit) await this.noteCommit(commit);
       for (const rule of this.rules) await rule.afterChange?.(change);

@@ -1,44 +1,14 @@
 /** Maintenance, each run as a process of its own, so that faults hit it too. */
-import type { PipelineConfig } from '@weir/config';
-import type { DeltaTable } from '@weir/delta';
-import { DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledger';
-import type { TableAccess } from '@weir/pipeline';
-import { type MaintenanceOptions, optimizeTable, vacuumTable } from '@weir/writes';
-import type { SimulatedProcess } from '../world/simulated-process.ts';
-import type { Program } from '../world/world.ts';
+import { type PassReport, runCompactor, tablesOf } from '@weir/compactor';
+import { pendingOutboxKeys } from '@weir/ledger';
+import { optimizeTable, vacuumTable } from '@weir/writes';
+import { Violation } from '../model/violation.ts';
+import { command } from './command.ts';
 import type { Operation } from './operation.ts';
 
 const DAY_MS = 86_400_000;
-
-export interface Command {
-  readonly process: SimulatedProcess;
-  readonly table: DeltaTable;
-  readonly deadLetters: DeltaTable;
-  readonly access: TableAccess;
-  readonly options: MaintenanceOptions;
-}
-
-/** A command may give up after its retries, and may end with one of its own `refusals`. */
-export function command(
-  name: string,
-  config: PipelineConfig,
-  run: (command: Command) => Promise<unknown>,
-  refusals: readonly string[] = [],
-): Program {
-  return {
-    name,
-    config,
-    async run(process) {
-      const { env, signal } = process;
-      const access = { retry: config.commit, signal, logger: env.logger };
-      const table = env.openTable(config.table.location, access);
-      const deadLetters = env.openTable(`${config.table.location}/${DEAD_LETTER_FOLDER}`, access);
-      await run({ process, table, deadLetters, access, options: { ...env, ...access } });
-      await table.idle();
-    },
-    excuses: ({ kind, code }) => kind === 'transient' || code === 'no_table' || refusals.includes(code),
-  };
-}
+/** The store's faults, and lost races, which the next pass mends. */
+const PASSING_FAULTS = new Set(['delete_failed', 'commit_contention']);
 
 export const VACUUM: Operation = {
   name: 'VACUUM at zero retention',
@@ -73,4 +43,22 @@ export const LOG_CLEAN_UP: Operation = {
   },
 };
 
-export const CHORES: readonly Operation[] = [VACUUM, OPTIMIZE, LOG_CLEAN_UP];
+const COMPACTOR: Operation = {
+  name: 'compactor',
+  weight: 2,
+  start(world, { config }) {
+    const onPass = ({ errors }: PassReport): void =>
+      world.check(() => {
+        const error = errors.find(({ kind, code }) => kind !== 'transient' && !PASSING_FAULTS.has(code));
+        if (error) throw new Violation('no needless stop', `a pass failed with ${error.code}`, error);
+      });
+    const compactor = world.spawn(
+      command('compactor', config, ({ process: { env, signal } }) =>
+        runCompactor(tablesOf([config]), env, { signal, observer: { onPass } }),
+      ),
+    );
+    world.scheduler.after(world.dice.between(1000, 10_000), () => compactor.terminate());
+  },
+};
+
+export const CHORES: readonly Operation[] = [COMPACTOR, VACUUM, OPTIMIZE, LOG_CLEAN_UP];

@@ -15,6 +15,7 @@ export function connectKafka(process: SimulatedProcess): KafkaCluster {
     });
   return {
     describeTopics: (names) => send(() => kafka.describeTopics(names)),
+    listTopicNames: () => send(() => kafka.listTopicNames()),
     listOffsets: (partitions, query) => send(() => kafka.listOffsets(partitions, query)),
     fetch: (positions, limits) => send(() => kafka.fetch(positions, limits)),
     leaderOf: () => kafka.leaderOf(),

@@ -108,7 +108,8 @@ export class World {
         process.end('exits');
       } catch (error) {
         const code = error instanceof WeirError ? error.code : 'a bug';
-        if (error instanceof WeirError && program.excuses(error, process)) this.count(`exit: ${code}`);
+        const isExcused = error instanceof WeirError && program.excuses(error, process);
+        if (isExcused || this.model.justifiedStops.has(code)) this.count(`exit: ${code}`);
         else {
           const message = `${process.name} ended with ${code}: ${messageOf(error)}`;
           this.failure ??= { error: new Violation('no needless stop', message, error) };

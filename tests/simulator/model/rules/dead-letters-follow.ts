@@ -1,64 +1,52 @@
-/** The dead-letter table takes each staged file that the main table commits, once, and nothing else. */
+/** The dead-letter table and the outbox hold between them just the dead letters that the main table committed. */
 import { isSlot, pendingKeys, stagedKey } from '../entries.ts';
 import type { Model, Rule } from '../model.ts';
 import type { ObservedCommit, TableModel } from '../table-model.ts';
 import { Violation } from '../violation.ts';
 
 const RULE = 'dead letters follow';
+const CORRECTIONS = 'weir:corrections';
 
 export class DeadLettersFollow implements Rule {
+  /** The dead letters of each version of the main table. */
+  private readonly owed: (readonly string[])[] = [];
+
   constructor(private readonly model: Model) {}
 
   afterCommit(commit: ObservedCommit): void {
-    const slots = [...commit.txns.keys()].filter(isSlot);
-    if (commit.table === this.model.main) this.checkStaging(commit, slots);
-    else this.checkPublishing(commit, slots);
+    const { main, deadLetters } = this.model;
+    if (commit.table === main) this.noteStaging(commit);
+    if (this.isCorrectionPending) return;
+    const found = [
+      ...namesIn(deadLetters, [...deadLetters.newest.files]),
+      ...namesIn(main, pendingKeys(main.newest, deadLetters.newest)),
+    ];
+    const [foundText, owedText] = [found, this.owed.at(-1)!].map((names) => names.toSorted().join(' '));
+    if (foundText === owedText) return;
+    throw new Violation(RULE, `after ${commit.call} the dead letters are [${foundText}], not [${owedText}]`);
   }
 
   awaited(): string | undefined {
+    if (this.isCorrectionPending) return 'a correction of the dead letters is not applied';
     const [key] = pendingKeys(this.model.main.newest, this.model.deadLetters.newest);
     return key && `${key} is not published`;
   }
 
-  private checkStaging({ before, after }: ObservedCommit, slots: readonly string[]): void {
-    for (const slot of slots) {
-      const held = before.txns.get(slot) ?? 0n;
-      if (after.txns.get(slot) !== held + 1n) {
-        throw new Violation(
-          RULE,
-          `version ${after.version} moves ${slot} from ${held} to ${after.txns.get(slot)}`,
-        );
-      }
-      if ((this.model.deadLetters.newest.txns.get(slot) ?? 0n) !== held) {
-        throw new Violation(RULE, `version ${after.version} overwrites ${slot}, whose file is not published`);
-      }
-    }
+  /** A restore has been committed, and has not reached the dead-letter table yet. */
+  private get isCorrectionPending(): boolean {
+    const { main, deadLetters } = this.model;
+    return main.newest.txns.get(CORRECTIONS) !== deadLetters.newest.txns.get(CORRECTIONS);
   }
 
-  private checkPublishing(commit: ObservedCommit, slots: readonly string[]): void {
-    const { table, before, after, added, removed } = commit;
-    const { main } = this.model;
-    for (const slot of slots) {
-      const sequence = after.txns.get(slot);
-      if (sequence === main.newest.txns.get(slot) && sequence === (before.txns.get(slot) ?? 0n) + 1n)
-        continue;
-      throw new Violation(
-        RULE,
-        `dead-letter version ${after.version} publishes ${slot} ${sequence} out of turn`,
-      );
+  private noteStaging({ table, operation, parameters, txns, before, after }: ObservedCommit): void {
+    const slots = [...txns.keys()].filter(isSlot);
+    for (const slot of txns.has(CORRECTIONS) ? [...slots, CORRECTIONS] : slots) {
+      if (this.model.deadLetters.newest.txns.get(slot) === before.txns.get(slot)) continue;
+      throw new Violation(RULE, `version ${after.version} overwrites ${slot}, whose file is not published`);
     }
-    const staged = slots.map((slot) => stagedKey(main.newest, slot));
-    const dropped = removed.filter((key) => before.files.has(key));
-    const expected = [...namesIn(main, staged), ...namesIn(table, dropped)].sort().join();
-    const found = namesIn(
-      table,
-      added.filter((key) => !before.files.has(key)),
-    )
-      .sort()
-      .join();
-    if (found !== expected) {
-      throw new Violation(RULE, `dead-letter version ${after.version} adds [${found}], not [${expected}]`);
-    }
+    const earlier = this.owed[operation === 'RESTORE' ? Number(parameters.version) : before.version] ?? [];
+    const staged = slots.map((slot) => stagedKey(after, slot));
+    this.owed.push([...earlier, ...namesIn(table, staged)]);
   }
 }
 

@@ -29,6 +29,7 @@ export class ExactlyOnce implements Rule {
       for (const record of read) this.readings.set(record, (this.readings.get(record) ?? 0) + 1);
     }
     for (const partition of operation === 'RESTORE' ? this.partitions() : moved) {
+      this.checkStart(commit, partition);
       this.checkReadings(after, partition);
     }
   }
@@ -123,6 +124,15 @@ export class ExactlyOnce implements Rule {
       for (const record of step) this.readings.set(record, (this.readings.get(record) ?? 0) + 1);
       version--;
     }
+  }
+
+  /** `startFrom` is decided once, for the partitions that exist then. Later ones are read whole. */
+  private checkStart({ writer, before, after }: ObservedCommit, partition: number): void {
+    if (nextOffsetAt(before, partition) !== undefined) return;
+    const start = numberAt(after, partitionEntry(partition, 'start')) ?? 0;
+    const query = writer.config.source!.startFrom === 'latest' ? 'last-stable' : 'earliest';
+    const latest = before.version < 0 ? this.model.world.producer.log(partition).offset(query) : 0;
+    if (start > latest) throw broken(after, `starts partition ${partition} at ${start}`);
   }
 
   /** Once below the offset and never beyond it, unless the log says that an operator chose otherwise. */

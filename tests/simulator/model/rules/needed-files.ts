@@ -23,7 +23,8 @@ export class NeededFiles implements Rule {
   }
 
   afterChange({ key, writer, after }: StoreChange): void {
-    if (key.includes('_delta_log/')) return;
+    // A lost part of a correction shows when it cannot be applied.
+    if (key.includes('_delta_log/') || key.startsWith('_weir/corrections/')) return;
     if (after === undefined) {
       const need = this.needFor(key);
       if (need) throw new Violation(RULE, `${writer.name} deleted ${key}, which ${need} needs`);

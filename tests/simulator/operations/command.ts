@@ -1,0 +1,37 @@
+import type { PipelineConfig } from '@weir/config';
+import type { DeltaTable } from '@weir/delta';
+import { DEAD_LETTER_FOLDER } from '@weir/ledger';
+import type { TableAccess } from '@weir/pipeline';
+import type { MaintenanceOptions } from '@weir/writes';
+import type { SimulatedProcess } from '../world/simulated-process.ts';
+import type { Program } from '../world/world.ts';
+
+export interface Command {
+  readonly process: SimulatedProcess;
+  readonly table: DeltaTable;
+  readonly deadLetters: DeltaTable;
+  readonly access: TableAccess;
+  readonly options: MaintenanceOptions;
+}
+
+/** A command may give up after its retries, and may end with one of its own `refusals`. */
+export function command(
+  name: string,
+  config: PipelineConfig,
+  run: (command: Command) => Promise<unknown>,
+  refusals: readonly string[] = [],
+): Program {
+  return {
+    name,
+    config,
+    async run(process) {
+      const { env, signal } = process;
+      const access = { retry: config.commit, signal, logger: env.logger };
+      const table = env.openTable(config.table.location, access);
+      const deadLetters = env.openTable(`${config.table.location}/${DEAD_LETTER_FOLDER}`, access);
+      await run({ process, table, deadLetters, access, options: { ...env, ...access } });
+      await table.idle();
+    },
+    excuses: ({ kind, code }) => kind === 'transient' || code === 'no_table' || refusals.includes(code),
+  };
+}

@@ -1,0 +1,85 @@
+/** What an operator does to a table while its ingesters run. */
+import type { PipelineConfig } from '@weir/config';
+import { type ResetTarget, resetOffsets, restoreTable } from '@weir/repair';
+import { retryOf } from '@weir/writes';
+import { nextOffsetAt } from '../model/entries.ts';
+import { TOPIC } from '../world/producer.ts';
+import type { Program } from '../world/world.ts';
+import { command } from './command.ts';
+import type { Operation } from './operation.ts';
+
+const OPERATOR_LOOKS_EVERY_MS = 4000;
+
+function reset(config: PipelineConfig, to: ResetTarget, allowDuplicates: boolean): Program {
+  return command(
+    'reset',
+    config,
+    ({ process, table, options }) =>
+      resetOffsets({
+        table,
+        cluster: process.env.connectKafka(),
+        pipeline: config.name,
+        topics: [TOPIC],
+        to,
+        allowDuplicates,
+        execute: true,
+        retry: retryOf(options),
+      }),
+    ['would_duplicate', 'offset_out_of_range'],
+  );
+}
+
+export const RESET: Operation = {
+  name: 'reset',
+  weight: 2,
+  start(world, { config }) {
+    const { dice, producer } = world;
+    const partition = dice.between(0, producer.partitionCount - 1);
+    const offset = BigInt(dice.between(0, Number(producer.log(partition).offset('last-stable'))));
+    const one = { offsets: new Map([[partition, offset]]) };
+    world.spawn(reset(config, dice.pick<ResetTarget>(['earliest', 'latest', one, one]), dice.chance(0.8)));
+  },
+};
+
+export const RESTORE: Operation = {
+  name: 'restore',
+  weight: 2,
+  start(world, { config }) {
+    const newest = Math.max(0, world.model.main.newest.version);
+    const request = { location: config.table.location, version: world.dice.between(newest >> 1, newest) };
+    world.spawn(
+      command('restore', config, ({ process, access }) => restoreTable(process.env, { ...request, access }), [
+        'version_not_spared',
+        'restore_files_missing',
+        'no_such_version',
+      ]),
+    );
+  },
+};
+
+/** Kafka drops old records. Only if the table then needs them may a pipeline stop, and an operator skips them. */
+const EXPIRY: Operation = {
+  name: 'topic retention',
+  weight: 1,
+  start(world, fleet) {
+    const { dice, model, producer, scheduler } = world;
+    const partition = dice.between(0, producer.partitionCount - 1);
+    const log = producer.log(partition);
+    log.deleteBefore(BigInt(dice.between(Number(log.offset('earliest')), Number(log.offset('last-stable')))));
+    const isOvertaken = (): boolean =>
+      (nextOffsetAt(model.main.newest, partition) ?? Infinity) < log.offset('earliest');
+    const justifyStop = (): void => {
+      if (isOvertaken()) model.justifiedStops.add('kafka_data_lost');
+    };
+    const look = (): void => {
+      const to = { offsets: new Map([[partition, log.offset('earliest')]]) };
+      if (isOvertaken()) world.spawn(reset(fleet.config, to, false));
+      scheduler.after(OPERATOR_LOOKS_EVERY_MS, look);
+    };
+    justifyStop();
+    model.addRule({ afterCommit: justifyStop });
+    scheduler.after(OPERATOR_LOOKS_EVERY_MS, look);
+  },
+};
+
+export const REPAIRS: readonly Operation[] = [RESET, RESTORE, EXPIRY];
