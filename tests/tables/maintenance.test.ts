@@ -29,7 +29,7 @@ async function lakeOn(store, shape = {}) {
 
 /** Incompressible rows that make a file of more than two parts. */
 async function fillBeyondTwoParts(lake: Lake) {
-  for (let file = 0; file < 3; file++) {
+  for (let file = 0; file < 4; file++) {
     await lake.append(...Array.from({ length: 6000 }, (_, row) => [file * 6000 + row, randomBytes(1000)]));
   }
 }
@@ -97,7 +97,7 @@ describeWith(['minio', 'python'], 'maintenance, judged by other engines', () => 
     expect(faults.map(({ hits }) => hits)).toEqual([1, 1]);
     expect(
       await readTable(`s3://${Bucket}/t`, 'delta-rs', 'select count(distinct id) n, count(blob) b from t'),
-    ).toEqual([{ n: 18_000, b: 18_000 }]);
+    ).toEqual([{ n: 24_000, b: 24_000 }]);
   });
 
   it('leaves extreme values and an older schema identical in every engine', async () => {
