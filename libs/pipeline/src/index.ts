@@ -6,6 +6,8 @@ export * from './environment.ts';
 export * from './filtered-offsets.ts';
 export * from './outbox.ts';
 export * from './pipeline-table.ts';
+export * from './rejected-offsets.ts';
 export * from './rows/index.ts';
+export * from './table-discovery.ts';
 export * from './table-guards.ts';
 export * from './worker-pool.ts';
