@@ -82,6 +82,8 @@ export interface GroupMember {
 export interface KafkaCluster {
   /** Those of the topics that exist. Never creates one. */
   describeTopics(names: readonly string[]): Promise<TopicInfo[]>;
+  /** Sorted, and without Kafka's own. */
+  listTopicNames(): Promise<string[]>;
   /** In the order asked. A time after the last record gives the last stable offset. */
   listOffsets(partitions: readonly TopicPartition[], query: OffsetQuery): Promise<bigint[]>;
   /** The last known leader, by which to group positions for `fetch`. */

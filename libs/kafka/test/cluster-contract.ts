@@ -26,7 +26,7 @@ export function clusterContract(open) {
       return records;
     };
     const join = async () => {
-      const seen = { partitions: undefined, errors: [] };
+      const seen = { partitions: undefined };
       const member = cluster.joinGroup({
         groupId: topic.name,
         sessionTimeoutMs: 6000,
@@ -34,7 +34,7 @@ export function clusterContract(open) {
           seen.partitions = assigned.map(({ partition }) => partition);
         },
         onHealthy: () => {},
-        onError: (error) => seen.errors.push(error),
+        onError: (error) => expect.soft(error).toMatchObject({ kind: 'transient' }),
       });
       onTestFinished(() => member.leave());
       member.subscribe([await describe()]);
@@ -161,6 +161,15 @@ export function clusterContract(open) {
 
     await first.member.leave();
     await soon(() => expect(second.seen.partitions).toEqual([0, 1, 2]));
+  });
+
+  it("lists topics, and not Kafka's own", async () => {
+    const { cluster, topic, join } = await setUp();
+    const { seen } = await join();
+    await soon(() => expect(seen.partitions).toEqual([0]));
+    const names = await cluster.listTopicNames();
+    expect(names).toContain(topic.name);
+    expect(names).not.toContain('__consumer_offsets');
   });
 
   it('mirrors offsets to the group, the last of them as it leaves', async () => {

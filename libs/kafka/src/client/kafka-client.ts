@@ -23,7 +23,13 @@ import { BrokerError, UNKNOWN_TOPIC } from './client-errors.ts';
 import { FETCH_API, fetchRequest, OLDEST_FETCH_VERSION } from './fetch-request.ts';
 import { ConsumerGroupMember } from './group-member.ts';
 import type { BrokerHandle } from './kafkajs-internals.ts';
-import { type BrokerAddress, METADATA_API, metadataRequest, type TopicMetadata } from './metadata-request.ts';
+import {
+  type BrokerAddress,
+  METADATA_API,
+  type Metadata,
+  metadataRequest,
+  type TopicMetadata,
+} from './metadata-request.ts';
 import { partitionsByTopic } from './partitions-by-topic.ts';
 
 export interface KafkaClientOptions extends ConnectionSettings {
@@ -51,9 +57,7 @@ export class KafkaClient implements KafkaCluster {
   constructor(private readonly options: KafkaClientOptions) {}
 
   async describeTopics(names: readonly string[]): Promise<TopicInfo[]> {
-    const { brokers, topics } = await this.callAnyBroker({ subject: 'a metadata request' }, (handle) =>
-      handle.send(metadataRequest(names, this.maxVersion(handle, METADATA_API))),
-    );
+    const { brokers, topics } = await this.metadata(names);
     this.brokers = brokers;
     const found: TopicInfo[] = [];
     for (const topic of topics) {
@@ -63,6 +67,11 @@ export class KafkaClient implements KafkaCluster {
       found.push({ name: topic.name, id: topic.id, partitionCount: topic.leaders.size });
     }
     return found;
+  }
+
+  async listTopicNames(): Promise<string[]> {
+    const { topics } = await this.metadata('all');
+    return topics.flatMap(({ name, isInternal }) => (isInternal ? [] : [name])).sort();
   }
 
   leaderOf({ topic, partition }: TopicPartition): number | undefined {
@@ -113,6 +122,12 @@ export class KafkaClient implements KafkaCluster {
   close(): void {
     this.isClosed = true;
     for (const connection of this.connections.values()) connection.close();
+  }
+
+  private metadata(topics: readonly string[] | 'all'): Promise<Metadata> {
+    return this.callAnyBroker({ subject: 'a metadata request' }, (handle) =>
+      handle.send(metadataRequest(topics, this.maxVersion(handle, METADATA_API))),
+    );
   }
 
   private maxVersion({ broker }: BrokerHandle, apiKey: number): number {

@@ -13,6 +13,7 @@ export interface TopicMetadata {
   readonly errorCode: number;
   readonly name: string;
   readonly id: string | undefined;
+  readonly isInternal: boolean;
   /** Each partition's leader; -1 while it has none. */
   readonly leaders: ReadonlyMap<number, number>;
 }
@@ -22,10 +23,14 @@ export interface Metadata {
   readonly topics: readonly TopicMetadata[];
 }
 
-export function metadataRequest(topics: readonly string[], brokerMaxVersion: number): WireRequest<Metadata> {
+export function metadataRequest(
+  topics: readonly string[] | 'all',
+  brokerMaxVersion: number,
+): WireRequest<Metadata> {
   const hasIds = brokerMaxVersion >= WITH_TOPIC_IDS;
   const writer = new WireWriter(hasIds);
-  writer.structs(topics, (name) => (hasIds ? writer.uuid(undefined) : writer).string(name));
+  if (topics === 'all') writer.nullArray();
+  else writer.structs(topics, (name) => (hasIds ? writer.uuid(undefined) : writer).string(name));
   writer.int8(0); // Do not create topics.
   if (hasIds) writer.int8(0).int8(0); // Do not list authorised operations.
   return {
@@ -54,7 +59,7 @@ function readTopic(reader: WireReader, hasIds: boolean): TopicMetadata {
   const errorCode = reader.int16();
   const name = reader.string();
   const id = hasIds ? reader.uuid() : undefined;
-  reader.skip(1); // Whether it is internal.
+  const isInternal = reader.boolean();
   const leaders = reader.structs((): [number, number] => {
     reader.skip(2); // The partition's error, which a leader of -1 also tells.
     const entry: [number, number] = [reader.int32(), reader.int32()];
@@ -65,5 +70,5 @@ function readTopic(reader: WireReader, hasIds: boolean): TopicMetadata {
     return entry;
   });
   if (hasIds) reader.skip(4); // Authorised operations.
-  return { errorCode, name, id, leaders: new Map(leaders) };
+  return { errorCode, name, id, isInternal, leaders: new Map(leaders) };
 }

@@ -47,6 +47,11 @@ export class WireWriter {
     return this;
   }
 
+  nullArray(): void {
+    if (this.flexible) this.varint(0);
+    else this.int32(-1);
+  }
+
   finish(): Buffer {
     this.endStruct();
     return Buffer.concat(this.parts);
@@ -85,6 +90,10 @@ export class WireReader {
 
   skip(size: number): void {
     this.advance(size);
+  }
+
+  boolean(): boolean {
+    return this.buffer.readUInt8(this.advance(1)) !== 0;
   }
 
   int16(): number {

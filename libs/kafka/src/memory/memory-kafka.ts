@@ -60,6 +60,10 @@ export class MemoryKafka implements KafkaCluster {
     });
   }
 
+  async listTopicNames(): Promise<string[]> {
+    return [...this.topics.keys()].sort();
+  }
+
   async listOffsets(partitions: readonly TopicPartition[], query: OffsetQuery): Promise<bigint[]> {
     return partitions.map((partition) => this.partition(partition).offset(query));
   }
