@@ -10,6 +10,7 @@ export type Fault = 'missing' | 'repeated' | 'unexpected';
 export type Exemption =
   | 'expired'
   | 'compacted'
+  | 'dead-letter-expired'
   | 'before-start'
   | 'earlier-filter'
   | 'skipped-by-operator'

@@ -1,5 +1,5 @@
 export type { Exemption, Fault, Finding } from './findings.ts';
-export type { Filter } from './partition-audit.ts';
-export type { PipelineTables } from './placed-offsets.ts';
+export type { AbsenceRules } from './partition-audit.ts';
 export * from './status.ts';
+export type { PipelineTables } from './table-pair.ts';
 export * from './verify.ts';

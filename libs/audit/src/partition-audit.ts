@@ -10,10 +10,14 @@ import {
 import { type Exemption, type Fault, Findings } from './findings.ts';
 import type { PartitionPlacements } from './placed-offsets.ts';
 
-/** The pipeline's filter, and those among some of a slice's offsets that it skips. */
-export interface Filter {
-  readonly text: string;
-  skipped(slice: RecordSlice, offsets: ReadonlySet<bigint>): ReadonlySet<bigint>;
+/** Picks from some of a slice's offsets. */
+type Probe = (slice: RecordSlice, offsets: ReadonlySet<bigint>) => ReadonlySet<bigint>;
+
+/** What in the pipeline's config explains a record that is in neither table. */
+export interface AbsenceRules {
+  readonly filter: { readonly text: string; readonly skipped: Probe } | undefined;
+  /** The dead letter of a record from before the cutoff may have been dropped for its age. */
+  readonly deadLetterExpiry: { readonly cutoffMs: number; readonly rejected: Probe } | undefined;
 }
 
 export class PartitionAudit {
@@ -34,7 +38,7 @@ export class PartitionAudit {
     private readonly at: RegisteredPartition,
     txns: Txns,
     private readonly placed: PartitionPlacements,
-    private readonly filter: Filter | undefined,
+    private readonly rules: AbsenceRules,
   ) {
     this.faults = new Findings(at);
     this.exemptions = new Findings(at);
@@ -42,14 +46,16 @@ export class PartitionAudit {
     this.readTo = this.startOffset;
     this.skips = operatorRanges(txns, at.pipeline, at, 'skip');
     this.repeats = operatorRanges(txns, at.pipeline, at, 'repeat');
-    this.otherFilterEnd = otherFilterEnd(txns, at.pipeline, at, filter?.text);
+    this.otherFilterEnd = otherFilterEnd(txns, at.pipeline, at, rules.filter?.text);
   }
 
   /** Slices come in order. Each record found in the table is struck off, so that what remains has no record. */
   check(slice: RecordSlice): void {
     this.passOver(slice.firstOffset, 'expired');
     this.readTo = slice.lastOffset + 1n;
+    const { filter, deadLetterExpiry } = this.rules;
     const absent = new Set<bigint>();
+    const absentAndOld = new Set<bigint>();
     readRecords(slice, (record) => {
       const offset = offsetOf(record);
       this.records++;
@@ -57,10 +63,14 @@ export class PartitionAudit {
       if (record.valueStart === ABSENT) this.tombstones++;
       else if (within(this.skips, offset)) this.exemptions.add('skipped-by-operator', offset);
       else absent.add(offset);
+      if (absent.has(offset) && record.timestampMs < (deadLetterExpiry?.cutoffMs ?? -Infinity))
+        absentAndOld.add(offset);
     });
-    const filtered = absent.size > 0 ? this.filter?.skipped(slice, absent) : undefined;
+    const filtered = absent.size > 0 ? filter?.skipped(slice, absent) : undefined;
+    const dropped = absentAndOld.size > 0 ? deadLetterExpiry?.rejected(slice, absentAndOld) : undefined;
     for (const offset of absent) {
       if (filtered?.has(offset)) this.filtered++;
+      else if (dropped?.has(offset)) this.exemptions.add('dead-letter-expired', offset);
       else if (offset < this.otherFilterEnd) this.exemptions.add('earlier-filter', offset);
       else this.faults.add('missing', offset);
     }

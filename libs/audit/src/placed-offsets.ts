@@ -5,6 +5,7 @@ import { WeirError } from '@weir/errors';
 import { partitionName, type TopicPartition } from '@weir/kafka';
 import { nextOffsetOf, pendingOutbox } from '@weir/ledger';
 import { OffsetSet } from './offset-set.ts';
+import type { PipelineTables } from './table-pair.ts';
 
 const POSITION_FIELDS: readonly Field[] = [
   { name: '_kafka_topic', type: { kind: 'string' }, nullable: true },
@@ -12,11 +13,6 @@ const POSITION_FIELDS: readonly Field[] = [
   { name: '_kafka_offset', type: { kind: 'long' }, nullable: true },
 ];
 export const POSITION_COLUMNS: readonly string[] = POSITION_FIELDS.map((field) => field.name);
-
-export interface PipelineTables {
-  readonly main: DeltaTable;
-  readonly deadLetters: DeltaTable;
-}
 
 export interface PartitionPlacements {
   readonly once: OffsetSet;
@@ -56,12 +52,13 @@ export class Placements {
 export async function readPlacements(
   tables: PipelineTables,
   snapshot: Snapshot,
+  published: Snapshot | undefined,
   pipeline: string,
 ): Promise<Placements> {
   const placements = new Placements();
   const nextOf = (at: TopicPartition): bigint | undefined => nextOffsetOf(snapshot.txns, pipeline, at);
   // Read after the main table, the dead letters may go further than it does.
-  for await (const rows of deadLetterPositions(tables, snapshot)) {
+  for await (const rows of deadLetterPositions(tables, snapshot, published)) {
     placements.deadLetters += placements.add(rows, (at, offset) => offset < (nextOf(at) ?? 0n));
   }
   for await (const rows of tablePositions(tables.main, snapshot)) {
@@ -79,8 +76,8 @@ async function* tablePositions(table: DeltaTable, snapshot: Snapshot): AsyncGene
 async function* deadLetterPositions(
   { main, deadLetters }: PipelineTables,
   snapshot: Snapshot,
+  published: Snapshot | undefined,
 ): AsyncGenerator<Rows> {
-  const published = await deadLetters.load();
   for (const { key } of pendingOutbox(snapshot.txns, published?.txns)) {
     const bytes = await main.store.get(key);
     if (bytes === undefined) {

@@ -12,7 +12,7 @@ import {
   type Txns,
   timeOf,
 } from '@weir/ledger';
-import type { PipelineTables } from './placed-offsets.ts';
+import { loadPair, type PipelineTables } from './table-pair.ts';
 
 export interface StatusRequest {
   readonly pipeline: string;
@@ -52,8 +52,7 @@ interface KafkaView {
 
 export async function pipelineStatus(request: StatusRequest): Promise<PipelineStatus> {
   const { pipeline, tables } = request;
-  const snapshot = await tables.main.load();
-  const deadLetters = await tables.deadLetters.load();
+  const { main: snapshot, deadLetters, mismatch } = await loadPair(tables);
   const txns: Txns = snapshot?.txns ?? new Map();
   const kafka = await lookAtKafka(request, txns);
   const known = new Map<string, TopicPartition>(
@@ -75,6 +74,7 @@ export async function pipelineStatus(request: StatusRequest): Promise<PipelineSt
     partitions,
     warnings: [
       ...kafka.warnings,
+      ...(mismatch === undefined ? [] : [`The count of dead letters may be wrong: ${mismatch}`]),
       ...(unpublished > 0 ? [`${unpublished} batch(es) of dead letters are not yet in their table`] : []),
     ],
   };

@@ -3,14 +3,15 @@ import type { Snapshot } from '@weir/delta';
 import { type KafkaCluster, loadCodecs, readSpan } from '@weir/kafka';
 import { isTopicReplaced, type RegisteredPartition, registeredPartitions } from '@weir/ledger';
 import type { Exemption, Fault, Finding } from './findings.ts';
-import { type Filter, PartitionAudit } from './partition-audit.ts';
-import { type PipelineTables, POSITION_COLUMNS, readPlacements } from './placed-offsets.ts';
+import { type AbsenceRules, PartitionAudit } from './partition-audit.ts';
+import { POSITION_COLUMNS, readPlacements } from './placed-offsets.ts';
+import { loadPair, type PipelineTables } from './table-pair.ts';
 
 export interface VerifyRequest {
   readonly pipeline: string;
   readonly tables: PipelineTables;
   readonly cluster: KafkaCluster;
-  readonly filterFor: (snapshot: Snapshot) => Filter | undefined;
+  readonly rulesFor: (snapshot: Snapshot) => AbsenceRules;
   /** Wraps each request to Kafka. */
   readonly retry: <T>(request: () => Promise<T>) => Promise<T>;
 }
@@ -37,18 +38,18 @@ interface Audited {
 export async function verifyPipeline(request: VerifyRequest): Promise<Verdict> {
   const { pipeline, tables } = request;
   const { location } = tables.main.store;
-  const snapshot = await tables.main.load();
+  const { main: snapshot, deadLetters, mismatch } = await loadPair(tables);
   if (snapshot === undefined)
     return { pipeline, location, result: 'unverifiable', reason: `there is no table at ${location}` };
-  const reason = whyUnverifiable(snapshot, pipeline);
+  const reason = mismatch ?? whyUnverifiable(snapshot, pipeline);
   if (reason !== undefined) return { pipeline, location, result: 'unverifiable', reason };
   await loadCodecs();
-  const placements = await readPlacements(tables, snapshot, pipeline);
-  const filter = request.filterFor(snapshot);
+  const placements = await readPlacements(tables, snapshot, deadLetters, pipeline);
+  const rules = request.rulesFor(snapshot);
 
   const audits: PartitionAudit[] = [];
   for (const partition of registeredPartitions(snapshot.txns, pipeline)) {
-    const audit = new PartitionAudit(partition, snapshot.txns, placements.of(partition), filter);
+    const audit = new PartitionAudit(partition, snapshot.txns, placements.of(partition), rules);
     await auditAgainstKafka(audit, partition, snapshot, request);
     audits.push(audit);
   }

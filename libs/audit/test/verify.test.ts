@@ -1,19 +1,18 @@
-import { emptyLedgerChange, recordOperatorRange } from '@weir/ledger';
-import { filterProbe, planRows } from '@weir/pipeline';
+import { CORRECTION_SLOT, emptyLedgerChange, recordOperatorRange } from '@weir/ledger';
 import { describe, expect, it } from 'vitest';
+import { absenceRules } from '../../../services/cli/src/commands/verify/absence-rules.ts';
 import { gate, memoryWorld, span } from '../../../services/ingester/test/world.ts';
 import { pipelineStatus, verifyPipeline } from '../src/index.ts';
 
 const FIVE_TO_A_FILE = { flush: { maxRecords: 5 } };
 
-function verify(world, settings = {}) {
+function verify(world, settings = {}, nowMs = Date.now()) {
   const config = world.config(settings);
   return verifyPipeline({
     pipeline: 'main',
     tables: world.tables,
     cluster: world.kafka,
-    filterFor: (snapshot) =>
-      config.filter && { text: config.filter.text, skipped: filterProbe(planRows(config, snapshot)) },
+    rulesFor: (snapshot) => absenceRules(config, snapshot, nowMs),
     retry: (request) => request(),
   });
 }
@@ -137,6 +136,27 @@ describe('verify', () => {
       faults: [finding('missing', 9)],
       notChecked: [finding('skipped-by-operator', 5, 8)],
     });
+  });
+
+  it('excuses a dead letter past its retention, but neither a younger one nor a row as old', async () => {
+    const world = await ingested();
+    world.log().append([{ value: '{"id":"x"}' }]);
+    await world.catchUp();
+    await tamper(world.tables.deadLetters, 15, removal);
+    const settings = { deadLetters: { retention: '1h' } };
+    expect((await verify(world, settings)).faults).toMatchObject([finding('missing', 15)]);
+    await tamper(world.tables.main, 5, removal);
+    expect(await verify(world, settings, Date.now() + 7_200_000)).toMatchObject({
+      faults: [finding('missing', 5, 9)],
+      notChecked: [finding('dead-letter-expired', 15)],
+    });
+  });
+
+  it('gives no verdict while a replay has reached only one of the tables', async () => {
+    const world = await ingested();
+    await tamper(world.tables.main, 0, () => ({ txns: new Map([[CORRECTION_SLOT, 1n]]) }));
+    const reason = expect.stringContaining('not yet reached');
+    expect(await verify(world)).toMatchObject({ result: 'unverifiable', reason });
   });
 
   it('cannot verify a table that does not exist', async () => {

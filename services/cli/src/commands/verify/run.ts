@@ -1,13 +1,12 @@
-import { type Filter, type Verdict, verifyPipeline } from '@weir/audit';
+import { type Verdict, verifyPipeline } from '@weir/audit';
 import { retryTransient } from '@weir/clock';
-import { type PipelineConfig, requireKafka } from '@weir/config';
-import type { Snapshot } from '@weir/delta';
-import { filterProbe, planRows } from '@weir/pipeline';
+import { requireKafka } from '@weir/config';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
 import { openForReading, READING_RETRY } from '../../pipeline-tables.ts';
 import type { Shell } from '../../shell.ts';
 import { topicPipelines } from '../../topic-pipelines.ts';
+import { absenceRules } from './absence-rules.ts';
 import { verdictText } from './verdict-text.ts';
 
 export async function verify(shell: Shell): Promise<void> {
@@ -23,7 +22,7 @@ export async function verify(shell: Shell): Promise<void> {
         pipeline: pipeline.name,
         tables: openForReading(env, pipeline),
         cluster,
-        filterFor: (snapshot) => filterOf(pipeline, snapshot),
+        rulesFor: (snapshot) => absenceRules(pipeline, snapshot, env.clock.nowMs()),
         retry: (request) => retryTransient({ ...env, policy: READING_RETRY }, request),
       });
       verdicts.push(verdict);
@@ -36,11 +35,5 @@ export async function verify(shell: Shell): Promise<void> {
   shell.exitCode = results.has('faults') ? 1 : results.has('ok') ? 0 : 3;
   shell.report({ ok: shell.exitCode === 0, pipelines: verdicts }, () =>
     verdicts.map(verdictText).join('\n\n'),
-  );
-}
-
-function filterOf(pipeline: PipelineConfig, snapshot: Snapshot): Filter | undefined {
-  return (
-    pipeline.filter && { text: pipeline.filter.text, skipped: filterProbe(planRows(pipeline, snapshot)) }
   );
 }

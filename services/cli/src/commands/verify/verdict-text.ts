@@ -17,6 +17,7 @@ const MEANINGS: Record<Fault | Exemption, string> = {
   unexpected: "in the table, but aborted or beyond the table's offsets",
   expired: 'expired from Kafka',
   compacted: 'in the table, and since compacted out of Kafka',
+  'dead-letter-expired': 'bad, and older than deadLetters.retention',
   'before-start': 'in the table, from before this pipeline started',
   'earlier-filter': 'absent, and read under a different filter',
   'skipped-by-operator': 'skipped by an offset reset',

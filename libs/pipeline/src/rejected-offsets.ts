@@ -1,0 +1,25 @@
+import { offsetOf, type RecordSlice, readRecords } from '@weir/kafka';
+import type { RowPlan } from './rows/index.ts';
+import { RecordChunk } from './rows/record-chunk.ts';
+import { Shaper } from './rows/shaper.ts';
+
+/** For an audit: tells which of the given offsets of a slice the plan makes dead letters of. */
+export function rejectionProbe(
+  plan: RowPlan,
+): (slice: RecordSlice, offsets: ReadonlySet<bigint>) => Set<bigint> {
+  const shaper = new Shaper(plan);
+  const chunk = new RecordChunk();
+  return (slice, offsets) => {
+    const rejected = new Set<bigint>();
+    const shapeChunk = (): void => {
+      for (const { record } of shaper.shape(chunk).bad) rejected.add(chunk.offsetAt(record));
+      chunk.clear();
+    };
+    readRecords(slice, (record) => {
+      if (offsets.has(offsetOf(record))) chunk.add(slice, record);
+      if (chunk.isFull) shapeChunk();
+    });
+    if (chunk.length > 0) shapeChunk();
+    return rejected;
+  };
+}
