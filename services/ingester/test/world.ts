@@ -16,7 +16,7 @@ const LOCATION = 's3://memory/table';
 export const COMMIT_KEY = /^_delta_log\/\d+\.json$/;
 
 /** Waits are short, while deadlines, which go by the time, stay as long as they are. */
-const briskClock = {
+export const briskClock = {
   nowMs: systemClock.nowMs,
   sleep: (delayMs, signal) => systemClock.sleep(delayMs / 20, signal),
 };
@@ -92,7 +92,10 @@ export class World {
   }
 
   /** `store`, `deadLetterStore` and `cluster` replace methods, and may be changed while it runs. */
-  start(settings = {}, { untilCaughtUp = false, sessionTimeoutMs = 6000, ...replacements } = {}) {
+  start(
+    settings = {},
+    { untilCaughtUp = false, sessionTimeoutMs = 6000, env: ownEnv = {}, ...replacements } = {},
+  ) {
     const faults = { store: {}, deadLetterStore: {}, cluster: {}, ...replacements };
     const logs = [];
     const note = (message) => logs.push(message);
@@ -108,8 +111,9 @@ export class World {
           location === LOCATION
             ? intercepted(this.store, faults.store)
             : intercepted(this.store.child(DEAD_LETTER_FOLDER), faults.deadLetterStore);
-        return new DeltaTable({ store, clock: briskClock, random: systemRandom, ...access });
+        return new DeltaTable({ store, clock: env.clock, random: systemRandom, ...access });
       },
+      ...ownEnv,
     };
     const stopping = new AbortController();
     const options = { sessionTimeoutMs, untilCaughtUp, signal: stopping.signal };
