@@ -7,6 +7,7 @@ export * from './missing-note.ts';
 export * from './paths.ts';
 export * from './ports.ts';
 export * from './prerequisites.ts';
+export * from './spark.ts';
 export * from './stack.ts';
 export * from './tool.ts';
 export * from './topics.ts';

@@ -10,19 +10,26 @@ import { findOnPath, requireConda, requireJava, requireMaven, requirePython } fr
 /** Programs by their command, each with the conda-forge package that is used when PATH lacks it. */
 const CONDA_PROGRAMS = {
   minio: 'minio-server=2025.01.20.14.49.07',
+  rclone: 'rclone=1.73.3',
+  'valkey-server': 'valkey-server=9.1.0',
 } as const;
 
 const COPY_DEPENDENCIES = 'org.apache.maven.plugins:maven-dependency-plugin:2.8:copy-dependencies';
 
-export interface KafkaInstall {
+export interface JavaInstall {
   readonly java: string;
   readonly classPath: string;
 }
 
-export async function installKafka(): Promise<KafkaInstall> {
+export function installKafka(): Promise<JavaInstall> {
+  return installJars('kafka', 'pom.xml');
+}
+
+/** The dependencies of a POM in this folder. */
+export async function installJars(name: string, pomFile: string): Promise<JavaInstall> {
   const java = requireJava();
-  const pom = join(ROOT, 'tools', 'stack', 'pom.xml');
-  const jars = await installOnce('kafka', await readFile(pom, 'utf8'), () => {
+  const pom = join(ROOT, 'tools', 'stack', pomFile);
+  const jars = await installOnce(name, await readFile(pom, 'utf8'), () => {
     const maven = requireMaven();
     return (folder) => run(maven, ['-B', '-q', '-f', pom, COPY_DEPENDENCIES, `-DoutputDirectory=${folder}`]);
   });
