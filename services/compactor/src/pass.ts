@@ -1,5 +1,6 @@
 /** Runs the chores of one pass in turn, and keeps the report. A chore that fails does not hold up the next. */
 import type { Clock } from '@weir/clock';
+import { isLockedError } from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import type { Outcome } from './chores.ts';
 import type { Chore, CompactorObserver, PassReport, Run } from './reports.ts';
@@ -65,17 +66,15 @@ export class Pass {
       return await work();
     } catch (error) {
       if (!(error instanceof WeirError)) throw error;
-      this.note(error);
+      if (isLockedError(error)) this.report.skipped = error.message;
+      else this.note(error);
       return undefined;
     }
   }
 
   private note(error: WeirError): void {
-    if (error.code === 'table_locked') {
-      this.report.skipped = error.message;
-    } else if (error.kind !== 'transient' || !this.signal?.aborted) {
-      this.report.errors.push(error);
-      if (error.kind === 'stop' || error.kind === 'usage') this.report.stop = error;
-    }
+    if (error.kind === 'transient' && this.signal?.aborted) return;
+    this.report.errors.push(error);
+    if (error.kind === 'stop' || error.kind === 'usage') this.report.stop = error;
   }
 }

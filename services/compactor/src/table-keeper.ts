@@ -1,9 +1,11 @@
 /** One table and its dead letters: which chores are due, and in what order. It holds no state that matters. */
 import {
+  activeLock,
   assertWritable,
   type DeltaTable,
   deletedFileRetentionMs,
   durationPropertyMs,
+  lockedError,
   type Snapshot,
 } from '@weir/delta';
 import { CREATED_ENTRY, DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledger';
@@ -85,6 +87,9 @@ export class TableKeeper {
     if (!survey) return undefined;
     const { judge, partitions } = survey;
     pass.report.before = pass.report.after;
+    // A commit would be refused too, but only after the work of a rewrite.
+    const lock = activeLock(judge.snapshot.metadata, judge.nowMs);
+    if (lock) pass.report.skipped = lockedError(this.settings.location, lock).message;
     pass.report.warnings.push(...sealingWarnings(judge, partitions));
     await pass.run('table', 'seal', async () => ({
       filesAdded: await this.markers.write(judge.snapshot, partitions, this.maintenance),
