@@ -12,3 +12,4 @@ export * from './stack.ts';
 export * from './tool.ts';
 export * from './topics.ts';
 export * from './wait.ts';
+export * from './weak-stores.ts';

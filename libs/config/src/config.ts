@@ -63,6 +63,8 @@ export type LogStoreConfig =
   | {
       readonly type: 'dynamodb';
       readonly table: string;
+      /** How the table's location is spelled in its items. */
+      readonly scheme: 's3' | 's3a';
       readonly endpoint: string | undefined;
       readonly region: string | undefined;
     }

@@ -13,7 +13,7 @@ const KAFKA_COLUMNS = ['_kafka_topic', '_kafka_partition', '_kafka_offset', '_ka
 
 const LOG_STORE_SETTINGS = new Map([
   ['conditional-put', []],
-  ['dynamodb', ['table', 'endpoint', 'region']],
+  ['dynamodb', ['table', 'endpoint', 'region', 'scheme']],
   ['redis', ['url']],
 ]);
 

@@ -47,7 +47,7 @@ export function resolveConfig(settings: FileSettings, root: Setting, from: Prove
         forcePathStyle: storage.s3.forcePathStyle ?? (storage.s3.endpoint ? true : undefined),
         caFile: resolveTls(storage.s3.ssl, from)?.caFile,
       },
-      logStore: resolveLogStore(storage.logStore),
+      logStore: resolveLogStore(settings),
     },
     memoryLimitBytes: settings.memoryLimit,
     pipelines: settings.pipelines.map((each, index) =>
@@ -80,9 +80,11 @@ function resolveTls(ssl: KafkaSettings['ssl'], { folder }: Provenance): TlsConfi
   };
 }
 
-function resolveLogStore(logStore: FileSettings['storage']['logStore']): LogStoreConfig {
-  const { type, table, endpoint, region, url } = logStore;
-  if (type === 'dynamodb') return { type, table: table!, endpoint, region };
+function resolveLogStore({ storage, pipelines }: FileSettings): LogStoreConfig {
+  const { type, table, endpoint, region = storage.s3.region, url } = storage.logStore;
+  const spelled = pipelines.some((pipeline) => /^s3a:/i.test(pipeline.table.location)) ? 's3a' : 's3';
+  const scheme = storage.logStore.scheme ?? spelled;
+  if (type === 'dynamodb') return { type, table: table!, scheme, endpoint, region };
   return type === 'redis' ? { type, url: url! } : { type };
 }
 

@@ -118,6 +118,7 @@ const storage = section({
   logStore: section({
     type: choice('conditional-put', 'dynamodb', 'redis').prefault('conditional-put'),
     table: text('the name of a DynamoDB table').optional(),
+    scheme: choice('s3', 's3a').optional(),
     endpoint: httpUrl.optional(),
     region: region.optional(),
     url: url('redis', 'rediss').optional(),

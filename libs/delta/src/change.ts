@@ -36,6 +36,8 @@ export interface Change {
   readonly enforcesRowRules?: boolean | undefined;
   /** No row of a removed file is copied into an added one, so a change data feed needs no files of its own. */
   readonly replacesWholeFiles?: boolean | undefined;
+  /** `metadata` moves the table to this process's log store. Every other writer must have been stopped. */
+  readonly switchesLogStore?: boolean | undefined;
 }
 
 export type ConflictName =

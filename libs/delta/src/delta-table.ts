@@ -7,11 +7,13 @@ import pLimit from 'p-limit';
 import type { Change, CommitOutcome } from './change.ts';
 import { Checkpointer } from './checkpoint/checkpointer.ts';
 import { Commit } from './commit/commit.ts';
+import { assertLogStore, withLogStoreRecord } from './commit/log-store-record.ts';
 import { cleanUpLog, type LogCleanUp } from './log/clean-up.ts';
 import { type HistoryEntry, readHistory } from './log/history.ts';
 import { LogReader } from './log/log-reader.ts';
 import { LogSnapshot } from './log/log-snapshot.ts';
 import { TableLog } from './log/table-log.ts';
+import { activeLock, lockedError, type MaintenanceLock } from './maintenance-lock.ts';
 import type { Snapshot } from './snapshot.ts';
 
 export interface DeltaTableOptions {
@@ -26,12 +28,15 @@ export interface DeltaTableOptions {
   readonly signal?: AbortSignal | undefined;
   /** Told of each fault that will be retried, in place of a warning in the log. */
   readonly onRetry?: ((error: WeirError, retry: number) => void) | undefined;
+  /** A maintenance lock of this owner does not keep this process out. */
+  readonly lockOwner?: string | undefined;
 }
 
 /** One Delta table. Every method may be called while any other is running. */
 export class DeltaTable {
   readonly store: ObjectStore;
   private readonly log: TableLog;
+  private readonly lockOwner: string | undefined;
   private readonly checkpointer: Checkpointer;
   /** Commits of one process take turns, in the order of the calls, instead of racing each other. */
   private readonly inTurn = pLimit(1);
@@ -42,11 +47,16 @@ export class DeltaTable {
       logger.warn(`${error.message}; trying again`, { retry: retries + 1 });
     const onRetry = options.onRetry ?? warn;
     this.store = store;
+    this.lockOwner = options.lockOwner;
     this.log = new TableLog(
       new LogReader(store, { policy: retry, clock, random, signal, onRetry }),
       logStore ?? conditionalPutLogStore,
     );
     this.checkpointer = new Checkpointer(this.log.reader, logger);
+  }
+
+  get logStoreType(): string {
+    return this.log.logStore.type;
   }
 
   /**
@@ -63,19 +73,36 @@ export class DeltaTable {
 
   /**
    * Lands a change that was computed from `snapshot`, however old that is; undefined creates the table.
-   * `expects` is checked against the newest version. After a thrown store fault the change may have landed.
+   * `expects` is checked against the newest version. After a thrown store fault the change may have landed;
+   * after `table_locked` or `log_store_mismatch` it has not.
    */
   async commit(snapshot: Snapshot | undefined, change: Change): Promise<CommitOutcome> {
     assert(
       snapshot === undefined || snapshot instanceof LogSnapshot,
       'the snapshot was not loaded from a table',
     );
+    const assertAdmitted = (newest: Snapshot): void => {
+      if (!change.switchesLogStore) this.assertSameLogStore(newest);
+      this.assertUnlocked(newest);
+    };
     return this.inTurn(async () => {
-      const outcome = await new Commit(this.log, snapshot, change).run();
+      const recorded = withLogStoreRecord(change, this.log.logStore);
+      const outcome = await new Commit(this.log, snapshot, recorded, assertAdmitted).run();
       if (outcome.kind === 'committed')
         this.checkpointer.afterCommit(outcome.version, outcome.snapshot as LogSnapshot);
       return outcome;
     });
+  }
+
+  /** The lock that would refuse this process's commits on top of a version. */
+  lockAgainstUs({ metadata }: Snapshot): MaintenanceLock | undefined {
+    const lock = activeLock(metadata, this.log.reader.retry.clock.nowMs());
+    return lock?.owner === this.lockOwner ? undefined : lock;
+  }
+
+  /** Every commit checks this. Calling it first saves work that could not be committed. */
+  assertSameLogStore({ metadata }: Snapshot): void {
+    assertLogStore(metadata, this.log.logStore, this.store.location);
   }
 
   /** From a version, by default the newest, back as far as the log is retained. */
@@ -87,6 +114,7 @@ export class DeltaTable {
   /** Deletes log files older than `delta.logRetentionDuration` that a checkpoint covers. */
   async cleanUpLog({ dryRun = false }: { readonly dryRun?: boolean } = {}): Promise<LogCleanUp> {
     const newest = await this.load();
+    if (newest && !dryRun) this.assertUnlocked(newest);
     return newest ? cleanUpLog(this.log.reader, newest, dryRun) : { deletedKeys: [], failures: [] };
   }
 
@@ -94,5 +122,10 @@ export class DeltaTable {
   async idle(): Promise<void> {
     await this.inTurn(() => {});
     await this.checkpointer.idle();
+  }
+
+  private assertUnlocked(snapshot: Snapshot): void {
+    const lock = this.lockAgainstUs(snapshot);
+    if (lock) throw lockedError(this.store.location, lock);
   }
 }

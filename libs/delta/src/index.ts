@@ -1,5 +1,6 @@
 export * from './actions.ts';
 export * from './change.ts';
+export { LOG_STORE_PROPERTY } from './commit/log-store-record.ts';
 export * from './delta-table.ts';
 export { assertReadable, assertWritable, featuresOf } from './features.ts';
 export { type LogCleanUp, planLogCleanUp } from './log/clean-up.ts';
@@ -7,6 +8,7 @@ export type { HistoryEntry } from './log/history.ts';
 export * from './maintenance-lock.ts';
 export { keyOfPath, partitionFolder, pathOfKey } from './paths.ts';
 export * from './properties.ts';
+export * from './property-changes.ts';
 export * from './scan/index.ts';
 export { physicalName } from './schema/column-mapping.ts';
 export * from './schema/definition.ts';

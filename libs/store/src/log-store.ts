@@ -15,6 +15,8 @@ export function commitKey(version: number): string {
 export interface LogStore {
   /** Its name in the config and in the table property `weir.logStore`. */
   readonly type: string;
+  /** Set where claims are filed under another spelling of the location than `s3://`. */
+  readonly scheme?: string | undefined;
   /**
    * Makes `bytes` the entry of a version, unless it has one. At most one content ever wins a version.
    *

@@ -5,18 +5,32 @@ import type { StorageConfig } from '@weir/config';
 import { DeltaTable } from '@weir/delta';
 import { messageOf, WeirError } from '@weir/errors';
 import type { Environment, TableAccess } from '@weir/pipeline';
-import { openStore, type S3Options } from '@weir/store';
+import { openLogStore, openStore, type S3Options } from '@weir/store';
 import type { Logger } from '@weir/telemetry';
 
-export function systemEnvironment(storage: StorageConfig | undefined, logger: Logger): Environment {
+/** `owner` is the `--owner` of a command that has one. */
+export function systemEnvironment(
+  storage: StorageConfig | undefined,
+  logger: Logger,
+  owner?: string,
+): Environment {
   const s3 = storage && s3Options(storage);
+  const logStore = openLogStore(storage?.logStore ?? { type: 'conditional-put' }, (text) =>
+    logger.warn(text),
+  );
+  const lockOwner = lockOwnerOf(owner);
   const time = { clock: systemClock, random: systemRandom };
   return {
     ...time,
     logger,
     openTable: (location: string, access: TableAccess): DeltaTable =>
-      new DeltaTable({ store: openStore(location, { s3 }), ...time, ...access }),
+      new DeltaTable({ store: openStore(location, { s3 }), logStore, lockOwner, ...time, ...access }),
   };
+}
+
+/** Whose maintenance lock this process may work under. */
+export function lockOwnerOf(stated: string | undefined): string | undefined {
+  return (stated ?? process.env.WEIR_LOCK_OWNER) || undefined;
 }
 
 function s3Options({ s3: { caFile, ...options } }: StorageConfig): S3Options {

@@ -64,6 +64,7 @@ function sharedOptionsOf(command: Command | null): SharedOptions {
     config = outer.config,
     pipeline = outer.pipeline,
     json = outer.json,
+    owner = outer.owner,
   } = command.opts<SharedOptions>();
-  return { config, pipeline, json };
+  return { config, pipeline, json, owner };
 }

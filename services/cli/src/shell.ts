@@ -17,6 +17,8 @@ export interface SharedOptions {
   readonly config?: string | undefined;
   readonly pipeline?: string | undefined;
   readonly json?: boolean | undefined;
+  /** Only commands that can work under a maintenance lock take it. */
+  readonly owner?: string | undefined;
 }
 
 /** What a command has of the outside world. It fails by throwing a WeirError, or by setting `exitCode`. */

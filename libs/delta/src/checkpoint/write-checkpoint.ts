@@ -1,6 +1,6 @@
 /** Writes classic checkpoints, which every table may have. Only the compressed result is held whole. */
 import { columnFromValues, encodeParquet, type Field, joinParquetFiles } from '@weir/columns';
-import { versionPrefix } from '@weir/store';
+import { versionPrefix, writeOnce } from '@weir/store';
 import type { LogReader } from '../log/log-reader.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { deletedFileRetentionMs } from '../properties.ts';
@@ -57,7 +57,7 @@ export async function writeCheckpoint(reader: LogReader, snapshot: LogSnapshot):
   // This can take long enough for the table to be replaced, and its state must not leak into the new one.
   await reader.assertUnchanged(snapshot.segment.anchor);
   // Never overwritten, since others may be reading it in ranges.
-  await reader.retrying(() => reader.store.create(`${versionPrefix(version)}.checkpoint.parquet`, bytes));
+  await reader.retrying(() => writeOnce(reader.store, `${versionPrefix(version)}.checkpoint.parquet`, bytes));
   await writeCheckpointHint(reader, { version, size, numOfAddFiles });
 }
 

@@ -6,7 +6,7 @@ import { ENGINE_INFO, type LogEntry, logEntryOf } from '../log/log-entry.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { booleanProperty } from '../properties.ts';
 import { isBlindAppend, isolationOf } from './conflicts.ts';
-import { assignRowIds, ROW_TRACKING_DOMAIN, tracksRows } from './row-tracking.ts';
+import { assignRowIds, preservesRowIds, ROW_TRACKING_DOMAIN, tracksRows } from './row-tracking.ts';
 import { type Definition, definitionAfter } from './table-rules.ts';
 
 export interface Attempt {
@@ -67,9 +67,6 @@ function commitInfoOf(
 ): CommitInfo {
   const { change } = attempt;
   const metrics = Object.entries(change.metrics ?? {}).map(([name, value]) => [name, String(value)]);
-  // Rewritten rows get new ids, since Weir does not carry the old ones over in hidden columns.
-  const keepsRowIds =
-    !change.removes?.length || (change.adds ?? []).every((add) => add.baseRowId !== undefined);
   return {
     ...(inCommitTimestamp !== undefined && { inCommitTimestamp }),
     timestamp: inCommitTimestamp ?? attempt.nowMs,
@@ -79,7 +76,9 @@ function commitInfoOf(
     isolationLevel: isolationOf(change, table),
     isBlindAppend: isBlindAppend(change),
     operationMetrics: Object.fromEntries(metrics),
-    ...(tracksRows(table) && { tags: { 'delta.rowTracking.preserved': String(keepsRowIds) } }),
+    ...(tracksRows(table) && {
+      tags: { 'delta.rowTracking.preserved': String(preservesRowIds(change, table)) },
+    }),
     engineInfo: ENGINE_INFO,
     txnId: attempt.txnId,
     ...(change.notes && { weir: change.notes }),

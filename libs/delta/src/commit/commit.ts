@@ -13,7 +13,7 @@ import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { assertContinues, type LogView, type TableLog } from '../log/table-log.ts';
 import { buildEntry, hasInCommitTimestamps } from './build-entry.ts';
 import { type Conflict, ConflictCheck } from './conflicts.ts';
-import { assertAllowed, assertLogStore, assertWellFormed, definitionAfter } from './table-rules.ts';
+import { assertAllowed, assertWellFormed, definitionAfter } from './table-rules.ts';
 
 interface SettledClaim {
   readonly owner: 'us' | 'another' | 'unknown';
@@ -30,6 +30,8 @@ export class Commit {
     private readonly log: TableLog,
     private readonly base: LogSnapshot | undefined,
     private readonly change: Change,
+    /** Throws if this process may not write on top of a version. */
+    private readonly assertAdmitted: (newest: LogSnapshot) => void,
   ) {
     assertWellFormed(change);
     const expectsValues = [...(change.expects?.values() ?? [])].some((value) => value !== undefined);
@@ -66,6 +68,7 @@ export class Commit {
     if (checked && !commitsAfter(view.listing, checked.segment))
       assertContinues(this.log.reader, checked, snapshot);
     if (snapshot === undefined) return undefined;
+    this.assertAdmitted(snapshot);
     if (checked === undefined) {
       const message = 'Another writer created the table first';
       return { kind: 'conflict', name: 'ProtocolChangedException', message, snapshot };
@@ -104,7 +107,6 @@ export class Commit {
     const { change, txnId, log } = this;
     const table = definitionAfter(previous, change);
     assertAllowed(previous, change);
-    assertLogStore(previous ?? table, log.logStore.type);
     const previousTimestampMs =
       previous && hasInCommitTimestamps(table) ? await this.timestampOf(previous) : undefined;
     const nowMs = Math.floor(log.reader.retry.clock.nowMs());

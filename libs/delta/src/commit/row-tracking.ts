@@ -1,7 +1,9 @@
 import { WeirError } from '@weir/errors';
 import type { AddFile, DomainMetadata } from '../actions.ts';
+import type { Change } from '../change.ts';
 import { featuresOf } from '../features.ts';
 import { booleanProperty } from '../properties.ts';
+import { rowTrackingFields } from '../scan/row-ids.ts';
 import { parseStats } from '../stats.ts';
 import type { Definition } from './table-rules.ts';
 
@@ -11,6 +13,12 @@ export function tracksRows({ protocol, metadata }: Definition): boolean {
   return (
     featuresOf(protocol).includes('rowTracking') && !booleanProperty(metadata, 'delta.rowTrackingSuspended')
   );
+}
+
+/** A change that only moves rows stores their ids in the hidden columns, if the table keeps ids. No other does. */
+export function preservesRowIds({ adds = [], removes = [] }: Change, { metadata }: Definition): boolean {
+  if (removes.length === 0 || adds.every((add) => add.baseRowId !== undefined)) return true;
+  return [...adds, ...removes].every((file) => !file.dataChange) && rowTrackingFields(metadata).length > 0;
 }
 
 /** Gives each new file the next run of row ids. A file that is added again keeps its own. */

@@ -5,7 +5,7 @@ import type { Change } from '../change.ts';
 import { assertWritable, featuresOf } from '../features.ts';
 import { fileId } from '../log/log-snapshot.ts';
 import { comparablePath } from '../paths.ts';
-import { booleanProperty, textProperty } from '../properties.ts';
+import { booleanProperty } from '../properties.ts';
 import { assertNoRowRules } from '../schema/row-rules.ts';
 import { parseSchema } from '../schema/schema-json.ts';
 import type { Snapshot } from '../snapshot.ts';
@@ -70,14 +70,4 @@ export function assertAllowed(before: Definition | undefined, change: Change): v
     !hasVectors || featuresOf(after.protocol).includes('deletionVectors'),
     'the table has no deletion vectors',
   );
-}
-
-/** Writers that claim versions in different ways can both win the same one. */
-export function assertLogStore({ metadata }: Definition, configured: string): void {
-  const recorded = textProperty(metadata, 'weir.logStore');
-  if (recorded === undefined || recorded === configured) return;
-  const message = `The table's writers use the log store ${recorded}, but this process is set to ${configured}`;
-  throw new WeirError('stop', 'log_store_mismatch', message, {
-    hint: `Set storage.logStore.type to ${recorded}.`,
-  });
 }

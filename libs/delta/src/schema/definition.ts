@@ -66,9 +66,11 @@ export function withProperties(
   const isSet = (entry: [string, string | undefined]): entry is [string, string] => entry[1] !== undefined;
   return asUsage(() => {
     checkProperties(Object.fromEntries(Object.entries(changes).filter(isSet)));
-    const configuration = Object.fromEntries(
-      Object.entries({ ...table.metadata.configuration, ...changes }).filter(isSet),
-    );
+    // Delta's own names match in any letter case, so another spelling must not stay behind.
+    const folded = (key: string): string => (/^delta\./i.test(key) ? key.toLowerCase() : key);
+    const changed = new Set(Object.keys(changes).map(folded));
+    const kept = Object.entries(table.metadata.configuration).filter(([key]) => !changed.has(folded(key)));
+    const configuration = Object.fromEntries([...kept, ...Object.entries(changes).filter(isSet)]);
     const metadata = { ...table.metadata, configuration };
     const needed = newlyNeeded(table.metadata, metadata);
     if (columnMappingMode(metadata) !== columnMappingMode(table.metadata)) {

@@ -13,10 +13,10 @@ import {
 import { innerTypes, nestedFields } from './schema-json.ts';
 
 const NEEDS_MAPPING = /[ ,;{}()\n\t=]/;
-const BOOLEAN_PROPERTY = /^delta\.(enable[A-Z]|appendOnly$|checkpoint\.writeStatsAs)/;
-const DURATION_PROPERTY = /^delta\.\w+RetentionDuration$/;
+const BOOLEAN_PROPERTY = /^delta\.(enable[A-Z]|appendOnly$|checkpoint\.writeStatsAs)/i;
+const DURATION_PROPERTY = /^delta\.\w+RetentionDuration$/i;
 /** Each needs hidden columns or a protocol that only another engine can set up. */
-const REFUSED_PROPERTY = /^delta\.(enableRowTracking|min(Reader|Writer)Version|universalFormat\..*)$/;
+const REFUSED_PROPERTY = /^delta\.(enableRowTracking|min(Reader|Writer)Version|universalFormat\..*)$/i;
 
 export function badDefinition(message: string, hint?: string): WeirError {
   return new WeirError('usage', 'bad_table_definition', message, { hint });

@@ -3,9 +3,12 @@ import { examples } from '../../help.ts';
 import type { Shell } from '../../shell.ts';
 import type { HeadOptions } from './head.ts';
 import type { OptimizeFlags } from './optimize.ts';
+import type { LockFlags } from './properties.ts';
+import type { RestoreFlags } from './restore.ts';
 import type { VacuumFlags } from './vacuum.ts';
 
 const MAX_LIMIT = 1_000_000;
+const READ_ONLY = new Set(['show', 'head', 'history']);
 
 type Location = string | undefined;
 
@@ -68,9 +71,56 @@ export function addTableCommand(parent: Command, shell: Shell): void {
     .action(async (location: Location, flags: VacuumFlags) =>
       (await import('./vacuum.ts')).vacuum(shell, location, flags),
     );
+
+  subcommand(
+    'set',
+    'set or unset table properties',
+    './lake/clicks delta.checkpointInterval=50',
+    './lake/clicks --unset delta.setTransactionRetentionDuration',
+  )
+    .argument('[KEY=VALUE...]', 'the properties to set')
+    .option('--unset <key>', 'remove this property; may be repeated', parseNames)
+    .action(async (first: Location, rest: string[], { unset = [] }: { unset?: string[] }) =>
+      (await import('./properties.ts')).set(shell, first === undefined ? [] : [first, ...rest], unset),
+    );
+
+  subcommand(
+    'lock',
+    "keep Weir's other processes from changing the table",
+    './lake/clicks --owner ana --reason backfill --for 1h',
+  )
+    .requiredOption('--reason <text>', 'what paused processes will say')
+    .option('--for <duration>', 'let the lock run out (default: it holds until unlocked)')
+    .action(async (location: Location, flags: LockFlags) =>
+      (await import('./properties.ts')).lock(shell, location, flags),
+    );
+
+  subcommand('unlock', "release the lock, or with --owner only that owner's", './lake/clicks').action(
+    async (location: Location) => (await import('./properties.ts')).unlock(shell, location),
+  );
+
+  for (const command of table.commands.filter((each) => !READ_ONLY.has(each.name()))) {
+    command.option('--owner <name>', 'act as this owner of a maintenance lock (default: $WEIR_LOCK_OWNER)');
+  }
+
+  subcommand(
+    'restore',
+    'take rows, offsets and dead letters back to a version',
+    './lake/clicks --version 41 --dry-run',
+  )
+    .requiredOption('--version <number>', 'as weir table history shows it', parseVersion)
+    .option('--dry-run', 'check, and report what would change')
+    .action(async (location: Location, flags: RestoreFlags) =>
+      (await import('./restore.ts')).restore(shell, location, flags),
+    );
 }
 
-function parseLimit(text: string): number {
+function parseVersion(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Expected a version number.');
+}
+
+export function parseLimit(text: string): number {
   if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= MAX_LIMIT) return Number(text);
   throw new InvalidArgumentError(`Expected a whole number from 1 to ${MAX_LIMIT}.`);
 }

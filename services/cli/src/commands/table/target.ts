@@ -36,7 +36,7 @@ export async function openTarget(
 
   const retry = use === 'read' ? READ_RETRY : (pipeline?.commit ?? WRITE_RETRY);
   const signal = use === 'read' ? undefined : shell.stopSignal();
-  const env = systemEnvironment(config?.storage, shell.logger);
+  const env = systemEnvironment(config?.storage, shell.logger, shell.options.owner);
   const access = { retry, logger: shell.logger, signal };
   const table = env.openTable(location, access);
   const snapshot = await table.load();

@@ -1,0 +1,61 @@
+/** Some S3-compatible stores accept `If-None-Match` and ignore it. Commits to those would overwrite each other. */
+import { randomUUID } from 'node:crypto';
+import { isTransient, WeirError } from '@weir/errors';
+import { conditionalPutLogStore, LOG_FOLDER, type LogStore } from '../log-store.ts';
+import type { ObjectStore } from '../object-store.ts';
+import { lacksConditions } from '../write-once.ts';
+
+const RACERS = 6;
+
+/** Conditional PUT that tests each bucket or folder before its first claim there. */
+export function probedLogStore(): LogStore {
+  const probes = new Map<string, Promise<void>>();
+  const probeOnce = (table: ObjectStore): Promise<void> => {
+    const scope = /^s3:\/\/[^/]+/.exec(table.location)?.[0] ?? table.location;
+    for (const [probed, probe] of probes) if (`${scope}/`.startsWith(`${probed}/`)) return probe;
+    const probe = assertAtomicCreate(table);
+    probes.set(scope, probe);
+    // A failure may be an outage, or one table's permissions.
+    probe.catch(() => probes.delete(scope));
+    return probe;
+  };
+  return {
+    ...conditionalPutLogStore,
+    claim: async (table: ObjectStore, version: number, bytes: Uint8Array): Promise<'claimed' | 'taken'> => {
+      await probeOnce(table);
+      return conditionalPutLogStore.claim(table, version, bytes);
+    },
+  };
+}
+
+/** Writes one object beside the table's log and deletes it. A transient error decides nothing. */
+export async function assertAtomicCreate(table: ObjectStore): Promise<void> {
+  const key = `${LOG_FOLDER}.probe-${randomUUID()}`;
+  try {
+    const winners = await countWinners(table, key);
+    if (winners > 1) throw unsafeStore(table, `it let ${winners} conditional writes create the same object`);
+  } catch (error) {
+    throw lacksConditions(error) ? unsafeStore(table, 'it does not implement conditional writes') : error;
+  } finally {
+    await table.delete([key]).catch(() => {});
+  }
+}
+
+/** Only a reply counts, so a write whose reply was lost is never a second winner. */
+async function countWinners(table: ObjectStore, key: string): Promise<number> {
+  const create = (racer: number): Promise<string> => table.create(key, Uint8Array.of(racer));
+  const race = await Promise.allSettled(Array.from({ length: RACERS }, (_, racer) => create(racer)));
+  const replies = race.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
+  const faults = race.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
+  const refusal = faults.find((fault) => !isTransient(fault));
+  if (refusal || replies.length === 0) throw refusal ?? faults[0];
+  // The object exists by now, so one more write is a test even if faults thinned the race.
+  const winners = replies.filter((reply) => reply === 'created').length;
+  return (await create(RACERS)) === 'created' ? Math.max(winners, 1) + 1 : winners;
+}
+
+function unsafeStore({ location }: ObjectStore, reason: string): WeirError {
+  return new WeirError('stop', 'unsafe_store', `The store of ${location} could lose commits: ${reason}`, {
+    hint: 'Set storage.logStore.type to dynamodb or redis, or use a store that honours If-None-Match. See docs/stores.md.',
+  });
+}

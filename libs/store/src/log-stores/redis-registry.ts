@@ -1,0 +1,95 @@
+/**
+ * Claims in Redis or Valkey: one hash for each table, holding its newest claim. The hash never expires and its
+ * version only rises, so a claim from a writer that was frozen for any length of time is refused.
+ */
+import { messageOf, WeirError } from '@weir/errors';
+import { withDeadline } from '../deadline.ts';
+import type { Claim, ClaimRegistry } from './claim-then-copy.ts';
+import { assertKeepsClaims, type SendCommand } from './redis-durability.ts';
+
+const TIMEOUT_MS = 30_000;
+const REFUSAL = /^(NOAUTH|WRONGPASS|NOPERM|WRONGTYPE|MOVED|ERR (AUTH|unknown command|DB index))/;
+
+const INSERT = `
+if (tonumber(redis.call('HGET', KEYS[1], 'version')) or -1) >= tonumber(ARGV[1]) then return 0 end
+redis.call('HSET', KEYS[1], 'version', ARGV[1], 'tempPath', ARGV[2], 'complete', 'false')
+return 1`;
+const COMPLETE = `
+if redis.call('HGET', KEYS[1], 'tempPath') ~= ARGV[1] then return 0 end
+return redis.call('HSET', KEYS[1], 'complete', 'true')`;
+
+interface Connection {
+  readonly send: SendCommand;
+  close(): void;
+  /** Set by the first claim over this connection: a server that restarts may come back with other settings. */
+  isChecked: boolean;
+}
+
+export class RedisRegistry implements ClaimRegistry {
+  readonly type = 'redis';
+  /** Without the password that the URL may hold. */
+  private readonly server: string;
+  private connection: Promise<Connection> | undefined;
+
+  constructor(
+    private readonly url: string,
+    private readonly warn: (message: string) => void,
+  ) {
+    this.server = `Redis at ${new URL(url).host}`;
+  }
+
+  async newest(tablePath: string): Promise<Claim | undefined> {
+    const command = ['HMGET', keyOf(tablePath), 'version', 'tempPath', 'complete'];
+    const [version, tempPath, complete] = (await this.use(({ send }) => send(command))) as (string | null)[];
+    return tempPath ? { version: Number(version), tempPath, isComplete: complete === 'true' } : undefined;
+  }
+
+  insert(tablePath: string, { version, tempPath }: Claim): Promise<boolean> {
+    return this.use(async (connection) => {
+      if (!connection.isChecked) await assertKeepsClaims(connection.send, this.server, this.warn);
+      connection.isChecked = true;
+      return (
+        (await connection.send(['EVAL', INSERT, '1', keyOf(tablePath), String(version), tempPath])) === 1
+      );
+    });
+  }
+
+  async complete(tablePath: string, { tempPath }: Claim): Promise<void> {
+    await this.use(({ send }) => send(['EVAL', COMPLETE, '1', keyOf(tablePath), tempPath]));
+  }
+
+  describe(tablePath: string): string {
+    return `the key ${keyOf(tablePath)} in ${this.server}`;
+  }
+
+  /** After any fault the connection is dropped, and the caller's retry makes a new one. */
+  private async use<T>(request: (connection: Connection) => Promise<T>): Promise<T> {
+    this.connection ??= connect(this.url);
+    const connecting = this.connection;
+    try {
+      return await withDeadline(TIMEOUT_MS, async () => request(await connecting));
+    } catch (cause) {
+      if (this.connection === connecting) this.connection = undefined;
+      connecting.then((connection) => connection.close()).catch(() => {});
+      if (cause instanceof WeirError) throw cause;
+      const message = `Cannot use ${this.server}: ${messageOf(cause) || 'no connection'}`;
+      if (!REFUSAL.test(messageOf(cause))) throw new WeirError('transient', 'log_store_unavailable', message);
+      throw new WeirError('failed', 'log_store_refused', message, {
+        hint: 'Check storage.logStore.url. It must name one primary, not a cluster, and allow EVAL, HGET, HMGET and HSET.',
+      });
+    }
+  }
+}
+
+function keyOf(tablePath: string): string {
+  return `weir:log:${tablePath}`;
+}
+
+async function connect(url: string): Promise<Connection> {
+  const { createClient } = await import('@redis/client');
+  const client = createClient({ url, socket: { reconnectStrategy: false }, disableOfflineQueue: true });
+  // Every fault also fails a command, which reports it.
+  client.on('error', () => {});
+  await client.connect();
+  return { send: (command) => client.sendCommand(command), close: () => client.destroy(), isChecked: false };
+}
