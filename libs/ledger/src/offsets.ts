@@ -1,6 +1,7 @@
 /** A batch's claim on Kafka offsets. Expecting each to be where the batch began is the whole fence. */
 import { createHash } from 'node:crypto';
-import { type OffsetSpan, partitionName, type TopicPartition } from '@weir/kafka';
+// Types only: a value would load the Kafka client into the compactor.
+import type { OffsetSpan, TopicPartition } from '@weir/kafka';
 import {
   epochEntry,
   hashAsEntryValue,
@@ -22,7 +23,7 @@ export interface BatchClaim {
 }
 
 export function describeRange(range: OffsetRange): string {
-  return `${partitionName(range)} ${range.firstOffset}-${range.lastOffset}`;
+  return `${range.topic}-${range.partition} ${range.firstOffset}-${range.lastOffset}`;
 }
 
 export function batchIdOf({ pipeline, epoch, ranges }: BatchClaim): string {

@@ -1,5 +1,6 @@
 /** All the tables of a process, each on its own schedule. One that stops leaves the others running. */
-import type { WeirError } from '@weir/errors';
+import { setMaxListeners } from 'node:events';
+import { WeirError } from '@weir/errors';
 import type { Environment } from '@weir/pipeline';
 import pLimit from 'p-limit';
 import { PassLog } from './pass-log.ts';
@@ -7,10 +8,18 @@ import type { PassReport } from './reports.ts';
 import { type KeeperOptions, TableKeeper } from './table-keeper.ts';
 import type { TableSettings } from './table-settings.ts';
 
-/** A table that is absent or out of reach is looked at again this soon. */
+/** For new tables, and for one that is absent or out of reach. */
 const LOOK_AGAIN_MS = 30_000;
+/** Each holds its table's list of files. */
+const CONCURRENT_PASSES = 8;
 
 export type CompactorOptions = Omit<KeeperOptions, 'inTurn'>;
+
+export interface ServiceOptions extends CompactorOptions {
+  readonly signal: AbortSignal;
+  /** All the tables that there are now, where more may appear. */
+  readonly findTables?: (() => Promise<readonly TableSettings[]>) | undefined;
+}
 
 /** One pass over every table, with every chore. */
 export function compactOnce(
@@ -18,43 +27,81 @@ export function compactOnce(
   env: Environment,
   options: CompactorOptions = {},
 ): Promise<PassReport[]> {
-  return Promise.all(keepersOf(tables, env, options).map((keeper) => keeper.pass()));
+  const compactor = new Compactor(env, options);
+  return Promise.all(tables.map((settings) => compactor.pass(compactor.keeperOf(settings))));
 }
 
-/** Resolves after the signal. Rejects only when every table has stopped. */
+/** Resolves after the signal. Rejects only when every table has stopped and no more can appear. */
 export async function runCompactor(
   tables: readonly TableSettings[],
   env: Environment,
-  options: CompactorOptions & { readonly signal: AbortSignal },
+  options: ServiceOptions,
 ): Promise<void> {
-  const keepers = keepersOf(tables, env, options);
-  const stops = await Promise.all(keepers.map((keeper) => keep(keeper, env, options.signal)));
-  if (!options.signal.aborted) throw stops[0];
+  const { signal, findTables } = options;
+  const compactor = new Compactor(env, options);
+  const loops = new Map<string, Promise<WeirError | undefined>>();
+  // A bug may have left shared state in doubt, so it ends the process.
+  await new Promise<void>((resolve, onBug) => {
+    const adopt = (found: readonly TableSettings[]): void => {
+      for (const settings of found.filter(({ location }) => !loops.has(location))) {
+        const loop = compactor.keep(settings, signal);
+        loop.catch(onBug);
+        loops.set(settings.location, loop);
+      }
+    };
+    adopt(tables);
+    if (findTables) compactor.watch(async () => adopt(await findTables()), signal).then(resolve, onBug);
+    else resolve();
+  });
+  const [stop] = await Promise.all(loops.values());
+  if (!signal.aborted) throw stop;
 }
 
-/** One rewrite runs at a time, so that memory does not grow with the number of tables. */
-function keepersOf(
-  tables: readonly TableSettings[],
-  env: Environment,
-  options: CompactorOptions,
-): TableKeeper[] {
-  const inTurn = pLimit(1);
-  return tables.map((settings) => new TableKeeper(settings, env, { ...options, inTurn }));
-}
+class Compactor {
+  private readonly passes = pLimit(CONCURRENT_PASSES);
+  /** One at a time, so that memory does not grow with the number of tables. */
+  private readonly rewrites = pLimit(1);
 
-async function keep(
-  keeper: TableKeeper,
-  env: Environment,
-  signal: AbortSignal,
-): Promise<WeirError | undefined> {
-  const logger = env.logger.child({ table: keeper.settings.location });
-  const log = new PassLog(logger, env.clock);
-  logger.info('Maintaining the table', { everyMs: keeper.everyMs });
-  while (!signal.aborted) {
-    const report = await keeper.pass();
-    log.write(report);
-    if (report.stop) return report.stop;
-    await env.clock.sleep(report.before ? keeper.everyMs : Math.min(keeper.everyMs, LOOK_AGAIN_MS), signal);
+  constructor(
+    private readonly env: Environment,
+    private readonly options: CompactorOptions,
+  ) {
+    // Every sleeping table listens.
+    if (options.signal) setMaxListeners(0, options.signal);
   }
-  return undefined;
+
+  keeperOf(settings: TableSettings): TableKeeper {
+    return new TableKeeper(settings, this.env, { ...this.options, inTurn: this.rewrites });
+  }
+
+  pass(keeper: TableKeeper): Promise<PassReport> {
+    return this.passes(() => keeper.pass());
+  }
+
+  /** Returns why the table stopped, if it did. */
+  async keep(settings: TableSettings, signal: AbortSignal): Promise<WeirError | undefined> {
+    const { clock } = this.env;
+    const keeper = this.keeperOf(settings);
+    const logger = this.env.logger.child({ table: settings.location });
+    const log = new PassLog(logger, clock);
+    logger.info('Maintaining the table', { everyMs: keeper.everyMs });
+    while (!signal.aborted) {
+      const report = await this.pass(keeper);
+      log.write(report);
+      if (report.stop) return report.stop;
+      await clock.sleep(report.before ? keeper.everyMs : Math.min(keeper.everyMs, LOOK_AGAIN_MS), signal);
+    }
+    return undefined;
+  }
+
+  async watch(look: () => Promise<void>, signal: AbortSignal): Promise<void> {
+    for (;;) {
+      await this.env.clock.sleep(LOOK_AGAIN_MS, signal);
+      if (signal.aborted) return;
+      await look().catch((error: unknown) => {
+        if (!(error instanceof WeirError)) throw error;
+        this.env.logger.warn(`Could not look for new tables: ${error.message}`, { code: error.code });
+      });
+    }
+  }
 }

@@ -1,5 +1,6 @@
 /** Runs the chores of one pass in turn, and keeps the report. A chore that fails does not hold up the next. */
 import type { Clock } from '@weir/clock';
+import { selectorOf } from '@weir/config';
 import { isLockedError } from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import type { Outcome } from './chores.ts';
@@ -19,7 +20,7 @@ export class Pass {
   ) {
     this.report = {
       location,
-      pipelines: pipelines.map(({ name }) => name),
+      pipelines: pipelines.map(selectorOf),
       skipped: undefined,
       before: undefined,
       after: undefined,

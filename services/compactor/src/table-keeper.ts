@@ -1,6 +1,5 @@
 /** One table and its dead letters: which chores are due, and in what order. It holds no state that matters. */
 import {
-  activeLock,
   assertWritable,
   type DeltaTable,
   deletedFileRetentionMs,
@@ -88,7 +87,7 @@ export class TableKeeper {
     const { judge, partitions } = survey;
     pass.report.before = pass.report.after;
     // A commit would be refused too, but only after the work of a rewrite.
-    const lock = activeLock(judge.snapshot.metadata, judge.nowMs);
+    const lock = this.main.lockAgainstUs(judge.snapshot);
     if (lock) pass.report.skipped = lockedError(this.settings.location, lock).message;
     pass.report.warnings.push(...sealingWarnings(judge, partitions));
     await pass.run('table', 'seal', async () => ({
@@ -111,6 +110,7 @@ export class TableKeeper {
         return undefined;
       }
       assertWritable(snapshot);
+      this.main.assertSameLogStore(snapshot);
       const judge = new SealJudge(this.settings, snapshot, this.env.clock.nowMs());
       const partitions = await judge.partitions();
       pass.report.after = censusOf(judge, partitions);

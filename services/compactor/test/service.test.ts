@@ -5,7 +5,7 @@ import { runCompactor, waitFor } from '../src/index.ts';
 import { Estate, HOUR_MS, MARCH_1, MINUTE_MS } from './estate.ts';
 
 /** Runs the service, moving the clock at each sleep, until `afterSleep` returns false. */
-async function serve(estate: Estate, tables, afterSleep: (sleeps: number) => unknown) {
+async function serve(estate: Estate, tables, afterSleep: (sleeps: number) => unknown, findTables?) {
   const stop = new AbortController();
   const reports = [];
   let sleeps = 0;
@@ -15,6 +15,7 @@ async function serve(estate: Estate, tables, afterSleep: (sleeps: number) => unk
   };
   await runCompactor(tables, estate.env, {
     signal: stop.signal,
+    findTables,
     observer: { onPass: (report) => reports.push(report) },
   });
   return reports;
@@ -41,6 +42,18 @@ describe('the service', () => {
     });
     expect(reports.map(({ after }) => after?.version)).toEqual([undefined, undefined, 0]);
     expect(reports[0]).toMatchObject({ skipped: expect.stringMatching(/no table/), errors: [] });
+  });
+
+  it('starts with no table, and takes up each that appears, once', async () => {
+    const estate = await Estate.create();
+    let looks = 0;
+    const findTables = async () => {
+      if (++looks === 1) throw new WeirError('transient', 'store_unavailable', 'no reply');
+      return estate.tables();
+    };
+    const reports = await serve(estate, [], () => looks < 4, findTables);
+    expect(reports).toHaveLength(1);
+    expect(estate.logs).toEqual([expect.stringMatching(/new tables: no reply/)]);
   });
 
   it('outlasts an outage of the store', async () => {

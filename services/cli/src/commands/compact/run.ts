@@ -1,9 +1,9 @@
-import { compactOnce, type PassReport, runCompactor, tablesOf } from '@weir/compactor';
-import { selectPipelines } from '@weir/config';
+import { compactOnce, type PassReport, runCompactor, type TableSettings } from '@weir/compactor';
 import { WeirError } from '@weir/errors';
 import { systemEnvironment } from '../../environment.ts';
 import type { Shell } from '../../shell.ts';
 import { describePass } from './pass-text.ts';
+import { findTables, mayGainTables } from './tables.ts';
 
 const MAX_ERRORS_SHOWN = 20;
 
@@ -18,9 +18,17 @@ export async function compact(
   signal: AbortSignal,
 ): Promise<void> {
   const config = await shell.config();
-  const tables = tablesOf(config.pipelines, selectPipelines(config, shell.options.pipeline));
   const env = systemEnvironment(config.storage, shell.logger);
-  if (!once && !dryRun) return runCompactor(tables, env, { signal });
+  const { pipeline } = shell.options;
+  const find = (): Promise<TableSettings[]> => findTables(config, pipeline, env);
+  const tables = await find();
+  if (tables.length === 0) shell.logger.info('No topic has a table yet');
+  if (!once && !dryRun) {
+    return runCompactor(tables, env, {
+      signal,
+      findTables: mayGainTables(config, pipeline) ? find : undefined,
+    });
+  }
 
   const reports = await compactOnce(tables, env, { signal, dryRun });
   for (const { code, message, hint } of reports.flatMap(({ warnings }) => warnings)) {

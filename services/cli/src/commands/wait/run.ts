@@ -1,10 +1,11 @@
 import { parseValue, timeZoneNamed } from '@weir/columns';
-import { partitionLabel, tablesOf, type WaitGoal, type WaitState, waitFor } from '@weir/compactor';
-import { parseDurationMs, selectPipelines } from '@weir/config';
+import { partitionLabel, type WaitGoal, type WaitState, waitFor } from '@weir/compactor';
+import { parseDurationMs } from '@weir/config';
 import type { PartitionValues } from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import { systemEnvironment } from '../../environment.ts';
 import type { Shell } from '../../shell.ts';
+import { findTables } from '../compact/tables.ts';
 
 export interface WaitFlags {
   readonly partition?: readonly string[];
@@ -28,8 +29,13 @@ export async function wait(shell: Shell, { partition, through, timeout }: WaitFl
   }
   const values = partition && partitionOf(partition);
   const config = await shell.config();
-  const tables = tablesOf(config.pipelines, selectPipelines(config, shell.options.pipeline));
   const env = systemEnvironment(config.storage, shell.logger);
+  const tables = await findTables(config, shell.options.pipeline, env);
+  if (tables.length === 0) {
+    throw new WeirError('failed', 'no_table', 'No topic has a table yet', {
+      hint: 'To wait for one that is to come, name it: -p PIPELINE/TOPIC.',
+    });
+  }
   const nowMs = env.clock.nowMs();
   const goalIn = (timeZone: string): WaitGoal =>
     values ? { partition: values } : { throughMs: through === 'now' ? nowMs : timeOf(through!, timeZone) };
