@@ -1,4 +1,12 @@
-export * from './json/infer-fields.ts';
+export * from './connect/envelope.ts';
+export { type InferOptions, inferFields } from './json/infer-fields.ts';
 export * from './json/json-decoder.ts';
 export * from './limits.ts';
+export { protoImports } from './protobuf/proto-file.ts';
+export * from './raw/raw-decoder.ts';
 export * from './record-decoder.ts';
+export * from './schemas/framing.ts';
+export { LONE_VALUE, type MessageSchema, type SchemaText } from './schemas/message-schema.ts';
+export { parseSchemaFile } from './schemas/parse-schema.ts';
+export * from './schemas/schema-columns.ts';
+export * from './schemas/schema-decoder.ts';

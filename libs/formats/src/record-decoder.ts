@@ -1,4 +1,5 @@
 import type { Column, ColumnType, RowFault } from '@weir/columns';
+import type { MessageSchema } from './schemas/message-schema.ts';
 
 /** One value to take from each message. Inputs may share a path, or lie inside one another. */
 export interface DecodeInput {
@@ -29,7 +30,7 @@ export interface DecodedColumns {
 /** Turns messages into columns, with no object or string per record. */
 export interface RecordDecoder {
   /** Appends one row, or returns why not and leaves no trace in the columns. */
-  decode(bytes: Uint8Array, start: number, end: number): RowFault | undefined;
+  decode(bytes: Uint8Array, start: number, end: number, schema?: MessageSchema): RowFault | undefined;
   /** Hands over the rows so far and starts again. Their buffers are valid until the next `decode`. */
   finish(): DecodedColumns;
 }

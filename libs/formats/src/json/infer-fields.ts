@@ -58,13 +58,13 @@ export function inferFields(
   return new Inference(source, room).extendFields(fields, rows, 0);
 }
 
-function countLeaves(type: ColumnType): number {
+export function countLeaves(type: ColumnType): number {
   if (type.kind === 'struct') return type.fields.reduce((sum, field) => sum + countLeaves(field.type), 0);
   if (type.kind === 'array') return countLeaves(type.element);
   return type.kind === 'map' ? countLeaves(type.value) : 1;
 }
 
-function isUsableName(name: string, depth: number): boolean {
+export function isUsableName(name: string, depth: number): boolean {
   if (name === '' || name.length > MAX_NAME_LENGTH || FORBIDDEN_IN_NAME.test(name)) return false;
   return depth > 0 || !RESERVED_NAME.test(foldCase(name));
 }

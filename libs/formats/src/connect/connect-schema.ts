@@ -1,0 +1,206 @@
+/** Kafka Connect's own schemas, whose logical types give a plain JSON value another meaning. */
+import {
+  type ColumnType,
+  decodeUtf8,
+  type Field,
+  formatDate,
+  formatDateTime,
+  formatDecimal,
+} from '@weir/columns';
+import { decimalType, microsOf, type TimeUnit, unscaledOf } from '../binary/leaves.ts';
+import type { Output } from '../binary/output.ts';
+import { Malformed } from '../binary/source.ts';
+import { distinctName } from '../binary/wire.ts';
+import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../json/characters.ts';
+import { JsonSource } from '../json/source.ts';
+import { elementsAt, membersAt } from '../json/walk.ts';
+import { isJsonObject, type JsonObject } from '../schemas/json-object.ts';
+import type { MessageSchema } from '../schemas/message-schema.ts';
+import { CONNECT_DECIMAL, CONNECT_TIMES } from './logical-types.ts';
+
+/** Writes the value at `at` as it is meant. Returns false, with nothing written, if it has another shape. */
+type Rewrite = (at: number, output: Output) => boolean;
+
+interface Meaning {
+  readonly type: ColumnType;
+  /** Absent if the JSON already means what it says. */
+  readonly rewrite?: Rewrite | undefined;
+}
+
+const STRING: ColumnType = { kind: 'string' };
+const PRIMITIVES = new Map<unknown, ColumnType>([
+  ['int8', { kind: 'byte' }],
+  ['int16', { kind: 'short' }],
+  ['int32', { kind: 'integer' }],
+  ['int64', { kind: 'long' }],
+  ['float', { kind: 'float' }],
+  ['double', { kind: 'double' }],
+  ['boolean', { kind: 'boolean' }],
+  ['string', STRING],
+  ['bytes', { kind: 'binary' }],
+]);
+const MAX_SCALE = 1000;
+const BASE64 = /^(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
+const MAX_DECIMAL_TEXT = 1000;
+
+const source = new JsonSource();
+
+/** The payloads given to it must be valid JSON. Throws `Malformed` if the schema is not one of Connect's. */
+export function connectSchema(node: unknown): MessageSchema {
+  const { type, rewrite } = meaningOf(node);
+  const isLoneValue = !isJsonObject(node) || node.type !== 'struct';
+  const fields = type.kind === 'struct' ? type.fields : [];
+  const rewriteJson = (payload: Uint8Array, output: Output): void => {
+    source.load(payload);
+    if (isLoneValue) output.ascii('{"value":');
+    write(rewrite, 0, output);
+    if (isLoneValue) output.byte(CLOSE_BRACE);
+  };
+  const label = "the schema in a message's envelope";
+  if (isLoneValue)
+    return { label, fields: [{ name: 'value', type, nullable: true }], rewriteJson, isLoneValue };
+  return rewrite ? { label, fields, rewriteJson } : { label, fields };
+}
+
+function write(rewrite: Rewrite | undefined, at: number, output: Output): void {
+  if (!rewrite?.(at, output)) output.copy(source.bytes, at, source.skipValue(at, 0));
+}
+
+function writeAll<T>(
+  items: readonly T[],
+  [open, close]: readonly [number, number],
+  output: Output,
+  each: (item: T) => void,
+): true {
+  output.byte(open);
+  for (const [i, item] of items.entries()) {
+    if (i > 0) output.byte(COMMA);
+    each(item);
+  }
+  output.byte(close);
+  return true;
+}
+
+function members(
+  rewriteOf: (name: string) => Rewrite | undefined,
+  nameOf = (name: string): string => name,
+): Rewrite {
+  return (at, output) =>
+    source.bytes[at] === OPEN_BRACE &&
+    writeAll(membersAt(source, at), [OPEN_BRACE, CLOSE_BRACE], output, ({ name, valueStart }) => {
+      output.copy(Buffer.from(`${JSON.stringify(nameOf(name))}:`));
+      write(rewriteOf(name), valueStart, output);
+    });
+}
+
+function elements(item: Rewrite): Rewrite {
+  return (at, output) =>
+    source.bytes[at] === OPEN_BRACKET &&
+    writeAll(elementsAt(source, at), [OPEN_BRACKET, CLOSE_BRACKET], output, (start) =>
+      write(item, start, output),
+    );
+}
+
+function fromInteger(format: (value: bigint) => string): Rewrite {
+  return (at, output) => {
+    const text = decodeUtf8(source.bytes, at, source.skipValue(at, 0));
+    if (!/^-?\d{1,19}$/.test(text)) return false;
+    output.quoted(format(BigInt(text)));
+    return true;
+  };
+}
+
+function meaningOf(node: unknown): Meaning {
+  if (!isJsonObject(node)) throw new Malformed('has a schema in its envelope that lacks a type');
+  if (node.name === CONNECT_DECIMAL)
+    return decimalMeaning(isJsonObject(node.parameters) ? node.parameters : {});
+  if (node.name === 'io.debezium.time.ZonedTimestamp') return { type: { kind: 'timestamp' } };
+  const time = CONNECT_TIMES.get(node.name);
+  if (time === 'date')
+    return {
+      type: { kind: 'date' },
+      rewrite: fromInteger((days) => formatDate(Number(BigInt.asIntN(53, days)))),
+    };
+  if (time) {
+    const unit = time.split('-')[1] as TimeUnit;
+    return {
+      type: { kind: 'timestamp' },
+      rewrite: fromInteger((value) => `${formatDateTime(microsOf(value, unit))}Z`),
+    };
+  }
+  if (node.type === 'struct' && Array.isArray(node.fields)) return structMeaning(node.fields);
+  if (node.type === 'map') return mapMeaning(meaningOf(node.keys), meaningOf(node.values));
+  if (node.type === 'array') {
+    const { type, rewrite } = meaningOf(node.items);
+    return {
+      type: { kind: 'array', element: type, containsNull: true },
+      rewrite: rewrite && elements(rewrite),
+    };
+  }
+  const type = PRIMITIVES.get(node.type);
+  if (!type) throw new Malformed('has a schema in its envelope with a type that Kafka Connect lacks');
+  return { type };
+}
+
+function structMeaning(nodes: readonly unknown[]): Meaning {
+  const fields: Field[] = [];
+  const byName = new Map<string, Meaning & { name: string }>();
+  for (const node of nodes) {
+    const meaning = meaningOf(node);
+    const written = String((node as JsonObject).field);
+    const name = distinctName(written, fields);
+    fields.push({ name, type: meaning.type, nullable: true });
+    if (meaning.rewrite || name !== written) byName.set(written, { ...meaning, name });
+  }
+  const rewrite = members(
+    (name) => byName.get(name)?.rewrite,
+    (name) => byName.get(name)?.name ?? name,
+  );
+  return {
+    type: fields.length > 0 ? { kind: 'struct', fields } : STRING,
+    rewrite: byName.size > 0 ? rewrite : undefined,
+  };
+}
+
+/** A map whose keys are not strings is written as a list of pairs, and becomes a list of structs. */
+function mapMeaning(key: Meaning, value: Meaning): Meaning {
+  if (key.type.kind === 'string') {
+    const type: ColumnType = { kind: 'map', key: STRING, value: value.type, valueContainsNull: true };
+    return { type, rewrite: value.rewrite && members(() => value.rewrite) };
+  }
+  const fields = Object.entries({ key, value }).map(([name, { type }]) => ({ name, type, nullable: true }));
+  const pair: Rewrite = (at, output) => {
+    const starts = source.bytes[at] === OPEN_BRACKET ? elementsAt(source, at) : [];
+    if (starts.length !== 2) return false;
+    output.ascii('{"key":');
+    write(key.rewrite, starts[0]!, output);
+    output.ascii(',"value":');
+    write(value.rewrite, starts[1]!, output);
+    output.byte(CLOSE_BRACE);
+    return true;
+  };
+  return {
+    type: { kind: 'array', element: { kind: 'struct', fields }, containsNull: true },
+    rewrite: elements(pair),
+  };
+}
+
+/** Written as base64 of the unscaled value, or as a number. */
+function decimalMeaning(parameters: JsonObject): Meaning {
+  const scale = Number(parameters.scale);
+  if (!Number.isInteger(scale) || Math.abs(scale) > MAX_SCALE)
+    throw new Malformed('has a decimal with no valid scale');
+  const stated = Number(parameters['connect.decimal.precision']);
+  const precision = Number.isInteger(stated) && stated > 0 ? stated - Math.min(scale, 0) : 38;
+  const rewrite: Rewrite = (at, output) => {
+    if (source.bytes[at] !== QUOTE) return false;
+    const text = source.stringAt(at);
+    if (text === '' || text.length > MAX_DECIMAL_TEXT || !BASE64.test(text))
+      throw new Malformed('has a decimal that is not base64');
+    const bytes = Buffer.from(text, 'base64');
+    const unscaled = unscaledOf(bytes, 0, bytes.length);
+    output.ascii(scale < 0 ? `${unscaled}e${-scale}` : formatDecimal(unscaled, scale));
+    return true;
+  };
+  return { type: decimalType(Math.max(precision, scale), Math.max(scale, 0)), rewrite };
+}

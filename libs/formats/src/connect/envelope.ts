@@ -1,0 +1,66 @@
+import { ByteKeyMap, decodeUtf8, type RowFault } from '@weir/columns';
+import { Malformed } from '../binary/source.ts';
+import { toRowFault } from '../faults.ts';
+import { OPEN_BRACE } from '../json/characters.ts';
+import { FAILED, JsonSource } from '../json/source.ts';
+import { membersAt } from '../json/walk.ts';
+import { MAX_RECORD_BYTES } from '../limits.ts';
+import type { Framing } from '../schemas/framing.ts';
+import type { MessageSchema } from '../schemas/message-schema.ts';
+import { connectSchema } from './connect-schema.ts';
+
+const NO_ENVELOPE: RowFault = {
+  code: 'invalid_encoding',
+  message: 'The message is not a Kafka Connect envelope, an object of "schema" and "payload" alone',
+};
+const BYTE_ORDER_MARK = Buffer.from('\ufeff');
+const MAX_REMEMBERED_BYTES = 4 << 20;
+
+const source = new JsonSource();
+/** Every message repeats its schema, so each spelling is parsed once. */
+let schemas = new ByteKeyMap<MessageSchema>();
+let rememberedBytes = 0;
+
+function schemaAt(start: number, end: number): MessageSchema {
+  let schema = schemas.get(source.bytes, start, end);
+  if (schema) return schema;
+  schema = connectSchema(JSON.parse(decodeUtf8(source.bytes, start, end)));
+  rememberedBytes += end - start;
+  if (rememberedBytes > MAX_REMEMBERED_BYTES) {
+    schemas = new ByteKeyMap();
+    rememberedBytes = end - start;
+  }
+  schemas.add(source.bytes, start, end, schema);
+  return schema;
+}
+
+/** What Kafka Connect's JsonConverter writes with `schemas.enable`. */
+export class ConnectFraming implements Framing {
+  bodyStart = 0;
+  bodyEnd = 0;
+
+  open(bytes: Uint8Array, start: number, end: number): MessageSchema | RowFault | undefined {
+    this.bodyStart = start;
+    this.bodyEnd = end;
+    // The decoder refuses it, and says why.
+    if (end - start > MAX_RECORD_BYTES) return undefined;
+    source.load(bytes.subarray(start, end));
+    const at = source.skipSpace(BYTE_ORDER_MARK.equals(source.bytes.subarray(0, 3)) ? 3 : 0);
+    const valueEnd = source.skipValue(at, 0);
+    if (valueEnd === FAILED) return toRowFault(source.fault);
+    if (source.bytes[at] !== OPEN_BRACE || source.skipSpace(valueEnd) !== source.length) return NO_ENVELOPE;
+    const members = membersAt(source, at);
+    const [schema, payload] = ['schema', 'payload'].map((wanted) =>
+      members.find(({ name }) => name === wanted),
+    );
+    if (!schema || !payload || members.length > 2) return NO_ENVELOPE;
+    this.bodyStart = start + payload.valueStart;
+    this.bodyEnd = start + payload.valueEnd;
+    try {
+      return source.isNull(schema.valueStart) ? undefined : schemaAt(schema.valueStart, schema.valueEnd);
+    } catch (error) {
+      if (error instanceof Malformed) return error.fault;
+      throw error;
+    }
+  }
+}

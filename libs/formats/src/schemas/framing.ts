@@ -1,0 +1,113 @@
+/** Finds which schema a message was written with, and where its body lies. */
+import type { RowFault } from '@weir/columns';
+import { BinarySource, Malformed } from '../binary/source.ts';
+import { MAX_NESTING_DEPTH } from '../limits.ts';
+import { ProtoFile } from '../protobuf/proto-file.ts';
+import type { MessageSchema, SchemaText } from './message-schema.ts';
+import { parseRegistered, type RegisteredSchema } from './parse-schema.ts';
+
+/** A number, or a GUID in its usual spelling. */
+export type SchemaId = number | string;
+
+/** For each id, its schema, or why there is none. */
+export type RegistryAnswers = ReadonlyMap<SchemaId, SchemaText | RowFault>;
+
+export interface Framing {
+  /** After `open`: the bytes to decode. */
+  readonly bodyStart: number;
+  readonly bodyEnd: number;
+  /** Undefined for a message that names no schema. `header` is the value of its schema id header. */
+  open(
+    bytes: Uint8Array,
+    start: number,
+    end: number,
+    header: Uint8Array | undefined,
+  ): MessageSchema | RowFault | undefined;
+}
+
+const ID_MAGIC = 0;
+const GUID_MAGIC = 1;
+const GUID_BYTES = 16;
+/** Bounds what is remembered of a batch in which every record makes up an id. */
+const MAX_MISSING_IDS = 10_000;
+
+const NOT_LOOKED_UP: RowFault = {
+  code: 'unknown_schema',
+  message: "The message's schema id was not looked up: too many ids in its batch are not in the registry",
+};
+const NO_SUCH_MESSAGE: RowFault = {
+  code: 'invalid_encoding',
+  message: 'The message has indexes that lead to no message type in its schema',
+};
+
+/** The Confluent wire format, with the id before the body or in a header. */
+export class RegistryFraming implements Framing {
+  bodyStart = 0;
+  bodyEnd = 0;
+  /** The ids that have no answer, with the number of messages that bear each. */
+  readonly missing: Map<SchemaId, number> = new Map();
+  private readonly schemas = new Map<SchemaId, RegisteredSchema | RowFault>();
+  private readonly source = new BinarySource();
+  private readonly indexes: number[] = [];
+
+  constructor(private readonly answers: RegistryAnswers) {}
+
+  open(
+    bytes: Uint8Array,
+    start: number,
+    end: number,
+    header: Uint8Array | undefined,
+  ): MessageSchema | RowFault | undefined {
+    const { source } = this;
+    this.bodyStart = start;
+    this.bodyEnd = end;
+    if (header) source.load(header, 0, header.length);
+    else if (end - start >= 5 && bytes[start] === ID_MAGIC) source.load(bytes, start, end);
+    else return undefined;
+    try {
+      const found = this.lookUp(this.readId());
+      const schema =
+        found instanceof ProtoFile ? (found.atIndexes(this.readIndexes()) ?? NO_SUCH_MESSAGE) : found;
+      if (!header) this.bodyStart = source.at;
+      return schema;
+    } catch (error) {
+      if (error instanceof Malformed) return error.fault;
+      throw error;
+    }
+  }
+
+  private readId(): SchemaId {
+    const { source } = this;
+    const magic = source.bytes[source.take(1)];
+    if (magic === ID_MAGIC) return source.view.getInt32(source.take(4));
+    if (magic !== GUID_MAGIC) throw new Malformed('has a schema id header of an unknown version');
+    const hex = Buffer.from(source.bytes.subarray(source.take(GUID_BYTES), source.at)).toString('hex');
+    return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+  }
+
+  private readIndexes(): readonly number[] {
+    const { source, indexes } = this;
+    const count = source.long();
+    if (!(count >= 0 && count <= MAX_NESTING_DEPTH))
+      throw new Malformed('has message indexes that are not valid');
+    // A count of zero is short for the first message.
+    indexes.length = Math.max(count, 1);
+    indexes[0] = 0;
+    for (let i = 0; i < count; i++) indexes[i] = source.long();
+    return indexes;
+  }
+
+  private lookUp(id: SchemaId): RegisteredSchema | RowFault {
+    let schema = this.schemas.get(id);
+    if (schema) return schema;
+    const answer = this.answers.get(id);
+    if (!answer) {
+      const count = this.missing.get(id) ?? 0;
+      if (count > 0 || this.missing.size < MAX_MISSING_IDS) this.missing.set(id, count + 1);
+      return NOT_LOOKED_UP;
+    }
+    schema = 'code' in answer ? answer : parseRegistered(answer);
+    this.schemas.set(id, schema);
+    return schema;
+  }
+}
