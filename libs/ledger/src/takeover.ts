@@ -44,8 +44,24 @@ export function mirroredAppIds(txns: Txns, pipeline: string, topic: string): str
   return endingsOf(txns, takeoverEntry(pipeline, 'kafka-delta-ingest', `${topic}:`));
 }
 
-/** Keeps kafka-delta-ingest's entries level with a batch's, so that a user can go back to it. */
+/** The ids of the Spark queries that were taken over. Each takeover entry holds the query's last batch. */
+export function adoptedQueryIds(txns: Txns, pipeline: string): string[] {
+  return endingsOf(txns, takeoverEntry(pipeline, 'spark', ''));
+}
+
+/**
+ * Keeps kafka-delta-ingest's entries level with a batch's, so that a user can go back to it. Stops if a
+ * writer that was taken over has committed since.
+ */
 export function mirrorAdoptedOffsets(change: LedgerChange, txns: Txns, claim: BatchClaim): void {
+  for (const queryId of adoptedQueryIds(txns, claim.pipeline)) {
+    const lastBatch = txns.get(takeoverEntry(claim.pipeline, 'spark', queryId));
+    if (txns.get(queryId) !== lastBatch) {
+      const fact = `Spark has written since the takeover: query ${queryId} has gone on from batch ${lastBatch}`;
+      throw otherWriterRunning(fact, `-p ${claim.pipeline} --from spark:CHECKPOINT`);
+    }
+    change.expects.set(queryId, lastBatch);
+  }
   for (const topic of new Set(claim.ranges.map((range) => range.topic))) {
     const ranges = claim.ranges.filter((range) => range.topic === topic);
     for (const appId of mirroredAppIds(txns, claim.pipeline, topic)) {
@@ -67,16 +83,18 @@ export function mirrorOffset(change: LedgerChange, txns: Txns, at: MirroredOffse
   const theirs = txns.get(entry);
   if (theirs !== undefined && theirs + 1n !== nextOffsetOf(txns, pipeline, at)) {
     const ours = txns.get(offsetEntry(pipeline, at)) ?? 'none';
-    throw new WeirError(
-      'stop',
-      'other_writer_running',
+    throw otherWriterRunning(
       `kafka-delta-ingest has written since the takeover: ${entry} is at ${theirs}, and pipeline ${pipeline} at ${ours}`,
-      {
-        hint: `Stop it, then run: weir offsets adopt -p ${pipeline} --topic ${at.topic} --from kafka-delta-ingest:${appId} --execute`,
-      },
+      `-p ${pipeline} --topic ${at.topic} --from kafka-delta-ingest:${appId}`,
     );
   }
   swapEntry(change, txns, entry, at.lastOffset);
+}
+
+function otherWriterRunning(fact: string, adoptOptions: string): WeirError {
+  return new WeirError('stop', 'other_writer_running', fact, {
+    hint: `Stop it, then run: weir offsets adopt ${adoptOptions} --execute`,
+  });
 }
 
 function endingsOf(txns: Txns, prefix: string): string[] {

@@ -4,8 +4,14 @@ import { type EncodedFile, FileEncoder, type Rows, takeRows, valueAt } from '@we
 import { type AddFile, type FileReader, fileLayout, readFileRows, type Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/errors';
 
-const RECORD_COLUMNS = ['_kafka_topic', '_kafka_partition', '_kafka_offset', '_kafka_timestamp'];
-const IDENTIFYING_COLUMNS = ['pipeline', ...RECORD_COLUMNS, 'key', 'value'];
+const IDENTIFYING_COLUMNS = [
+  '_kafka_topic',
+  '_kafka_partition',
+  '_kafka_offset',
+  '_kafka_timestamp',
+  'key',
+  'value',
+];
 
 /**
  * One id for each row, the same in whichever file it lies. The contents count because a position can be

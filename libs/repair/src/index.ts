@@ -1,3 +1,9 @@
+export * from './adopt/adopt.ts';
+export * from './dead-letters/abandon.ts';
+export type { DeadLetter } from './dead-letters/letters.ts';
+export * from './dead-letters/list.ts';
+export * from './dead-letters/replay.ts';
+export * from './offsets/describe.ts';
 export * from './offsets/reset.ts';
 export type { OffsetMove } from './offsets/reset-plan.ts';
 export * from './offsets/retire.ts';

@@ -11,7 +11,7 @@ import {
 import { assertNotRestored, type Environment, pendingEntries, type TableAccess } from '@weir/pipeline';
 import { GENERATION, generationOf } from '@weir/writes';
 import { loadExisting, untilSettled } from '../attempts.ts';
-import { nextCorrectionId } from '../correction-id.ts';
+import { correctionAfter } from '../correction-id.ts';
 import { openTablePair, type TablePair } from '../table-pair.ts';
 import { stageEarlierDeadLetters } from './earlier-dead-letters.ts';
 import { pipelinesOf, rewindLedger } from './rewind-ledger.ts';
@@ -134,7 +134,7 @@ class Restore {
 
   private async stage(now: Snapshot, published: Snapshot): Promise<CorrectionId> {
     if (this.staged?.sequence !== correctionCount(now.txns) + 1n) {
-      this.staged = nextCorrectionId(now.txns, this.tables.env.random);
+      this.staged = correctionAfter(correctionCount(now.txns), this.tables.env.random);
       await stageEarlierDeadLetters(this.tables, published, this.then, this.staged);
     }
     return this.staged;

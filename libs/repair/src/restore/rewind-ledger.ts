@@ -1,6 +1,7 @@
 /** The `txn` half of a restore. Takes values and returns values. */
 import { WeirError } from '@weir/errors';
 import {
+  adoptedQueryIds,
   CLEARED,
   emptyLedgerChange,
   isTakeoverEntry,
@@ -52,7 +53,10 @@ export function rewindLedger(now: Txns, then: Txns): LedgerChange {
     for (const appId of mirroredAppIds(now, at.pipeline, at.topic))
       rewind(kafkaDeltaIngestEntry(appId, at.partition), lastOffset === UNREGISTERED ? -1n : lastOffset);
   }
-  for (const pipeline of pipelinesOf(now)) raiseEpoch(change, now, pipeline);
+  for (const pipeline of pipelinesOf(now)) {
+    for (const queryId of adoptedQueryIds(now, pipeline)) rewind(queryId, CLEARED);
+    raiseEpoch(change, now, pipeline);
+  }
   return change;
 }
 

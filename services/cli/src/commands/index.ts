@@ -1,6 +1,8 @@
 import type { AddCommand } from '../shell.ts';
 import { addCompact } from './compact/index.ts';
+import { addDeadLetters } from './dead-letters/index.ts';
 import { addIngest } from './ingest/index.ts';
+import { addOffsets } from './offsets/index.ts';
 import { addStatus } from './status/index.ts';
 import { addTableCommand } from './table/index.ts';
 import { addVerify } from './verify/index.ts';
@@ -13,5 +15,7 @@ export const COMMANDS: readonly AddCommand[] = [
   addStatus,
   addVerify,
   addWait,
+  addOffsets,
+  addDeadLetters,
   addTableCommand,
 ];

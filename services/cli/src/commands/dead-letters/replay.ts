@@ -1,0 +1,39 @@
+import { partitionName } from '@weir/kafka';
+import { type ReplayReport, replayDeadLetters } from '@weir/repair';
+import { formatCount } from '../../output/index.ts';
+import type { Shell } from '../../shell.ts';
+import { counted } from '../table/wording.ts';
+import { reportEachTable } from './each-table.ts';
+
+export interface ReplayFlags {
+  readonly where?: string;
+  readonly dryRun?: boolean;
+}
+
+export function replay(shell: Shell, { where, dryRun = false }: ReplayFlags): Promise<void> {
+  const signal = shell.stopSignal();
+  return reportEachTable(
+    shell,
+    async (env, config) => {
+      const access = { retry: config.commit, logger: shell.logger, signal };
+      const report = await replayDeadLetters(env, { config, access, where, dryRun });
+      if (report.interrupted) shell.exitCode = 1;
+      return { ...report, dryRun };
+    },
+    (report) => reportText(report, dryRun),
+  );
+}
+
+function reportText(report: ReplayReport, dryRun: boolean): string {
+  const { recovered, skipped, failing, firstFailure: first, notFromKafka } = report;
+  const lines = [`${dryRun ? 'would recover' : 'recovered'} ${counted(recovered, 'row')}`];
+  if (skipped > 0) lines.push(`Skipped by a rule of the pipeline: ${formatCount(skipped)}`);
+  if (first !== null) {
+    const codes = Object.entries(failing).map(([code, count]) => `${formatCount(count)} ${code}`);
+    lines.push(`Still dead letters: ${codes.join(', ')}`);
+    lines.push(`For example ${partitionName(first)} offset ${first.offset}: ${first.fault.message}`);
+  }
+  if (notFromKafka > 0) lines.push(`Left alone, as they came from files: ${formatCount(notFromKafka)}`);
+  if (report.interrupted) lines.push('Stopped early. Run it again for the rest.');
+  return lines.join('\n');
+}
