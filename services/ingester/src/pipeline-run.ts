@@ -280,7 +280,7 @@ export class PipelineRun implements MemoryUser {
 
   private noteCommit(batch: CommittedBatch): void {
     const { version, counts } = batch;
-    this.pace.observeCommit(batch.lostRaces);
+    this.pace.observeCommit(batch);
     this.context.tally.noteCommit(batch);
     this.membership.mirror(batch.ranges);
     const skipped = counts.tombstones + counts.filtered;
