@@ -1,4 +1,5 @@
 import type { Section } from '../bench.ts';
+import { compaction } from './compaction.ts';
 import { ingest } from './ingest.ts';
 
-export const SECTIONS: readonly Section[] = [ingest];
+export const SECTIONS: readonly Section[] = [ingest, compaction];
