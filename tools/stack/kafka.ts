@@ -13,6 +13,8 @@ export interface BrokerOptions {
   readonly advertise?: string;
   /** Added to, or replacing, the server properties. */
   readonly properties?: Readonly<Record<string, string | number | boolean>>;
+  /** For the tool that formats its storage, such as `--add-scram`. */
+  readonly formatArguments?: readonly string[];
   /** The optimising compiler and a larger heap: slower to start, faster under load. */
   readonly fullSpeed?: boolean;
 }
@@ -85,7 +87,7 @@ export async function startKafka(folder: string, options: BrokerOptions = {}): P
 
   const clusterId = randomBytes(16).toString('base64url');
   const format = ['kafka.tools.StorageTool', 'format', `--cluster-id=${clusterId}`, '--config', file];
-  await run(java, [...SMALL_JVM, '-cp', classPath, ...format]);
+  await run(java, [...SMALL_JVM, '-cp', classPath, ...format, ...(options.formatArguments ?? [])]);
 
   const logging = [
     '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn',

@@ -26,13 +26,31 @@ export interface TlsConfig {
   readonly keyFile: string | undefined;
 }
 
-export type SaslConfig =
-  | {
-      readonly mechanism: 'plain' | 'scram-sha-256' | 'scram-sha-512';
-      readonly username: string;
-      readonly password: string;
-    }
-  | { readonly mechanism: 'oauthbearer' | 'aws-msk-iam' };
+export interface PasswordConfig {
+  readonly mechanism: 'plain' | 'scram-sha-256' | 'scram-sha-512';
+  readonly username: string;
+  readonly password: string;
+}
+
+export interface OAuthClientConfig {
+  readonly tokenUrl: string;
+  readonly clientId: string;
+  readonly clientSecret: string;
+  readonly scope: string | undefined;
+}
+
+export interface OAuthConfig {
+  readonly mechanism: 'oauthbearer';
+  readonly source: { readonly token: string } | OAuthClientConfig;
+  readonly extensions: Readonly<Record<string, string>>;
+}
+
+export interface MskIamConfig {
+  readonly mechanism: 'aws-msk-iam';
+  readonly region: string | undefined;
+}
+
+export type SaslConfig = PasswordConfig | OAuthConfig | MskIamConfig;
 
 export interface KafkaConfig {
   /** Each is `host:port`. */
@@ -41,6 +59,8 @@ export interface KafkaConfig {
   /** Undefined for plain TCP. */
   readonly ssl: TlsConfig | undefined;
   readonly sasl: SaslConfig | undefined;
+  /** Where to read `sasl` again when reconnecting. */
+  readonly configFile?: string | undefined;
 }
 
 export interface SchemaRegistryConfig {

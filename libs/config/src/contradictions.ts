@@ -35,15 +35,38 @@ export function* contradictions(root: Setting, folder: string): Mistakes {
   yield* rulesBetweenPipelines(pipelines, folder);
 }
 
+const SASL_SETTINGS = ['username', 'password', 'token', 'tokenUrl', 'scope', 'extensions', 'region'];
+
+interface SaslUse {
+  readonly needs: readonly string[];
+  readonly takes: readonly string[];
+  readonly summary: string;
+}
+
+function saslUseOf(mechanism: string, sasl: Setting): SaslUse | undefined {
+  if (/^(plain|scram-sha-(256|512))$/.test(mechanism)) {
+    return { needs: ['username', 'password'], takes: [], summary: 'needs a username and a password' };
+  }
+  if (mechanism === 'aws-msk-iam')
+    return { needs: [], takes: ['region'], summary: 'takes the AWS credential chain' };
+  if (mechanism !== 'oauthbearer') return undefined;
+  const summary =
+    'needs either a token, or a tokenUrl with the client id as username and its secret as password';
+  return sasl.at('token').isStated
+    ? { needs: [], takes: ['token', 'extensions'], summary }
+    : { needs: ['tokenUrl', 'username', 'password'], takes: ['scope', 'extensions'], summary };
+}
+
 function* saslRules(sasl: Setting): Mistakes {
-  if (!(sasl.content instanceof Map)) return;
   const mechanism = sasl.at('mechanism').text ?? 'scram-sha-512';
-  for (const credential of [sasl.at('username'), sasl.at('password')]) {
-    if (/^(plain|scram-sha-(256|512))$/.test(mechanism) && !credential.isStated) {
-      yield mistakeAt(credential, `missing; ${mechanism} needs a username and a password`);
-    }
-    if (mechanism === 'aws-msk-iam' && credential.isStated) {
-      yield mistakeAt(credential, 'not used by aws-msk-iam, which takes the AWS credential chain');
+  const use = sasl.content instanceof Map ? saslUseOf(mechanism, sasl) : undefined;
+  if (use === undefined) return;
+  for (const name of SASL_SETTINGS) {
+    const setting = sasl.at(name);
+    if (use.needs.includes(name)) {
+      if (!setting.isStated) yield mistakeAt(setting, `missing; ${mechanism} ${use.summary}`);
+    } else if (setting.isStated && !use.takes.includes(name)) {
+      yield mistakeAt(setting, `not used by ${mechanism}, which ${use.summary}`);
     }
   }
 }

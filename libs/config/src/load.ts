@@ -29,7 +29,12 @@ export interface ParseOptions {
 export function parseConfig(text: string, options: ParseOptions = {}): WeirConfig {
   const { path = 'weir.yaml', env = {}, restrictions = NOT_YET_SUPPORTED } = options;
   const originOf = (line: number): string => `${path}:${line}`;
-  return interpret(text, env, restrictions, { name: path, folder: dirname(resolve(path)), originOf });
+  return interpret(text, env, restrictions, {
+    name: path,
+    file: resolve(path),
+    folder: dirname(resolve(path)),
+    originOf,
+  });
 }
 
 export interface PipelineFlags {

@@ -10,7 +10,6 @@ export interface Restriction {
 }
 
 export const NOT_YET_SUPPORTED: readonly Restriction[] = [
-  { path: 'kafka.sasl.mechanism', values: /^(oauthbearer|aws-msk-iam)$/ },
   { path: 'schemaRegistry' },
   { path: 'pipelines.source.format', values: /^(avro|protobuf|raw|csv|parquet)$/ },
   { path: 'pipelines.source.envelope', values: /^(debezium|connect)$/ },

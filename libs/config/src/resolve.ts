@@ -26,6 +26,7 @@ export interface Provenance {
   readonly name: string;
   /** Where relative paths start. */
   readonly folder: string;
+  readonly file?: string;
   readonly originOf: (line: number) => string;
 }
 
@@ -62,12 +63,16 @@ function resolveKafka({ brokers, sessionTimeout, ssl, sasl }: KafkaSettings, fro
     sessionTimeoutMs: sessionTimeout,
     ssl: resolveTls(ssl, from),
     sasl: sasl && resolveSasl(sasl),
+    configFile: sasl && from.file,
   };
 }
 
-function resolveSasl({ mechanism, username, password }: NonNullable<KafkaSettings['sasl']>): SaslConfig {
-  if (mechanism === 'oauthbearer' || mechanism === 'aws-msk-iam') return { mechanism };
-  return { mechanism, username: username!, password: password! };
+function resolveSasl(sasl: NonNullable<KafkaSettings['sasl']>): SaslConfig {
+  const { mechanism, username, password, token, tokenUrl, scope, extensions, region } = sasl;
+  if (mechanism === 'aws-msk-iam') return { mechanism, region };
+  if (mechanism !== 'oauthbearer') return { mechanism, username: username!, password: password! };
+  const client = { tokenUrl: tokenUrl!, clientId: username!, clientSecret: password!, scope };
+  return { mechanism, source: token === undefined ? client : { token }, extensions: extensions ?? {} };
 }
 
 function resolveTls(ssl: KafkaSettings['ssl'], { folder }: Provenance): TlsConfig | undefined {

@@ -98,6 +98,11 @@ const kafka = section({
     ),
     username: credential.optional(),
     password: credential.optional(),
+    token: credential.optional(),
+    tokenUrl: httpUrl.optional(),
+    scope: text('an OAuth scope').optional(),
+    extensions: z.record(z.string().regex(/^[A-Za-z]+$/), text('text that is not empty')).optional(),
+    region: text('an AWS region').optional(),
   }).optional(),
 });
 

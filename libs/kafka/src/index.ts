@@ -1,5 +1,6 @@
 export * from './assignment.ts';
 export * from './client/kafka-client.ts';
+export * from './client/security.ts';
 export * from './cluster.ts';
 export * from './fetcher.ts';
 export * from './memory/memory-kafka.ts';

@@ -3,7 +3,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { retryTransient } from '@weir/clock';
 import type { PipelineConfig } from '@weir/config';
 import {
-  activeLock,
   assertWritable,
   type Change,
   type CommitOutcome,
@@ -75,7 +74,7 @@ export class PipelineTable {
 
   /** Why nothing may be committed now, if the table is under a maintenance lock. */
   get lock(): WeirError | undefined {
-    const lock = this.newest && activeLock(this.newest.metadata, this.env.clock.nowMs());
+    const lock = this.newest && this.delta.lockAgainstUs(this.newest);
     return lock && lockedError(this.config.table.location, lock);
   }
 
@@ -123,6 +122,7 @@ export class PipelineTable {
 
   private planFor(snapshot: Snapshot): RowPlan {
     assertWritable(snapshot);
+    this.delta.assertSameLogStore(snapshot);
     assertOffsetsAreKept(snapshot, this.config.table.location);
     const plan = planRows(this.config, snapshot);
     for (const warning of plan.warnings) {

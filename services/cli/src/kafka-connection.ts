@@ -1,9 +1,19 @@
 import { systemClock, systemRandom } from '@weir/clock';
-import type { KafkaConfig } from '@weir/config';
-import { KafkaClient } from '@weir/kafka';
+import { type KafkaConfig, loadConfig } from '@weir/config';
+import { WeirError } from '@weir/errors';
+import { KafkaClient, Security } from '@weir/kafka';
 
-export function connectKafka({ brokers, ssl, sasl }: KafkaConfig): KafkaClient {
-  // The config refuses the mechanisms that have no user name.
-  const credentials = sasl !== undefined && 'username' in sasl ? sasl : undefined;
-  return new KafkaClient({ brokers, tls: ssl, sasl: credentials, clock: systemClock, random: systemRandom });
+export function connectKafka(kafka: KafkaConfig): KafkaClient {
+  const security = new Security(() => ({ ssl: kafka.ssl, sasl: kafka.sasl && currentSasl(kafka) }));
+  return new KafkaClient({ brokers: kafka.brokers, security, clock: systemClock, random: systemRandom });
+}
+
+/** Loading the config again expands its `${file:PATH}` again. One that no longer loads changes nothing. */
+function currentSasl({ sasl, configFile }: KafkaConfig): KafkaConfig['sasl'] {
+  try {
+    return (configFile === undefined ? undefined : loadConfig(configFile, process.env).kafka?.sasl) ?? sasl;
+  } catch (error) {
+    if (error instanceof WeirError) return sasl;
+    throw error;
+  }
 }

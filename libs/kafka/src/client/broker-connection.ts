@@ -2,29 +2,21 @@
  * One socket to one broker, used until its first fault and then thrown away. kafkajs would reconnect with
  * half of the last response still in its buffer.
  */
-import { readFile } from 'node:fs/promises';
 import net, { type Socket } from 'node:net';
 import tls from 'node:tls';
 import type { Clock } from '@weir/clock';
-import type { TlsConfig } from '@weir/config';
-import { messageOf, WeirError } from '@weir/errors';
 import { BrokerError, explainClientError } from './client-errors.ts';
 import { type BrokerHandle, createBroker } from './kafkajs-internals.ts';
 import type { BrokerAddress } from './metadata-request.ts';
+import type { Security } from './security.ts';
 
 export const REQUEST_TIMEOUT_MS = 20_000;
 const CONNECT_TIMEOUT_MS = 10_000;
 const KEEP_ALIVE_MS = 60_000;
 
-export interface SaslCredentials {
-  readonly mechanism: 'plain' | 'scram-sha-256' | 'scram-sha-512';
-  readonly username: string;
-  readonly password: string;
-}
-
 export interface ConnectionSettings {
-  readonly tls: TlsConfig | undefined;
-  readonly sasl: SaslCredentials | undefined;
+  /** Absent for plain TCP with no login. */
+  readonly security?: Security | undefined;
   readonly clock: Clock;
 }
 
@@ -37,6 +29,7 @@ export interface CallOptions {
 export class BrokerConnection {
   private readonly closed: AbortController = new AbortController();
   private socket: Socket | undefined;
+  private hasOpened = false;
   private connected: Promise<BrokerHandle> | undefined;
 
   constructor(
@@ -51,9 +44,19 @@ export class BrokerConnection {
   async call<T>(options: CallOptions, request: (handle: BrokerHandle) => Promise<T>): Promise<T> {
     try {
       this.connected ??= this.withDeadline(CONNECT_TIMEOUT_MS, this.connect());
-      return await this.withDeadline(options.timeoutMs ?? REQUEST_TIMEOUT_MS, request(await this.connected));
+      const response = await this.withDeadline(
+        options.timeoutMs ?? REQUEST_TIMEOUT_MS,
+        request(await this.connected),
+      );
+      this.settings.security?.noteAdmitted();
+      return response;
     } catch (cause) {
-      const error = explainClientError(cause, `${this.address.host}:${this.address.port}`, options.subject);
+      const explained = explainClientError(
+        cause,
+        `${this.address.host}:${this.address.port}`,
+        options.subject,
+      );
+      const error = this.settings.security?.judge(explained, this.hasOpened) ?? explained;
       if (!(error instanceof BrokerError && error.kind === 'transient')) this.close(error);
       throw error;
     }
@@ -65,12 +68,12 @@ export class BrokerConnection {
   }
 
   private async connect(): Promise<BrokerHandle> {
-    const tlsOptions = this.settings.tls && (await readTlsFiles(this.settings.tls));
+    const credentials = await this.settings.security?.credentials();
     const handle = await createBroker({
       address: this.address,
-      sasl: this.settings.sasl,
+      sasl: credentials?.sasl,
       connectTimeoutMs: CONNECT_TIMEOUT_MS,
-      openSocket: (onConnect, onread) => this.openSocket(tlsOptions, onConnect, onread),
+      openSocket: (onConnect, onread) => this.openSocket(credentials?.tls, onConnect, onread),
     });
     await handle.broker.connect();
     return handle;
@@ -88,6 +91,9 @@ export class BrokerConnection {
       ? tls.connect({ ...target, servername: net.isIP(host) ? undefined : host, ...tlsOptions }, onConnect)
       : net.connect(target, onConnect);
     socket.setKeepAlive(true, KEEP_ALIVE_MS).setNoDelay(true);
+    socket.on('connect', () => {
+      this.hasOpened = true;
+    });
     socket.on('error', (error) => this.close(error));
     socket.on('end', () => this.close(new Error('the broker closed the connection')));
     this.socket = socket;
@@ -108,19 +114,5 @@ export class BrokerConnection {
         if (!settled.signal.aborted) reject(new Error(`no answer in ${Math.round(timeoutMs / 1000)} s`));
       });
     }).finally(() => settled.abort('settled'));
-  }
-}
-
-/** Read for each connection, so that renewed certificates need no restart. */
-async function readTlsFiles(files: TlsConfig): Promise<tls.ConnectionOptions> {
-  try {
-    const [ca, cert, key] = await Promise.all(
-      [files.caFile, files.certFile, files.keyFile].map((path) =>
-        path === undefined ? undefined : readFile(path),
-      ),
-    );
-    return { secureContext: tls.createSecureContext({ ca, cert, key }) };
-  } catch (error) {
-    throw new WeirError('usage', 'kafka_tls_files', `Cannot use the files of kafka.ssl: ${messageOf(error)}`);
   }
 }

@@ -60,22 +60,39 @@ export class BrokerError extends WeirError {
 
 const TLS_REFUSAL = /^(ERR_TLS_|ERR_SSL_|ERR_OSSL_|CERT_|UNABLE_TO_|SELF_SIGNED_|DEPTH_ZERO_)/;
 
+export function credentialsRefused(broker: string): WeirError {
+  return new WeirError('failed', 'kafka_authentication', `Kafka at ${broker} refused the credentials`, {
+    hint: 'Check kafka.sasl.',
+  });
+}
+
 export function explainClientError(error: unknown, broker: string, subject: string): WeirError {
   if (error instanceof WeirError) return error;
   const { name, code } = error as { name?: string; code?: unknown };
   if (typeof code === 'number') return new BrokerError(code, subject);
   if (name === 'KafkaJSSASLAuthenticationError' && !/connection|connected/i.test(messageOf(error))) {
-    return new WeirError('failed', 'kafka_authentication', `Kafka at ${broker} refused the credentials`, {
-      hint: 'Check kafka.sasl.',
-    });
+    return credentialsRefused(broker);
   }
   if (typeof code === 'string' && TLS_REFUSAL.test(code)) {
-    return new WeirError('failed', 'kafka_tls', `TLS with Kafka at ${broker} failed: ${code}`, {
-      hint: 'Check kafka.ssl, and that the port is a TLS listener.',
-    });
+    return new WeirError(
+      'failed',
+      'kafka_tls',
+      `TLS with Kafka at ${broker} failed: ${tlsReason(error, code)}`,
+      {
+        hint: 'Check kafka.ssl, and that the port is a TLS listener.',
+      },
+    );
   }
   const why = typeof code === 'string' ? code : messageOf(error);
   return new WeirError('transient', 'kafka_unreachable', `Cannot reach Kafka at ${broker}: ${why}`, {
     cause: error,
   });
+}
+
+/** OpenSSL's own messages are a line of source positions. */
+function tlsReason(error: unknown, code: string): string {
+  if (/CERTIFICATE_REQUIRED|BAD_CERTIFICATE|CERTIFICATE_UNKNOWN|UNKNOWN_CA/.test(code)) {
+    return 'the broker wants a client certificate that it trusts';
+  }
+  return code.startsWith('ERR_SSL_') ? code : messageOf(error).replace(/^Connection error: /, '');
 }

@@ -1,0 +1,37 @@
+import type { MskIamConfig, OAuthConfig, SaslConfig } from '@weir/config';
+import type { AuthenticationProviderArgs, Mechanism, SASLOptions } from 'kafkajs';
+import { bearerToken } from './bearer-tokens.ts';
+import { credentialsRefused } from './client-errors.ts';
+
+const SEPARATOR = '\u0001';
+const LENGTH_BYTES = 4;
+
+export function kafkajsSasl(sasl: SaslConfig): SASLOptions {
+  // A copy, because kafkajs writes to it.
+  if ('password' in sasl) return { ...sasl } as SASLOptions;
+  const mechanism: Mechanism = {
+    mechanism: 'OAUTHBEARER',
+    authenticationProvider: (broker) => ({ authenticate: (): Promise<void> => presentToken(sasl, broker) }),
+  };
+  return mechanism as unknown as SASLOptions;
+}
+
+/** RFC 7628. kafkajs has its own, but takes the broker's refusal for success. */
+async function presentToken(
+  sasl: OAuthConfig | MskIamConfig,
+  broker: AuthenticationProviderArgs,
+): Promise<void> {
+  const extensions = sasl.mechanism === 'oauthbearer' ? Object.entries(sasl.extensions) : [];
+  const pairs = [
+    `auth=Bearer ${await bearerToken(sasl, broker.host)}`,
+    ...extensions.map((pair) => pair.join('=')),
+  ];
+  const message = Buffer.from(['n,,', ...pairs, '', ''].join(SEPARATOR));
+  const length = Buffer.alloc(LENGTH_BYTES);
+  length.writeInt32BE(message.length);
+  const reply = await broker.saslAuthenticate({
+    request: { encode: () => Buffer.concat([length, message]) },
+    response: { decode: (bytes) => bytes, parse: (bytes) => bytes.toString('utf8', LENGTH_BYTES) },
+  });
+  if (reply?.includes('"status"')) throw credentialsRefused(`${broker.host}:${broker.port}`);
+}
