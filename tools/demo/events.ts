@@ -9,16 +9,21 @@ export const PARTITIONS = 4;
 /** One event in this many has an amount that is no number. */
 export const BAD_EVERY = 2500;
 
+const FIRST_DAY_MS = (Math.floor(Date.now() / DAY_MS) - DAYS - 1) * DAY_MS;
+
+export function lastDay(): string {
+  return new Date(FIRST_DAY_MS + (DAYS - 1) * DAY_MS).toISOString().slice(0, 10);
+}
+
 /** Shop events, numbered from `firstId` and spread over a few days that are well past. */
 export function shopEvents(firstId: number, count: number): PlacedMessage[] {
-  const firstDayMs = (Math.floor(Date.now() / DAY_MS) - DAYS - 1) * DAY_MS;
   return Array.from({ length: count }, (_, index) => {
     const id = firstId + index;
     const event = EVENTS[id % EVENTS.length];
     const amount = event === 'purchase' ? ((id * 37) % 20_000) / 100 : null;
     const value = {
       id,
-      ts: new Date(firstDayMs + ((id * 7_919_311) % (DAYS * DAY_MS))).toISOString(),
+      ts: new Date(FIRST_DAY_MS + ((id * 7_919_311) % (DAYS * DAY_MS))).toISOString(),
       user: `user-${(id * 31) % 500}`,
       event,
       page: PAGES[id % PAGES.length],

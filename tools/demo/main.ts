@@ -1,7 +1,7 @@
-/** `npm start`: two ingesters on a real broker, one of them killed, and an audit of the table. */
+/** `npm start`: two ingesters on a real broker, one of them killed, the compactor, and an audit of the table. */
 import { join } from 'node:path';
 import { type Child, runTool, scratchFolder, startKafka } from '../stack/index.ts';
-import { BAD_EVERY, DAYS, PARTITIONS } from './events.ts';
+import { BAD_EVERY, DAYS, lastDay, PARTITIONS } from './events.ts';
 import { Scene, TABLE, TOPIC } from './scene.ts';
 
 const WAVE = 10_000;
@@ -61,8 +61,15 @@ await runTool(async (defer) => {
     'When its session times out, the other takes its partitions and resumes from the offsets in the table.',
   );
   await catchUp(scene, survivor);
+  const sealed = await show(scene, 'wait', '--partition', `day=${lastDay()}`, '--timeout', '2m');
+  if (sealed !== 0) return sealed;
   await survivor.stop();
   await survivor.succeeded();
+
+  step('Compact the finished days');
+  say('Every flush left a small file in each day. The days are over, so they are sealed and can be merged.');
+  const compacted = await show(scene, 'compact', '--once');
+  if (compacted !== 0) return compacted;
 
   step('Audit the table against Kafka, offset by offset');
   const verdict = await show(scene, 'verify');

@@ -38,6 +38,8 @@ pipelines:
       partitionBy: [day]
     flush:
       interval: 1s
+    compaction:
+      idleFor: 0s
 `;
   }
 
