@@ -22,7 +22,7 @@ const options = new Command('npm run simulate --')
 const mutation = MUTATIONS.find(({ name }) => name === options.without);
 
 if (options.writers !== undefined) {
-  const load = { writers: options.writers, seed: options.seed ?? 1, warmUpMs: 180_000, measuredMs: 240_000 };
+  const load = { writers: options.writers, seed: options.seed ?? 1, warmUpMs: 120_000, measuredMs: 180_000 };
   console.log(await simulate({ kind: 'scale', ...load }, mutation));
 } else if (options.seed !== undefined) {
   const result = (await simulate({ kind: 'trace', seeds: [options.seed] }, mutation))[0]!;

@@ -1,5 +1,4 @@
 /** Many writers on one table, with default settings, at S3's latency, and with no fault but each other. */
-import type { PipelineConfig } from '@weir/config';
 import { Fleet } from './fleet.ts';
 import { nextOffsetAt } from './model/entries.ts';
 import type { Rule } from './model/model.ts';
@@ -42,8 +41,7 @@ export async function runScale({ seed, writers, warmUpMs, measuredMs }: ScaleOpt
   const dice = new Dice(seed);
   const world = new World({ dice, startMs: Date.UTC(2030, 0, 1), maxSkewMs: 0, storeLatencyMs: [50, 150] });
   const { producer, scheduler } = world;
-  const config: PipelineConfig = BASE_CONFIG;
-  const fleet = new Fleet(world, config);
+  const fleet = new Fleet(world, BASE_CONFIG);
   const meter = new Meter(world);
   world.model.addRule(meter);
   producer.addPartitions(writers);

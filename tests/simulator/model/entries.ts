@@ -3,6 +3,8 @@ import { TOPIC } from '../world/producer.ts';
 import type { TableVersion } from './table-model.ts';
 
 export const PIPELINE = 'main';
+/** The operation whose rows come from the dead letters, and not from Kafka. */
+export const REPLAY = 'REPLAY DEAD LETTERS';
 
 export function partitionEntry(partition: number, fact?: string): string {
   return `weir:${PIPELINE}:${TOPIC}:${partition}${fact === undefined ? '' : `:${fact}`}`;

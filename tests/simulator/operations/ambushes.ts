@@ -2,7 +2,7 @@
 import type { StoreRequest, Trap } from '../world/process-store.ts';
 import { CHORES, LOG_CLEAN_UP, VACUUM } from './chores.ts';
 import type { Operation } from './operation.ts';
-import { RESET, RESTORE } from './repairs.ts';
+import { REPLAY, RESET, RESTORE } from './repairs.ts';
 
 type Moment = Omit<Trap, 'spring'>;
 
@@ -49,7 +49,7 @@ export const AMBUSHES: readonly Operation[] = [
     weight: 2,
     start: ({ dice, traps }) => traps.push({ ...dice.pick(MOMENTS), spring: (process) => process.crash() }),
   },
-  freezeDuring('freeze between steps', MOMENTS, [...CHORES, RESET, RESTORE]),
+  freezeDuring('freeze between steps', MOMENTS, [...CHORES, RESET, RESTORE, REPLAY]),
   freezeDuring('VACUUM between upload and commit', [AFTER_UPLOAD, BEFORE_CLAIM], [VACUUM]),
   freezeDuring('log clean-up between listing and claim', [BEFORE_CLAIM], [LOG_CLEAN_UP]),
 ];

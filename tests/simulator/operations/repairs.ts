@@ -1,6 +1,6 @@
 /** What an operator does to a table while its ingesters run. */
 import type { PipelineConfig } from '@weir/config';
-import { type ResetTarget, resetOffsets, restoreTable } from '@weir/repair';
+import { type ResetTarget, replayDeadLetters, resetOffsets, restoreTable } from '@weir/repair';
 import { retryOf } from '@weir/writes';
 import { nextOffsetAt } from '../model/entries.ts';
 import { TOPIC } from '../world/producer.ts';
@@ -57,6 +57,18 @@ export const RESTORE: Operation = {
   },
 };
 
+export const REPLAY: Operation = {
+  name: 'dead-letter replay',
+  weight: 2,
+  start(world, fleet) {
+    // Without the check, refunds become rows. Malformed records stay where they are.
+    const config = { ...fleet.config, checks: [] };
+    world.spawn(
+      command('replay', config, ({ process, access }) => replayDeadLetters(process.env, { config, access })),
+    );
+  },
+};
+
 /** Kafka drops old records. Only if the table then needs them may a pipeline stop, and an operator skips them. */
 const EXPIRY: Operation = {
   name: 'topic retention',
@@ -82,4 +94,4 @@ const EXPIRY: Operation = {
   },
 };
 
-export const REPAIRS: readonly Operation[] = [RESET, RESTORE, EXPIRY];
+export const REPAIRS: readonly Operation[] = [RESET, RESTORE, REPLAY, EXPIRY];

@@ -7,7 +7,7 @@ const LATENCY_MS = [2, 20] as const;
 const HEARTBEAT_MS = 1500;
 
 export function connectKafka(process: SimulatedProcess): KafkaCluster {
-  const { kafka, weather } = process.world;
+  const { kafka, scheduler, weather } = process.world;
   const send = <T>(request: () => Promise<T>): Promise<T> =>
     process.roundTrip(LATENCY_MS, async () => {
       if (weather.brokerOutages === 0) return request();
@@ -17,7 +17,13 @@ export function connectKafka(process: SimulatedProcess): KafkaCluster {
     describeTopics: (names) => send(() => kafka.describeTopics(names)),
     listTopicNames: () => send(() => kafka.listTopicNames()),
     listOffsets: (partitions, query) => send(() => kafka.listOffsets(partitions, query)),
-    fetch: (positions, limits) => send(() => kafka.fetch(positions, limits)),
+    fetch: (positions, limits) =>
+      send(async () => {
+        if (limits.minBytes <= 1) return kafka.fetch(positions, limits);
+        // A run's trickle of records never adds up to more, so a broker would wait out the time.
+        await new Promise<void>((resolve) => scheduler.after(limits.maxWaitMs, resolve));
+        return kafka.fetch(positions, { ...limits, maxWaitMs: 0 });
+      }),
     leaderOf: () => kafka.leaderOf(),
     joinGroup: (options) => new Membership(process, options),
     close: () => {},

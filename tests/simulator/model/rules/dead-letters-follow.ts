@@ -1,5 +1,5 @@
 /** The dead-letter table and the outbox hold between them just the dead letters that the main table committed. */
-import { isSlot, pendingKeys, stagedKey } from '../entries.ts';
+import { isSlot, pendingKeys, REPLAY, stagedKey } from '../entries.ts';
 import type { Model, Rule } from '../model.ts';
 import type { ObservedCommit, TableModel } from '../table-model.ts';
 import { Violation } from '../violation.ts';
@@ -32,13 +32,14 @@ export class DeadLettersFollow implements Rule {
     return key && `${key} is not published`;
   }
 
-  /** A restore has been committed, and has not reached the dead-letter table yet. */
+  /** A restore or a replay has been committed, and has not reached the dead-letter table yet. */
   private get isCorrectionPending(): boolean {
     const { main, deadLetters } = this.model;
     return main.newest.txns.get(CORRECTIONS) !== deadLetters.newest.txns.get(CORRECTIONS);
   }
 
-  private noteStaging({ table, operation, parameters, txns, before, after }: ObservedCommit): void {
+  private noteStaging(commit: ObservedCommit): void {
+    const { table, operation, parameters, added, txns, before, after } = commit;
     const slots = [...txns.keys()].filter(isSlot);
     for (const slot of txns.has(CORRECTIONS) ? [...slots, CORRECTIONS] : slots) {
       if (this.model.deadLetters.newest.txns.get(slot) === before.txns.get(slot)) continue;
@@ -46,7 +47,13 @@ export class DeadLettersFollow implements Rule {
     }
     const earlier = this.owed[operation === 'RESTORE' ? Number(parameters.version) : before.version] ?? [];
     const staged = slots.map((slot) => stagedKey(after, slot));
-    this.owed.push([...earlier, ...namesIn(table, staged)]);
+    const owed = [...earlier, ...namesIn(table, staged)];
+    for (const name of operation === REPLAY ? namesIn(table, added) : []) {
+      if (!owed.includes(name))
+        throw new Violation(RULE, `version ${after.version} recovers ${name}, which is no dead letter`);
+      owed.splice(owed.indexOf(name), 1);
+    }
+    this.owed.push(owed);
   }
 }
 

@@ -1,7 +1,15 @@
 /** Every committed record up to the table's offsets is in exactly one place, and nothing else is anywhere. */
 import type { PipelineConfig } from '@weir/config';
 import type { ProducedRecord } from '../../world/producer.ts';
-import { isRecordedAs, isSlot, nextOffsetAt, numberAt, partitionEntry, stagedKey } from '../entries.ts';
+import {
+  isRecordedAs,
+  isSlot,
+  nextOffsetAt,
+  numberAt,
+  partitionEntry,
+  REPLAY,
+  stagedKey,
+} from '../entries.ts';
 import type { Model, Rule } from '../model.ts';
 import type { ObservedCommit, StoredRecord, TableVersion } from '../table-model.ts';
 import { Violation } from '../violation.ts';
@@ -24,7 +32,7 @@ export class ExactlyOnce implements Rule {
     const read = operation === 'STREAMING UPDATE' ? moved.flatMap((each) => this.covered(commit, each)) : [];
     if (operation === 'RESTORE') this.checkRestore(commit);
     else {
-      this.checkPlaces(commit, read);
+      if (operation !== REPLAY) this.checkPlaces(commit, read);
       this.readByVersion.push(read);
       for (const record of read) this.readings.set(record, (this.readings.get(record) ?? 0) + 1);
     }
