@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { build } from 'esbuild';
+import { build, type BuildOptions as EsbuildOptions } from 'esbuild';
+import { dropUnusedModules } from './drop-unused-modules.ts';
 import { licenceNotices } from './notices.ts';
 import { publishFiles } from './publish.ts';
 
@@ -9,17 +10,22 @@ import { publishFiles } from './publish.ts';
  * node_modules, where its wasm, native code and worker scripts can be found.
  */
 const BUNDLED = new Set([
+  '@aws-sdk/client-s3',
   'apache-arrow',
   'commander',
   'fastest-levenshtein',
   'hyparquet',
+  'hyparquet-compressors',
+  'kafkajs',
   'lossless-json',
+  'p-limit',
   'pino',
   'yaml',
   'zod',
 ]);
 
-const ENTRY_POINTS = { weir: 'services/cli/src/main.ts', worker: 'libs/pipeline/src/worker.ts' };
+const COMMAND_ENTRY = 'services/cli/src/main.ts';
+const WORKER_ENTRY = 'libs/pipeline/src/worker.ts';
 
 /** Bundled CommonJS still calls `require` for Node's own modules. */
 const REQUIRE_BANNER = `import { createRequire as createBundleRequire } from 'node:module';
@@ -34,28 +40,35 @@ export interface BuildOptions {
 
 export async function buildPackage({ root, outdir, prune }: BuildOptions): Promise<void> {
   const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-  const { outputFiles, metafile } = await build({
+  const options = {
     absWorkingDir: root,
-    entryPoints: ENTRY_POINTS,
     outdir,
     // Flat, because any chunk may look for './worker.js' beside itself.
     chunkNames: 'chunk-[hash]',
     bundle: true,
-    splitting: true,
     format: 'esm',
     platform: 'node',
     target: 'node20.19',
+    // A package's ES modules can be trimmed to what is used.
+    mainFields: ['module', 'main'],
     external: Object.keys(dependencies).filter((name) => !BUNDLED.has(name)),
     banner: { js: REQUIRE_BANNER },
     metafile: true,
     write: false,
     logLevel: 'warning',
-  });
+  } satisfies EsbuildOptions;
+  // Built apart, or the worker would load all that shares a chunk with the code it needs.
+  const results = await Promise.all([
+    build({ ...options, entryPoints: { worker: WORKER_ENTRY }, plugins: [dropUnusedModules] }),
+    build({ ...options, entryPoints: { weir: COMMAND_ENTRY }, splitting: true }),
+  ]);
+  const outputFiles = results.flatMap((result) => result.outputFiles);
+  const inputs = results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
   const isChunk = (name: string): boolean => name.startsWith('chunk-');
   const files = outputFiles.map(({ path, text }) => ({ name: basename(path), text }));
   const notices = {
     name: 'THIRD-PARTY-NOTICES.txt',
-    text: licenceNotices(root, Object.keys(metafile.inputs)),
+    text: licenceNotices(root, inputs),
   };
   // Chunks first: an entry point must never name one that is not there yet.
   const ordered = files.toSorted((a, b) => Number(isChunk(b.name)) - Number(isChunk(a.name)));

@@ -10,8 +10,14 @@ export function licenceNotices(root: string, inputs: readonly string[]): string 
     const texts = readdirSync(folder)
       .filter((file) => /^(licen[cs]e|notice|copying)/i.test(file))
       .map((file) => readFileSync(join(folder, file), 'utf8').trim());
-    if (texts.length === 0) throw new Error(`${name} has no licence file to ship, so it cannot be bundled`);
+    if (texts.length === 0) texts.push(standardText(name, license));
     return [`===== ${name} ${version} (${license}) =====`, ...texts].join('\n\n');
   });
   return `The files in this folder include code from these packages.\n\n${sections.join('\n\n')}\n`;
+}
+
+/** The Apache licence has no blanks to fill in, so the copy that Weir ships serves for a package without one. */
+function standardText(name: string, license: string): string {
+  if (license === 'Apache-2.0') return "The text of this licence is in Weir's own LICENSE file.";
+  throw new Error(`${name} has no licence file to ship, so it cannot be bundled`);
 }

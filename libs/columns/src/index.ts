@@ -7,6 +7,7 @@ export { ColumnBuilder } from './column-builder.ts';
 export * from './column-type.ts';
 export * from './leaf-builders.ts';
 export * from './reading/index.ts';
+export * from './release-buffer.ts';
 export * from './take.ts';
 export * from './text/date-time-text.ts';
 export * from './text/format-value.ts';

@@ -9,8 +9,9 @@ const MAX_WORKERS = 4;
 /** WebAssembly memory never shrinks, so an idle worker is let go. */
 const IDLE_TIMEOUT_MS = 300_000;
 
+/** One core is left to the main thread: each worker costs memory, and compiles the hot code for itself. */
 export function usefulWorkerCount(): number {
-  return Math.min(availableParallelism(), MAX_WORKERS);
+  return Math.max(1, Math.min(availableParallelism() - 1, MAX_WORKERS));
 }
 
 /** Threads start as they are needed, and all pipelines of a process share them. */

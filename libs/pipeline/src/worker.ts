@@ -1,4 +1,5 @@
 /** The entry point of a worker thread. */
+import { releaseBuffer } from '@weir/columns';
 import { type ErrorKind, WeirError } from '@weir/errors';
 import { loadCodecs } from '@weir/kafka';
 import { move, transferableSymbol, valueSymbol } from 'piscina';
@@ -10,7 +11,7 @@ export type WorkerReply =
   | { readonly error: { kind: ErrorKind; code: string; message: string; hint: string | undefined } };
 
 export default async function work(task: BatchTask): Promise<unknown> {
-  await loadCodecs();
+  if (task.slices.some((slice) => slice.isCompressed)) await loadCodecs();
   try {
     const batch = encodeBatch(task);
     const { files, deadLetters } = batch.records;
@@ -20,5 +21,7 @@ export default async function work(task: BatchTask): Promise<unknown> {
     if (!(error instanceof WeirError)) throw error;
     const { kind, code, message, hint } = error;
     return { error: { kind, code, message, hint } } satisfies WorkerReply;
+  } finally {
+    for (const slice of task.slices) releaseBuffer(slice.batches.buffer);
   }
 }

@@ -1,7 +1,7 @@
 import { Agent } from 'node:https';
 import { Readable } from 'node:stream';
-import type * as Sdk from '@aws-sdk/client-s3';
 import { WeirError } from '@weir/errors';
+import type * as Sdk from './s3-sdk.ts';
 
 export interface S3Options {
   readonly endpoint?: string | undefined;
@@ -49,7 +49,7 @@ async function connect(options: S3Options): Promise<S3Connection> {
   // The notice is several lines of plain text, which would break a log of JSON lines.
   env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
   // Loaded here because it takes a few hundred milliseconds, which a local table should not pay.
-  const sdk = await import('@aws-sdk/client-s3');
+  const sdk = await import('./s3-sdk.ts');
   const client = new sdk.S3Client({
     endpoint,
     region: options.region || env.AWS_REGION || env.AWS_DEFAULT_REGION || (await profileRegion(sdk)),

@@ -1,4 +1,3 @@
-import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import {
   FILE,
   footerLengthOf,
@@ -19,6 +18,7 @@ import {
   type ThriftStruct,
   WIRE,
 } from '../reading/thrift.ts';
+import { releaseBuffer } from '../release-buffer.ts';
 
 /**
  * Makes one Parquet file from the row groups of several with the same schema, without decoding them.
@@ -63,21 +63,7 @@ function concatenate(pieces: readonly Uint8Array[], spent: ReadonlySet<ArrayBuff
   for (const piece of pieces) {
     bytes.set(piece, at);
     at += piece.length;
-    if (spent.has(piece.buffer)) release(piece.buffer as ArrayBuffer);
+    if (spent.has(piece.buffer)) releaseBuffer(piece.buffer);
   }
   return bytes;
-}
-
-let closedPort: MessagePort | undefined;
-
-/**
- * Frees a buffer now, by transferring it to a port that nobody reads. Left to the garbage collector, the parts
- * of several files would pile up. (`ArrayBuffer.prototype.transfer` needs Node 21.)
- */
-function release(buffer: ArrayBuffer): void {
-  if (!closedPort) {
-    closedPort = new MessageChannel().port1;
-    closedPort.close();
-  }
-  closedPort.postMessage(undefined, [buffer]);
 }

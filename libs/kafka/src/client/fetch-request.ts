@@ -1,14 +1,16 @@
 import type { FetchLimits, FetchPosition, RawFetch } from '../cluster.ts';
+import { batchEnd, MAGIC_AT, viewOf } from '../records/batch-header.ts';
 import { BrokerError, OFFSET_OUT_OF_RANGE } from './client-errors.ts';
-import { WireReader, type WireRequest, WireWriter } from './wire.ts';
+import type { RawRequest } from './kafkajs-internals.ts';
+import { WireReader, WireWriter } from './wire.ts';
 
 export const FETCH_API = 1;
 /** Naming topics by id, a fetch cannot return records of a topic that took the old one's name. */
 const BY_TOPIC_ID = 13;
 export const OLDEST_FETCH_VERSION = 11;
 
+/** One partition may fill it: each limit that is reached cuts a batch short, which must be fetched again. */
 const MAX_RESPONSE_BYTES = 4 * 1024 * 1024;
-const MAX_PARTITION_BYTES = 2 * 1024 * 1024;
 const NONE = -1;
 const READ_COMMITTED = 1;
 
@@ -16,7 +18,7 @@ export function fetchRequest(
   positions: readonly FetchPosition[],
   limits: FetchLimits,
   brokerMaxVersion: number,
-): WireRequest<RawFetch[]> {
+): RawRequest<RawFetch[]> {
   const byId = brokerMaxVersion >= BY_TOPIC_ID && positions.every(({ topicId }) => topicId !== undefined);
   const topicKey = (position: FetchPosition): string => (byId ? position.topicId! : position.topic);
   const writer = new WireWriter(byId);
@@ -29,7 +31,7 @@ export function fetchRequest(
     writer.structs(run, ({ partition, offset }) => {
       writer.int32(partition).int32(NONE).int64(offset); // No leader epoch.
       if (byId) writer.int32(NONE); // No last fetched epoch.
-      writer.int64(-1n).int32(MAX_PARTITION_BYTES); // No log start offset.
+      writer.int64(-1n).int32(MAX_RESPONSE_BYTES); // No log start offset.
     });
   });
   writer.structs([], () => {}).string(''); // No forgotten topics, and no rack.
@@ -42,6 +44,7 @@ export function fetchRequest(
     apiName: 'Fetch',
     apiVersion: byId ? BY_TOPIC_ID : OLDEST_FETCH_VERSION,
     body: writer.finish(),
+    copiesResponse: true,
     decode: (response: Buffer): RawFetch[] => readFetch(new WireReader(response, byId), byId, asked),
   };
 }
@@ -81,9 +84,24 @@ function readPartition(reader: WireReader, position: FetchPosition): RawFetch {
   reader.skip(8); // Log start offset.
   const aborted = reader.structs(() => ({ producerId: reader.int64(), firstOffset: reader.int64() }));
   reader.skip(4); // Preferred read replica.
-  const batches = reader.bytes();
+  const batches = copyWholeBatches(reader.bytes());
   if (errorCode === OFFSET_OUT_OF_RANGE) return { kind: 'out-of-range', position };
   if (errorCode !== 0)
     return { kind: 'error', position, error: new BrokerError(errorCode, `topic ${position.topic}`) };
   return { kind: 'records', position, batches, aborted, highWatermark, lastStableOffset };
+}
+
+/** Into a buffer of their own, leaving out a last batch that the size limit cut short. They are checked later. */
+function copyWholeBatches(batches: Uint8Array): Uint8Array {
+  const view = viewOf(batches);
+  let length = 0;
+  while (length + MAGIC_AT < batches.length) {
+    const end = batchEnd(view, length);
+    if (end > batches.length) break;
+    // A damaged length is kept, for that check to find.
+    length = end > length + MAGIC_AT ? end : batches.length;
+  }
+  const copy = Buffer.allocUnsafeSlow(length);
+  copy.set(batches.subarray(0, length));
+  return copy;
 }

@@ -3,9 +3,10 @@
  * (framing, SASL, group and offset requests) and not its consumer, which checks no checksum, lets aborted
  * records through and resets offsets silently.
  */
-import type { Socket } from 'node:net';
+import type { OnReadOpts, Socket } from 'node:net';
 import kafkajs, { type SASLOptions } from 'kafkajs';
 import type { BrokerAddress } from './metadata-request.ts';
+import { frameResponses, recycleResponse } from './response-framer.ts';
 import type { WireRequest } from './wire.ts';
 
 interface Membership {
@@ -32,6 +33,10 @@ export interface KafkajsBroker {
     isolationLevel: number;
     topics: { topic: string; partitions: { partition: number; timestamp: number }[] }[];
   }): Promise<{ responses: PartitionOffsets[] }>;
+  describeConfigs(request: {
+    resources: { type: number; name: string; configNames: string[] }[];
+    includeSynonyms: boolean;
+  }): Promise<{ resources: { configEntries: { configName: string; configValue: string | null }[] }[] }>;
   findGroupCoordinator(request: {
     groupId: string;
     coordinatorType: 0;
@@ -57,6 +62,8 @@ export interface KafkajsBroker {
 }
 
 interface Connection {
+  /** What has arrived of the next response. */
+  chunks: Buffer[];
   requestQueue: { pending: unknown[]; scheduleCheckPendingRequests(): void };
   send(exchange: { request: object; response: object }): Promise<unknown>;
 }
@@ -75,13 +82,18 @@ export interface BrokerSetup {
   readonly address: BrokerAddress;
   readonly sasl: SASLOptions | undefined;
   readonly connectTimeoutMs: number;
-  readonly openSocket: (onConnect: () => void) => Socket;
+  readonly openSocket: (onConnect: () => void, onread: OnReadOpts) => Socket;
+}
+
+export interface RawRequest<Response> extends WireRequest<Response> {
+  /** Set if what `decode` returns holds no view of the response, whose memory can then be used again. */
+  readonly copiesResponse?: boolean;
 }
 
 export interface BrokerHandle {
   readonly broker: KafkajsBroker;
   /** Sends a request of our own and hands its response over undecoded by kafkajs. */
-  send<Response>(request: WireRequest<Response>): Promise<Response>;
+  send<Response>(request: RawRequest<Response>): Promise<Response>;
 }
 
 export async function createBroker(setup: BrokerSetup): Promise<BrokerHandle> {
@@ -94,19 +106,33 @@ export async function createBroker(setup: BrokerSetup): Promise<BrokerHandle> {
     enforceRequestTimeout: false,
     logLevel: kafkajs.logLevel.NOTHING,
     logCreator: () => () => {},
-    socketFactory: ({ onConnect }) => setup.openSocket(onConnect),
+    socketFactory: ({ onConnect }) => openFramedSocket(setup, connection, onConnect),
   });
   const createCluster = Object.getOwnPropertySymbols(kafka).find(
     (symbol) => symbol.description === 'private:Kafka:createCluster',
   );
   const cluster = (Reflect.get(kafka, createCluster!) as (options: object) => Cluster)({});
   const connectionPool = await cluster.connectionPoolBuilder.build(setup.address);
-  const [connection] = connectionPool.pool;
+  const connection: Connection = connectionPool.pool[0];
   stopIdlePolling(connection);
   return {
     broker: cluster.brokerPool.createBroker({ connectionPool, logger: cluster.rootLogger }),
-    send: <Response>(request: WireRequest<Response>): Promise<Response> => sendRaw(connection, request),
+    send: <Response>(request: RawRequest<Response>): Promise<Response> => sendRaw(connection, request),
   };
+}
+
+/** kafkajs sees one `data` event for each whole response. */
+function openFramedSocket(setup: BrokerSetup, connection: Connection, onConnect: () => void): Socket {
+  const onread = frameResponses({
+    onFrame(frame: Buffer): void {
+      // It keeps the empty rest of the last response, and would copy this one to join the two.
+      connection.chunks = [];
+      socket.emit('data', frame);
+    },
+    onError: (error) => socket.destroy(error),
+  });
+  const socket: Socket = setup.openSocket(onConnect, onread);
+  return socket;
 }
 
 /** After its first response, kafkajs re-arms a 1 ms timer for ever, even with nothing queued. */
@@ -117,12 +143,14 @@ function stopIdlePolling({ requestQueue }: Connection): void {
   };
 }
 
-async function sendRaw<Response>(connection: Connection, request: WireRequest<Response>): Promise<Response> {
+async function sendRaw<Response>(connection: Connection, request: RawRequest<Response>): Promise<Response> {
   const { apiKey, apiName, apiVersion, body } = request;
   const unchanged = (payload: Buffer): Buffer => payload;
   const payload = await connection.send({
     request: { apiKey, apiName, apiVersion, encode: () => ({ buf: body, buffer: body }) },
     response: { decode: unchanged, parse: unchanged },
   });
-  return request.decode(payload as Buffer);
+  const response = request.decode(payload as Buffer);
+  if (request.copiesResponse) recycleResponse(payload as Buffer);
+  return response;
 }
