@@ -43,7 +43,7 @@ export async function startValkey(
     appendfsync: 'always',
     ...settings,
   };
-  const args = Object.entries(all).flatMap(([name, value]) => [`--${name}`, value]);
+  const args = Object.entries(all).flatMap(([name, value]) => [`--${name}`, ...value.split(' ')]);
   return serve('redis', Number(port), new Child(program, args));
 }
 

@@ -189,7 +189,7 @@ test('a version that was claimed but not yet copied is recovered before the list
   const { open, store, snapshot } = await created();
   const claims = new Map();
   const logStore = {
-    type: 'deferred',
+    type: 'conditional-put',
     claim: async (_table, version, bytes) =>
       claims.has(version) ? 'taken' : claims.set(version, bytes) && 'claimed',
     recover: async () => {

@@ -36,7 +36,10 @@ export interface ObjectStore {
   startUpload?(key: string): Promise<PartUpload>;
   /** Atomic create-if-absent. What `exists` may be the caller's own earlier attempt. */
   create(key: string, bytes: Uint8Array): Promise<'created' | 'exists'>;
-  /** Every key that starts with `prefix` and sorts after `startAfter`, at any depth. Rely on no order. */
+  /**
+   * Every key that starts with `prefix` and sorts after `startAfter`, at any depth. Rely on no order.
+   * `startAfter` should name no object: rclone would then go by age, and leave out the older keys.
+   */
   list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo>;
   /** A missing key counts as deleted. */
   delete(keys: readonly string[]): Promise<DeleteFailure[]>;

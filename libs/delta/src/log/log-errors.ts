@@ -15,12 +15,12 @@ export function damagedLog(store: ObjectStore, problem: string, cause?: unknown)
 }
 
 /** A listed file is gone or has another size, as after log clean-up. A new listing settles it. */
-export function logChanged(store: ObjectStore, key: string): WeirError {
-  return new WeirError(
-    'transient',
-    'log_changed',
-    `${store.location}/${key} changed or vanished while in use`,
-  );
+export function logChanged(
+  store: ObjectStore,
+  key: string,
+  what = 'changed or vanished while in use',
+): WeirError {
+  return new WeirError('transient', 'log_changed', `${store.location}/${key} ${what}`);
 }
 
 export function hasCode(error: unknown, code: string): error is WeirError {

@@ -63,12 +63,15 @@ export class LogReader {
   async entry(file: LogFile): Promise<LogEntry> {
     const cached = this.cache.get(identityOf(file));
     if (cached) return cached.entry;
+    // A gateway to a file system shows an upload that is under way. It must not pass for a commit of nothing.
+    if (file.sizeBytes === 0) throw logChanged(this.store, file.key, 'is empty');
     const bytes = await this.bytes(file);
     try {
       const entry = logEntryOf(file.version, decodeActions(bytes));
       this.remember(file, entry);
       return entry;
     } catch (cause) {
+      await this.assertUnchanged(file);
       throw damagedLog(this.store, `version ${file.version} cannot be read`, cause);
     }
   }

@@ -1,0 +1,213 @@
+import { DeleteItemCommand, PutItemCommand, QueryCommand } from '@aws-sdk/client-dynamodb';
+import { systemClock } from '@weir/clock';
+import { commitKey, MemoryStore, openLogStore, openStore } from '@weir/store';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { bytesOf, keysOf, textOf } from '../../libs/store/test/store-contract.ts';
+import {
+  CLAIM_TABLE,
+  dynamoDbClientFor,
+  freePort,
+  portOf,
+  startDynalite,
+  startRclone,
+  startValkey,
+} from '../../tools/stack/index.ts';
+import { describeWith, s3Endpoint, s3Location, tempFolder, uniqueName } from '../support/index.ts';
+import { describeLogStoreContract, interfered } from './log-store-contract.ts';
+import { describeWithWeakStores, urlOf } from './servers.ts';
+
+const open = (options, warnings = []) => openLogStore(options, (text) => warnings.push(text));
+const nameOf = (version) => commitKey(version).split('/')[1];
+
+/** Like the stores that these log stores are for, it lets every create win. */
+function weakStore() {
+  const store = new MemoryStore(systemClock, s3Location());
+  return Object.assign(store, { create: (key, bytes) => store.put(key, bytes).then(() => 'created') });
+}
+
+/** Claims a version, and dies before the copy. */
+async function claimAndDie(logStore, store, version, text) {
+  const { spy } = interfered(store, 1, () => Promise.reject(new Error('killed')));
+  await expect(logStore.claim(spy, version, bytesOf(text))).rejects.toThrow('killed');
+}
+
+describeWith(['minio'], 'MinIO', () => {
+  describeLogStoreContract(
+    'conditional-put',
+    () => openStore(s3Location(), { s3: { endpoint: s3Endpoint() } }),
+    () => open({ type: 'conditional-put' }),
+  );
+});
+
+describeWithWeakStores('stores with no atomic create', () => {
+  const options = {};
+  let rclone = '';
+  beforeAll(async () => {
+    rclone = await urlOf(startRclone(tempFolder()));
+    options.redis = { type: 'redis', url: await urlOf(startValkey(tempFolder())) };
+    options.dynamodb = {
+      type: 'dynamodb',
+      scheme: 's3',
+      table: CLAIM_TABLE,
+      endpoint: await urlOf(startDynalite()),
+    };
+  });
+  const onRclone = () => openStore(s3Location(), { s3: { endpoint: rclone } });
+
+  describe.each(['dynamodb', 'redis'])('%s', (type) => {
+    describeLogStoreContract(type, weakStore, () => open(options[type]));
+
+    test("a dead writer's claim is copied by the next reader, and keeps its version", async () => {
+      const store = onRclone();
+      await claimAndDie(open(options[type]), store, 0, 'dead');
+      expect(await store.get(commitKey(0))).toBeUndefined();
+      await open(options[type]).recover(store);
+      expect(await open(options[type]).claim(store, 0, bytesOf('other'))).toBe('taken');
+      expect(textOf(await store.get(commitKey(0)))).toBe('dead');
+    });
+
+    test('a copy that was cut short is made again', async () => {
+      const store = weakStore();
+      await claimAndDie(open(options[type]), store, 0, 'whole entry');
+      await store.put(commitKey(0), bytesOf('whole'));
+      await open(options[type]).recover(store);
+      expect(textOf(await store.get(commitKey(0)))).toBe('whole entry');
+    });
+
+    test('the claims of a deleted table stop a new one, with what to delete', async () => {
+      const store = weakStore();
+      await open(options[type]).claim(store, 0, bytesOf('old'));
+      await store.delete(await keysOf(store));
+      await expect(open(options[type]).claim(store, 0, bytesOf('new'))).rejects.toMatchObject({
+        kind: 'stop',
+        hint: expect.stringContaining(store.location),
+      });
+    });
+  });
+
+  test('rclone gives a whole listing from a start, though it pages by age', async () => {
+    const store = onRclone();
+    const keys = Array.from({ length: 1030 }, (_, i) => `log/${String(i).padStart(4, '0')}.json`);
+    for (let i = keys.length; i > 0; i -= 10)
+      await Promise.all(keys.slice(i - 10, i).map((key) => store.put(key, bytesOf('x'))));
+    for (const [start, first] of [
+      ['log/0002', 2],
+      ['log/1025', 1025],
+      ['log/2', 1030],
+    ])
+      expect(await keysOf(store, 'log/', start)).toEqual(keys.slice(first));
+  });
+
+  describe('DynamoDB items', () => {
+    const send = (command) => dynamoDbClientFor(options.dynamodb.endpoint).send(command);
+    const itemsOf = async (path) => {
+      const where = {
+        KeyConditionExpression: 'tablePath = :p',
+        ExpressionAttributeValues: { ':p': { S: path } },
+      };
+      return (await send(new QueryCommand({ TableName: CLAIM_TABLE, ...where }))).Items;
+    };
+
+    test.each(['s3', 's3a'])("have the attributes of Delta's log store, under %s://", async (scheme) => {
+      const store = weakStore();
+      const logStore = open({ ...options.dynamodb, scheme });
+      await logStore.claim(store, 0, bytesOf('zero'));
+      await claimAndDie(logStore, store, 1, 'one');
+      const path = store.location.replace('s3', scheme);
+      const item = (version, complete) => ({
+        tablePath: { S: path },
+        fileName: { S: nameOf(version) },
+        tempPath: { S: expect.stringMatching(`^\\.tmp/${nameOf(version)}\\.[0-9a-f-]{36}$`) },
+        complete: { S: complete },
+      });
+      const items = await itemsOf(path);
+      expect(items).toEqual([
+        { ...item(0, 'true'), expireTime: { N: expect.any(String) } },
+        item(1, 'false'),
+      ]);
+      expect(Math.round((items[0].expireTime.N - Date.now() / 1000) / 3600)).toBe(24);
+      expect(textOf(await store.get(`_delta_log/${items[1].tempPath.S}`))).toBe('one');
+    });
+
+    test('left unfinished by another engine are recovered', async () => {
+      const store = weakStore();
+      await store.put('_delta_log/_commit_1.json.tmp', bytesOf('theirs'));
+      const Item = {
+        tablePath: { S: store.location },
+        fileName: { S: nameOf(0) },
+        tempPath: { S: '_commit_1.json.tmp' },
+        complete: { S: 'false' },
+      };
+      await send(new PutItemCommand({ TableName: CLAIM_TABLE, Item }));
+      expect(await open(options.dynamodb).claim(store, 1, bytesOf('ours'))).toBe('claimed');
+      expect(textOf(await store.get(commitKey(0)))).toBe('theirs');
+      expect((await itemsOf(store.location)).map((item) => item.complete.S)).toEqual(['true', 'true']);
+    });
+
+    test('that expire while a rival is frozen do not let it overwrite the entry', async () => {
+      const store = weakStore();
+      const { spy } = interfered(store, 0, async (proceed) => {
+        await open(options.dynamodb).claim(store, 0, bytesOf('winner'));
+        const Key = { tablePath: { S: store.location }, fileName: { S: nameOf(0) } };
+        await send(new DeleteItemCommand({ TableName: CLAIM_TABLE, Key }));
+        return proceed();
+      });
+      expect(await open(options.dynamodb).claim(spy, 0, bytesOf('frozen'))).toBe('taken');
+      expect(textOf(await store.get(commitKey(0)))).toBe('winner');
+    });
+
+    test('need a table', async () => {
+      await expect(
+        open({ ...options.dynamodb, table: uniqueName() }).recover(weakStore()),
+      ).rejects.toMatchObject({
+        kind: 'failed',
+        hint: expect.stringContaining('tablePath (HASH)'),
+      });
+    });
+  });
+
+  describe('a Redis server', () => {
+    const claimOn = async (settings, warnings = []) => {
+      const url = await urlOf(startValkey(tempFolder(), settings));
+      return open({ type: 'redis', url }, warnings).claim(weakStore(), 0, bytesOf('x'));
+    };
+
+    test.each([{ appendonly: 'no' }, { maxmemory: '100mb', 'maxmemory-policy': 'allkeys-lru' }])(
+      'with %j is refused',
+      (settings) =>
+        expect(claimOn(settings)).rejects.toMatchObject({ kind: 'stop', code: 'unsafe_log_store' }),
+    );
+
+    test.each([
+      [{}, []],
+      [{ appendfsync: 'everysec' }, [expect.stringContaining('appendfsync everysec')]],
+      [{ 'rename-command': 'CONFIG hidden' }, [expect.stringContaining('does not show')]],
+    ])('with %j is accepted, with a warning where one is due', async (settings, expected) => {
+      const warnings = [];
+      expect(await claimOn(settings, warnings)).toBe('claimed');
+      expect(warnings).toEqual(expected);
+    });
+
+    test('that rejects the password is an error which does not repeat it', async () => {
+      const port = portOf(await urlOf(startValkey(tempFolder(), { requirepass: 'right' })));
+      const logStore = open({ type: 'redis', url: `redis://:hunter2@127.0.0.1:${port}` });
+      await expect(logStore.recover(weakStore())).rejects.toMatchObject({
+        kind: 'failed',
+        message: expect.not.stringContaining('hunter2'),
+      });
+    });
+
+    test('that is killed is a passing fault, and comes back with its claims', async () => {
+      const [folder, settings, store] = [tempFolder(), { port: String(await freePort()) }, weakStore()];
+      const server = await startValkey(folder, settings);
+      const logStore = open({ type: 'redis', url: server.url });
+      await claimAndDie(logStore, store, 0, 'first');
+      await server.stop();
+      for (const _attempt of ['on the old connection', 'on a new one'])
+        await expect(logStore.recover(store)).rejects.toMatchObject({ kind: 'transient' });
+      await urlOf(startValkey(folder, settings));
+      expect(await logStore.claim(store, 0, bytesOf('second'))).toBe('taken');
+      expect(textOf(await store.get(commitKey(0)))).toBe('first');
+    });
+  });
+});
