@@ -10,6 +10,9 @@ import { type Mutation, mutate } from './mutations.ts';
 
 export const ROOT: string = fileURLToPath(new URL('../..', import.meta.url));
 
+/** Most of a run dies young, and with room for it the garbage collector has little to copy. */
+const YOUNG_HEAP = '--max-semi-space-size=64';
+
 export async function simulate<Kind extends Job['kind']>(
   job: Job & { readonly kind: Kind },
   mutation?: Mutation,
@@ -20,9 +23,13 @@ export async function simulate<Kind extends Job['kind']>(
   try {
     const outfile = join(folder, 'simulator.mjs');
     await bundle(outfile, mutation);
-    const { stdout } = await promisify(execFile)(process.execPath, [outfile, JSON.stringify(job)], {
-      maxBuffer: 2 ** 28,
-    });
+    const { stdout } = await promisify(execFile)(
+      process.execPath,
+      [YOUNG_HEAP, outfile, JSON.stringify(job)],
+      {
+        maxBuffer: 2 ** 28,
+      },
+    );
     return JSON.parse(stdout);
   } finally {
     rmSync(folder, { recursive: true });

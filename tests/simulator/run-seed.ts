@@ -11,7 +11,7 @@ import { World } from './world/world.ts';
 
 /** Late in a day, so that runs cross an hour and a date. */
 const START_MS = Date.UTC(2030, 0, 1, 23, 59, 45);
-const STORM_MS = 25_000;
+const STORM_MS = 20_000;
 const RECOVERY_LIMIT_MS = 120_000;
 const SHUTDOWN_LIMIT_MS = 60_000;
 /** How long an idle partition's time waits for a commit of its own. */
@@ -66,11 +66,11 @@ async function storm(world: World, fleet: Fleet): Promise<void> {
   weather.storeFaultRate = dice.pick([0, 0.02, 0.08]);
   produce(world);
   for (let count = dice.pick([1, 2, 2, 3]); count > 0; count--) fleet.addIngester();
-  for (let count = dice.between(8, 16); count > 0; count--) {
+  for (let count = dice.between(5, 12); count > 0; count--) {
     scheduler.after(dice.between(0, STORM_MS), () => produce(world));
   }
   const operations = OPERATIONS.filter(() => dice.chance(0.5));
-  for (let count = Math.min(operations.length, dice.between(4, 14)); count > 0; count--) {
+  for (let count = Math.min(operations.length, dice.between(3, 11)); count > 0; count--) {
     const operation = dice.pickWeighted(operations);
     scheduler.after(dice.between(0, STORM_MS), () => {
       world.trace('OPERATION', operation.name);

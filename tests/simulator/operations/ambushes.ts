@@ -1,6 +1,8 @@
 /** Faults aimed at the moments between two steps of a protocol, which faults at random times seldom hit. */
 import type { StoreRequest, Trap } from '../world/process-store.ts';
+import type { World } from '../world/world.ts';
 import { CHORES, LOG_CLEAN_UP, VACUUM } from './chores.ts';
+import { throttle } from './faults.ts';
 import type { Operation } from './operation.ts';
 import { REPLAY, RESET, RESTORE } from './repairs.ts';
 
@@ -43,12 +45,52 @@ function freezeDuring(name: string, moments: readonly Moment[], chores: readonly
   };
 }
 
+/** Gives the partitions' next owners dead letters of their own to commit. */
+function sendBadRecords({ producer, scheduler }: World, afterMs: number): void {
+  scheduler.after(afterMs, () => {
+    for (const partition of producer.records.keys()) producer.send(partition, ['malformed']);
+  });
+}
+
+const UNPUBLISHED_DEAD_LETTERS: Operation = {
+  name: 'crash between commit and publishing',
+  weight: 2,
+  start(world) {
+    world.traps.push({
+      moment: 'before',
+      matches: ({ verb, key }) => verb === 'GET' && key.startsWith('_weir/outbox/'),
+      spring(process) {
+        process.crash();
+        throttle(world, '_dead_letters/', 12_000);
+        sendBadRecords(world, 0);
+      },
+    });
+  },
+};
+
+const BETWEEN_THE_TABLES: Operation = {
+  name: 'freeze before reading the dead-letter table',
+  weight: 1,
+  start(world) {
+    world.traps.push({
+      moment: 'before',
+      matches: ({ verb, key }) => verb === 'LIST' && key.startsWith('_dead_letters/'),
+      spring(process) {
+        process.freeze(12_000);
+        sendBadRecords(world, 1000);
+      },
+    });
+  },
+};
+
 export const AMBUSHES: readonly Operation[] = [
   {
     name: 'crash between steps',
     weight: 2,
     start: ({ dice, traps }) => traps.push({ ...dice.pick(MOMENTS), spring: (process) => process.crash() }),
   },
+  UNPUBLISHED_DEAD_LETTERS,
+  BETWEEN_THE_TABLES,
   freezeDuring('freeze between steps', MOMENTS, [...CHORES, RESET, RESTORE, REPLAY]),
   freezeDuring('VACUUM between upload and commit', [AFTER_UPLOAD, BEFORE_CLAIM], [VACUUM]),
   freezeDuring('log clean-up between listing and claim', [BEFORE_CLAIM], [LOG_CLEAN_UP]),

@@ -10,6 +10,13 @@ function anyProcess({ dice, processes }: World): SimulatedProcess | undefined {
   return dice.pick([...processes]);
 }
 
+/** S3 throttles by prefix, so one of the two tables may be slow alone. */
+export function throttle({ scheduler, weather }: World, prefix: string, durationMs: number): void {
+  const prefixes = weather.throttledPrefixes;
+  prefixes.push(prefix);
+  scheduler.after(durationMs, () => prefixes.splice(prefixes.indexOf(prefix), 1));
+}
+
 export const FAULTS: readonly Operation[] = [
   { name: 'crash', weight: 1, start: (world) => anyProcess(world)?.crash() },
   { name: 'freeze', weight: 2, start: (world) => anyProcess(world)?.freeze(world.dice.between(100, 12_000)) },
@@ -39,13 +46,9 @@ export const FAULTS: readonly Operation[] = [
   {
     name: 'throttling',
     weight: 2,
-    start({ dice, scheduler, weather: { throttledPrefixes } }) {
-      // S3 throttles by prefix, so one of the two tables may be slow alone.
-      const prefix = dice.pick(['', '_delta_log/', '_dead_letters/', '_dead_letters/']);
-      throttledPrefixes.push(prefix);
-      scheduler.after(dice.between(100, 8000), () =>
-        throttledPrefixes.splice(throttledPrefixes.indexOf(prefix), 1),
-      );
+    start(world) {
+      const prefix = world.dice.pick(['', '_delta_log/', '_dead_letters/']);
+      throttle(world, prefix, world.dice.between(100, 8000));
     },
   },
   {
