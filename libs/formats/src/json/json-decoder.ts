@@ -20,8 +20,6 @@ class JsonDecoder implements RecordDecoder {
   private readonly root: ValueReader;
   private length = 0;
   private rowsWithIgnoredFields = 0;
-  /** A plain view of the caller's last buffer: a `Buffer`'s own `subarray` is several times slower. */
-  private input: { readonly bytes: Uint8Array; readonly plain: Uint8Array } | undefined;
 
   constructor(private readonly plan: DecodePlan) {
     const targets = plan.inputs.map((input) => ({ input, builder: createBuilder(input.type) }));
@@ -51,7 +49,7 @@ class JsonDecoder implements RecordDecoder {
     };
     this.root.truncate(0);
     this.length = this.rowsWithIgnoredFields = 0;
-    this.input = undefined;
+    this.source.clear();
     return decoded;
   }
 
@@ -60,25 +58,31 @@ class JsonDecoder implements RecordDecoder {
     if (end - start > MAX_RECORD_BYTES) {
       return source.fail('record_too_large', `has ${end - start} bytes; the limit is ${MAX_RECORD_BYTES}`);
     }
-    if (this.input?.bytes !== bytes) {
-      this.input = { bytes, plain: new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length) };
+    source.borrow(bytes, start, end);
+    try {
+      return this.readSource();
+    } finally {
+      source.giveBack();
     }
-    source.load(this.input.plain.subarray(start, end));
-    this.unknown.reset();
+  }
 
-    const hasByteOrderMark = source.bytes[0] === 0xef && source.bytes[1] === 0xbb && source.bytes[2] === 0xbf;
-    const valueStart = source.skipSpace(hasByteOrderMark ? 3 : 0);
+  private readSource(): number {
+    const { source } = this;
+    const { bytes, start } = source;
+    this.unknown.reset();
+    const hasByteOrderMark = bytes[start] === 0xef && bytes[start + 1] === 0xbb && bytes[start + 2] === 0xbf;
+    const valueStart = source.skipSpace(hasByteOrderMark ? start + 3 : start);
     const valueEnd = this.root.read(valueStart);
     if (valueEnd === FAILED) return this.explainFailure();
     const rest = source.skipSpace(valueEnd);
-    if (rest !== source.length) return source.failSyntax(rest, 'nothing more after the value');
+    if (rest !== source.end) return source.failSyntax(rest, 'nothing more after the value');
     return this.handleUnknownFields(valueStart) ? rest : FAILED;
   }
 
   /** Names the usual reasons why a topic does not hold the JSON that was expected. */
   private explainFailure(): number {
     const { source } = this;
-    const [first, second] = source.bytes;
+    const [first, second] = source.bytes.subarray(source.start);
     if (source.length < 2) return FAILED;
     if (
       (first === 0xff && second === 0xfe) ||

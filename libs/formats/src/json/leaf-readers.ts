@@ -1,16 +1,9 @@
-import {
-  type BytesBuilder,
-  type ColumnBuilder,
-  createTextAppender,
-  decodeUtf8,
-  type TextAppender,
-  type TimeZone,
-} from '@weir/columns';
-import { mismatch, textFault } from '../faults.ts';
-import { describeValue, isSpace, LOWER_N, QUOTE } from './characters.ts';
+import { type BytesBuilder, decodeUtf8 } from '@weir/columns';
+import { mismatch } from '../faults.ts';
+import { LOWER_N, QUOTE } from './characters.ts';
 import { FAILED } from './source.ts';
 import { plainByteCount, specialBytes } from './strings.ts';
-import { ColumnReader, type Place } from './value-reader.ts';
+import { ColumnReader } from './value-reader.ts';
 
 /** Plain ASCII strings up to this long are checked and copied in one pass. */
 const SHORT_STRING_BYTES = 512;
@@ -44,6 +37,11 @@ export class StringReader extends JsonTextReader {
       builder.endRow(end + shift);
       return end + 1;
     }
+    return this.readAnyString(start);
+  }
+
+  private readAnyString(start: number): number {
+    const { source, builder } = this;
     const end = source.readString(start);
     if (end !== FAILED) builder.append(source.text, source.textStart, source.textEnd);
     return end;
@@ -64,44 +62,5 @@ export class BinaryReader extends ColumnReader<BytesBuilder> {
     if (!isComplete || !BASE64.test(text)) return source.failWith(mismatch(this.builder.type, 'a string'));
     this.builder.appendValue(Buffer.from(text, 'base64'));
     return end;
-  }
-}
-
-/** Numbers, booleans, dates and times, bare or inside a string. */
-export class ScalarReader extends ColumnReader<ColumnBuilder> {
-  private readonly append: TextAppender;
-  /** A bare number does not say its unit, so times must be strings. */
-  private readonly isTime: boolean;
-
-  constructor(builder: ColumnBuilder, place: Place, timeZone: TimeZone) {
-    super(builder, place);
-    this.append = createTextAppender(builder, { timeZone });
-    this.isTime = ['date', 'timestamp', 'timestamp_ntz'].includes(builder.type.kind);
-  }
-
-  read(at: number): number {
-    const { source } = this;
-    const first = source.bytes[at]!;
-    if (first === QUOTE) return this.readQuoted(at);
-    if (first === LOWER_N || this.isTime) return this.readOther(at);
-    const end = source.skipValue(at, this.depth);
-    if (end === FAILED) return FAILED;
-    const fault = this.append(source.bytes, at, end);
-    return fault === undefined
-      ? end
-      : source.failWith(textFault(this.builder.type, fault, describeValue(first)));
-  }
-
-  private readQuoted(at: number): number {
-    const { source } = this;
-    const end = source.readString(at);
-    if (end === FAILED) return FAILED;
-    let { text, textStart, textEnd } = source;
-    while (textStart < textEnd && isSpace(text[textStart]!)) textStart++;
-    while (textStart < textEnd && isSpace(text[textEnd - 1]!)) textEnd--;
-    const fault = this.append(text, textStart, textEnd);
-    if (fault === undefined) return end;
-    const isNumeric = this.isTime && /^\d{9,19}(\.\d+)?$/.test(decodeUtf8(text, textStart, textEnd));
-    return source.failWith(textFault(this.builder.type, fault, isNumeric ? 'a number' : 'a string'));
   }
 }

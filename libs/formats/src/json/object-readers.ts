@@ -1,8 +1,10 @@
 import type { StructBuilder } from '@weir/columns';
 import { claimsOfField, foldCase } from '../claims.ts';
 import type { Fault } from '../faults.ts';
-import { CLOSE_BRACE, OPEN_BRACE } from './characters.ts';
+import { CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from './characters.ts';
 import { KeyTable } from './keys.ts';
+import { StringReader } from './leaf-readers.ts';
+import { ScalarReader } from './scalar-reader.ts';
 import { FAILED, type JsonSource } from './source.ts';
 import { ColumnReader, type Place, refuseValue, type ValueReader } from './value-reader.ts';
 
@@ -15,6 +17,9 @@ export interface NamedReader {
 interface Slot {
   readonly name: string;
   readonly reader: ValueReader | undefined;
+  /** The reader again, if it is of a common class: a call that sees one class is much cheaper. */
+  readonly string: StringReader | undefined;
+  readonly scalar: ScalarReader | undefined;
   readonly isUnknown: boolean;
   /** The number of the last object that had this field. */
   seenIn: number;
@@ -23,7 +28,9 @@ interface Slot {
 }
 
 function slot(name: string, reader: ValueReader | undefined, isUnknown: boolean): Slot {
-  return { name, reader, isUnknown, seenIn: 0, fault: undefined };
+  const string = reader instanceof StringReader ? reader : undefined;
+  const scalar = reader instanceof ScalarReader ? reader : undefined;
+  return { name, reader, string, scalar, isUnknown, seenIn: 0, fault: undefined };
 }
 
 /** Hands an object's members to their readers, so that each reader gains exactly one row. */
@@ -51,6 +58,7 @@ class MemberDispatcher {
   /** `row` is how many rows the readers hold before this object. */
   read(start: number, row: number): number {
     const { source, keys } = this;
+    const { bytes, view } = source;
     const { depth, unknown } = this.place;
     // Wraps while it is still a small integer to the JavaScript engine.
     const objectNumber = (this.objectNumber % 0x3fffffff) + 1;
@@ -59,12 +67,11 @@ class MemberDispatcher {
     let hasFault = false;
     let previous = keys.opening;
     let at = source.skipSpace(start + 1);
-    while (source.bytes[at] !== CLOSE_BRACE) {
-      const key = keys.read(previous, at);
+    while (bytes[at] !== CLOSE_BRACE) {
+      const key = previous.next?.isAt(view, at) ? previous.next : keys.lookUp(previous, at);
       if (key === undefined) return FAILED;
       previous = key;
-      const valueStart = source.skipColon(at + key.length);
-      if (valueStart === FAILED) return FAILED;
+      const valueStart = at + key.length;
 
       const own = key.meaning;
       let end: number;
@@ -75,17 +82,22 @@ class MemberDispatcher {
           own.reader.truncate(row);
           unknown.noteRepeatedKey();
         } else filled++;
-        unknown.enterMember(depth, at);
         own.seenIn = objectNumber;
         own.fault = undefined;
-        end = own.reader.read(valueStart);
+        if (own.string !== undefined) end = own.string.read(valueStart);
+        else if (own.scalar !== undefined) end = own.scalar.read(valueStart);
+        else {
+          unknown.enterMember(depth, at);
+          end = own.reader.read(valueStart);
+        }
         if (end === FAILED) {
           hasFault = true;
           end = this.holdFault(own, valueStart);
         }
       }
       if (end === FAILED) return source.failInside(own.name);
-      at = source.skipSeparator(end, CLOSE_BRACE);
+      at =
+        bytes[end] === COMMA && bytes[end + 1] === QUOTE ? end + 1 : source.skipSeparator(end, CLOSE_BRACE);
       if (at === FAILED) return FAILED;
     }
     return (filled === this.slots.length && !hasFault) || this.settle(objectNumber) ? at + 1 : FAILED;

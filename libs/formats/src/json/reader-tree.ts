@@ -9,8 +9,9 @@ import type {
 import { type Claims, claimsOfAnyField, claimsOfElement, claimsOfField, foldCase } from '../claims.ts';
 import type { DecodeInput } from '../record-decoder.ts';
 import { ListReader, MapReader } from './collection-readers.ts';
-import { BinaryReader, JsonTextReader, ScalarReader, StringReader } from './leaf-readers.ts';
+import { BinaryReader, JsonTextReader, StringReader } from './leaf-readers.ts';
 import { PathReader, StructReader } from './object-readers.ts';
+import { ScalarReader } from './scalar-reader.ts';
 import { type Place, SharedReader, type ValueReader } from './value-reader.ts';
 
 export interface Target {

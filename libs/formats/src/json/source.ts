@@ -32,38 +32,77 @@ import {
 /** Returned in place of a position. The source's `fault` says why. */
 export const FAILED = -1;
 
-/** Room for the zero that ends a message, and for reading a few bytes past it. */
-const PADDING_BYTES = 16;
+/** Room for the zero that ends a message, and for comparing a whole key with what lies there. */
+export const MAX_LOOKAHEAD_BYTES = 128;
 
 const asWord = (text: string): number => Buffer.from(text).readInt32LE();
 const NULL_WORD = asWord('null');
-const TRUE_WORD = asWord('true');
-const FALS_WORD = asWord('fals');
+export const TRUE_WORD: number = asWord('true');
+export const FALS_WORD: number = asWord('fals');
 
 /**
  * One message, and strict scanning of its JSON. Methods take a position and return the next, or `FAILED`.
- * The message is copied and followed by a zero byte, which JSON allows nowhere, so no loop checks for the end.
+ * The message is followed by a zero byte, which JSON allows nowhere, so no loop checks for the end.
  */
 export class JsonSource {
   bytes: Uint8Array = new Uint8Array(4096);
   view: DataView = new DataView(this.bytes.buffer);
-  length = 0;
+  /** Where the message lies in `bytes`. */
+  start = 0;
+  end = 0;
   fault: Fault = { code: 'invalid_json', problem: '', path: [] };
   /** After `readString`: the content is `text` from `textStart` up to `textEnd`. */
   text: Uint8Array = this.bytes;
   textStart = 0;
   textEnd = 0;
+  private copy: Uint8Array = this.bytes;
+  private buffer: Uint8Array = this.bytes;
+  private byteAfter = 0;
   private hasEscapes = false;
   private unescaped = new Uint8Array(256);
 
+  get length(): number {
+    return this.end - this.start;
+  }
+
+  /** Reads a copy of the message, which starts at 0. */
   load(message: Uint8Array): void {
-    this.length = message.length;
-    if (this.length + PADDING_BYTES > this.bytes.length) {
-      this.bytes = new Uint8Array(Math.max(this.length + PADDING_BYTES, 2 * this.bytes.length));
-      this.view = new DataView(this.bytes.buffer);
+    const needed = message.length + MAX_LOOKAHEAD_BYTES;
+    if (needed > this.copy.length) this.copy = new Uint8Array(Math.max(needed, 2 * this.copy.length));
+    this.copy.set(message);
+    this.lookAt(this.copy, 0, message.length);
+  }
+
+  /**
+   * Reads the message where it lies, unless too little follows it. The byte after it is overwritten until
+   * `giveBack`, which must be called before anything else reads those bytes.
+   */
+  borrow(bytes: Uint8Array, start: number, end: number): void {
+    if (end + MAX_LOOKAHEAD_BYTES <= bytes.length) this.lookAt(bytes, start, end);
+    else this.load(bytes.subarray(start, end));
+  }
+
+  giveBack(): void {
+    this.bytes[this.end] = this.byteAfter;
+  }
+
+  /** Lets go of the last borrowed buffer. */
+  clear(): void {
+    this.lookAt(this.copy, 0, 0);
+    this.text = this.bytes;
+  }
+
+  private lookAt(buffer: Uint8Array, start: number, end: number): void {
+    if (buffer !== this.buffer) {
+      this.buffer = buffer;
+      // Never a `Buffer`, so that the readers see one kind of array.
+      this.bytes = new Uint8Array(buffer.buffer, buffer.byteOffset, buffer.length);
+      this.view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
     }
-    this.bytes.set(message);
-    this.bytes[this.length] = 0;
+    this.start = start;
+    this.end = end;
+    this.byteAfter = this.bytes[end]!;
+    this.bytes[end] = 0;
   }
 
   fail(code: FaultCode, problem: string): number {
@@ -82,7 +121,7 @@ export class JsonSource {
   }
 
   failSyntax(at: number, expected: string): number {
-    const where = at >= this.length ? 'but the message ends' : `at byte ${at}`;
+    const where = at >= this.end ? 'but the message ends' : `at byte ${at - this.start}`;
     return this.fail('invalid_json', `is not valid JSON: expected ${expected} ${where}`);
   }
 
@@ -182,14 +221,19 @@ export class JsonSource {
     const { bytes } = this;
     if (bytes[at]! >= 0x80) {
       const length = utf8Length(bytes, at);
-      return length > 0 ? at + length : this.fail('invalid_utf8', `is not valid UTF-8 at byte ${at}`);
+      return length > 0
+        ? at + length
+        : this.fail('invalid_utf8', `is not valid UTF-8 at byte ${at - this.start}`);
     }
     if (bytes[at] !== BACKSLASH) return this.failSyntax(at, 'a closing quote or an escape');
     this.hasEscapes = true;
     const codePoint = escapedCodePoint(bytes, at);
     if (codePoint >= 0) return at + escapeLength(bytes, at, codePoint);
     if (codePoint === BAD_ESCAPE) return this.failSyntax(at + 1, 'a valid escape');
-    return this.fail('invalid_utf8', `has half of a surrogate pair at byte ${at}, which UTF-8 cannot hold`);
+    return this.fail(
+      'invalid_utf8',
+      `has half of a surrogate pair at byte ${at - this.start}, which UTF-8 cannot hold`,
+    );
   }
 
   private skipNumber(start: number): number {
