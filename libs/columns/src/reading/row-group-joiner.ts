@@ -33,7 +33,7 @@ export class RowGroupJoiner {
   private position = 0;
 
   /** Returns the next bytes of the joined file. Page indexes and Bloom filters are left behind. */
-  append(file: Uint8Array): Uint8Array {
+  append(file: Uint8Array, amendChunk?: (metadata: ThriftStruct) => void): Uint8Array {
     // A copy, since the parsed footer points into these bytes and would keep the whole file alive.
     const footerBytes = new Uint8Array(
       file.subarray(-(footerLengthOf(file) + TRAILER_BYTES), -TRAILER_BYTES),
@@ -46,6 +46,7 @@ export class RowGroupJoiner {
     for (const stored of structsIn(footer, FILE.rowGroups)) {
       const chunks = structsIn(stored, ROW_GROUP.columns).map((chunk) => {
         const metadata = pick(metadataOf(chunk), KEPT_CHUNK_METADATA);
+        amendChunk?.(metadata);
         end = Math.max(end, extentOf(metadata).end);
         return movedChunk(metadata, this.position - start);
       });

@@ -9,6 +9,7 @@ import { joinParquetFiles } from './join-files.ts';
 import { type Compression, encodeParquet } from './parquet-encoding.ts';
 import { groupRows, isGrouped, Partitioner, type PartitionValues } from './partitioner.ts';
 import { StatisticsCollector } from './statistics.ts';
+import type { StringBounds } from './string-bounds.ts';
 
 export interface EncodedFile {
   /** The whole of its own buffer, so it can be transferred to another thread. */
@@ -26,10 +27,13 @@ export interface FileEncoderOptions {
 
 /** Column data in one row group. Encoding holds about four copies of it, two of them in wasm memory. */
 const ROW_GROUP_BYTES = 4 << 20;
+/** For fewer, rewriting the footer costs more than it saves. */
+const MIN_ROWS_TO_REUSE_BOUNDS = 4096;
 
 interface OpenFile {
   /** Each is a small Parquet file, until they are joined. */
   readonly rowGroups: Uint8Array[];
+  readonly bounds: StringBounds[];
   readonly statistics: StatisticsCollector;
 }
 
@@ -131,8 +135,10 @@ export class FileEncoder {
       const own = indexes.length === this.stagedRows ? columns : columns.map((c) => takeRows(c, indexes));
       const rows = { fields: this.dataFields, columns: own, length: indexes.length };
       const file = this.openFiles.get(id) ?? this.openFile(id);
-      file.statistics.add(rows);
-      file.rowGroups.push(encodeParquet(rows, this.options.compression));
+      const found = file.statistics.add(rows);
+      const bounds = rows.length >= MIN_ROWS_TO_REUSE_BOUNDS ? found : new Map();
+      file.bounds.push(bounds);
+      file.rowGroups.push(encodeParquet(rows, this.options.compression, bounds.keys()));
       if (finishing) this.finishFile(id);
     }
     this.stagedRowsByPartition.fill(0);
@@ -143,6 +149,7 @@ export class FileEncoder {
   private openFile(id: number): OpenFile {
     const file = {
       rowGroups: [],
+      bounds: [],
       statistics: new StatisticsCollector(this.dataFields, this.layout.statsColumns),
     };
     this.openFiles.set(id, file);
@@ -150,10 +157,10 @@ export class FileEncoder {
   }
 
   private finishFile(id: number): void {
-    const { rowGroups, statistics } = this.openFiles.get(id)!;
+    const { rowGroups, bounds, statistics } = this.openFiles.get(id)!;
     this.openFiles.delete(id);
     this.files.push({
-      bytes: joinParquetFiles(rowGroups),
+      bytes: joinParquetFiles(rowGroups, bounds),
       partitionValues: this.partitioner.partitions[id]!,
       numRecords: statistics.numRecords,
       stats: statistics.finish(),

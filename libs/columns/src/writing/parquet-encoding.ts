@@ -26,17 +26,21 @@ export function loadParquetWasm(): typeof ParquetWasm {
 }
 
 /** Chooses encodings from `sample`. Writing consumes the properties, so build them anew for every file. */
-export function writerProperties(
+function writerProperties(
   sample: Rows,
-  options: { readonly compression: Compression; readonly maxRowGroupRows?: number },
+  options: { readonly compression: Compression; readonly withoutStatistics: Iterable<string> },
 ): ParquetWasm.WriterProperties {
   const parquet = loadParquetWasm();
   let builder = new parquet.WriterPropertiesBuilder()
     .setCompression(options.compression === 'zstd' ? parquet.Compression.ZSTD : parquet.Compression.SNAPPY)
     .setStatisticsEnabled(parquet.EnabledStatistics.Chunk)
+    // The caller decides where row groups end.
+    .setMaxRowGroupSize(Math.max(sample.length, 1))
     .setDictionaryPageSizeLimit(DICTIONARY_PAGE_BYTES)
     .setDataPageSizeLimit(DATA_PAGE_BYTES);
-  if (options.maxRowGroupRows) builder = builder.setMaxRowGroupSize(options.maxRowGroupRows);
+  for (const name of options.withoutStatistics) {
+    builder = builder.setColumnStatisticsEnabled(name, parquet.EnabledStatistics.None);
+  }
   for (const [index, column] of sample.columns.entries()) {
     if ((column.layout === 'fixed' || column.layout === 'bytes') && !repeatsOften(column)) {
       builder = builder.setColumnDictionaryEnabled(sample.fields[index]!.name, false);
@@ -67,11 +71,15 @@ class IpcBuffer extends AsyncByteQueue {
 
 const ipcBuffer = new IpcBuffer();
 
-/** One Parquet file of these rows. The same rows always give the same bytes. */
-export function encodeParquet(rows: Rows, compression: Compression): Uint8Array {
+/** One Parquet file of these rows, in one row group. The same rows always give the same bytes. */
+export function encodeParquet(
+  rows: Rows,
+  compression: Compression,
+  withoutStatistics: Iterable<string> = [],
+): Uint8Array {
   const parquet = loadParquetWasm();
   const table = parquet.Table.fromIPCStream(ipcBuffer.serialize(rows));
-  return parquet.writeParquet(table, writerProperties(rows, { compression }));
+  return parquet.writeParquet(table, writerProperties(rows, { compression, withoutStatistics }));
 }
 
 function repeatsOften(column: FixedColumn | BytesColumn): boolean {

@@ -6,6 +6,7 @@ import { formatDate, formatDateTime, formatDecimal } from '../text/format-value.
 import { decodeUtf8, valueAt } from '../values.ts';
 import { findExtremes } from './extremes.ts';
 import type { FileLayout } from './file-layout.ts';
+import { type ExactBounds, MAX_FOOTER_BOUND_BYTES, type StringBounds } from './string-bounds.ts';
 
 const STRING_BOUND_CHARACTERS = 32;
 /** Enough UTF-8 to tell whether a string is longer than its bound may be. */
@@ -37,14 +38,26 @@ export class StatisticsCollector {
     this.leaves = statsColumns.flatMap((path) => findLeaf(fields, path) ?? []);
   }
 
-  add(rows: Pick<Rows, 'columns' | 'length'>): void {
+  /** Returns those bounds of these rows that a Parquet footer can take as they are. */
+  add(rows: Pick<Rows, 'columns' | 'length'>): StringBounds {
+    const strings = new Map<string, ExactBounds>();
     this.numRecords += rows.length;
     for (const leaf of this.leaves) {
       let column = rows.columns[leaf.indexes[0]!]!;
       for (const index of leaf.indexes.slice(1)) column = (column as StructColumn).children[index]!;
       leaf.nullCount += column.nullCount;
-      if (leaf.hasBounds && column.nullCount < column.length) widen(leaf, column);
+      if (!leaf.hasBounds || column.nullCount === column.length) continue;
+      if (column.layout !== 'fixed' && column.layout !== 'bytes') continue;
+      const { minRow, maxRow } = findExtremes(column);
+      const min = boundAt(column, minRow);
+      const max = boundAt(column, maxRow);
+      widen(leaf, min);
+      widen(leaf, max);
+      if (leaf.path.length === 1 && isShortString(min) && isShortString(max)) {
+        strings.set(leaf.path[0]!, { min, max, nullCount: column.nullCount });
+      }
     }
+    return strings;
   }
 
   /** The JSON text for an add action's `stats`. */
@@ -70,15 +83,14 @@ function findLeaf(fields: readonly Field[], path: readonly string[]): Leaf | und
   return { path, indexes, type, nullCount: 0, hasBounds: !UNBOUNDED_KINDS.includes(type.kind) };
 }
 
-function widen(leaf: Leaf, column: Column): void {
-  if (column.layout !== 'fixed' && column.layout !== 'bytes') return;
-  const { minRow, maxRow } = findExtremes(column);
-  for (const row of [minRow, maxRow]) {
-    const value = boundAt(column, row);
-    if (typeof value === 'number' && !Number.isFinite(value)) leaf.hasBounds = false;
-    if (leaf.min === undefined || isBefore(value, leaf.min)) leaf.min = value;
-    if (leaf.max === undefined || isBefore(leaf.max, value)) leaf.max = value;
-  }
+function widen(leaf: Leaf, value: Bound): void {
+  if (typeof value === 'number' && !Number.isFinite(value)) leaf.hasBounds = false;
+  if (leaf.min === undefined || isBefore(value, leaf.min)) leaf.min = value;
+  if (leaf.max === undefined || isBefore(leaf.max, value)) leaf.max = value;
+}
+
+function isShortString(bound: Bound): bound is Uint8Array {
+  return bound instanceof Uint8Array && bound.length <= MAX_FOOTER_BOUND_BYTES;
 }
 
 function boundAt(column: Column, row: number): Bound {
