@@ -1,5 +1,12 @@
 /** The work of one micro-batch, from record batches to Parquet bytes. It does no I/O and runs on a worker. */
-import { partitionName, type RecordSlice, readRecords, subSlice } from '@weir/kafka';
+import {
+  partitionName,
+  type RecordCursor,
+  type RecordSlice,
+  readHeaders,
+  readRecords,
+  subSlice,
+} from '@weir/kafka';
 import type { OffsetRange } from '@weir/ledger';
 import { type EncodedRecords, encodeRecords, type RowPlan } from './rows/index.ts';
 
@@ -12,12 +19,26 @@ export interface BatchTask {
 
 export type BadRecord = NonNullable<EncodedRecords['firstBadRecord']>;
 
+/** For telemetry: the first record of a slice. */
+export interface SliceHead {
+  readonly topic: string;
+  readonly partition: number;
+  readonly timestampMs: number;
+  readonly traceparent: string | undefined;
+}
+
+const TRACEPARENT_BYTES = 55;
+
 export interface EncodedBatch {
   readonly records: EncodedRecords;
   /** What `records` covers: all of the task, or all that came before `stoppedAt`. */
   readonly ranges: readonly OffsetRange[];
   readonly stoppedAt: BadRecord | undefined;
   readonly decompressedBytes: number;
+  readonly heads: readonly SliceHead[];
+  /** Reading and shaping records, with the row groups that fill meanwhile; then finishing the files. */
+  readonly decodeMs: number;
+  readonly encodeMs: number;
 }
 
 /** Runs batch tasks, on threads or inline. */
@@ -49,20 +70,42 @@ export function rangesOf(slices: readonly RecordSlice[]): OffsetRange[] {
 
 function encodeSlices(plan: RowPlan, unordered: readonly RecordSlice[]): EncodedBatch {
   const slices = inPartitionOrder(unordered);
+  const startMs = performance.now();
+  let decodeMs = 0;
+  let heads: SliceHead[] = [];
   let recordCount = 0;
   let decompressedBytes = 0;
   const records = encodeRecords(plan, (visit) => {
+    const passStartMs = performance.now();
+    heads = [];
     recordCount = 0;
     decompressedBytes = 0;
     for (const slice of slices) {
+      const first = recordCount;
       decompressedBytes += readRecords(slice, (record) => {
-        recordCount++;
+        if (recordCount++ === first) heads.push(headOf(slice, record));
         visit(slice, record);
       });
     }
+    decodeMs += performance.now() - passStartMs;
   });
   assertAccountedFor(recordCount, records);
-  return { records, ranges: rangesOf(slices), stoppedAt: undefined, decompressedBytes };
+  const encodeMs = performance.now() - startMs - decodeMs;
+  return {
+    records,
+    ranges: rangesOf(slices),
+    stoppedAt: undefined,
+    decompressedBytes,
+    heads,
+    decodeMs,
+    encodeMs,
+  };
+}
+
+function headOf({ topic, partition }: RecordSlice, record: RecordCursor): SliceHead {
+  const value = readHeaders(record).find(({ key }) => key === 'traceparent')?.value;
+  const traceparent = value?.length === TRACEPARENT_BYTES ? Buffer.from(value).toString('latin1') : undefined;
+  return { topic, partition, timestampMs: record.timestampMs, traceparent };
 }
 
 /** The same offsets then give the same bytes, however the fetches happened to interleave. */
