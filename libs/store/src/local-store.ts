@@ -51,6 +51,13 @@ export class LocalStore implements ObjectStore {
     return this.walk(prefix.slice(0, prefix.lastIndexOf('/') + 1), prefix, startAfter);
   }
 
+  async folders(): Promise<string[]> {
+    const entries = await this.attempt('list', '', (path) =>
+      orAbsent(readdir(path, { withFileTypes: true })),
+    );
+    return (entries ?? []).flatMap((entry) => (entry.isDirectory() ? entry.name : [])).sort();
+  }
+
   async delete(keys: readonly string[]): Promise<DeleteFailure[]> {
     const failures: DeleteFailure[] = [];
     const folders = new Set<string>();

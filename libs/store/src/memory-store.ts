@@ -48,6 +48,12 @@ export class MemoryStore implements ObjectStore {
     yield* found;
   }
 
+  async folders(): Promise<string[]> {
+    const names = new Set<string>();
+    for await (const { key } of this.list('')) if (key.includes('/')) names.add(key.split('/')[0]!);
+    return [...names].sort();
+  }
+
   async delete(keys: readonly string[]): Promise<DeleteFailure[]> {
     for (const key of keys) this.objects.delete(this.nameOf(key));
     return [];

@@ -41,6 +41,8 @@ export interface ObjectStore {
    * `startAfter` should name no object: rclone would then go by age, and leave out the older keys.
    */
   list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo>;
+  /** The names of the folders directly under this one, sorted. A local one may be empty. */
+  folders(): Promise<string[]>;
   /** A missing key counts as deleted. */
   delete(keys: readonly string[]): Promise<DeleteFailure[]>;
   /** The store for a folder of this one. */

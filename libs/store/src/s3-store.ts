@@ -93,6 +93,21 @@ export class S3Store implements ObjectStore {
     } while (token !== undefined);
   }
 
+  async folders(): Promise<string[]> {
+    const names: string[] = [];
+    let token: string | undefined;
+    do {
+      const input = { Bucket: this.bucket, Prefix: this.keyPrefix, Delimiter: '/', ContinuationToken: token };
+      const page = await this.send('list', '', ({ sdk, client }, { signal }) =>
+        client.send(new sdk.ListObjectsV2Command(input), { abortSignal: signal }),
+      );
+      for (const { Prefix = '' } of page.CommonPrefixes ?? [])
+        names.push(Prefix.slice(this.keyPrefix.length).replace(/\/$/, ''));
+      token = page.IsTruncated ? page.NextContinuationToken : undefined;
+    } while (token !== undefined);
+    return names.sort();
+  }
+
   async delete(keys: readonly string[]): Promise<DeleteFailure[]> {
     const failures: DeleteFailure[] = [];
     for (let start = 0; start < keys.length; start += MAX_KEYS_PER_DELETE) {

@@ -63,6 +63,13 @@ export function describeStoreContract(name, open) {
       expect(await keysOf(store, 'none/')).toEqual([]);
     });
 
+    test('its folders are those directly under it', async () => {
+      const store = await open();
+      expect(await store.folders()).toEqual([]);
+      for (const key of ['b/x/1', 'b/2', 'a.b c/3', 'file']) await store.put(key, bytesOf('x'));
+      expect(await store.folders()).toEqual(['a.b c', 'b']);
+    });
+
     test('keys are taken literally, and are really gone once deleted', async () => {
       const store = await open();
       const keys = ['shift=late night/f', 'k=x+y/f', 'k=p%20q/f', 'k=a&b<c>/f', 'k=🌲/f', '__proto__'].sort();
