@@ -20,4 +20,5 @@ export * from './writing/file-encoder.ts';
 export * from './writing/file-layout.ts';
 export * from './writing/join-files.ts';
 export * from './writing/parquet-encoding.ts';
+export * from './writing/split-file.ts';
 export * from './writing/statistics.ts';

@@ -34,6 +34,7 @@ export async function* readParquetActions(
   reader: LogReader,
   object: Pick<ObjectInfo, 'key' | 'sizeBytes'>,
   names: readonly ActionName[],
+  skippedGroups?: ReadonlySet<number>,
 ): AsyncIterable<Action[]> {
   const file = blockFile(reader, object);
   const footer = await parquetMetadataAsync(file, { geoparquet: false });
@@ -42,9 +43,9 @@ export async function* readParquetActions(
   );
   const metadata = withoutConversions(footer);
   let rowsSincePause = 0;
-  for (const group of footer.row_groups) {
+  for (const [index, group] of footer.row_groups.entries()) {
     const present = schema.filter(({ element }) => mayHold(group, element.name));
-    if (present.length === 0) continue;
+    if (present.length === 0 || skippedGroups?.has(index)) continue;
     const columns = present.map(({ element }) => element.name);
     const options = {
       file,

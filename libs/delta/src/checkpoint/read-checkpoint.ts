@@ -26,9 +26,16 @@ export async function* readCheckpoint(
   reader: LogReader,
   checkpoint: Checkpoint,
   names: readonly ('add' | 'remove')[],
+  skippedGroups?: ReadonlySet<number>,
 ): AsyncIterable<Action[]> {
   const sidecars: Part[] = [];
-  for await (const actions of readParts(reader, checkpoint, checkpoint.parts, [...names, 'sidecar'])) {
+  for await (const actions of readParts(
+    reader,
+    checkpoint,
+    checkpoint.parts,
+    [...names, 'sidecar'],
+    skippedGroups,
+  )) {
     for (const sidecar of sidecarsAmong(actions)) sidecars.push(sidecar);
     yield actions.filter((action) => action.sidecar === undefined);
   }
@@ -59,10 +66,11 @@ async function* readParts(
   checkpoint: Checkpoint,
   parts: readonly Part[],
   names: readonly ActionName[],
+  skippedGroups?: ReadonlySet<number>,
 ): AsyncIterable<Action[]> {
   try {
     for (const part of parts) {
-      if (!part.key.endsWith('.json')) yield* readParquetActions(reader, part, names);
+      if (!part.key.endsWith('.json')) yield* readParquetActions(reader, part, names, skippedGroups);
       else
         yield decodeActions(await reader.bytes(part)).filter((action) => names.some((name) => action[name]));
     }

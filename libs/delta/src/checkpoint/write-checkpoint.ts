@@ -7,10 +7,12 @@ import { deletedFileRetentionMs } from '../properties.ts';
 import { checkpointFields, columnValue } from './checkpoint-schema.ts';
 import { writeCheckpointHint } from './last-checkpoint.ts';
 import { addLayout } from './typed-stats.ts';
-
-/** A row group is encoded in one stretch, so these bound how long the thread is kept from other work. */
-const ROWS_PER_GROUP = 5000;
-const STATS_BYTES_PER_GROUP = 4 * 2 ** 20;
+import {
+  ROWS_PER_GROUP,
+  STATS_BYTES_PER_GROUP,
+  type UnchangedGroup,
+  unchangedGroups,
+} from './unchanged-groups.ts';
 
 type Row = Readonly<Record<string, unknown>>;
 
@@ -19,39 +21,51 @@ export async function writeCheckpoint(reader: LogReader, snapshot: LogSnapshot):
   const { moreFields, rowOf } = addLayout(metadata);
   const fields = checkpointFields(moreFields);
   const expiredBeforeMs = reader.retry.clock.nowMs() - deletedFileRetentionMs(metadata);
-  const groups: Uint8Array[] = [];
   // Every txn is kept whatever the table's retention for them: they are the only record of the offsets.
-  let rows: Row[] = [
+  let others: Row[] = [
     { protocol },
     { metaData: metadata },
     ...Array.from(state.txns.values(), (txn) => ({ txn })),
     ...Array.from(state.domains.values(), (domainMetadata) => ({ domainMetadata })),
   ];
-  let size = 0;
-  let numOfAddFiles = 0;
-  let statsBytes = 0;
-  const endGroup = (): void => {
+  // Typed statistics depend on the schema and properties, which may have changed.
+  const unchanged: ReadonlyMap<number, UnchangedGroup> =
+    moreFields.length > 0
+      ? new Map()
+      : await unchangedGroups(reader, snapshot, () => encodeRows(fields, [{ protocol }]));
+  const groups = Array.from(unchanged.values(), (group) => group.bytes);
+  let numOfAddFiles = [...unchanged.values()].reduce((sum, group) => sum + group.rowCount, 0);
+  let size = numOfAddFiles;
+  const endGroup = async (rows: readonly Row[]): Promise<void> => {
     groups.push(encodeRows(fields, rows));
     size += rows.length;
-    rows = [];
-    statsBytes = 0;
+    await reader.pause();
   };
 
-  for await (const actions of snapshot.fileActions(['add', 'remove'])) {
+  // Adds fill row groups of their own, which the next checkpoint can take over.
+  let adds: Row[] = [];
+  let statsBytes = 0;
+  for await (const actions of snapshot.fileActions(['add', 'remove'], new Set(unchanged.keys()))) {
     for (const { add, remove } of actions) {
       if (add) {
-        rows.push({ add: rowOf({ ...add, dataChange: false }) });
+        adds.push({ add: rowOf({ ...add, dataChange: false }) });
         numOfAddFiles++;
         statsBytes += add.stats?.length ?? 0;
       } else if ((remove?.deletionTimestamp ?? -Infinity) >= expiredBeforeMs) {
-        rows.push({ remove: { ...remove, dataChange: false } });
+        others.push({ remove: { ...remove, dataChange: false } });
       }
-      if (rows.length < ROWS_PER_GROUP && statsBytes < STATS_BYTES_PER_GROUP) continue;
-      endGroup();
-      await reader.pause();
+      if (adds.length >= ROWS_PER_GROUP || statsBytes >= STATS_BYTES_PER_GROUP) {
+        await endGroup(adds);
+        [adds, statsBytes] = [[], 0];
+      } else if (others.length >= ROWS_PER_GROUP) {
+        await endGroup(others);
+        others = [];
+      }
     }
   }
-  if (rows.length > 0) endGroup();
+  const rest = [...others, ...adds];
+  if (rest.length > 0) groups.push(encodeRows(fields, rest));
+  size += rest.length;
   const bytes = joinParquetFiles(groups);
 
   // This can take long enough for the table to be replaced, and its state must not leak into the new one.

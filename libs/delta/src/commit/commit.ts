@@ -15,6 +15,9 @@ import { buildEntry, hasInCommitTimestamps } from './build-entry.ts';
 import { type Conflict, ConflictCheck } from './conflicts.ts';
 import { assertAllowed, assertWellFormed, definitionAfter } from './table-rules.ts';
 
+/** The longest wait after a lost race, in multiples of `minWait`. */
+const MAX_RACE_WAITS = 16;
+
 interface SettledClaim {
   readonly owner: 'us' | 'another' | 'unknown';
   /** Taken after the claim, and at or beyond its version. */
@@ -130,12 +133,17 @@ export class Commit {
   private async claim(previous: LogSnapshot | undefined, entry: LogEntry): Promise<SettledClaim> {
     const { reader, logStore } = this.log;
     const { clock, policy, random, signal } = reader.retry;
+    // A lost race is no sign of a sick store. With long waits, writers that have lost once keep losing to new ones.
+    const racePolicy = {
+      ...policy,
+      maxWaitMs: Math.min(policy.maxWaitMs, MAX_RACE_WAITS * policy.minWaitMs),
+    };
     const bytes = encodeActions(entry.actions);
     for (;;) {
       const isClaimed =
         (await reader.retrying(() => logStore.claim(reader.store, entry.version, bytes))) === 'claimed';
       // The wait comes before the listing, so that the next attempt starts from a fresh one.
-      if (!isClaimed) await clock.sleep(backoffMs(policy, this.retries, random), signal);
+      if (!isClaimed) await clock.sleep(backoffMs(racePolicy, this.retries, random), signal);
       const claimed = isClaimed ? entry : undefined;
       const { snapshot, listing } = await this.log.refresh({ fromVersion: previous?.version ?? 0, claimed });
       if (snapshot && snapshot.version >= entry.version) {

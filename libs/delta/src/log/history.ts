@@ -2,7 +2,10 @@ import { versionPrefix } from '@weir/store';
 import type { CommitInfo } from '../actions.ts';
 import { type LogFile, listingOf } from './listing.ts';
 import { isForeignRestore, type LogEntry } from './log-entry.ts';
+import { hasCode } from './log-errors.ts';
 import type { LogReader } from './log-reader.ts';
+
+const MAX_RELISTINGS = 10;
 
 export interface HistoryEntry {
   readonly version: number;
@@ -16,13 +19,20 @@ export interface HistoryEntry {
 
 /** Stores list only forwards, so the log is listed by the names that share all but their last two digits. */
 export async function* readHistory(reader: LogReader, newestVersion: number): AsyncIterable<HistoryEntry> {
-  for (let version = newestVersion; version >= 0; ) {
+  for (let version = newestVersion, relistings = 0; version >= 0; ) {
     const { commits } = listingOf(await reader.listLogFiles(versionPrefix(version).slice(0, -2)));
     const files: LogFile[] = [];
-    while (commits.has(version)) files.push(commits.get(version--)!);
+    while (commits.has(version - files.length)) files.push(commits.get(version - files.length)!);
     if (files.length === 0) return;
-    for await (const entry of reader.entries(files))
-      yield describe(entry, commits.get(entry.version)!.modifiedMs);
+    try {
+      for await (const entry of reader.entries(files)) {
+        version--;
+        yield describe(entry, commits.get(entry.version)!.modifiedMs);
+      }
+    } catch (error) {
+      // Clean-up has taken an entry since the listing. The next listing shows where the log ends now.
+      if (!hasCode(error, 'log_changed') || ++relistings > MAX_RELISTINGS) throw error;
+    }
   }
 }
 

@@ -91,20 +91,24 @@ export function isSameFile(a: ObjectInfo, b: ObjectInfo | undefined): boolean {
  * The commits that followed `base` (undefined: no table), or undefined if the log no longer shows them all.
  *
  * Clean-up frees old names, and a stale writer may then fill one with a commit that never counted. Clean-up
- * goes oldest first, so that takes away the anchor; and such a commit is younger than a later checkpoint.
+ * goes oldest first, so that takes away the anchor; and such a commit is younger than the next checkpoint.
  */
 export function commitsAfter(listing: Listing, base: Segment | undefined): LogFile[] | undefined {
   if (base !== undefined && !holds(listing, base.anchor)) return undefined;
-  const checkpoint = listing.checkpoints.at(-1)?.parts[0];
   const commits: LogFile[] = [];
   for (let next = (base?.version ?? -1) + 1; next <= (listing.newestVersion ?? -1); next++) {
     const commit = listing.commits.get(next);
     if (commit === undefined) return undefined;
-    if (checkpoint && next < checkpoint.version && commit.modifiedMs > checkpoint.modifiedMs)
-      return undefined;
+    const checkpoint = listing.checkpoints.find(({ version }) => version > next)?.parts[0];
+    if (checkpoint && commit.modifiedMs > checkpoint.modifiedMs) return undefined;
     commits.push(commit);
   }
   return commits;
+}
+
+/** An entry under a freed name is younger than the next real one, so a run that holds one is not in order. */
+export function areInTimeOrder(commits: readonly LogFile[]): boolean {
+  return commits.every((commit, index) => commit.modifiedMs >= (commits[index - 1]?.modifiedMs ?? 0));
 }
 
 function holds(listing: Listing, file: LogFile): boolean {

@@ -5,7 +5,7 @@ import { decodeActions, type LogEntry, logEntryOf } from './log-entry.ts';
 import { damagedLog, logChanged } from './log-errors.ts';
 
 const READS_AT_ONCE = 32;
-const MAX_READ_AHEAD_BYTES = 8 * 2 ** 20;
+const MAX_READ_AHEAD_BYTES = 2 * 2 ** 20;
 const MAX_CACHED_ENTRIES = 512;
 const MAX_CACHED_BYTES = 8 * 2 ** 20;
 

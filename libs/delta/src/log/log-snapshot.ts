@@ -48,8 +48,14 @@ export class LogSnapshot implements Snapshot {
     for await (const actions of this.fileActions(['remove'])) yield* actions.map((action) => action.remove!);
   }
 
-  /** The newest action for each file, in chunks. Only the ids of files changed since the checkpoint are held. */
-  async *fileActions(names: readonly FileActionName[]): AsyncIterable<Action[]> {
+  /**
+   * The newest action for each file, in chunks. Only the ids of files changed since the checkpoint are held.
+   * `skippedGroups` are row groups to leave out of a checkpoint that is one file.
+   */
+  async *fileActions(
+    names: readonly FileActionName[],
+    skippedGroups?: ReadonlySet<number>,
+  ): AsyncIterable<Action[]> {
     const decided = new Set<string>();
     const isWanted = (action: Action): boolean => names.some((name) => action[name] !== undefined);
     for await (const entry of this.reader.entries(this.segment.commits.toReversed())) {
@@ -66,7 +72,7 @@ export class LogSnapshot implements Snapshot {
       yield newest.filter(isWanted);
     }
     if (this.segment.checkpoint === undefined) return;
-    for await (const actions of readCheckpoint(this.reader, this.segment.checkpoint, names)) {
+    for await (const actions of readCheckpoint(this.reader, this.segment.checkpoint, names, skippedGroups)) {
       yield actions.filter((action) => !decided.has(fileId((action.add ?? action.remove)!)));
     }
   }

@@ -4,8 +4,10 @@ import pLimit from 'p-limit';
 import { readCheckpointHint } from '../checkpoint/last-checkpoint.ts';
 import { readCheckpointState } from '../checkpoint/read-checkpoint.ts';
 import {
+  areInTimeOrder,
   commitsAfter,
   type Listing,
+  type LogFile,
   listingOf,
   type Segment,
   segmentAt,
@@ -56,7 +58,7 @@ export class TableLog {
       const listing = await this.list(0);
       const isInRange = Number.isInteger(version) && version >= 0 && version <= (listing.newestVersion ?? -1);
       const segment = isInRange ? segmentAt(listing, version) : undefined;
-      if (segment && 'anchor' in segment) return this.replay(segment, undefined, undefined);
+      if (segment && 'anchor' in segment) return this.replay(segment, segment.commits, undefined, undefined);
       const reason = isInRange
         ? 'it is no longer in the log'
         : `the newest is ${listing.newestVersion ?? 'none'}`;
@@ -109,13 +111,12 @@ export class TableLog {
     const claimedFile = claimed && listing.commits.get(claimed.version);
     if (claimedFile && newCommits?.includes(claimedFile)) reader.remember(claimedFile, claimed);
 
-    // A checkpoint beyond our version is preferred to the commits below it, which clean-up may be removing.
-    const canAdvance = current && newCommits && (segment.checkpoint?.version ?? -1) <= current.version;
-    const snapshot = await this.replay(
-      segment,
-      canAdvance ? current : undefined,
-      await this.findRestore(listing, segment),
-    );
+    // New commits must be read anyway, to notice a RESTORE. Reading a checkpoint too would only lose races.
+    const skipsCheckpoint = current && (segment.checkpoint?.version ?? -1) > current.version;
+    const snapshot =
+      current && newCommits && (!skipsCheckpoint || areInTimeOrder(newCommits))
+        ? await this.replay(segment, newCommits, current, current.foreignRestoreVersion)
+        : await this.replay(segment, segment.commits, undefined, await this.findRestore(listing, segment));
     if (current && !newCommits) assertContinues(reader, current, snapshot);
     return { snapshot, listing };
   }
@@ -136,6 +137,7 @@ export class TableLog {
 
   private async replay(
     segment: Segment,
+    unread: readonly LogFile[],
     base: LogSnapshot | undefined,
     restoreVersion: number | undefined,
   ): Promise<LogSnapshot> {
@@ -147,7 +149,6 @@ export class TableLog {
         ? new TableState(base?.state)
         : await readCheckpointState(reader, segment.checkpoint);
     let foreignRestoreVersion = restoreVersion;
-    const unread = segment.commits.filter(({ version }) => version > (base?.version ?? -1));
     for await (const entry of reader.entries(unread)) {
       state.apply(entry.actions);
       if (isForeignRestore(entry.commitInfo)) foreignRestoreVersion = entry.version;
