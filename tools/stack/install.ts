@@ -12,7 +12,6 @@ const CONDA_PROGRAMS = {
   minio: 'minio-server=2025.01.20.14.49.07',
   rclone: 'rclone=1.73.3',
   prometheus: 'prometheus=2.34.0',
-  promtool: 'prometheus=2.34.0',
   helm: 'kubernetes-helm=4.2.0',
   'docker-compose': 'docker-compose=5.5.1',
   'valkey-server': 'valkey-server=9.1.0',

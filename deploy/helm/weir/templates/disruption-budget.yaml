@@ -1,0 +1,13 @@
+{{- if .Values.disruptionBudget.enabled }}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ include "weir.name" . }}
+  labels:
+    {{- include "weir.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: {{ .Values.disruptionBudget.maxUnavailable }}
+  selector:
+    matchLabels:
+      {{- include "weir.selector" (dict "root" . "component" "ingester") | nindent 6 }}
+{{- end }}
