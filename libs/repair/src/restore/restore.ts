@@ -1,5 +1,6 @@
 /** Takes a table's rows, offsets and dead letters back to one version, in one commit. See docs/recovery.md. */
 import { assertWritable, type Change, removeOf, type Snapshot } from '@weir/delta';
+import { WeirError } from '@weir/errors';
 import {
   type CorrectionId,
   claimCorrection,
@@ -63,9 +64,19 @@ export async function restoreTable(env: Environment, request: RestoreRequest): P
   const restore = new Restore(tables, then);
   if (request.dryRun) return (await restore.plan(await loadExisting(main))).report;
   const report = await untilSettled(main, () => restore.attempt());
-  await outbox.publish();
+  await outbox.publish().catch((error: unknown) => {
+    throw error instanceof WeirError ? unfinished(error, report) : error;
+  });
   await Promise.all([main.idle(), outbox.idle()]);
   return report;
+}
+
+function unfinished(cause: WeirError, { version }: RestoreReport): WeirError {
+  const message = `The restore is committed as version ${version}, but its dead letters are not rewound yet. ${cause.message}`;
+  return new WeirError(cause.kind, cause.code, message, {
+    hint: 'The next weir ingest or weir dead-letters list finishes it.',
+    cause,
+  });
 }
 
 interface RestorePlan {

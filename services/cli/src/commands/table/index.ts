@@ -99,10 +99,6 @@ export function addTableCommand(parent: Command, shell: Shell): void {
     async (location: Location) => (await import('./properties.ts')).unlock(shell, location),
   );
 
-  for (const command of table.commands.filter((each) => !READ_ONLY.has(each.name()))) {
-    command.option('--owner <name>', 'act as this owner of a maintenance lock (default: $WEIR_LOCK_OWNER)');
-  }
-
   subcommand(
     'restore',
     'take rows, offsets and dead letters back to a version',
@@ -113,6 +109,10 @@ export function addTableCommand(parent: Command, shell: Shell): void {
     .action(async (location: Location, flags: RestoreFlags) =>
       (await import('./restore.ts')).restore(shell, location, flags),
     );
+
+  for (const command of table.commands.filter((each) => !READ_ONLY.has(each.name()))) {
+    command.option('--owner <name>', 'act as this owner of a maintenance lock (default: $WEIR_LOCK_OWNER)');
+  }
 }
 
 function parseVersion(text: string): number {
