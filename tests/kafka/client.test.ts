@@ -1,6 +1,6 @@
 import { systemClock, systemRandom } from '@weir/clock';
 import { KafkaClient } from '@weir/kafka';
-import { describe } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { clusterContract } from '../../libs/kafka/test/cluster-contract.ts';
 import { createTopic, describeWith, kafkaBrokers, produce, startProducer } from '../support/index.ts';
 
@@ -41,6 +41,24 @@ async function realTopic(partitions) {
 }
 
 describeWith(['kafka', 'python'], 'KafkaClient', () => {
+  it.each([
+    [{ 'retention.ms': 60_000 }, 60_000],
+    [{ 'retention.ms': -1 }, undefined],
+    [{ 'retention.ms': 60_000, 'cleanup.policy': 'compact' }, undefined],
+  ])('reads the retention of a topic with %o as %s', async (config, retentionMs) => {
+    const cluster = new KafkaClient({ brokers: [kafkaBrokers()], clock: systemClock, random: systemRandom });
+    onTestFinished(() => cluster.close());
+    expect(await cluster.retentionMs((await createTopic({ config })).name)).toBe(retentionMs);
+  });
+
+  it('goes on serving other topics after the broker has refused one', async () => {
+    const cluster = new KafkaClient({ brokers: [kafkaBrokers()], clock: systemClock, random: systemRandom });
+    onTestFinished(() => cluster.close());
+    await expect(cluster.describeTopics(['not a name'])).rejects.toMatchObject({ kind: 'usage' });
+    const { name } = await createTopic();
+    expect(await cluster.listOffsets([{ topic: name, partition: 0 }], 'earliest')).toEqual([0n]);
+  });
+
   describe.each([
     ['with topic ids', true],
     ['in the versions from before topic ids', false],

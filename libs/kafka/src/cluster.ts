@@ -84,6 +84,8 @@ export interface KafkaCluster {
   describeTopics(names: readonly string[]): Promise<TopicInfo[]>;
   /** Sorted, and without Kafka's own. */
   listTopicNames(): Promise<string[]>;
+  /** Undefined if age deletes nothing. Only for alerts, so a cluster need not offer it. */
+  retentionMs?(topic: string): Promise<number | undefined>;
   /** In the order asked. A time after the last record gives the last stable offset. */
   listOffsets(partitions: readonly TopicPartition[], query: OffsetQuery): Promise<bigint[]>;
   /** The last known leader, by which to group positions for `fetch`. */

@@ -43,6 +43,7 @@ export interface KafkaClientOptions extends ConnectionSettings {
 /** A broker answers each connection in order, so a waiting fetch must not share one. */
 type Purpose = 'fetch' | 'control';
 
+const TOPIC_RESOURCE = 2;
 const EARLIEST = -2;
 const LATEST = -1;
 
@@ -50,18 +51,16 @@ export class KafkaClient implements KafkaCluster {
   private readonly connections: Map<string, BrokerConnection> = new Map();
   private readonly topics: Map<string, TopicMetadata> = new Map();
   private brokers: ReadonlyMap<number, BrokerAddress> = new Map();
-  private areLeadersStale = false;
+  /** Topics whose leaders may have moved. */
+  private readonly stale: Set<string> = new Set();
   private nextBroker = 0;
   private isClosed = false;
 
   constructor(private readonly options: KafkaClientOptions) {}
 
   async describeTopics(names: readonly string[]): Promise<TopicInfo[]> {
-    const { brokers, topics } = await this.metadata(names);
-    this.brokers = brokers;
     const found: TopicInfo[] = [];
-    for (const topic of topics) {
-      this.topics.set(topic.name, topic);
+    for (const topic of await this.learnLeaders(names)) {
       if (topic.errorCode === UNKNOWN_TOPIC) continue;
       if (topic.errorCode !== 0) throw new BrokerError(topic.errorCode, `topic ${topic.name}`);
       found.push({ name: topic.name, id: topic.id, partitionCount: topic.leaders.size });
@@ -72,6 +71,18 @@ export class KafkaClient implements KafkaCluster {
   async listTopicNames(): Promise<string[]> {
     const { topics } = await this.metadata('all');
     return topics.flatMap(({ name, isInternal }) => (isInternal ? [] : [name])).sort();
+  }
+
+  async retentionMs(topic: string): Promise<number | undefined> {
+    const asked = { type: TOPIC_RESOURCE, name: topic, configNames: ['retention.ms', 'cleanup.policy'] };
+    const { resources } = await this.callAnyBroker({ subject: `the settings of ${topic}` }, ({ broker }) =>
+      broker.describeConfigs({ resources: [asked], includeSynonyms: false }),
+    );
+    const settings = new Map(
+      resources[0]?.configEntries.map((entry) => [entry.configName, entry.configValue]),
+    );
+    const retentionMs = Number(settings.get('retention.ms'));
+    return retentionMs >= 0 && settings.get('cleanup.policy')?.includes('delete') ? retentionMs : undefined;
   }
 
   leaderOf({ topic, partition }: TopicPartition): number | undefined {
@@ -106,7 +117,7 @@ export class KafkaClient implements KafkaCluster {
         throw new WeirError('usage', 'kafka_too_old', 'Weir needs Kafka 2.3 or later');
       return handle.send(fetchRequest(led, limits, maxVersion));
     });
-    if (results.some((result) => result.kind === 'error')) this.areLeadersStale = true;
+    for (const { kind, position } of results) if (kind === 'error') this.stale.add(position.topic);
     return results;
   }
 
@@ -160,11 +171,21 @@ export class KafkaClient implements KafkaCluster {
     return partitions.map((partition) => offsets.get(partitionName(partition))!);
   }
 
+  /** Readers may share a client, so a topic that the broker refuses is here only one without leaders. */
   private async refreshLeaders(partitions: readonly TopicPartition[]): Promise<void> {
-    if (!this.areLeadersStale && partitions.every((partition) => this.leaderOf(partition) !== undefined))
-      return;
-    await this.describeTopics([...new Set([...this.topics.keys(), ...partitions.map(({ topic }) => topic)])]);
-    this.areLeadersStale = false;
+    const doubtful = partitions.filter((at) => this.stale.has(at.topic) || this.leaderOf(at) === undefined);
+    if (doubtful.length > 0) await this.learnLeaders([...new Set(doubtful.map(({ topic }) => topic))]);
+  }
+
+  private async learnLeaders(names: readonly string[]): Promise<readonly TopicMetadata[]> {
+    const { brokers, topics } = await this.metadata(names);
+    this.brokers = brokers;
+    for (const topic of topics) {
+      this.stale.delete(topic.name);
+      if (topic.errorCode === 0) this.topics.set(topic.name, topic);
+      else this.topics.delete(topic.name);
+    }
+    return topics;
   }
 
   private async callLeader<T>(
@@ -176,7 +197,7 @@ export class KafkaClient implements KafkaCluster {
     try {
       return await this.connectionTo(this.brokers.get(leader)!, purpose).call(call, request);
     } catch (error) {
-      this.areLeadersStale = true;
+      for (const name of this.topics.keys()) this.stale.add(name);
       throw error;
     }
   }

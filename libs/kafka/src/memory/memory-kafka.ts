@@ -33,6 +33,10 @@ export class MemoryKafka implements KafkaCluster {
     this.growTopic(name, partitionCount);
   }
 
+  deleteTopic(name: string): void {
+    this.topics.delete(name);
+  }
+
   growTopic(name: string, partitionCount: number): void {
     const { partitions } = this.topics.get(name)!;
     const wakeFetches = (): void => {

@@ -23,6 +23,7 @@ export class SharedCluster {
     return {
       listTopicNames: () => cluster.listTopicNames(),
       describeTopics: (names) => cluster.describeTopics(names),
+      retentionMs: async (topic) => cluster.retentionMs?.(topic),
       listOffsets: (partitions, query) => cluster.listOffsets(partitions, query),
       leaderOf: (partition) => cluster.leaderOf(partition),
       fetch: (positions, limits) => this.fetches.fetch(positions, limits, closed.signal),
