@@ -102,6 +102,22 @@ deltalake.write_deltalake(input, read_table(input, sql="select * from t where id
     expect(stdout).toContain(`1 repeated: ${pipeline.topic.name}-0 offset 3`);
   });
 
+  it('ingests, verifies and reports a table for each topic of a pattern', async () => {
+    const prefix = uniqueName();
+    for (const suffix of ['a', 'b', 'debug'])
+      await produce(await createTopic({ name: `${prefix}.${suffix}` }), [{ value: { suffix } }]);
+    const source = { pattern: `${prefix}\\..*`, exclude: '.*debug' };
+    const config = configOf({
+      config: { name: prefix, source, table: { location: join(tempFolder(), '{topic}') } },
+    });
+    await weir(['ingest', '--until-caught-up', '-c', config]);
+    const report = async (...args) =>
+      JSON.parse((await weir([...args, '--json', '-c', config])).stdout).pipelines;
+    const [a, b] = ['a', 'b'].map((suffix) => ({ pipeline: `${prefix}/${prefix}.${suffix}`, rows: 1 }));
+    expect(await report('verify')).toMatchObject([a, b]);
+    expect(await report('status', '-p', b.pipeline)).toMatchObject([{ ...b, lag: 0 }]);
+  });
+
   it('explains mistakes that only show once it runs', async () => {
     const file = join(tempFolder(), 'file');
     writeFileSync(file, '');

@@ -110,8 +110,6 @@ result = pq.read_metadata(glob.glob(input + "/*.parquet")[0]).row_group(0).colum
   it.each(ENGINES)('hold every type as %s reads it, in zstd and past a checkpoint', (engine) => {
     const rows = found.types[engine];
     const expected = each(([, , value]) => value);
-    // Polars gives a map's entries as structs.
-    if (engine === 'polars') expected.counts = [{ key: 'a', value: 1 }];
     expect(rows).toMatchObject([expected, ...Array(12).fill(each(() => null))]);
     expect(found.codec).toBe('ZSTD');
   });

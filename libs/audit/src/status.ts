@@ -1,7 +1,14 @@
 /** Where a pipeline stands, from its table and, if Kafka answers, how far behind that is. */
+import type { SourceConfig } from '@weir/config';
 import { liveRowsOf, type Snapshot } from '@weir/delta';
 import { isTransient } from '@weir/errors';
-import { type KafkaCluster, partitionName, partitionsOf, type TopicPartition } from '@weir/kafka';
+import {
+  type KafkaCluster,
+  partitionName,
+  partitionsOf,
+  type TopicPartition,
+  topicNamesOf,
+} from '@weir/kafka';
 import {
   completeThroughMs,
   isRetired,
@@ -16,7 +23,7 @@ import { loadPair, type PipelineTables } from './table-pair.ts';
 
 export interface StatusRequest {
   readonly pipeline: string;
-  readonly topics: readonly string[];
+  readonly source: SourceConfig | undefined;
   readonly tables: PipelineTables;
   readonly cluster: KafkaCluster | undefined;
 }
@@ -101,9 +108,10 @@ function partitionStatus(
 }
 
 /** The table's side of the status is worth showing even while Kafka is down. */
-async function lookAtKafka({ pipeline, topics, cluster }: StatusRequest, txns: Txns): Promise<KafkaView> {
-  if (cluster === undefined || topics.length === 0) return { partitions: new Map(), warnings: [] };
+async function lookAtKafka({ pipeline, source, cluster }: StatusRequest, txns: Txns): Promise<KafkaView> {
+  if (cluster === undefined || source === undefined) return { partitions: new Map(), warnings: [] };
   try {
+    const topics = await topicNamesOf(source, cluster);
     const found = await cluster.describeTopics(topics);
     const warnings = topics.flatMap((name) => {
       const topic = found.find((each) => each.name === name);

@@ -166,7 +166,12 @@ describe('verify', () => {
 
 describe('status', () => {
   const status = (world) =>
-    pipelineStatus({ pipeline: 'main', topics: ['events'], tables: world.tables, cluster: world.kafka });
+    pipelineStatus({
+      pipeline: 'main',
+      source: world.config().source,
+      tables: world.tables,
+      cluster: world.kafka,
+    });
 
   it('counts the lag of partitions that the table has not seen', async () => {
     const world = await ingested();

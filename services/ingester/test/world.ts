@@ -12,7 +12,7 @@ import { silentLogger } from '@weir/telemetry';
 import { onTestFinished, vi } from 'vitest';
 import { Ingester } from '../src/index.ts';
 
-const LOCATION = 's3://memory/table';
+export const LOCATION = 's3://memory/table';
 export const COMMIT_KEY = /^_delta_log\/\d+\.json$/;
 
 /** Waits are short, while deadlines, which go by the time, stay as long as they are. */
@@ -107,10 +107,10 @@ export class World {
       workers: inlineWorkers,
       connectKafka: () => intercepted(this.connectKafka(), faults.cluster),
       openTable: (location, access) => {
-        const store =
-          location === LOCATION
-            ? intercepted(this.store, faults.store)
-            : intercepted(this.store.child(DEAD_LETTER_FOLDER), faults.deadLetterStore);
+        const store = intercepted(
+          this.storeAt(location),
+          location.endsWith(DEAD_LETTER_FOLDER) ? faults.deadLetterStore : faults.store,
+        );
         return new DeltaTable({ store, clock: env.clock, random: systemRandom, ...access });
       },
       ...ownEnv,
@@ -125,11 +125,15 @@ export class World {
       stopping.abort();
       return ended;
     };
-    return { ...faults, logs, ended, stop, progress: () => ingester.progress[0] };
+    return { ...faults, logs, ended, stop, ingester, progress: () => ingester.progress[0] };
   }
 
   catchUp(settings = {}, replacements = {}) {
     return this.start(settings, { ...replacements, untilCaughtUp: true }).ended;
+  }
+
+  storeAt(location) {
+    return location === LOCATION ? this.store : this.store.child(location.slice(LOCATION.length + 1));
   }
 
   open(store = this.store) {
@@ -155,8 +159,8 @@ export class World {
     });
   }
 
-  ids() {
-    return sortedNumbers(this.tables.main, 'id');
+  ids(location = LOCATION) {
+    return sortedNumbers(this.open(this.storeAt(location)), 'id');
   }
 
   deadOffsets() {

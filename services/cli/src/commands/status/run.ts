@@ -1,5 +1,6 @@
 import { type PipelineStatus, pipelineStatus } from '@weir/audit';
-import { selectPipelines } from '@weir/config';
+import { selectorOf, selectPipelines } from '@weir/config';
+import { withConcreteTables } from '@weir/pipeline';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
 import { formatCount, formatFields, formatSize, formatTable } from '../../output/index.ts';
@@ -12,14 +13,20 @@ export async function status(shell: Shell): Promise<void> {
   const cluster = config.kafka && connectKafka(config.kafka);
   const pipelines: PipelineStatus[] = [];
   try {
-    for (const pipeline of selectPipelines(config, shell.options.pipeline)) {
-      const request = { pipeline: pipeline.name, topics: pipeline.source?.topics ?? [], cluster };
-      pipelines.push(await pipelineStatus({ ...request, tables: openForReading(env, pipeline) }));
+    for (const pipeline of await withConcreteTables(selectPipelines(config, shell.options.pipeline), env)) {
+      const { name, source } = pipeline;
+      const found = await pipelineStatus({
+        pipeline: name,
+        source,
+        cluster,
+        tables: openForReading(env, pipeline),
+      });
+      pipelines.push({ ...found, pipeline: selectorOf(pipeline) });
     }
   } finally {
     cluster?.close();
   }
-  shell.report({ pipelines }, () => pipelines.map(statusText).join('\n\n'));
+  shell.report({ pipelines }, () => pipelines.map(statusText).join('\n\n') || 'There are no tables yet');
 }
 
 function statusText(status: PipelineStatus): string {

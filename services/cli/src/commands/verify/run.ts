@@ -1,6 +1,7 @@
 import { type Verdict, verifyPipeline } from '@weir/audit';
 import { retryTransient } from '@weir/clock';
-import { requireKafka } from '@weir/config';
+import { requireKafka, selectorOf } from '@weir/config';
+import { withConcreteTables } from '@weir/pipeline';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
 import { openForReading, READING_RETRY } from '../../pipeline-tables.ts';
@@ -16,8 +17,8 @@ export async function verify(shell: Shell): Promise<void> {
   const cluster = connectKafka(requireKafka(config));
   const verdicts: Verdict[] = [];
   try {
-    for (const pipeline of pipelines) {
-      shell.progress.update(`Verifying ${pipeline.name}`);
+    for (const pipeline of await withConcreteTables(pipelines, env)) {
+      shell.progress.update(`Verifying ${selectorOf(pipeline)}`);
       const verdict = await verifyPipeline({
         pipeline: pipeline.name,
         tables: openForReading(env, pipeline),
@@ -25,7 +26,7 @@ export async function verify(shell: Shell): Promise<void> {
         rulesFor: (snapshot) => absenceRules(pipeline, snapshot, env.clock.nowMs()),
         retry: (request) => retryTransient({ ...env, policy: READING_RETRY }, request),
       });
-      verdicts.push(verdict);
+      verdicts.push({ ...verdict, pipeline: selectorOf(pipeline) });
     }
   } finally {
     shell.progress.clear();
@@ -33,7 +34,8 @@ export async function verify(shell: Shell): Promise<void> {
   }
   const results = new Set(verdicts.map((verdict) => verdict.result));
   shell.exitCode = results.has('faults') ? 1 : results.has('ok') ? 0 : 3;
-  shell.report({ ok: shell.exitCode === 0, pipelines: verdicts }, () =>
-    verdicts.map(verdictText).join('\n\n'),
+  shell.report(
+    { ok: shell.exitCode === 0, pipelines: verdicts },
+    () => verdicts.map(verdictText).join('\n\n') || 'Nothing could be checked: there are no tables yet',
   );
 }
