@@ -5,7 +5,14 @@ import { mkdir, mkdtemp, readFile, rm, symlink } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { run } from './child.ts';
 import { CACHE, ROOT } from './paths.ts';
-import { findOnPath, requireConda, requireJava, requireMaven, requirePython } from './prerequisites.ts';
+import {
+  findOnPath,
+  MissingPrerequisite,
+  requireConda,
+  requireJava,
+  requireMaven,
+  requirePython,
+} from './prerequisites.ts';
 
 /** Programs by their command, each with the conda-forge package that is used when PATH lacks it. */
 const CONDA_PROGRAMS = {
@@ -50,6 +57,24 @@ export async function installProgram(program: keyof typeof CONDA_PROGRAMS): Prom
       run(conda, ['create', '-y', '-q', '-p', folder, '--override-channels', '-c', 'conda-forge', spec]);
   });
   return join(prefix, 'bin', program);
+}
+
+/** conda-forge's Prometheus lacks it. Debian's package is only unpacked: installing it would start a server. */
+export async function installPromtool(): Promise<string> {
+  const onPath = findOnPath('promtool');
+  if (onPath) return onPath;
+  const unpacked = await installOnce('promtool', 'debian', () => async (folder) => {
+    await mkdir(folder);
+    const unpack =
+      '(apt-get download promtool || apt-get download prometheus) && dpkg-deb -x ./*.deb . && test -x usr/bin/promtool';
+    await run('sh', ['-c', unpack], { cwd: folder }).catch(() => {
+      throw new MissingPrerequisite(
+        'promtool is not on PATH',
+        'Install Prometheus, or on Debian run apt-get update.',
+      );
+    });
+  });
+  return join(unpacked, 'usr', 'bin', 'promtool');
 }
 
 /** Returns the path of a Python that has the packages of requirements.txt. */
