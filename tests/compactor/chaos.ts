@@ -21,6 +21,8 @@ const CALM_MS = 1500;
 const SESSION_MS = 6000;
 const OVERTIME_MS = 100_000;
 
+const LOSS = /missing_file|unreadable_file|dead_letters_missing/;
+
 const JUDGE = `
   from deltalake import DeltaTable
   def look(location, column):
@@ -81,6 +83,7 @@ export async function runChaos(durationMs: number, seed = process.env.SEED ?? St
       !hasDone('Compacted files') || !hasDone('Deleted unused');
     ) {
       expect(Date.now(), `no maintenance:\n${logs().slice(-3000)}`).toBeLessThan(endMs);
+      expect(logs()).not.toMatch(LOSS);
       await keepProducing(TICK_MS);
     }
   };
@@ -120,7 +123,7 @@ export async function runChaos(durationMs: number, seed = process.env.SEED ?? St
   expect(caughtUp.code, caughtUp.stderr).toBe(0);
   await stop('ingest');
   await stop('compact');
-  expect(logs()).not.toMatch(/missing_file|unreadable_file/);
+  expect(logs()).not.toMatch(LOSS);
 
   // Reading every row opens every live file.
   const [main, deadLetters] = await runPython(JUDGE, location);
