@@ -1,10 +1,10 @@
 import { it } from 'vitest';
-import { appendUnderKills, STORAGES } from '../store/many-writers.ts';
+import { appendUnderKills, SITES } from '../store/many-writers.ts';
 import { describeWith } from '../support/index.ts';
 
 describeWith(['kafka', 'minio', 'python'], 'ten ingesters that share a table', () => {
-  it.each(Object.keys(STORAGES))('lose nothing under kills: %s', async (name) => {
+  it.each(Object.keys(SITES))('lose nothing under kills: %s', async (name) => {
     const size = { writers: 10, kills: 10 };
-    console.log(name, { ...size, ...(await appendUnderKills(await STORAGES[name](), size)) });
+    console.log(name, { ...size, ...(await appendUnderKills(await SITES[name](), size)) });
   });
 });

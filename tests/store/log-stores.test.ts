@@ -85,6 +85,12 @@ describeWithWeakStores('stores with no atomic create', () => {
     });
   });
 
+  test('rclone serves ranges, though it answers them with 200', async () => {
+    const store = onRclone();
+    await store.put('f', bytesOf('0123456789'));
+    expect(textOf(await store.get('f', { start: 2, end: 5 }))).toBe('234');
+  });
+
   test('rclone gives a whole listing from a start, though it pages by age', async () => {
     const store = onRclone();
     const keys = Array.from({ length: 1030 }, (_, i) => `log/${String(i).padStart(4, '0')}.json`);

@@ -17,18 +17,18 @@ import { urlOf } from './servers.ts';
 const BURST = 20;
 const isBad = (id) => id % 50 === 7;
 
-export const onRclone = async () => ({ endpoint: await urlOf(startRclone(tempFolder())) });
+/** delta-rs refuses rclone's replies to ranged reads, so it judges the folder that rclone serves. */
+async function onRclone(logStore) {
+  const folder = tempFolder();
+  const s3 = { endpoint: await urlOf(startRclone(folder)) };
+  return { storage: { s3, logStore }, judgedAt: (location) => location.replace('s3:/', `${folder}/data`) };
+}
 
-export const STORAGES = {
-  MinIO: async () => ({ s3: { endpoint: s3Endpoint() } }),
-  'rclone with dynalite': async () => ({
-    s3: await onRclone(),
-    logStore: { type: 'dynamodb', table: CLAIM_TABLE, endpoint: await urlOf(startDynalite()) },
-  }),
-  'rclone with Valkey': async () => ({
-    s3: await onRclone(),
-    logStore: { type: 'redis', url: await urlOf(startValkey(tempFolder())) },
-  }),
+export const SITES = {
+  MinIO: async () => ({ storage: { s3: { endpoint: s3Endpoint() } }, judgedAt: (location) => location }),
+  'rclone with dynalite': async () =>
+    onRclone({ type: 'dynamodb', table: CLAIM_TABLE, endpoint: await urlOf(startDynalite()) }),
+  'rclone with Valkey': async () => onRclone({ type: 'redis', url: await urlOf(startValkey(tempFolder())) }),
 };
 
 /** Each has a topic and a pipeline of its own, so that all of them compete for every version. */
@@ -45,7 +45,7 @@ async function writerOf(storage, location) {
   return { topic, config, start, group: `weir-${pipeline.name}`, process: start(), produced: 0 };
 }
 
-export async function appendUnderKills(storage, { writers: count, kills }) {
+export async function appendUnderKills({ storage, judgedAt }, { writers: count, kills }) {
   const location = s3Location('writers');
   const writers = await Promise.all(Array.from({ length: count }, () => writerOf(storage, location)));
   let produced = 0;
@@ -79,10 +79,8 @@ export async function appendUnderKills(storage, { writers: count, kills }) {
 
   const { rows, dead, version, logStores } = await runPython(
     `
-    import os
     from deltalake import DeltaTable
-    os.environ["AWS_ENDPOINT_URL"] = input["endpoint"]
-    main, letters = input["location"], input["location"] + "/_dead_letters"
+    main, letters = input, input + "/_dead_letters"
     column = lambda location, name: read_table(location, sql=f"select {name} from t")[name].to_pylist()
     tables = [DeltaTable(each, storage_options=storage_options(each)) for each in (main, letters)]
     result = {
@@ -91,7 +89,7 @@ export async function appendUnderKills(storage, { writers: count, kills }) {
         "version": tables[0].version(),
         "logStores": [each.metadata().configuration.get("weir.logStore") for each in tables],
     }`,
-    { location, endpoint: storage.s3.endpoint },
+    judgedAt(location),
   );
   const ids = [...Array(produced).keys()];
   expect(rows).toEqual(ids.filter((id) => !isBad(id)));
