@@ -12,6 +12,7 @@ export const LAYERS: readonly string[] = [
   'libs/writes',
   'libs/delta',
   'libs/kafka',
+  'libs/registry',
   'libs/formats',
   'libs/expressions',
   'libs/columns',

@@ -117,6 +117,12 @@ export interface PipelineConfig {
 
 export type StartFrom = 'earliest' | 'latest' | { readonly timeMs: number };
 
+export interface SchemaFileConfig {
+  readonly path: string;
+  /** Which of a .proto file's messages. */
+  readonly messageName: string | undefined;
+}
+
 export interface SourceConfig {
   /** Empty with a `pattern`, and for a pipeline that only loads files. */
   readonly topics: readonly string[];
@@ -126,6 +132,11 @@ export interface SourceConfig {
   readonly groupId: string;
   readonly format: 'json' | 'avro' | 'protobuf' | 'raw' | 'csv' | 'parquet';
   readonly envelope: 'none' | 'debezium' | 'connect';
+  readonly keyFormat: 'json' | 'avro' | 'protobuf' | 'raw' | undefined;
+  readonly schemaFile: SchemaFileConfig | undefined;
+  readonly keySchemaFile: SchemaFileConfig | undefined;
+  /** The file's `schemaRegistry`. */
+  readonly registry: SchemaRegistryConfig | undefined;
   readonly startFrom: StartFrom | undefined;
 }
 

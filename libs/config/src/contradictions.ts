@@ -2,6 +2,8 @@
  * Rules that span several settings. They read the file as written, not the schema's output, so that they
  * are reported together with mistakes of shape.
  */
+import { formatRules } from './format-rules.ts';
+import { formatRules } from './format-rules.ts';
 import { didYouMean, type Mistake, mistakeAt, quoteSetting } from './mistake.ts';
 import { resolveLocation } from './paths.ts';
 import type { Setting } from './setting.ts';
@@ -27,6 +29,7 @@ export function* contradictions(root: Setting, folder: string): Mistakes {
   const pipelines = root.at('pipelines').items;
   for (const pipeline of pipelines) {
     yield* sourceRules(pipeline.at('source'));
+    yield* formatRules(pipeline.at('source'), root.at('schemaRegistry').isStated);
     yield* columnRules(pipeline);
     yield* writeRules(pipeline.at('write'));
     yield* commitRules(pipeline.at('commit'));

@@ -10,9 +10,8 @@ export interface Restriction {
 }
 
 export const NOT_YET_SUPPORTED: readonly Restriction[] = [
-  { path: 'schemaRegistry' },
-  { path: 'pipelines.source.format', values: /^(avro|protobuf|raw|csv|parquet)$/ },
-  { path: 'pipelines.source.envelope', values: /^(debezium|connect)$/ },
+  { path: 'pipelines.source.format', values: /^(csv|parquet)$/ },
+  { path: 'pipelines.source.envelope', values: /^debezium$/ },
   { path: 'pipelines.write.mode', values: /^(dedupe|upsert)$/ },
   { path: 'pipelines.iceberg' },
 ];

@@ -32,15 +32,16 @@ export interface Provenance {
 
 export function resolveConfig(settings: FileSettings, root: Setting, from: Provenance): WeirConfig {
   const { kafka, schemaRegistry: registry, storage } = settings;
+  const schemaRegistry = registry && {
+    url: registry.url,
+    username: registry.username,
+    password: registry.password,
+    ssl: resolveTls(registry.ssl, from),
+  };
   return {
     origin: from.name,
     kafka: kafka && resolveKafka(kafka, from),
-    schemaRegistry: registry && {
-      url: registry.url,
-      username: registry.username,
-      password: registry.password,
-      ssl: resolveTls(registry.ssl, from),
-    },
+    schemaRegistry,
     storage: {
       s3: {
         endpoint: storage.s3.endpoint,
@@ -52,7 +53,7 @@ export function resolveConfig(settings: FileSettings, root: Setting, from: Prove
     },
     memoryLimitBytes: settings.memoryLimit,
     pipelines: settings.pipelines.map((each, index) =>
-      resolvePipeline(each, root.at('pipelines', index), from),
+      resolvePipeline(each, root.at('pipelines', index), from, schemaRegistry),
     ),
   };
 }
@@ -93,14 +94,19 @@ function resolveLogStore({ storage, pipelines }: FileSettings): LogStoreConfig {
   return type === 'redis' ? { type, url: url! } : { type };
 }
 
-function resolvePipeline(pipeline: PipelineSettings, setting: Setting, from: Provenance): PipelineConfig {
+function resolvePipeline(
+  pipeline: PipelineSettings,
+  setting: Setting,
+  from: Provenance,
+  registry: SourceConfig['registry'],
+): PipelineConfig {
   const { name, source, write, flush, commit, compaction, vacuum } = pipeline;
   // A default gives way to the bound that is stated.
   const minWaitMs = commit.minWait ?? Math.min(DEFAULT_MIN_WAIT_MS, commit.maxWait ?? DEFAULT_MIN_WAIT_MS);
   return {
     name,
     origin: from.originOf(setting.line),
-    source: source && resolveSource(source, name),
+    source: source && resolveSource(source, name, from, registry),
     table: resolveTable(pipeline.table, setting.at('table'), from),
     filter: sourceText(setting.at('filter'), from),
     checks: [...setting.at('checks').entries].map(([check, condition]) => ({
@@ -132,7 +138,17 @@ function resolvePipeline(pipeline: PipelineSettings, setting: Setting, from: Pro
   };
 }
 
-function resolveSource(source: NonNullable<PipelineSettings['source']>, pipelineName: string): SourceConfig {
+function resolveSource(
+  source: NonNullable<PipelineSettings['source']>,
+  pipelineName: string,
+  { folder }: Provenance,
+  registry: SourceConfig['registry'],
+): SourceConfig {
+  const schemaFile = (
+    path: string | undefined,
+    messageName: string | undefined,
+  ): SourceConfig['schemaFile'] =>
+    path === undefined ? undefined : { path: resolvePath(path, folder), messageName };
   return {
     topics: source.topic ? [source.topic] : (source.topics ?? []),
     pattern: source.pattern,
@@ -140,6 +156,10 @@ function resolveSource(source: NonNullable<PipelineSettings['source']>, pipeline
     groupId: source.groupId ?? defaultGroupId(pipelineName),
     format: source.format,
     envelope: source.envelope,
+    keyFormat: source.keyFormat,
+    schemaFile: schemaFile(source.schemaFile, source.messageName),
+    keySchemaFile: schemaFile(source.keySchemaFile, source.keyMessageName),
+    registry,
     startFrom: source.startFrom,
   };
 }

@@ -138,6 +138,11 @@ const source = section({
   groupId: text('the name of a consumer group').optional(),
   format: choice('json', 'avro', 'protobuf', 'raw', 'csv', 'parquet').prefault('json'),
   envelope: choice('none', 'debezium', 'connect').prefault('none'),
+  schemaFile: text('the path of a schema file').optional(),
+  messageName: text('the name of a Protobuf message').optional(),
+  keyFormat: choice('json', 'avro', 'protobuf', 'raw').optional(),
+  keySchemaFile: text('the path of a schema file').optional(),
+  keyMessageName: text('the name of a Protobuf message').optional(),
   startFrom: value('earliest, latest or an ISO time like 2026-03-01T00:00:00Z', parseStartFrom, {
     choices: ['earliest', 'latest'],
   }).optional(),

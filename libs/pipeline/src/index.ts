@@ -11,3 +11,4 @@ export * from './rows/index.ts';
 export * from './table-discovery.ts';
 export * from './table-guards.ts';
 export * from './worker-pool.ts';
+export * from './with-schemas.ts';

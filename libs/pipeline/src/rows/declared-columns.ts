@@ -1,6 +1,7 @@
 import { type ColumnType, type Field, formatColumnType, parseColumnDeclaration } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
 import { WeirError } from '@weir/errors';
+import { LONE_VALUE } from '@weir/formats';
 import type { DeclaredColumn } from './row-plan.ts';
 import { named } from './system-columns.ts';
 
@@ -20,6 +21,11 @@ export function atOrigin<T>(origin: string, subject: string, parse: () => T): T 
 export class PlacedError extends WeirError {}
 
 export function declaredColumns(config: PipelineConfig): DeclaredColumn[] {
+  if (!config.table.columns && config.source?.format === 'raw') {
+    return [
+      { name: LONE_VALUE, type: { kind: 'binary' }, nullable: true, from: undefined, origin: config.origin },
+    ];
+  }
   return (config.table.columns ?? []).map(({ name, type, from }) => ({
     name,
     ...atOrigin(type.origin, `column ${name}`, () => parseColumnDeclaration(type.text)),

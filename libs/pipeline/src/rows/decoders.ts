@@ -1,16 +1,14 @@
-import type { SourceConfig } from '@weir/config';
-import { WeirError } from '@weir/errors';
-import { createJsonDecoder, type DecodePlan, type RecordDecoder } from '@weir/formats';
+import {
+  createJsonDecoder,
+  createRawDecoder,
+  createSchemaDecoder,
+  type DecodePlan,
+  type RecordDecoder,
+} from '@weir/formats';
+import type { Encoding } from './encodings.ts';
 
-/** The one place where `source.format` chooses a decoder, for values and keys alike. */
-export function createDecoder(format: SourceConfig['format'], plan: DecodePlan): RecordDecoder {
-  if (format === 'json') return createJsonDecoder(plan);
-  throw new WeirError(
-    'usage',
-    'unsupported_format',
-    `This version of Weir cannot read the format ${format}`,
-    {
-      hint: 'Set source.format to json.',
-    },
-  );
+/** The one place where an encoding chooses a decoder, for values and keys alike. */
+export function createDecoder({ kind }: Encoding, plan: DecodePlan): RecordDecoder {
+  if (kind === 'json') return createJsonDecoder(plan);
+  return kind === 'raw' ? createRawDecoder(plan) : createSchemaDecoder(plan);
 }

@@ -8,11 +8,12 @@ import {
 import { fileLayout } from '@weir/delta';
 import { inferFields } from '@weir/formats';
 import { ABSENT, type RecordCursor } from '@weir/kafka';
+import { SchemasNeeded } from './bodies.ts';
 import { DeadLetterEncoder } from './dead-letters.ts';
 import { withColumns } from './plan-rows.ts';
-import { isFilledByName } from './program-builder.ts';
 import { RecordChunk, type RecordSource } from './record-chunk.ts';
 import type { RowPlan, SchemaChange } from './row-plan.ts';
+import { grownColumns, SchemaFit } from './schema-fit.ts';
 import { Shaper } from './shaper.ts';
 import { RESCUED_FIELD } from './system-columns.ts';
 
@@ -70,7 +71,11 @@ const encoders = new IdlePool<FileEncoder>(MAX_IDLE_ENCODERS);
 
 /** One pass over a batch. */
 class BatchEncoder {
-  private readonly chunk = new RecordChunk();
+  /** Set if a schema has fields that need columns. The pass is then cut short, and its result is void. */
+  grownPlan: RowPlan | undefined;
+  private needsSchemas = false;
+  private readonly chunk: RecordChunk;
+  private readonly fit: SchemaFit | undefined;
   private readonly shaper: Shaper;
   private readonly encoder: FileEncoder;
   private deadLetters: DeadLetterEncoder | undefined;
@@ -90,6 +95,9 @@ class BatchEncoder {
     private readonly unknown?: ColumnBuilder,
   ) {
     const { id, metadata, compression, maxBufferedBytes } = plan;
+    this.chunk = new RecordChunk(plan);
+    // The pass after inference has met every schema before.
+    this.fit = unknown || plan.unknownFields !== 'add' ? new SchemaFit(plan) : undefined;
     this.shaper = shapers.take(id) ?? new Shaper(plan);
     this.encoder =
       encoders.take(id) ?? new FileEncoder(fileLayout(metadata), { compression, maxBufferedBytes });
@@ -100,12 +108,13 @@ class BatchEncoder {
     forEachRecord((source, record) => {
       if (record.valueStart === ABSENT) counts.tombstones++;
       else chunk.add(source, record);
-      if (chunk.isFull) this.encodeChunk();
+      if (chunk.isFull) this.takeChunk();
     });
-    if (chunk.length > 0) this.encodeChunk();
+    if (chunk.length > 0) this.takeChunk();
     const files = this.encoder.finish();
-    shapers.giveBack(plan.id, this.shaper);
     encoders.giveBack(plan.id, this.encoder);
+    if (this.needsSchemas) throw chunk.schemasNeeded();
+    shapers.giveBack(plan.id, this.shaper);
     return {
       files,
       deadLetters: this.deadLetters?.finish(),
@@ -115,9 +124,26 @@ class BatchEncoder {
     };
   }
 
+  private takeChunk(): void {
+    try {
+      if (this.needsSchemas) this.chunk.noteSchemaIds();
+      else if (!this.grownPlan) this.encodeChunk();
+    } catch (error) {
+      if (!(error instanceof SchemasNeeded)) throw error;
+      this.needsSchemas = true;
+    }
+    this.chunk.clear();
+  }
+
   private encodeChunk(): void {
     const { chunk, counts } = this;
-    const { rows, rescued, bad, filtered, rowsWithIgnoredFields } = this.shaper.shape(chunk);
+    const shaped = this.shaper.shape(chunk);
+    const grown = this.fit?.columnsFor(chunk, shaped) ?? [];
+    if (grown.length > 0) {
+      this.grownPlan = withColumns(this.plan, grown);
+      return;
+    }
+    const { rows, rescued, bad, filtered, rowsWithIgnoredFields } = shaped;
     if (rows.length + bad.length + filtered !== chunk.length) {
       throw new Error(
         `${chunk.length} records became ${rows.length} rows, ${bad.length} bad and ${filtered} filtered`,
@@ -139,19 +165,26 @@ class BatchEncoder {
       this.deadLetters ??= new DeadLetterEncoder(this.plan);
       this.deadLetters.add(chunk, bad);
     }
-    chunk.clear();
   }
 }
 
-/** Turns a batch of records into data files and dead letters. The same records always give the same bytes. */
-export function encodeRecords(plan: RowPlan, forEachRecord: ForEachRecord): EncodedRecords {
-  if (plan.unknownFields !== 'add') return new BatchEncoder(plan).encode(forEachRecord);
-  const unknown = createBuilder(RESCUED_FIELD.type);
-  const encoded = new BatchEncoder(plan, unknown).encode(forEachRecord);
-  const inferred = inferFields(plan.fields, unknown.finish(), { maxColumns: plan.maxColumns });
-  // A column that is computed is not the message's field of the same name, so it must not grow with it.
-  const grown = inferred.filter(
-    (field, index) => field !== plan.fields[index] && isFilledByName(plan, field),
-  );
-  return grown.length > 0 ? new BatchEncoder(withColumns(plan, grown)).encode(forEachRecord) : encoded;
+/**
+ * Turns a batch of records into data files and dead letters. The same records always give the same bytes.
+ * Throws `SchemasNeeded` unless it is called through `withSchemas`, or no record names a registry's schema.
+ */
+export function encodeRecords(first: RowPlan, forEachRecord: ForEachRecord): EncodedRecords {
+  // Each further pass follows a schema that has added columns.
+  for (let plan = first; ; ) {
+    const unknown = plan.unknownFields === 'add' ? createBuilder(RESCUED_FIELD.type) : undefined;
+    const pass = new BatchEncoder(plan, unknown);
+    const encoded = pass.encode(forEachRecord);
+    if (pass.grownPlan) {
+      plan = pass.grownPlan;
+      continue;
+    }
+    if (!unknown) return encoded;
+    const inferred = inferFields(plan.fields, unknown.finish(), { maxColumns: plan.maxColumns });
+    const grown = grownColumns(plan, inferred);
+    return grown.length > 0 ? new BatchEncoder(withColumns(plan, grown)).encode(forEachRecord) : encoded;
+  }
 }

@@ -1,3 +1,4 @@
+export { SchemasNeeded } from './bodies.ts';
 export { DEAD_LETTER_FIELDS } from './dead-letters.ts';
 export * from './encode-records.ts';
 export { newTableFields, planRows } from './plan-rows.ts';

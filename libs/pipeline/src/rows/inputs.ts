@@ -2,6 +2,7 @@ import { type ColumnType, formatColumnType } from '@weir/columns';
 import { isNested, type ScopedName, type Slot } from '@weir/expressions';
 import type { DecodeInput, DecodePlan } from '@weir/formats';
 import { createDecoder } from './decoders.ts';
+import { hasSchemas } from './encodings.ts';
 import type { Feed, Step } from './program.ts';
 import {
   headerColumn,
@@ -15,6 +16,7 @@ import {
   topicColumn,
 } from './record-columns.ts';
 import type { RowRules } from './row-plan.ts';
+import { readWholeKey } from './whole-key.ts';
 
 const SCALAR_VARIABLES = new Map([
   ['$topic', topicColumn],
@@ -52,7 +54,7 @@ export class Inputs {
   };
   private slotCount = 0;
 
-  constructor(private readonly rules: Pick<RowRules, 'format' | 'timeZone'>) {}
+  constructor(private readonly rules: Pick<RowRules, 'encodings' | 'timeZone'>) {}
 
   newSlot(type: ColumnType): Slot {
     return { index: this.slotCount++, type };
@@ -78,7 +80,14 @@ export class Inputs {
   /** A key is mostly plain text, so it is decoded only when something is wanted from inside it. */
   key(path: readonly string[], type: ColumnType): Slot {
     if (path.length > 0 || isNested(type)) return this.decoded('key', { path, type, nullable: true });
-    return this.fromRecord(['$key'], () => rawColumn('keys'));
+    if (type.kind === 'binary' || !hasSchemas(this.rules.encodings.keys)) {
+      return this.fromRecord(['$key'], () => rawColumn('keys'));
+    }
+    return this.once(['$key as text'], () => {
+      const slot = this.newSlot({ kind: 'binary' });
+      this.steps.push(readWholeKey(slot.index));
+      return slot;
+    });
   }
 
   /** Headers do not nest, so dots are part of the name. */
@@ -96,7 +105,7 @@ export class Inputs {
     );
     return readers.map((reader) => ({
       part: reader === 'key' ? 'keys' : 'values',
-      decoder: createDecoder(this.rules.format, {
+      decoder: createDecoder(this.rules.encodings[reader === 'key' ? 'keys' : 'values'], {
         inputs: this.wanted[reader].map(({ input }) => input),
         unknownFields: reader === 'message' ? unknownFields : 'ignore',
         timeZone: this.rules.timeZone,

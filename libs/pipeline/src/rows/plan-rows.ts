@@ -4,6 +4,7 @@ import type { PipelineConfig, UnknownFields } from '@weir/config';
 import { parseSchema, rowRules, withFields } from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import { assertAgreesWithTable, declaredColumns, isSameType } from './declared-columns.ts';
+import { encodingsOf } from './encodings.ts';
 import { compileRows } from './program-builder.ts';
 import type { DeclaredColumn, RowPlan, RowRules, TableSchema } from './row-plan.ts';
 import { KAFKA_FIELDS, named, RESCUED_FIELD, SYSTEM_FIELDS } from './system-columns.ts';
@@ -18,9 +19,9 @@ function plainField({ name, type, nullable }: Field): Field {
 
 function configuredRules(
   config: PipelineConfig,
-): Pick<RowRules, 'format' | 'timeZone' | 'filter' | 'checks'> {
-  const { source, table, filter, checks } = config;
-  return { format: source?.format ?? 'json', timeZone: table.timeZone, filter, checks };
+): Pick<RowRules, 'encodings' | 'timeZone' | 'filter' | 'checks'> {
+  const { table, filter, checks } = config;
+  return { encodings: encodingsOf(config), timeZone: table.timeZone, filter, checks };
 }
 
 /** Weir fills the columns that bear its own names, and only with its own types. */
@@ -118,7 +119,7 @@ function tableRules(table: TableSchema): Pick<RowRules, 'constraints' | 'generat
 
 function identified(plan: Omit<RowPlan, 'id'>): RowPlan {
   // The fields follow from the metadata, and their own metadata may hold values that JSON cannot.
-  const content = JSON.stringify({ ...plan, id: undefined, fields: undefined });
+  const content = JSON.stringify({ ...plan, id: undefined, fields: undefined, schemas: undefined });
   return { ...plan, id: createHash('sha256').update(content).digest('hex') };
 }
 

@@ -1,5 +1,6 @@
 import { type Column, type RowFault, takeRows } from '@weir/columns';
 import type { RecordDecoder } from '@weir/formats';
+import type { Bodies } from './bodies.ts';
 import type { BadRecord } from './dead-letters.ts';
 import type { RecordChunk } from './record-chunk.ts';
 import { isTrueAt } from './row-checks.ts';
@@ -56,6 +57,7 @@ function runFeed(
 ): FeedResult {
   const { decoder, part } = feed;
   const spans = chunk[part];
+  const bodies = chunk.bodies(part);
   const accepted = new Int32Array(records.length);
   const decodedRows = new Int32Array(records.length);
   let acceptedCount = 0;
@@ -63,9 +65,10 @@ function runFeed(
   for (let row = 0; row < records.length; row++) {
     const record = records[row]!;
     const isAbsent = spans.isAbsent(record);
-    const fault = isAbsent
-      ? undefined
-      : decoder.decode(chunk.bytes[record]!, spans.starts[record]!, spans.ends[record]!);
+    let fault: RowFault | undefined;
+    if (isAbsent) fault = undefined;
+    else if (bodies) fault = decodeBody(decoder, chunk.bytes[record]!, bodies, record);
+    else fault = decoder.decode(chunk.bytes[record]!, spans.starts[record]!, spans.ends[record]!);
     if (fault) {
       bad.push({ record, fault: part === 'keys' ? { ...fault, message: `$key: ${fault.message}` } : fault });
       continue;
@@ -91,6 +94,17 @@ function runFeed(
     records: acceptedCount < records.length ? rows.map((row) => records[row]!) : records,
     rowsWithIgnoredFields: feed.countsIgnoredFields ? decoded.rowsWithIgnoredFields : 0,
   };
+}
+
+function decodeBody(
+  decoder: RecordDecoder,
+  bytes: Uint8Array,
+  bodies: Bodies,
+  record: number,
+): RowFault | undefined {
+  const schema = bodies.schemas[record];
+  if (schema && 'code' in schema) return schema;
+  return decoder.decode(bytes, bodies.starts[record]!, bodies.ends[record]!, schema);
 }
 
 interface FeedResult {

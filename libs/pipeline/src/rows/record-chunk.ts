@@ -1,4 +1,7 @@
 import { ABSENT, type RecordCursor, type RecordHeader, readHeaders } from '@weir/kafka';
+import { Bodies, SchemasNeeded } from './bodies.ts';
+import { hasSchemas } from './encodings.ts';
+import type { RowPlan } from './row-plan.ts';
 
 export interface RecordSource {
   readonly topic: string;
@@ -29,8 +32,35 @@ export class RecordChunk {
   readonly values = new Spans();
   readonly baseOffsets: bigint[] = [];
   readonly offsetDeltas = new Int32Array(MAX_RECORDS);
-  private readonly headers = new Spans();
+  readonly headers = new Spans();
   private byteCount = 0;
+  private readonly wrapped: Partial<Record<'keys' | 'values', Bodies>> = {};
+  private readonly opened = new Set<Bodies>();
+
+  /** With no plan, keys and values are taken to have no wrapping. */
+  constructor(private readonly plan?: Pick<RowPlan, 'encodings' | 'schemas'>) {}
+
+  /** Undefined if the part's encoding has no schemas. Throws `SchemasNeeded`. */
+  bodies(part: 'keys' | 'values'): Bodies | undefined {
+    const { plan, wrapped, opened } = this;
+    if (!plan || !hasSchemas(plan.encodings[part])) return undefined;
+    wrapped[part] ??= new Bodies(part, plan.encodings[part], plan.schemas);
+    if (!opened.has(wrapped[part])) {
+      wrapped[part].open(this);
+      opened.add(wrapped[part]);
+      if (wrapped[part].missing.size > 0) throw this.schemasNeeded();
+    }
+    return wrapped[part];
+  }
+
+  /** Once some schemas are needed, the rest of a batch is only searched for more. */
+  noteSchemaIds(): void {
+    for (const bodies of Object.values(this.wrapped)) bodies.open(this);
+  }
+
+  schemasNeeded(): SchemasNeeded {
+    return new SchemasNeeded(new Map(Object.values(this.wrapped).flatMap(({ missing }) => [...missing])));
+  }
 
   get isFull(): boolean {
     return this.length === MAX_RECORDS || this.byteCount >= MAX_BYTES;
@@ -59,6 +89,7 @@ export class RecordChunk {
   clear(): void {
     this.length = 0;
     this.byteCount = 0;
+    this.opened.clear();
   }
 
   offsetAt(record: number): bigint {

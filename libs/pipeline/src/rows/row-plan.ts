@@ -1,6 +1,8 @@
 import type { Field } from '@weir/columns';
-import type { CheckConfig, SourceConfig, SourceText, UnknownFields } from '@weir/config';
+import type { CheckConfig, SourceText, UnknownFields } from '@weir/config';
 import type { Metadata, Protocol } from '@weir/delta';
+import type { KnownSchemas } from './bodies.ts';
+import type { Encodings } from './encodings.ts';
 
 export interface TableSchema {
   readonly protocol: Protocol;
@@ -28,7 +30,7 @@ export interface TableRule {
 
 /** What decides how a record becomes a row. */
 export interface RowRules {
-  readonly format: SourceConfig['format'];
+  readonly encodings: Encodings;
   readonly timeZone: string;
   readonly unknownFields: UnknownFields;
   /** The table's columns, with any that are about to be added. */
@@ -56,4 +58,6 @@ export interface RowPlan extends RowRules {
   readonly metadata: Metadata;
   readonly schemaChange: SchemaChange | undefined;
   readonly warnings: string[];
+  /** What the registry has said so far. It is no part of `id`. */
+  readonly schemas?: KnownSchemas;
 }

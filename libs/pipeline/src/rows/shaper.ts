@@ -13,6 +13,7 @@ export interface ShapedChunk {
   /** In the order of the records. */
   readonly bad: readonly BadRecord[];
   readonly filtered: number;
+  readonly filteredRecords: readonly number[];
   readonly rowsWithIgnoredFields: number;
 }
 
@@ -34,21 +35,23 @@ export class Shaper {
     const kept = (slot: number): Column => (keptRows ? takeRows(columns[slot]!, keptRows) : columns[slot]!);
     const rescued = rescuedSlot === undefined ? undefined : kept(rescuedSlot);
     const dropsRescued = rescued !== undefined && !outputSlots.includes(rescuedSlot!);
-    const bad = this.withoutUnwanted(chunk, result.bad).sort((a, b) => a.record - b.record);
+    const unwanted = this.unwanted(chunk, result.bad);
+    const bad = result.bad.filter(({ record }) => !unwanted.has(record)).sort((a, b) => a.record - b.record);
+    const filteredRecords = [...result.filtered, ...unwanted];
     return {
       rows: { fields: this.rules.fields, columns: outputSlots.map(kept), length: keptCount },
       rescued,
       bad,
-      filtered: result.filtered.length + result.bad.length - bad.length,
+      filtered: filteredRecords.length,
+      filteredRecords,
       rowsWithIgnoredFields: dropsRescued ? keptCount - rescued.nullCount : result.rowsWithIgnoredFields,
     };
   }
 
   /** A record that the filter turns away need not fit the table. Only bad records pay for this second look. */
-  private withoutUnwanted(chunk: RecordChunk, bad: BadRecord[]): BadRecord[] {
-    if (!this.filterOnly || bad.length === 0) return bad;
+  private unwanted(chunk: RecordChunk, bad: readonly BadRecord[]): Set<number> {
+    if (!this.filterOnly || bad.length === 0) return new Set();
     const records = Int32Array.from(bad, ({ record }) => record);
-    const unwanted = new Set(runProgram(this.filterOnly, chunk, records).filtered);
-    return bad.filter(({ record }) => !unwanted.has(record));
+    return new Set(runProgram(this.filterOnly, chunk, records).filtered);
   }
 }

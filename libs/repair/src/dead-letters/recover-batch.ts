@@ -21,6 +21,7 @@ import {
   type PipelineTable,
   stageCorrection,
   uploadRecords,
+  withSchemas,
 } from '@weir/pipeline';
 import { asRecords, type KafkaLetter } from './as-records.ts';
 
@@ -36,7 +37,7 @@ export async function shapeBatch(
   letters: readonly KafkaLetter[],
 ): Promise<ShapedBatch> {
   const { snapshot, plan } = await table.state();
-  const records = encodeRecords(plan, asRecords(letters));
+  const records = await withSchemas(table, plan, (known) => encodeRecords(known, asRecords(letters)));
   const failing = new DeadLetterTally(await failingIds(records));
   const resolved = letters.filter(({ id }) => !failing.take(id));
   if (resolved.length !== letters.length - records.counts.deadLetters)

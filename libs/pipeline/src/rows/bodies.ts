@@ -1,0 +1,97 @@
+/** Takes the wrapping off a chunk's keys or values: a schema id, or an envelope. */
+import type { RowFault } from '@weir/columns';
+import {
+  ConnectFraming,
+  type Framing,
+  type MessageSchema,
+  parseSchemaFile,
+  type RegistryAnswers,
+  RegistryFraming,
+  type SchemaId,
+} from '@weir/formats';
+import type { Encoding } from './encodings.ts';
+import type { RecordChunk } from './record-chunk.ts';
+
+export interface KnownSchemas {
+  readonly answers: RegistryAnswers;
+  /** Set when no more will be looked up, so that a record with any other id is a bad one. */
+  readonly areFinal: boolean;
+}
+
+/** Shaping does no I/O, so it ends with this when it meets new ids. `withSchemas` then runs it again. */
+export class SchemasNeeded extends Error {
+  /** With the number of records that bear each. */
+  constructor(readonly ids: ReadonlyMap<SchemaId, number>) {
+    super('Records name schemas that have not been looked up');
+  }
+}
+
+const ID_HEADERS = { keys: '__key_schema_id', values: '__value_schema_id' } as const;
+/** A name of either kind, a version byte and a number. */
+const MIN_ID_HEADER_BYTES = 20;
+
+const NO_SCHEMA_ID: RowFault = {
+  code: 'no_schema_id',
+  message:
+    'The message has no schema id, in its first bytes or in a header; for such messages set source.schemaFile',
+};
+
+export class Bodies {
+  /** For each record: its schema, or why it has none. Undefined for plain JSON and for an absent key. */
+  readonly schemas: (MessageSchema | RowFault | undefined)[] = [];
+  readonly starts: number[] = [];
+  readonly ends: number[] = [];
+  private readonly framing: Framing | undefined;
+  private readonly fileSchema: MessageSchema | undefined;
+
+  constructor(
+    private readonly part: 'keys' | 'values',
+    private readonly encoding: Encoding,
+    private readonly known: KnownSchemas = { answers: new Map(), areFinal: false },
+  ) {
+    if (encoding.kind === 'registry') this.framing = new RegistryFraming(known.answers);
+    if (encoding.kind === 'connect') this.framing = new ConnectFraming();
+    if (encoding.kind === 'file') this.fileSchema = parseSchemaFile(encoding.schema, encoding.messageName);
+  }
+
+  /** The ids met so far that are still to be looked up. */
+  get missing(): ReadonlyMap<SchemaId, number> {
+    return this.framing instanceof RegistryFraming && !this.known.areFinal ? this.framing.missing : new Map();
+  }
+
+  open(chunk: RecordChunk): void {
+    const { framing, part, encoding } = this;
+    const spans = chunk[part];
+    const isRequired = 'isRequired' in encoding && encoding.isRequired;
+    for (let record = 0; record < chunk.length; record++) {
+      this.starts[record] = spans.starts[record]!;
+      this.ends[record] = spans.ends[record]!;
+      this.schemas[record] = this.fileSchema;
+      if (!framing || spans.isAbsent(record)) continue;
+      const header = encoding.kind === 'registry' ? idHeader(chunk, record, ID_HEADERS[part]) : undefined;
+      const schema = framing.open(chunk.bytes[record]!, spans.starts[record]!, spans.ends[record]!, header);
+      // A connector may wrap its values and leave its keys plain.
+      if (encoding.kind === 'connect' && !isRequired && schema && 'code' in schema) continue;
+      this.schemas[record] =
+        schema ?? (isRequired && encoding.kind === 'registry' ? NO_SCHEMA_ID : undefined);
+      this.starts[record] = framing.bodyStart;
+      this.ends[record] = framing.bodyEnd;
+    }
+  }
+}
+
+function idHeader(chunk: RecordChunk, record: number, name: string): Uint8Array | undefined {
+  const { starts, ends } = chunk.headers;
+  const bytes = chunk.bytes[record]!;
+  // Most headers are of other kinds, and reading them makes objects, so look for the name's start first.
+  for (let at = starts[record]!; at <= ends[record]! - MIN_ID_HEADER_BYTES; at++) {
+    if (
+      bytes[at] === name.charCodeAt(0) &&
+      bytes[at + 1] === name.charCodeAt(1) &&
+      bytes[at + 2] === name.charCodeAt(2)
+    ) {
+      return chunk.headersAt(record).findLast(({ key }) => key === name)?.value ?? undefined;
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,71 @@
+/** The I/O that shaping records cannot do for itself: looking up their schemas. */
+import type { RowFault } from '@weir/columns';
+import type { PipelineConfig, SchemaRegistryConfig } from '@weir/config';
+import { WeirError } from '@weir/errors';
+import type { SchemaId, SchemaText } from '@weir/formats';
+import type { SchemaRegistry } from '@weir/registry';
+import type { Environment } from './environment.ts';
+import { type RowPlan, SchemasNeeded } from './rows/index.ts';
+
+/** A `PipelineTable` is one. Schemas are remembered for as long as its `config` lives. */
+export interface SchemaAccess {
+  readonly config: PipelineConfig;
+  readonly env: Environment & { openRegistry?(config: SchemaRegistryConfig): SchemaRegistry };
+  retry<T>(request: () => Promise<T>): Promise<T>;
+}
+
+/** They all go to a worker with every batch. */
+const MAX_REMEMBERED = 256;
+/** Garbage makes up ids, and each costs a request. */
+const MAX_NOT_FOUND_PER_BATCH = 100;
+
+/** Only schemas that were found: an id that is unknown now may be registered a moment later. */
+const remembered = new WeakMap<PipelineConfig, Map<SchemaId, SchemaText>>();
+
+/**
+ * Runs `shape` with the schemas known so far, and again whenever it meets others. A registry that does not
+ * answer is retried or throws, so it never makes a dead letter.
+ */
+export async function withSchemas<T>(
+  access: SchemaAccess,
+  plan: RowPlan,
+  shape: (plan: RowPlan) => T | Promise<T>,
+): Promise<T> {
+  const { config, env } = access;
+  const registryConfig = config.source?.registry;
+  if (!registryConfig) return shape(plan);
+  const known = remembered.get(config) ?? new Map<SchemaId, SchemaText>();
+  remembered.set(config, known);
+  const answers = new Map<SchemaId, SchemaText | RowFault>(known);
+  // Each turn answers at least one more of the batch's ids.
+  for (let notFound = 0; ; ) {
+    const areFinal = notFound >= MAX_NOT_FOUND_PER_BATCH;
+    let needed: SchemasNeeded;
+    try {
+      return await shape({ ...plan, schemas: { answers, areFinal } });
+    } catch (error) {
+      if (!(error instanceof SchemasNeeded)) throw error;
+      needed = error;
+    }
+    const registry = env.openRegistry?.(registryConfig);
+    if (!registry) throw new WeirError('usage', 'no_registry', 'This command cannot read a schema registry');
+    for (const id of likeliestFirst(needed.ids)) {
+      if (notFound >= MAX_NOT_FOUND_PER_BATCH) break;
+      const isPossible = typeof id === 'string' || id >= 0;
+      const schema =
+        known.get(id) ?? (isPossible ? await access.retry(() => registry.schema(id)) : undefined);
+      answers.set(id, schema ?? { code: 'unknown_schema', message: `The registry has no schema ${id}` });
+      if (schema) known.set(id, schema);
+      else if (isPossible) notFound++;
+      if (known.size > MAX_REMEMBERED) known.delete(known.keys().next().value!);
+    }
+  }
+}
+
+/** A real id is shared by many records, and is small. */
+function likeliestFirst(counts: ReadonlyMap<SchemaId, number>): SchemaId[] {
+  const size = (id: SchemaId): number => (typeof id === 'number' ? id >>> 0 : 0);
+  return [...counts]
+    .sort(([a, countOfA], [b, countOfB]) => countOfB - countOfA || size(a) - size(b))
+    .map(([id]) => id);
+}

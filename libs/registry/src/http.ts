@@ -1,0 +1,56 @@
+import { readFileSync } from 'node:fs';
+import { get as httpGet, type IncomingMessage } from 'node:http';
+import { get as httpsGet, type RequestOptions } from 'node:https';
+import type { SchemaRegistryConfig } from '@weir/config';
+import { messageOf, WeirError } from '@weir/errors';
+
+const MAX_REPLY_BYTES = 16 << 20;
+
+export interface Reply {
+  readonly status: number;
+  /** Undefined if it is not JSON. */
+  readonly body: unknown;
+}
+
+/** Read for each request, so that a renewed certificate needs no restart. */
+function tlsOptions({ ssl }: SchemaRegistryConfig): RequestOptions {
+  const read = (path: string | undefined): Buffer | undefined =>
+    path === undefined ? undefined : readFileSync(path);
+  try {
+    return { ca: read(ssl?.caFile), cert: read(ssl?.certFile), key: read(ssl?.keyFile) };
+  } catch (error) {
+    throw new WeirError(
+      'usage',
+      'bad_tls_file',
+      `Cannot read a file of schemaRegistry.ssl: ${messageOf(error)}`,
+    );
+  }
+}
+
+/** Rejects with a plain error if no whole reply comes in time. Follows no redirect, which could leak the password. */
+export async function getJson(config: SchemaRegistryConfig, path: string, timeoutMs: number): Promise<Reply> {
+  const url = new URL(config.url.replace(/\/+$/, '') + path);
+  const isTls = url.protocol === 'https:';
+  const options: RequestOptions = {
+    ...(isTls && tlsOptions(config)),
+    ...(config.username !== undefined && { auth: `${config.username}:${config.password}` }),
+    headers: { accept: 'application/vnd.schemaregistry.v1+json, application/json' },
+    signal: AbortSignal.timeout(timeoutMs),
+  };
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    (isTls ? httpsGet : httpGet)(url, options, resolve).on('error', reject);
+  });
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    length += chunk.length;
+    if (length > MAX_REPLY_BYTES) throw new Error(`the reply has more than ${MAX_REPLY_BYTES} bytes`);
+    chunks.push(chunk);
+  }
+  const status = response.statusCode ?? 0;
+  try {
+    return { status, body: JSON.parse(Buffer.concat(chunks).toString()) };
+  } catch {
+    return { status, body: undefined };
+  }
+}
