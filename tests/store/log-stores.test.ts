@@ -1,3 +1,5 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { DeleteItemCommand, PutItemCommand, QueryCommand } from '@aws-sdk/client-dynamodb';
 import { systemClock } from '@weir/clock';
 import { commitKey, MemoryStore, openLogStore, openStore } from '@weir/store';
@@ -92,10 +94,11 @@ describeWithWeakStores('stores with no atomic create', () => {
   });
 
   test('rclone gives a whole listing from a start, though it pages by age', async () => {
-    const store = onRclone();
+    const folder = tempFolder();
     const keys = Array.from({ length: 1030 }, (_, i) => `log/${String(i).padStart(4, '0')}.json`);
-    for (let i = keys.length; i > 0; i -= 10)
-      await Promise.all(keys.slice(i - 10, i).map((key) => store.put(key, bytesOf('x'))));
+    mkdirSync(join(folder, 'data/lake/log'), { recursive: true });
+    for (const key of keys.toReversed()) writeFileSync(join(folder, 'data/lake', key), 'x');
+    const store = openStore('s3://lake', { s3: { endpoint: await urlOf(startRclone(folder)) } });
     for (const [start, first] of [
       ['log/0002', 2],
       ['log/1025', 1025],
