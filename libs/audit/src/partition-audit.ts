@@ -11,7 +11,10 @@ import { type Exemption, type Fault, Findings } from './findings.ts';
 import type { PartitionPlacements } from './placed-offsets.ts';
 
 /** Picks from some of a slice's offsets. */
-type Probe = (slice: RecordSlice, offsets: ReadonlySet<bigint>) => ReadonlySet<bigint>;
+type Probe = (
+  slice: RecordSlice,
+  offsets: ReadonlySet<bigint>,
+) => ReadonlySet<bigint> | Promise<ReadonlySet<bigint>>;
 
 /** What in the pipeline's config explains a record that is in neither table. */
 export interface AbsenceRules {
@@ -50,7 +53,7 @@ export class PartitionAudit {
   }
 
   /** Slices come in order. Each record found in the table is struck off, so that what remains has no record. */
-  check(slice: RecordSlice): void {
+  async check(slice: RecordSlice): Promise<void> {
     this.passOver(slice.firstOffset, 'expired');
     this.readTo = slice.lastOffset + 1n;
     const { filter, deadLetterExpiry } = this.rules;
@@ -66,8 +69,8 @@ export class PartitionAudit {
       if (absent.has(offset) && record.timestampMs < (deadLetterExpiry?.cutoffMs ?? -Infinity))
         absentAndOld.add(offset);
     });
-    const filtered = absent.size > 0 ? filter?.skipped(slice, absent) : undefined;
-    const dropped = absentAndOld.size > 0 ? deadLetterExpiry?.rejected(slice, absentAndOld) : undefined;
+    const filtered = absent.size > 0 ? await filter?.skipped(slice, absent) : undefined;
+    const dropped = absentAndOld.size > 0 ? await deadLetterExpiry?.rejected(slice, absentAndOld) : undefined;
     for (const offset of absent) {
       if (filtered?.has(offset)) this.filtered++;
       else if (dropped?.has(offset)) this.exemptions.add('dead-letter-expired', offset);

@@ -92,7 +92,7 @@ async function auditAgainstKafka(
   const [logEnd] = await retry(() => cluster.listOffsets([at], 'high-watermark'));
   if (logEnd! < at.nextOffset) return audit.finish('topic-gone');
   const from = { topic: at.topic, partition: at.partition, topicId: topic.id, offset: audit.startOffset };
-  for await (const slice of readSpan(cluster, from, at.nextOffset, retry)) audit.check(slice);
+  for await (const slice of readSpan(cluster, from, at.nextOffset, retry)) await audit.check(slice);
   audit.finish('expired');
 }
 

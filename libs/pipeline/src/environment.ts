@@ -1,6 +1,8 @@
 import type { Clock, Random, RetryPolicy } from '@weir/clock';
+import type { SchemaRegistryConfig } from '@weir/config';
 import type { DeltaTable } from '@weir/delta';
 import type { WeirError } from '@weir/errors';
+import type { SchemaRegistry } from '@weir/registry';
 import type { Logger } from '@weir/telemetry';
 
 export interface TableAccess {
@@ -18,4 +20,6 @@ export interface Environment {
   readonly random: Random;
   readonly logger: Logger;
   openTable(location: string, access: TableAccess): DeltaTable;
+  /** Needed only by pipelines whose config has a `schemaRegistry`. */
+  openRegistry?(config: SchemaRegistryConfig): SchemaRegistry;
 }

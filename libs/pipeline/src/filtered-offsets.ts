@@ -7,10 +7,10 @@ import { RecordChunk } from './rows/record-chunk.ts';
 /** For an audit: tells which of the given offsets of a slice the plan's filter skips. */
 export function filterProbe(
   plan: RowPlan,
-): (slice: RecordSlice, offsets: ReadonlySet<bigint>) => Set<bigint> {
+): (slice: RecordSlice, offsets: ReadonlySet<bigint>, schemas?: RowPlan['schemas']) => Set<bigint> {
   const filter = compileFilter(plan);
-  const chunk = new RecordChunk();
-  return (slice, offsets) => {
+  return (slice, offsets, schemas) => {
+    const chunk = new RecordChunk({ ...plan, schemas });
     const skipped = new Set<bigint>();
     if (filter === undefined) return skipped;
     const runChunk = (): void => {

@@ -6,10 +6,10 @@ import { Shaper } from './rows/shaper.ts';
 /** For an audit: tells which of the given offsets of a slice the plan makes dead letters of. */
 export function rejectionProbe(
   plan: RowPlan,
-): (slice: RecordSlice, offsets: ReadonlySet<bigint>) => Set<bigint> {
+): (slice: RecordSlice, offsets: ReadonlySet<bigint>, schemas?: RowPlan['schemas']) => Set<bigint> {
   const shaper = new Shaper(plan);
-  const chunk = new RecordChunk();
-  return (slice, offsets) => {
+  return (slice, offsets, schemas) => {
+    const chunk = new RecordChunk({ ...plan, schemas });
     const rejected = new Set<bigint>();
     const shapeChunk = (): void => {
       for (const { record } of shaper.shape(chunk).bad) rejected.add(chunk.offsetAt(record));

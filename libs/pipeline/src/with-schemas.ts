@@ -1,16 +1,15 @@
 /** The I/O that shaping records cannot do for itself: looking up their schemas. */
 import type { RowFault } from '@weir/columns';
-import type { PipelineConfig, SchemaRegistryConfig } from '@weir/config';
+import type { PipelineConfig } from '@weir/config';
 import { WeirError } from '@weir/errors';
 import type { SchemaId, SchemaText } from '@weir/formats';
-import type { SchemaRegistry } from '@weir/registry';
 import type { Environment } from './environment.ts';
 import { type RowPlan, SchemasNeeded } from './rows/index.ts';
 
 /** A `PipelineTable` is one. Schemas are remembered for as long as its `config` lives. */
 export interface SchemaAccess {
   readonly config: PipelineConfig;
-  readonly env: Environment & { openRegistry?(config: SchemaRegistryConfig): SchemaRegistry };
+  readonly env: Environment;
   retry<T>(request: () => Promise<T>): Promise<T>;
 }
 

@@ -5,6 +5,7 @@ import type { StorageConfig } from '@weir/config';
 import { DeltaTable } from '@weir/delta';
 import { messageOf, WeirError } from '@weir/errors';
 import type { Environment, TableAccess } from '@weir/pipeline';
+import { RegistryClient } from '@weir/registry';
 import { openLogStore, openStore, type S3Options } from '@weir/store';
 import type { Logger } from '@weir/telemetry';
 
@@ -23,6 +24,7 @@ export function systemEnvironment(
   return {
     ...time,
     logger,
+    openRegistry: (config) => new RegistryClient(config),
     openTable: (location: string, access: TableAccess): DeltaTable =>
       new DeltaTable({ store: openStore(location, { s3 }), logStore, lockOwner, ...time, ...access }),
   };

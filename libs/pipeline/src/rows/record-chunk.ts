@@ -37,13 +37,12 @@ export class RecordChunk {
   private readonly wrapped: Partial<Record<'keys' | 'values', Bodies>> = {};
   private readonly opened = new Set<Bodies>();
 
-  /** With no plan, keys and values are taken to have no wrapping. */
-  constructor(private readonly plan?: Pick<RowPlan, 'encodings' | 'schemas'>) {}
+  constructor(private readonly plan: Pick<RowPlan, 'encodings' | 'schemas'>) {}
 
   /** Undefined if the part's encoding has no schemas. Throws `SchemasNeeded`. */
   bodies(part: 'keys' | 'values'): Bodies | undefined {
     const { plan, wrapped, opened } = this;
-    if (!plan || !hasSchemas(plan.encodings[part])) return undefined;
+    if (!hasSchemas(plan.encodings[part])) return undefined;
     wrapped[part] ??= new Bodies(part, plan.encodings[part], plan.schemas);
     if (!opened.has(wrapped[part])) {
       wrapped[part].open(this);

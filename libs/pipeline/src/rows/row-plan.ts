@@ -59,5 +59,5 @@ export interface RowPlan extends RowRules {
   readonly schemaChange: SchemaChange | undefined;
   readonly warnings: string[];
   /** What the registry has said so far. It is no part of `id`. */
-  readonly schemas?: KnownSchemas;
+  readonly schemas?: KnownSchemas | undefined;
 }

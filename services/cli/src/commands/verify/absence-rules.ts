@@ -1,17 +1,22 @@
 import type { AbsenceRules } from '@weir/audit';
-import type { PipelineConfig } from '@weir/config';
 import type { Snapshot } from '@weir/delta';
-import { filterProbe, planRows, rejectionProbe } from '@weir/pipeline';
+import { filterProbe, planRows, rejectionProbe, type SchemaAccess, withSchemas } from '@weir/pipeline';
 
 /** The pipeline's own reasons for a record to be in neither of its tables. */
-export function absenceRules(pipeline: PipelineConfig, snapshot: Snapshot, nowMs: number): AbsenceRules {
+export function absenceRules(access: SchemaAccess, snapshot: Snapshot, nowMs: number): AbsenceRules {
+  const pipeline = access.config;
+  const probe = (create: typeof filterProbe): NonNullable<AbsenceRules['filter']>['skipped'] => {
+    const plan = planRows(pipeline, snapshot);
+    const run = create(plan);
+    return (slice, offsets) => withSchemas(access, plan, ({ schemas }) => run(slice, offsets, schemas));
+  };
   const { filter } = pipeline;
   const { retentionMs } = pipeline.deadLetters;
   return {
-    filter: filter && { text: filter.text, skipped: filterProbe(planRows(pipeline, snapshot)) },
+    filter: filter && { text: filter.text, skipped: probe(filterProbe) },
     deadLetterExpiry:
       retentionMs === undefined
         ? undefined
-        : { cutoffMs: nowMs - retentionMs, rejected: rejectionProbe(planRows(pipeline, snapshot)) },
+        : { cutoffMs: nowMs - retentionMs, rejected: probe(rejectionProbe) },
   };
 }

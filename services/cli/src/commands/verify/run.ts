@@ -15,6 +15,8 @@ export async function verify(shell: Shell): Promise<void> {
   const pipelines = topicPipelines(config, shell.options.pipeline);
   const env = systemEnvironment(config.storage, shell.logger);
   const cluster = connectKafka(requireKafka(config));
+  const retry = <T>(request: () => Promise<T>): Promise<T> =>
+    retryTransient({ ...env, policy: READING_RETRY }, request);
   const verdicts: Verdict[] = [];
   try {
     for (const pipeline of await withConcreteTables(pipelines, env)) {
@@ -23,8 +25,8 @@ export async function verify(shell: Shell): Promise<void> {
         pipeline: pipeline.name,
         tables: openForReading(env, pipeline),
         cluster,
-        rulesFor: (snapshot) => absenceRules(pipeline, snapshot, env.clock.nowMs()),
-        retry: (request) => retryTransient({ ...env, policy: READING_RETRY }, request),
+        rulesFor: (snapshot) => absenceRules({ config: pipeline, env, retry }, snapshot, env.clock.nowMs()),
+        retry,
       });
       verdicts.push({ ...verdict, pipeline: selectorOf(pipeline) });
     }
