@@ -31,4 +31,5 @@ function addressOf(part: Part): string {
 export const kafkaBrokers = (): string => addressOf('kafka');
 /** MinIO's URL. */
 export const s3Endpoint = (): string => addressOf('minio');
+export const chromiumPath = (): string => addressOf('chromium');
 export const pythonPath = (): string => addressOf('python');

@@ -1,6 +1,13 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Child, createTopic, sendMessages, WEIR_SCRIPT, withAdmin } from '../stack/index.ts';
+import {
+  Child,
+  createTopic,
+  type PlacedMessage,
+  sendMessages,
+  WEIR_SCRIPT,
+  withAdmin,
+} from '../stack/index.ts';
 import { PARTITIONS, shopEvents } from './events.ts';
 
 export const TOPIC = 'shop-events';
@@ -39,6 +46,7 @@ pipelines:
     flush:
       interval: 1s
     compaction:
+      every: 15s
       idleFor: 0s
 `;
   }
@@ -48,8 +56,11 @@ pipelines:
     await writeFile(join(this.folder, 'weir.yaml'), this.config);
   }
 
-  async produce(count: number): Promise<void> {
-    await sendMessages(this.brokers, TOPIC, shopEvents(this.produced + 1, count));
+  async produce(
+    count: number,
+    events: (firstId: number, count: number) => PlacedMessage[] = shopEvents,
+  ): Promise<void> {
+    await sendMessages(this.brokers, TOPIC, events(this.produced + 1, count));
     this.produced += count;
   }
 
@@ -58,6 +69,13 @@ pipelines:
       cwd: this.folder,
       env: { WEIR_LISTEN: 'off' },
     });
+  }
+
+  /** Starts a service with its status page on any free port. */
+  async serve(command: 'ingest' | 'compact'): Promise<{ service: Child; page: string }> {
+    const service = this.weir(command, '--listen', '127.0.0.1:0');
+    const line = await service.waitForLine('Serving the status page');
+    return { service, page: /http:[^"\s]+/.exec(line)![0] };
   }
 
   /** How many ingesters share the partitions; 0 during a rebalance. */

@@ -68,7 +68,7 @@ function describe({ kafka, minio, python, missing }: Stack): number {
     console.log(`\n${variables.map(([name, value]) => `export ${name}=${value}`).join('\n')}`);
   }
   console.log('\nTests use these servers until `npm run stack -- stop`, which also deletes their data.');
-  return Object.keys(missing).length === 0 ? 0 : 1;
+  return kafka && minio && python ? 0 : 1;
 }
 
 await runTool((defer) => {

@@ -65,6 +65,15 @@ export function requirePython(): string {
   );
 }
 
+export function requireChromium(): string {
+  const chromium = ['chromium', 'chromium-browser', 'google-chrome'].map(findOnPath).find(Boolean);
+  if (chromium) return chromium;
+  throw new MissingPrerequisite(
+    'The status page is tested in Chromium, and there is none on PATH',
+    'Install Chromium: `sudo apt-get install chromium`, or put `chromium` or `google-chrome` on PATH',
+  );
+}
+
 export function requireConda(program: string): string {
   const conda = findOnPath('micromamba') ?? findOnPath('mamba') ?? findOnPath('conda');
   if (conda) return conda;

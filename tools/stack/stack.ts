@@ -6,9 +6,9 @@ import { startKafka } from './kafka.ts';
 import { startMinio } from './minio.ts';
 import { CACHE } from './paths.ts';
 import { isListening, portOf } from './ports.ts';
-import { MissingPrerequisite } from './prerequisites.ts';
+import { MissingPrerequisite, requireChromium } from './prerequisites.ts';
 
-export type Part = 'kafka' | 'minio' | 'python';
+export type Part = 'kafka' | 'minio' | 'python' | 'chromium';
 
 /** Each part is either here or in `missing`. */
 export interface Stack {
@@ -18,6 +18,8 @@ export interface Stack {
   readonly minio?: string;
   /** The path of the interpreter. */
   readonly python?: string;
+  /** The path of the browser. */
+  readonly chromium?: string;
   /** Why a part is absent, and what to install. */
   readonly missing: Partial<Record<Part, string>>;
 }
@@ -63,6 +65,7 @@ export async function openStack(running?: Stack): Promise<OpenStack> {
     kafka: async () => running?.kafka ?? own(await startKafka(join(folder, 'kafka'))).brokers,
     minio: async () => running?.minio ?? own(await startMinio(join(folder, 'minio'))).endpoint,
     python: installPython,
+    chromium: async () => requireChromium(),
   };
 
   const found: Partial<Record<Part, string>> = {};

@@ -8,8 +8,8 @@ const LEVELS = ['info', 'debug', 'warn', 'error', 'silent'] as const;
 const FORMATS = ['json', 'text'] as const;
 const RESERVED_FIELDS = new Set(['level', 'time', 'msg']);
 
-type Level = Exclude<(typeof LEVELS)[number], 'silent'>;
-type Emit = (level: Level, message: string, fields: LogFields) => void;
+export type Level = Exclude<(typeof LEVELS)[number], 'silent'>;
+export type Emit = (level: Level, message: string, fields: LogFields) => void;
 type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface LoggerOptions {
@@ -18,6 +18,8 @@ export interface LoggerOptions {
   readonly isTerminal?: boolean;
   /** Gets one whole line at a time, with its newline. */
   readonly write?: (line: string) => void;
+  /** Also gets each event that is written. */
+  readonly onEvent?: Emit;
 }
 
 /** Logs to standard error: readable on a terminal, JSON lines otherwise. An event is always one line. */
@@ -35,6 +37,7 @@ export function createLogger(options: LoggerOptions = {}): Logger {
   );
   return withFields({}, (level, message, fields) => {
     if (!json.isLevelEnabled(level)) return;
+    options.onEvent?.(level, message, fields);
     if (isText) write(`${printable(textLine(level, message, fields))}\n`);
     else json[level](withoutReservedNames(fields), message);
   });

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Environment, WeirConfig } from '@weir/config';
-import { createLogger, type Logger, printable, writeToStandardError } from '@weir/telemetry';
+import { createLogger, type Emit, type Logger, printable, writeToStandardError } from '@weir/telemetry';
 import type { Command } from 'commander';
 import { formatJson } from './output/json.ts';
 import { ProgressLine } from './progress-line.ts';
@@ -28,6 +28,8 @@ export class Shell {
   exitCode: number = 0;
   readonly progress: ProgressLine;
   readonly logger: Logger;
+  /** Set while logs are exported too. */
+  onLog: Emit | undefined;
   private stop: AbortSignal | undefined;
 
   constructor(readonly env: Environment) {
@@ -39,6 +41,7 @@ export class Shell {
     this.logger = createLogger({
       env,
       write: (line) => this.progress.above(() => writeToStandardError(line)),
+      onEvent: (level, message, fields) => this.onLog?.(level, message, fields),
     });
   }
 

@@ -1,3 +1,4 @@
+export { censusOf, SealJudge } from './census.ts';
 export * from './compactor.ts';
 export * from './reports.ts';
 export * from './table-keeper.ts';

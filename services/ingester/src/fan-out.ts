@@ -1,8 +1,11 @@
 /** A pipeline whose location holds `{topic}`. Each topic runs as a pipeline of its own, over one consumer. */
 import { retryTransient } from '@weir/clock';
 import { type PipelineConfig, pipelineForTopic } from '@weir/config';
+import { WeirError } from '@weir/errors';
 import { type KafkaCluster, SharedCluster, topicNamesOf } from '@weir/kafka';
+import { withConcreteTables } from '@weir/pipeline';
 import type { MemoryBudget } from './memory-budget.ts';
+import { ProgressTally, type TableStatus } from './progress.ts';
 import type { IngestEnvironment, RunOptions } from './run-context.ts';
 import type { RunningTables } from './running-tables.ts';
 import { Supervisor } from './supervisor.ts';
@@ -26,6 +29,9 @@ export class FanOut {
   private readonly shared: SharedCluster;
   private readonly troubles: Troubles;
   private readonly runs: Map<string, TopicRun> = new Map();
+  private readonly tally: ProgressTally;
+  private hasListed = false;
+  private stoppedBy: WeirError | undefined;
   private bug: { readonly error: unknown } | undefined;
 
   constructor(
@@ -37,7 +43,20 @@ export class FanOut {
   ) {
     this.cluster = env.connectKafka();
     this.shared = new SharedCluster(this.cluster, env.clock);
-    this.troubles = new Troubles(env.clock, env.logger.child({ pipeline: config.name }), () => {});
+    this.tally = new ProgressTally(config, env);
+    const logger = env.logger.child({ pipeline: config.name });
+    this.troubles = new Troubles(env.clock, logger, (error) => this.tally.totals.addRetry(error));
+  }
+
+  /** Of the pipeline itself, where no table of it could tell: it has none yet, or cannot look for more. */
+  get status(): TableStatus | undefined {
+    if (this.stoppedBy !== undefined) return this.tally.report({ state: 'stopped', cause: this.stoppedBy });
+    if (this.runs.size > 0) return undefined;
+    const noTopic = `No topic matches ${this.config.source!.pattern} yet`;
+    const cause =
+      this.troubles.oldest?.error ??
+      (this.hasListed ? new WeirError('transient', 'kafka_topic_missing', noTopic) : undefined);
+    return this.tally.report({ state: cause === undefined ? 'starting' : 'waiting', cause });
   }
 
   async run(): Promise<void> {
@@ -50,6 +69,7 @@ export class FanOut {
       await this.discover();
     } catch (error) {
       endAll();
+      if (error instanceof WeirError) this.stoppedBy = error;
       if (!signal.aborted) this.tables.noteStop(this.config.name, error);
     }
     await Promise.all([...this.runs.values()].map((run) => run.ended));
@@ -65,12 +85,13 @@ export class FanOut {
       MAX_DISCOVERY_INTERVAL_MS,
       Math.max(MIN_DISCOVERY_INTERVAL_MS, flush.intervalMs),
     );
+    const hasRunBefore = await this.hasRunBefore();
     for (let isFirst = true; this.bug === undefined; isFirst = false) {
       const topics = await this.listTopics();
       if (signal.aborted) return;
       if (isFirst && topics.length === 0)
         this.env.logger.warn(`No topic matches ${source!.pattern} yet`, { pipeline: name });
-      for (const topic of topics) if (!this.runs.has(topic)) this.start(topic, isFirst);
+      for (const topic of topics) if (!this.runs.has(topic)) this.start(topic, isFirst && !hasRunBefore);
       if (untilCaughtUp || source!.pattern === undefined) return;
       await this.retireAllBut(new Set(topics));
       await this.env.clock.sleep(intervalMs, signal);
@@ -78,21 +99,35 @@ export class FanOut {
     }
   }
 
+  /** If so, a topic with no table was made since, perhaps while no ingester ran. Only `latest` needs to know. */
+  private async hasRunBefore(): Promise<boolean> {
+    const { pattern, startFrom } = this.config.source!;
+    if (pattern === undefined || startFrom !== 'latest') return false;
+    return (await this.patiently(() => withConcreteTables([this.config], this.env))).length > 0;
+  }
+
   private async listTopics(): Promise<readonly string[]> {
-    const { signal, untilCaughtUp } = this.options;
-    const policy = { ...this.config.commit, retries: untilCaughtUp ? ONE_SHOT_RETRIES : Infinity };
-    const topics = await retryTransient(
-      { ...this.env, policy, signal, onRetry: (error) => this.troubles.report('discovery', error) },
-      () => topicNamesOf(this.config.source!, this.cluster),
-    );
-    this.troubles.clear('discovery');
+    const topics = await this.patiently(() => topicNamesOf(this.config.source!, this.cluster));
+    this.hasListed = true;
+    this.tally.noteContact();
     return topics;
   }
 
-  private start(topic: string, existedAtStart: boolean): void {
+  private async patiently<T>(request: () => Promise<T>): Promise<T> {
+    const { signal, untilCaughtUp } = this.options;
+    const policy = { ...this.config.commit, retries: untilCaughtUp ? ONE_SHOT_RETRIES : Infinity };
+    const answer = await retryTransient(
+      { ...this.env, policy, signal, onRetry: (error) => this.troubles.report('discovery', error) },
+      request,
+    );
+    this.troubles.clear('discovery');
+    return answer;
+  }
+
+  private start(topic: string, predatesPipeline: boolean): void {
     const own = pipelineForTopic(this.config, topic);
     // `latest` must not skip the records that a new topic got before we noticed it.
-    const isFromStart = !existedAtStart && own.source!.startFrom === 'latest';
+    const isFromStart = !predatesPipeline && own.source!.startFrom === 'latest';
     const config = isFromStart ? { ...own, source: { ...own.source!, startFrom: 'earliest' as const } } : own;
     const end = new AbortController();
     const env = { ...this.env, connectKafka: (): KafkaCluster => this.shared.open() };

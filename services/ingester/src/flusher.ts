@@ -23,11 +23,14 @@ import {
   commitRecords,
   type EncodedBatch,
   type PipelineTable,
+  type RecordsClaim,
   rangesOf,
   type UploadedRecords,
   uploadRecords,
   type Workers,
+  withSchemas,
 } from '@weir/pipeline';
+import type { BatchTimeline } from './batch-timeline.ts';
 import { type StoredSizes, storedSizes } from './intake.ts';
 import { badRecord } from './kafka-stops.ts';
 
@@ -92,12 +95,20 @@ export class Flusher {
     return this.inFlight.some(({ partitions }) => partitions.has(name));
   }
 
-  flush(slices: readonly RecordSlice[], sizeBytes: number): void {
+  flush(slices: readonly RecordSlice[], sizeBytes: number, timeline: BatchTimeline): void {
     const partitions = rangesOf(slices).map(partitionName);
-    const prepared = this.prepare(slices);
+    const prepared = this.prepare(slices, timeline);
     // Its failure is reported when its turn to commit comes.
     prepared.catch(() => {});
-    this.enqueue(partitions, sizeBytes, async () => this.commit(await prepared));
+    this.enqueue(partitions, sizeBytes, async () => {
+      try {
+        await this.commit(await prepared, timeline);
+        timeline.end({ kind: 'dropped' });
+      } catch (error) {
+        timeline.fail(error);
+        throw error;
+      }
+    });
   }
 
   /** Commits complete-through times alone, for partitions that have no new records. */
@@ -134,35 +145,45 @@ export class Flusher {
       });
   }
 
-  private async prepare(slices: readonly RecordSlice[]): Promise<PreparedBatch | undefined> {
+  private async prepare(
+    slices: readonly RecordSlice[],
+    timeline: BatchTimeline,
+  ): Promise<PreparedBatch | undefined> {
     const { name, onBadRecord } = this.table.config;
     const stored = storedSizes(slices);
     this.encoding++;
     const { snapshot, plan } = await this.table.state();
-    const encoded = await this.workers.encodeBatch({ plan, slices, stopAtBadRecord: onBadRecord === 'stop' });
+    const encoded = await withSchemas(this.table, plan, (known) =>
+      this.workers.encodeBatch({ plan: known, slices, stopAtBadRecord: onBadRecord === 'stop' }),
+    );
     this.encoding--;
+    timeline.noteEncoded(encoded);
     this.events.onEncoded(stored, encoded.decompressedBytes);
     if (this.isDraining || this.isClosed) return undefined;
     const claim = { pipeline: name, epoch: snapshot.txns.get(epochEntry(name)), ranges: encoded.ranges };
     const toCommit = { batchId: batchIdOf(claim), records: encoded.records, shapedFor: snapshot };
-    return { encoded, claim, uploaded: await uploadRecords(this.table, toCommit) };
+    const uploaded = await timeline.time('upload', () => uploadRecords(this.table, toCommit));
+    return { encoded, claim, uploaded };
   }
 
-  private async commit(prepared: PreparedBatch | undefined): Promise<void> {
+  private async commit(prepared: PreparedBatch | undefined, timeline: BatchTimeline): Promise<void> {
     if (prepared === undefined || this.isDraining || this.isClosed) return;
     const { encoded, claim, uploaded } = prepared;
     const [firstRange] = claim.ranges;
     if (firstRange !== undefined) {
-      const outcome = await commitRecords(this.table, uploaded, {
+      const recordsClaim: RecordsClaim = {
         operation: 'STREAMING UPDATE',
         parameters: { outputMode: 'Append', queryId: claim.pipeline },
         notes: {
           pipeline: claim.pipeline,
           offsets: claim.ranges.slice(0, MAX_RANGES_NOTED).map(describeRange).join(', '),
+          ...timeline.notes,
         },
         outboxSlot: partitionEntry(claim.pipeline, firstRange, 'outbox'),
         ledgerFor: ({ txns }) => this.ledgerFor(txns, claim),
-      });
+      };
+      const outcome = await timeline.time('commit', () => commitRecords(this.table, uploaded, recordsClaim));
+      timeline.end(outcome);
       if (outcome.kind === 'superseded') {
         this.isDraining = true;
         this.table.logger.info(

@@ -4,13 +4,14 @@ import { hasTablePerTopic, type PipelineConfig } from '@weir/config';
 import { newTableFields } from '@weir/pipeline';
 import { FanOut } from './fan-out.ts';
 import { MemoryBudget, planMemory } from './memory-budget.ts';
-import type { PipelineProgress } from './progress.ts';
+import { type PipelineProgress, progressOf, type TableStatus } from './progress.ts';
 import type { IngestEnvironment, RunOptions } from './run-context.ts';
 import { RunningTables } from './running-tables.ts';
 import { Supervisor } from './supervisor.ts';
 
 export class Ingester {
   private readonly tables: RunningTables;
+  private readonly fanOuts: FanOut[] = [];
 
   constructor(
     private readonly pipelines: readonly PipelineConfig[],
@@ -26,18 +27,24 @@ export class Ingester {
 
   /** One for each table that is being fed. */
   get progress(): PipelineProgress[] {
-    return [...this.tables.supervisors].map((supervisor) => supervisor.progress);
+    return [...this.tables.supervisors].map((supervisor) => progressOf(supervisor.status));
+  }
+
+  /** One for each table, and one for each pipeline that is still looking for its topics. */
+  get statuses(): TableStatus[] {
+    return [...this.tables.supervisors, ...this.fanOuts].flatMap(({ status }) => status ?? []);
   }
 
   async run(): Promise<void> {
     const { env, options, tables } = this;
     const memory = env.memory ?? new MemoryBudget(planMemory(Infinity, env.workers.count), () => 0);
     await Promise.all(
-      this.pipelines.map((pipeline) =>
-        hasTablePerTopic(pipeline)
-          ? new FanOut(pipeline, env, options, memory, tables).run()
-          : tables.run(new Supervisor(pipeline, env, options, memory)),
-      ),
+      this.pipelines.map((pipeline) => {
+        if (!hasTablePerTopic(pipeline)) return tables.run(new Supervisor(pipeline, env, options, memory));
+        const fanOut = new FanOut(pipeline, env, options, memory, tables);
+        this.fanOuts.push(fanOut);
+        return fanOut.run();
+      }),
     );
     if (tables.failure !== undefined) throw tables.failure;
   }

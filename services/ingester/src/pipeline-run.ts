@@ -1,8 +1,8 @@
 /** One pipeline, from start to stop. A single loop decides; fetches, surveys and flushes only wake it. */
 import { type Clock, Wakeup } from '@weir/clock';
 import { selectorOf } from '@weir/config';
-import type { Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
+import { isLockedError, type Snapshot } from '@weir/delta';
+import { isTransient, WeirError } from '@weir/errors';
 import type { KafkaCluster, TopicPartition } from '@weir/kafka';
 import type { Txns } from '@weir/ledger';
 import { PipelineTable } from '@weir/pipeline';
@@ -13,7 +13,7 @@ import { type CommittedBatch, Flusher } from './flusher.ts';
 import { Intake } from './intake.ts';
 import { Membership } from './membership.ts';
 import type { MemoryUser } from './memory-budget.ts';
-import type { PipelineState } from './progress.ts';
+import type { Condition, PipelineState } from './progress.ts';
 import type { RunContext } from './run-context.ts';
 import type { Survey } from './survey.ts';
 import { TimeKeeper } from './time-keeper.ts';
@@ -61,7 +61,10 @@ export class PipelineRun implements MemoryUser {
     this.wakeup = new Wakeup(env.clock);
     this.cluster = env.connectKafka();
     this.watchdog = new Watchdog(env.clock);
-    this.troubles = new Troubles(env.clock, logger, () => this.watchdog.excuse());
+    this.troubles = new Troubles(env.clock, logger, (error) => {
+      this.watchdog.excuse();
+      if (isTransient(error) && !isLockedError(error)) context.tally.totals.addRetry(error);
+    });
     const retry = options.untilCaughtUp ? commit : { ...commit, retries: Infinity };
     const onRetry = (error: WeirError): void => this.troubles.report('store', error);
     this.table = new PipelineTable(config, env, { retry, signal, logger, onRetry });
@@ -113,15 +116,21 @@ export class PipelineRun implements MemoryUser {
     });
   }
 
-  get snapshot(): Snapshot | undefined {
-    return this.table.snapshot;
+  get condition(): Condition {
+    return {
+      state: this.state,
+      cause: this.trouble?.error,
+      snapshot: this.table.snapshot,
+      assignedPartitions: this.ended.signal.aborted ? 0 : this.feed.partitions.length,
+      heldBytes: this.bufferedBytes + this.inFlightBytes,
+    };
   }
 
-  get trouble(): Trouble | undefined {
+  private get trouble(): Trouble | undefined {
     return this.troubles.oldest;
   }
 
-  get state(): PipelineState {
+  private get state(): PipelineState {
     if (this.table.lock !== undefined) return 'paused';
     if (this.trouble !== undefined) return 'waiting';
     return this.membership.hasJoined ? 'running' : 'starting';
@@ -192,7 +201,7 @@ export class PipelineRun implements MemoryUser {
   private flush(): void {
     const sizeBefore = this.intake.sizeBytes;
     const slices = this.intake.cut();
-    this.flusher.flush(slices, sizeBefore - this.intake.sizeBytes);
+    this.flusher.flush(slices, sizeBefore - this.intake.sizeBytes, this.context.tally.startBatch());
   }
 
   /** Under a lock what is buffered stays in Kafka for the next run. */
@@ -258,12 +267,13 @@ export class PipelineRun implements MemoryUser {
 
   private noteSurvey(survey: Survey): void {
     this.hasSurveyed = true;
+    this.context.tally.noteContact();
     if (this.flusher.isIdle) this.troubles.clear('store');
     const txns = this.table.snapshot?.txns;
     if (txns === undefined) return;
     if (this.goal?.observe(survey) ?? true) {
       this.times.addMark(survey.mark, txns);
-      this.context.tally.noteMark(survey.mark);
+      this.context.tally.noteSurvey(survey, this.cluster);
     }
     this.membership.mirror(this.feed.partitions);
     // With nothing to read, joining would only disturb the group.
@@ -281,7 +291,6 @@ export class PipelineRun implements MemoryUser {
   private noteCommit(batch: CommittedBatch): void {
     const { version, counts } = batch;
     this.pace.observeCommit(batch);
-    this.context.tally.noteCommit(batch);
     this.membership.mirror(batch.ranges);
     const skipped = counts.tombstones + counts.filtered;
     this.table.logger.info('Committed', {

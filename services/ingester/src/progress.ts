@@ -1,16 +1,45 @@
 /** What a run has done so far, for people to watch. Nothing depends on it. */
 import { type PipelineConfig, selectorOf } from '@weir/config';
 import type { Snapshot } from '@weir/delta';
-import { partitionName } from '@weir/kafka';
-import { registeredPartitions } from '@weir/ledger';
-import type { CommittedBatch } from './flusher.ts';
-import type { Mark } from './marks.ts';
+import type { WeirError } from '@weir/errors';
+import type { KafkaCluster } from '@weir/kafka';
+import { completeThroughMs } from '@weir/ledger';
+import { BatchTimeline } from './batch-timeline.ts';
+import { LagMeter } from './lag-meter.ts';
+import { RetentionWatch } from './retention-watch.ts';
+import type { IngestEnvironment } from './run-context.ts';
+import type { Survey } from './survey.ts';
+import { Totals } from './totals.ts';
 
 /**
  * `waiting` is for a fault that should pass, `paused` for a maintenance lock and `stopped` for an operator.
  * Only `stalled`, which a rebuild has not cured, is a reason to restart the process.
  */
-export type PipelineState = 'starting' | 'running' | 'waiting' | 'paused' | 'stalled' | 'stopped';
+export const PIPELINE_STATES = ['starting', 'running', 'waiting', 'paused', 'stalled', 'stopped'] as const;
+export type PipelineState = (typeof PIPELINE_STATES)[number];
+
+/** What a run knows of itself at one moment. */
+export interface Condition {
+  readonly state: PipelineState;
+  /** Why it is not running. */
+  readonly cause?: WeirError | undefined;
+  readonly snapshot?: Snapshot | undefined;
+  readonly assignedPartitions?: number;
+  readonly heldBytes?: number;
+}
+
+/** Lag and times are the table's, over all instances. They are undefined until they are known. */
+export interface TableStatus extends Omit<Condition, 'snapshot'> {
+  readonly config: PipelineConfig;
+  readonly totals: Readonly<Totals>;
+  readonly version: number | undefined;
+  /** Whether Kafka and the store have both answered since the process started. */
+  readonly hasMadeContact: boolean;
+  readonly lagRecords: bigint | undefined;
+  readonly lagMs: number | undefined;
+  readonly completeThroughMs: number | undefined;
+  readonly retentionLeftMs: number | undefined;
+}
 
 export interface PipelineProgress {
   readonly pipeline: string;
@@ -26,45 +55,78 @@ export interface PipelineProgress {
   readonly waitingOn: string | undefined;
 }
 
-export class ProgressTally {
-  private rows = 0;
-  private deadLetters = 0;
-  private skipped = 0;
-  private mark: Mark | undefined;
-
-  constructor(private readonly config: PipelineConfig) {}
-
-  noteMark(mark: Mark): void {
-    this.mark = mark;
-  }
-
-  noteCommit({ counts }: CommittedBatch): void {
-    this.rows += counts.rows;
-    this.deadLetters += counts.deadLetters;
-    this.skipped += counts.tombstones + counts.filtered;
-  }
-
-  report(state: PipelineState, snapshot: Snapshot | undefined, cause: Error | undefined): PipelineProgress {
-    const { config, rows, deadLetters, skipped } = this;
-    const lag = snapshot && this.mark && lagOf(snapshot, config.name, this.mark);
-    return {
-      pipeline: selectorOf(config),
-      state,
-      rows,
-      deadLetters,
-      skipped,
-      version: snapshot?.version,
-      lag,
-      waitingOn: cause?.message,
-    };
-  }
+export function progressOf({
+  config,
+  state,
+  totals,
+  version,
+  lagRecords,
+  cause,
+}: TableStatus): PipelineProgress {
+  return {
+    pipeline: selectorOf(config),
+    state,
+    rows: totals.rows,
+    deadLetters: totals.deadLetters,
+    skipped: totals.skippedRecords,
+    version,
+    lag: lagRecords,
+    waitingOn: cause?.message,
+  };
 }
 
-function lagOf(snapshot: Snapshot, pipeline: string, mark: Mark): bigint {
-  let lag = 0n;
-  for (const registered of registeredPartitions(snapshot.txns, pipeline)) {
-    const behind = (mark.highWatermarks.get(partitionName(registered)) ?? 0n) - registered.nextOffset;
-    if (behind > 0n) lag += behind;
+export class ProgressTally {
+  readonly totals: Totals = new Totals();
+  private readonly retention: RetentionWatch = new RetentionWatch();
+  private readonly lag: LagMeter;
+  private hasMadeContact = false;
+
+  constructor(
+    private readonly config: PipelineConfig,
+    private readonly env: IngestEnvironment,
+  ) {
+    this.lag = new LagMeter(config.name);
   }
-  return lag;
+
+  noteContact(): void {
+    this.hasMadeContact = true;
+  }
+
+  noteSurvey(survey: Survey, cluster: KafkaCluster): void {
+    this.lag.noteMark(survey.mark);
+    if (this.env.observer !== undefined) void this.retention.refresh(cluster, survey);
+  }
+
+  startBatch(): BatchTimeline {
+    const { clock, observer } = this.env;
+    const startMs = clock.nowMs();
+    const watcher = observer?.onBatch(this.config, startMs);
+    return new BatchTimeline(clock, startMs, {
+      traceId: watcher?.traceId,
+      onEnd: (report) => {
+        this.totals.addBatch(report);
+        if (report.outcome.kind === 'committed') this.lag.noteCommit(report.contents!);
+        watcher?.onEnd(report);
+      },
+    });
+  }
+
+  report({ state, cause, snapshot, assignedPartitions = 0, heldBytes = 0 }: Condition): TableStatus {
+    const { config, totals, hasMadeContact } = this;
+    const lag = snapshot && this.lag.measure(snapshot.txns, this.env.clock.nowMs(), state === 'running');
+    return {
+      config,
+      state,
+      cause,
+      assignedPartitions,
+      heldBytes,
+      totals,
+      hasMadeContact,
+      version: snapshot?.version,
+      lagRecords: lag?.records,
+      lagMs: lag && Math.max(0, ...lag.waitedMs.values()),
+      completeThroughMs: snapshot && completeThroughMs(snapshot.txns, config.name),
+      retentionLeftMs: lag && this.retention.leftMs(lag),
+    };
+  }
 }

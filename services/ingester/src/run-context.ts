@@ -2,6 +2,7 @@ import type { PipelineConfig } from '@weir/config';
 import type { KafkaCluster } from '@weir/kafka';
 import type { Environment, Workers } from '@weir/pipeline';
 import type { MemoryBudget } from './memory-budget.ts';
+import type { IngestObserver } from './observer.ts';
 import type { ProgressTally } from './progress.ts';
 
 export interface IngestEnvironment extends Environment {
@@ -10,6 +11,7 @@ export interface IngestEnvironment extends Environment {
   connectKafka(): KafkaCluster;
   /** Without one, only the flush settings bound what is held. */
   readonly memory?: MemoryBudget | undefined;
+  readonly observer?: IngestObserver | undefined;
 }
 
 export interface RunOptions {

@@ -3,7 +3,7 @@ import { type PipelineConfig, selectorOf } from '@weir/config';
 import { WeirError } from '@weir/errors';
 import type { MemoryBudget } from './memory-budget.ts';
 import { PipelineRun } from './pipeline-run.ts';
-import { type PipelineProgress, type PipelineState, ProgressTally } from './progress.ts';
+import { ProgressTally, type TableStatus } from './progress.ts';
 import type { IngestEnvironment, RunOptions } from './run-context.ts';
 import { STALL_AFTER_MS } from './watchdog.ts';
 
@@ -14,6 +14,7 @@ export class Supervisor {
   private readonly tally: ProgressTally;
   private current: PipelineRun;
   private stoppedBy: WeirError | undefined;
+  private lastStall: WeirError | undefined;
   private stallsInARow = 0;
   private lastStallMs = Number.NEGATIVE_INFINITY;
 
@@ -23,13 +24,17 @@ export class Supervisor {
     private readonly options: RunOptions,
     private readonly memory: MemoryBudget,
   ) {
-    this.tally = new ProgressTally(config);
+    this.tally = new ProgressTally(config, env);
     this.current = this.newRun();
   }
 
-  get progress(): PipelineProgress {
-    const { snapshot, trouble } = this.current;
-    return this.tally.report(this.state, snapshot, this.stoppedBy ?? trouble?.error);
+  get status(): TableStatus {
+    const { condition } = this.current;
+    if (this.stoppedBy !== undefined)
+      return this.tally.report({ ...condition, state: 'stopped', cause: this.stoppedBy });
+    if (this.stallsInARow > 1 && this.hasStalledLately)
+      return this.tally.report({ ...condition, state: 'stalled', cause: this.lastStall });
+    return this.tally.report(condition);
   }
 
   /** Resolves when caught up or asked to stop; rejects with what stopped the pipeline. */
@@ -45,12 +50,6 @@ export class Supervisor {
     }
   }
 
-  private get state(): PipelineState {
-    if (this.stoppedBy !== undefined) return 'stopped';
-    if (this.stallsInARow > 1 && this.hasStalledLately) return 'stalled';
-    return this.current.state;
-  }
-
   private get hasStalledLately(): boolean {
     return this.env.clock.nowMs() - this.lastStallMs < RECOVERED_AFTER_MS;
   }
@@ -59,8 +58,9 @@ export class Supervisor {
     this.stallsInARow = this.hasStalledLately ? this.stallsInARow + 1 : 1;
     this.lastStallMs = this.env.clock.nowMs();
     const message = `No progress and no error for ${STALL_AFTER_MS / 60_000} minutes in: ${activity}`;
-    if (this.options.untilCaughtUp && this.stallsInARow > 1)
-      throw new WeirError('failed', 'stalled', message);
+    this.lastStall = new WeirError('failed', 'stalled', message);
+    if (this.options.untilCaughtUp && this.stallsInARow > 1) throw this.lastStall;
+    this.tally.totals.rebuilds++;
     this.env.logger.error(`${message}; rebuilding the consumer`, { pipeline: selectorOf(this.config) });
   }
 

@@ -69,8 +69,10 @@ export class TopicWatch {
   }
 
   private async look(): Promise<void> {
-    const { table, cluster, onSurvey } = this.options;
+    const { table, cluster, onSurvey, signal } = this.options;
     const survey = await surveyPipeline(table, cluster);
+    // A run that has ended must not be led to join its group again.
+    if (signal.aborted) return;
     this.found = new Map(survey.topics.map((topic) => [topic.name, topic]));
     this.warnOfMissingIds(survey.topics);
     onSurvey(survey);

@@ -17,7 +17,7 @@ export class Troubles {
   constructor(
     private readonly clock: Clock,
     private readonly logger: Logger,
-    private readonly onReport: () => void,
+    private readonly onReport: (error: WeirError) => void,
   ) {}
 
   /** The one that has lasted longest. */
@@ -28,7 +28,7 @@ export class Troubles {
   /** `activity` is what failed; it stays in trouble until `clear` is called for it. */
   report(activity: string, error: WeirError): void {
     const nowMs = this.clock.nowMs();
-    this.onReport();
+    this.onReport(error);
     this.open.set(activity, { error, sinceMs: this.open.get(activity)?.sinceMs ?? nowMs });
     if (nowMs - (this.loggedMs.get(error.message) ?? -Infinity) < REPEAT_EVERY_MS) return;
     for (const [message, atMs] of this.loggedMs)

@@ -1,4 +1,5 @@
 import { examples } from '../../help.ts';
+import { listenOption } from '../../monitoring/settings.ts';
 import type { AddCommand } from '../../shell.ts';
 import type { CompactFlags } from './run.ts';
 
@@ -8,6 +9,7 @@ export const addCompact: AddCommand = (parent, shell): void => {
     .description('Seal finished partitions, merge their files, and delete what is no longer needed')
     .option('--once', 'make one pass and exit')
     .option('--dry-run', 'say what one pass would do, and change nothing')
+    .option(...listenOption('compactor'))
     .addHelpText(
       'after',
       examples('weir compact', 'weir compact -p clicks --dry-run', 'weir compact --once --json'),

@@ -1,6 +1,8 @@
 import { compactOnce, type PassReport, runCompactor, type TableSettings } from '@weir/compactor';
 import { WeirError } from '@weir/errors';
 import { systemEnvironment } from '../../environment.ts';
+import { withMonitoring } from '../../monitoring/index.ts';
+import type { Monitoring } from '../../monitoring/monitoring.ts';
 import type { Shell } from '../../shell.ts';
 import { describePass } from './pass-text.ts';
 import { findTables, mayGainTables } from './tables.ts';
@@ -10,27 +12,46 @@ const MAX_ERRORS_SHOWN = 20;
 export interface CompactFlags {
   readonly once?: boolean;
   readonly dryRun?: boolean;
+  readonly listen?: string;
 }
 
-export async function compact(
+export function compact(shell: Shell, flags: CompactFlags, signal: AbortSignal): Promise<void> {
+  const isOneShot = flags.once === true || flags.dryRun === true;
+  return withMonitoring(shell, { service: 'compactor', listen: flags.listen, isOneShot }, (monitoring) =>
+    // What a dry run would do must not be counted as done.
+    maintain(shell, flags, signal, flags.dryRun ? undefined : monitoring),
+  );
+}
+
+async function maintain(
   shell: Shell,
   { once, dryRun = false }: CompactFlags,
   signal: AbortSignal,
+  monitoring: Monitoring | undefined,
 ): Promise<void> {
   const config = await shell.config();
   const env = systemEnvironment(config.storage, shell.logger);
   const { pipeline } = shell.options;
-  const find = (): Promise<TableSettings[]> => findTables(config, pipeline, env);
+  const observer =
+    monitoring &&
+    new (await import('../../monitoring/compactor/watch.ts')).CompactorWatch(monitoring.telemetry, env.clock);
+  const find = async (): Promise<TableSettings[]> => {
+    const found = await findTables(config, pipeline, env);
+    observer?.noteTables(found);
+    return found;
+  };
   const tables = await find();
+  if (observer) await monitoring.watch(observer);
   if (tables.length === 0) shell.logger.info('No topic has a table yet');
   if (!once && !dryRun) {
     return runCompactor(tables, env, {
       signal,
+      observer,
       findTables: mayGainTables(config, pipeline) ? find : undefined,
     });
   }
 
-  const reports = await compactOnce(tables, env, { signal, dryRun });
+  const reports = await compactOnce(tables, env, { signal, dryRun, observer });
   for (const { code, message, hint } of reports.flatMap(({ warnings }) => warnings)) {
     shell.logger.warn(message, { code, hint });
   }

@@ -1,4 +1,5 @@
 import { examples } from '../../help.ts';
+import { listenOption } from '../../monitoring/settings.ts';
 import type { AddCommand } from '../../shell.ts';
 import type { IngestOptions } from './run.ts';
 
@@ -10,6 +11,7 @@ export const addIngest: AddCommand = (parent, shell): void => {
     .option('--brokers <host:port,...>', 'with --topic and --table, stands in for a config file')
     .option('--topic <name>', 'the topic to read')
     .option('--table <location>', 'the table to write: s3://bucket/folder or a path')
+    .option(...listenOption('ingester'))
     .addHelpText(
       'after',
       examples(

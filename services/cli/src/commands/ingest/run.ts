@@ -5,6 +5,8 @@ import { usefulWorkerCount, WorkerPool } from '@weir/pipeline';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
 import { memoryLimitBytes } from '../../memory-limit.ts';
+import { withMonitoring } from '../../monitoring/index.ts';
+import type { Monitoring } from '../../monitoring/monitoring.ts';
 import { formatCount, formatDuration } from '../../output/index.ts';
 import type { Shell } from '../../shell.ts';
 import { topicPipelines } from '../../topic-pipelines.ts';
@@ -16,9 +18,24 @@ export interface IngestOptions {
   readonly brokers?: string;
   readonly topic?: string;
   readonly table?: string;
+  readonly listen?: string;
 }
 
-export async function ingest(shell: Shell, options: IngestOptions, signal: AbortSignal): Promise<void> {
+export function ingest(shell: Shell, options: IngestOptions, signal: AbortSignal): Promise<void> {
+  const request = {
+    service: 'ingester',
+    listen: options.listen,
+    isOneShot: options.untilCaughtUp === true,
+  } as const;
+  return withMonitoring(shell, request, (monitoring) => runIngester(shell, options, signal, monitoring));
+}
+
+async function runIngester(
+  shell: Shell,
+  options: IngestOptions,
+  signal: AbortSignal,
+  monitoring: Monitoring | undefined,
+): Promise<void> {
   const config = await configFor(shell, options);
   const pipelines = topicPipelines(config, shell.options.pipeline);
   const kafka = requireKafka(config);
@@ -32,17 +49,30 @@ export async function ingest(shell: Shell, options: IngestOptions, signal: Abort
     memory,
     connectKafka: () => connectKafka(kafka),
   };
-  const ingester = new Ingester(pipelines, env, {
-    sessionTimeoutMs: kafka.sessionTimeoutMs,
-    untilCaughtUp,
-    signal,
-  });
+  const observer =
+    monitoring &&
+    new (await import('../../monitoring/ingester/watch.ts')).IngesterWatch({
+      telemetry: monitoring.telemetry,
+      env,
+      memoryLimitBytes: plan.limitBytes,
+      statuses: () => ingester.statuses,
+    });
+  const ingester: Ingester = new Ingester(
+    pipelines,
+    { ...env, observer },
+    {
+      sessionTimeoutMs: kafka.sessionTimeoutMs,
+      untilCaughtUp,
+      signal,
+    },
+  );
 
   const startedMs = performance.now();
   const redraw = (): void =>
     shell.progress.update(progressText(ingester.progress, performance.now() - startedMs));
   const timer = shell.progress.isVisible ? setInterval(redraw, REDRAW_EVERY_MS) : undefined;
   try {
+    if (observer) await monitoring.watch(observer);
     await ingester.run();
   } finally {
     clearInterval(timer);

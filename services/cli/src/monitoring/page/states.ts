@@ -1,0 +1,47 @@
+/** How a state is shown, and what the states of all tables add up to. */
+import type { PipelineState } from '@weir/ingester';
+import type { Cause } from '../monitoring.ts';
+import { type Html, html } from './html.ts';
+
+/** Worst first. */
+const TONES = {
+  stalled: 'bad',
+  stopped: 'bad',
+  waiting: 'warn',
+  paused: 'warn',
+  starting: 'quiet',
+  running: 'good',
+} as const satisfies Record<PipelineState, string>;
+
+export interface Verdict {
+  readonly tone: (typeof TONES)[PipelineState];
+  readonly text: string;
+}
+
+interface Stated {
+  readonly state: PipelineState;
+}
+
+export function worstFirst<T extends Stated>(items: readonly T[]): T[] {
+  const order = Object.keys(TONES);
+  return items.toSorted((a, b) => order.indexOf(a.state) - order.indexOf(b.state));
+}
+
+export function verdictOf(items: readonly Stated[], noun: string): Verdict {
+  const state = worstFirst(items)[0]?.state;
+  if (state === undefined) return { tone: 'quiet', text: `No ${noun} yet` };
+  const count = items.filter((item) => item.state === state).length;
+  const share = count === items.length ? `All ${count}` : `${count} of ${items.length}`;
+  const subject = items.length === 1 ? `The ${noun} is` : `${share} ${noun}s ${count === 1 ? 'is' : 'are'}`;
+  return { tone: TONES[state], text: `${subject} ${state}` };
+}
+
+export function statePill(state: PipelineState): Html {
+  return html`<span class="pill ${TONES[state]}">${state}</span>`;
+}
+
+export function nameCell(name: string, location: string, cause: Cause | undefined): Html {
+  const why =
+    cause && html`<p class="why">${cause.message}${cause.hint && html`<small>${cause.hint}</small>`}</p>`;
+  return html`<div class="name"><b>${name}</b><code>${location}</code>${why}</div>`;
+}

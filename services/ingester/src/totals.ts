@@ -1,0 +1,49 @@
+/** What this process has done for one table since it started. */
+import type { WeirError } from '@weir/errors';
+import type { BatchReport } from './observer.ts';
+
+export class Totals {
+  rows: number = 0;
+  deadLetters: number = 0;
+  rowsWithIgnoredFields: number = 0;
+  inputBytes: number = 0;
+  outputBytes: number = 0;
+  files: number = 0;
+  commits: number = 0;
+  rebuilds: number = 0;
+  readonly deadLettersByCode: Record<string, number> = {};
+  readonly skipped: Record<'filter' | 'tombstone', number> = { filter: 0, tombstone: 0 };
+  readonly conflicts: Record<'lost_race' | 'superseded', number> = { lost_race: 0, superseded: 0 };
+  readonly retries: Record<'kafka' | 'store' | 'registry', number> = { kafka: 0, store: 0, registry: 0 };
+
+  get skippedRecords(): number {
+    return Object.values(this.skipped).reduce((sum, count) => sum + count);
+  }
+
+  get records(): number {
+    return this.rows + this.deadLetters + this.skippedRecords;
+  }
+
+  addBatch({ outcome, contents }: BatchReport): void {
+    if (outcome.kind === 'superseded') this.conflicts.superseded++;
+    if (outcome.kind !== 'committed' || contents === undefined) return;
+    const { counts } = contents;
+    this.commits++;
+    this.conflicts.lost_race += outcome.lostRaces;
+    this.rows += counts.rows;
+    this.deadLetters += counts.deadLetters;
+    this.rowsWithIgnoredFields += counts.rowsWithIgnoredFields;
+    this.skipped.filter += counts.filtered;
+    this.skipped.tombstone += counts.tombstones;
+    this.inputBytes += contents.inputBytes;
+    this.outputBytes += contents.outputBytes;
+    this.files += contents.files;
+    for (const [code, count] of Object.entries(counts.deadLettersByCode)) {
+      this.deadLettersByCode[code] = (this.deadLettersByCode[code] ?? 0) + count;
+    }
+  }
+
+  addRetry({ code }: WeirError): void {
+    this.retries[code.startsWith('kafka_') ? 'kafka' : code.includes('registry') ? 'registry' : 'store']++;
+  }
+}
