@@ -6,6 +6,7 @@ export const LAYERS: readonly string[] = [
   'services/ingester',
   'services/compactor',
   'libs/repair',
+  'libs/preview',
   'libs/pipeline',
   'libs/audit',
   'libs/ledger',

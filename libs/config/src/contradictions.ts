@@ -3,7 +3,6 @@
  * are reported together with mistakes of shape.
  */
 import { formatRules } from './format-rules.ts';
-import { formatRules } from './format-rules.ts';
 import { didYouMean, type Mistake, mistakeAt, quoteSetting } from './mistake.ts';
 import { resolveLocation } from './paths.ts';
 import type { Setting } from './setting.ts';

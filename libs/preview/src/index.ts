@@ -1,0 +1,4 @@
+export * from './check-pipeline.ts';
+export * from './detect-format.ts';
+export * from './preview-rows.ts';
+export * from './sample.ts';
