@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { WeirError } from '@weir/errors';
 import { Piscina } from 'piscina';
+import { BatchArenas } from './batch-arenas.ts';
 import type { BatchTask, EncodedBatch, Workers } from './encode-batch.ts';
 import type { WorkerReply } from './worker.ts';
 
@@ -17,8 +18,10 @@ export function usefulWorkerCount(): number {
 /** Threads start as they are needed, and all pipelines of a process share them. */
 export class WorkerPool implements Workers {
   private readonly pool: Piscina<BatchTask, WorkerReply>;
+  private readonly arenas: BatchArenas;
 
   constructor(readonly count: number) {
+    this.arenas = new BatchArenas(count);
     this.pool = new Piscina({
       filename: new URL('./worker.js', import.meta.url).href,
       minThreads: 0,
@@ -31,8 +34,8 @@ export class WorkerPool implements Workers {
   }
 
   async encodeBatch(task: BatchTask): Promise<EncodedBatch> {
-    const transferList = task.slices.map((slice) => slice.batches.buffer as ArrayBuffer);
-    const reply = await this.pool.run(task, { transferList });
+    const { slices, transferList, done } = this.arenas.ship(task.slices);
+    const reply = await this.pool.run({ ...task, slices }, { transferList }).finally(done);
     if ('batch' in reply) return reply.batch;
     const { kind, code, message, hint } = reply.error;
     throw new WeirError(kind, code, message, { hint });

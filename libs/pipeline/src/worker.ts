@@ -22,6 +22,8 @@ export default async function work(task: BatchTask): Promise<unknown> {
     const { kind, code, message, hint } = error;
     return { error: { kind, code, message, hint } } satisfies WorkerReply;
   } finally {
-    for (const slice of task.slices) releaseBuffer(slice.batches.buffer);
+    for (const { batches } of task.slices) {
+      if (batches.buffer instanceof ArrayBuffer) releaseBuffer(batches.buffer);
+    }
   }
 }

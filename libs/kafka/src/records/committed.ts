@@ -18,6 +18,7 @@ const ABORT_MARKER = 0;
 
 export interface FetchedBatches {
   readonly position: FetchPosition;
+  /** If it is the whole of its buffer, the slice may take that over. */
   readonly batches: Uint8Array;
   readonly aborted: readonly AbortedTransaction[];
   readonly lastStableOffset: bigint;
@@ -44,7 +45,7 @@ export function committedSlice(fetched: FetchedBatches): RecordSlice | undefined
     partition: position.partition,
     firstOffset: position.offset,
     lastOffset,
-    batches: copyBatches(batches, kept),
+    batches: inOwnBuffer(batches, kept),
     excluded,
     isCompressed: kept.some((header) => header.codec !== 0),
     recordCount: kept.reduce((sum, header) => sum + countWithin(header, position.offset, lastOffset), 0),
@@ -101,8 +102,10 @@ class AbortTracker {
 }
 
 /** A buffer of its own can move to a worker, and does not pin the whole response. */
-function copyBatches(batches: Uint8Array, kept: readonly BatchHeader[]): Uint8Array {
+function inOwnBuffer(batches: Uint8Array, kept: readonly BatchHeader[]): Uint8Array {
   const size = kept.reduce((sum, header) => sum + header.end - header.start, 0);
+  const isOwnAndAllKept = size > 0 && size === batches.buffer.byteLength;
+  if (isOwnAndAllKept) return new Uint8Array(batches.buffer);
   const copy = new Uint8Array(Buffer.allocUnsafeSlow(size).buffer, 0, size);
   let at = 0;
   for (const { start, end } of kept) {
