@@ -4,6 +4,7 @@ import { build, type BuildOptions as EsbuildOptions } from 'esbuild';
 import { dropUnusedModules } from './drop-unused-modules.ts';
 import { licenceNotices } from './notices.ts';
 import { publishFiles } from './publish.ts';
+import { requireExternals } from './require-externals.ts';
 
 /**
  * Plain JavaScript in many small files, which loads faster from a bundle. Every other dependency stays in
@@ -23,6 +24,9 @@ const BUNDLED = new Set([
   'yaml',
   'zod',
 ]);
+
+/** Not bundled, and loaded by every `weir ingest`. */
+const REQUIRED = ['@node-rs/crc32', 'piscina'];
 
 const COMMAND_ENTRY = 'services/cli/src/main.ts';
 const WORKER_ENTRY = 'libs/pipeline/src/worker.ts';
@@ -57,10 +61,11 @@ export async function buildPackage({ root, outdir, prune }: BuildOptions): Promi
     write: false,
     logLevel: 'warning',
   } satisfies EsbuildOptions;
+  const required = requireExternals(REQUIRED);
   // Built apart, or the worker would load all that shares a chunk with the code it needs.
   const results = await Promise.all([
-    build({ ...options, entryPoints: { worker: WORKER_ENTRY }, plugins: [dropUnusedModules] }),
-    build({ ...options, entryPoints: { weir: COMMAND_ENTRY }, splitting: true }),
+    build({ ...options, entryPoints: { worker: WORKER_ENTRY }, plugins: [required, dropUnusedModules] }),
+    build({ ...options, entryPoints: { weir: COMMAND_ENTRY }, splitting: true, plugins: [required] }),
   ]);
   const outputFiles = results.flatMap((result) => result.outputFiles);
   const inputs = results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
