@@ -3,6 +3,7 @@ import { WeirError } from '@weir/errors';
 import { Piscina } from 'piscina';
 import { BatchArenas } from './batch-arenas.ts';
 import type { BatchTask, EncodedBatch, Workers } from './encode-batch.ts';
+import { SchemasNeeded } from './rows/index.ts';
 import type { WorkerReply } from './worker.ts';
 
 /** Beyond this the main thread's fetching and uploading is the limit; add instances instead. */
@@ -37,6 +38,10 @@ export class WorkerPool implements Workers {
     const { slices, transferList, done } = this.arenas.ship(task.slices);
     const reply = await this.pool.run({ ...task, slices }, { transferList }).finally(done);
     if ('batch' in reply) return reply.batch;
+    if ('needed' in reply) {
+      for (const [i, slice] of task.slices.entries()) Object.assign(slice, { batches: reply.batches[i] });
+      throw new SchemasNeeded(reply.needed);
+    }
     const { kind, code, message, hint } = reply.error;
     throw new WeirError(kind, code, message, { hint });
   }

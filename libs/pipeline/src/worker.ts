@@ -4,10 +4,13 @@ import { type ErrorKind, WeirError } from '@weir/errors';
 import { loadCodecs } from '@weir/kafka';
 import { move, transferableSymbol, valueSymbol } from 'piscina';
 import { type BatchTask, type EncodedBatch, encodeBatch } from './encode-batch.ts';
+import { SchemasNeeded } from './rows/index.ts';
 
 /** A thrown error would lose its kind and hint on the way to the main thread. */
 export type WorkerReply =
   | { readonly batch: EncodedBatch }
+  /** The slices' bytes come back, for the next try. */
+  | { readonly needed: SchemasNeeded['ids']; readonly batches: readonly Uint8Array[] }
   | { readonly error: { kind: ErrorKind; code: string; message: string; hint: string | undefined } };
 
 export default async function work(task: BatchTask): Promise<unknown> {
@@ -18,6 +21,12 @@ export default async function work(task: BatchTask): Promise<unknown> {
     const buffers = [...files, ...(deadLetters ? [deadLetters] : [])].map((file) => file.bytes.buffer);
     return move({ [transferableSymbol]: buffers, [valueSymbol]: { batch } satisfies WorkerReply });
   } catch (error) {
+    if (error instanceof SchemasNeeded) {
+      // Copies, since the slices may lie in an arena that the next batch overwrites.
+      const batches = task.slices.map((slice) => new Uint8Array(slice.batches));
+      const reply: WorkerReply = { needed: error.ids, batches };
+      return move({ [transferableSymbol]: batches.map(({ buffer }) => buffer), [valueSymbol]: reply });
+    }
     if (!(error instanceof WeirError)) throw error;
     const { kind, code, message, hint } = error;
     return { error: { kind, code, message, hint } } satisfies WorkerReply;
