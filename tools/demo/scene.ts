@@ -13,6 +13,7 @@ import { PARTITIONS, shopEvents } from './events.ts';
 export const TOPIC = 'shop-events';
 export const TABLE = './lake/shop';
 const GROUP = 'weir-shop';
+const WEEK_MS = 7 * 24 * 60 * 60 * 1000;
 
 /** The demo's topic and folder, and what can be done to them. */
 export class Scene {
@@ -52,7 +53,7 @@ pipelines:
   }
 
   async setUp(): Promise<void> {
-    await createTopic(this.brokers, TOPIC, PARTITIONS);
+    await createTopic(this.brokers, TOPIC, PARTITIONS, { 'retention.ms': WEEK_MS });
     await writeFile(join(this.folder, 'weir.yaml'), this.config);
   }
 

@@ -71,6 +71,15 @@ describe('a table for each topic', () => {
     await holds('app.a', []);
   });
 
+  it('reads a topic whole that was made while no ingester ran', async () => {
+    const { world, create, holds } = worldOf({ 'app.a': [-1] });
+    await world.catchUp(fromLatest(TABLE_EACH));
+    create('app.b', [1]);
+    await world.catchUp(fromLatest(TABLE_EACH));
+    expect(await world.ids(`${LOCATION}/app.b`)).toEqual([1]);
+    await holds('app.a', []);
+  });
+
   it('feeds the others while one has stopped and another is stuck', async () => {
     const { world, send, holds } = worldOf({ 'app.bad': ['x'], 'app.stuck': [1], 'app.good': [1] });
     const put = (real, key, bytes) =>

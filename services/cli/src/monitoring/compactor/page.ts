@@ -74,7 +74,7 @@ function runs({ runs, nowMs }: CompactorView): Html {
   if (runs.length === 0) return empty('There has been nothing to do yet.');
   return table(
     ['When', 'Table', 'Chore'],
-    ['Files out', 'Files in', 'Took'],
+    ['Files removed', 'Added', 'Took'],
     runs
       .slice(0, RUNS_SHOWN)
       .map((run) => [

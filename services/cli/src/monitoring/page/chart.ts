@@ -5,7 +5,7 @@ import { type Html, html } from './html.ts';
 const WIDTH = 600;
 const HEIGHT = 100;
 /** Each has a round half, for the middle line. */
-const ROUND_FACTORS = [1, 2, 3, 4, 6, 8, 10];
+const ROUND_FACTORS = [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10];
 
 export interface Point {
   readonly atMs: number;
@@ -16,7 +16,7 @@ export function chart(points: readonly Point[], colour: 'first' | 'second', labe
   if (points.length < 2) return html`<p class="empty chart-space">Collecting the first samples.</p>`;
   const startMs = points[0]!.atMs;
   const spanMs = Math.max(1000, points.at(-1)!.atMs - startMs);
-  const top = roundAbove(Math.max(2, ...points.map(({ value }) => value)));
+  const top = roundAbove(Math.max(4, ...points.map(({ value }) => value)));
   const line = points
     .map(({ atMs, value }) => [((atMs - startMs) / spanMs) * WIDTH, (1 - value / top) * HEIGHT])
     .map((pair) => pair.map((each) => each.toFixed(1)).join(','))

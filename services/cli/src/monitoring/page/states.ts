@@ -32,8 +32,8 @@ export function verdictOf(items: readonly Stated[], noun: string): Verdict {
   if (state === undefined) return { tone: 'quiet', text: `No ${noun} yet` };
   const count = items.filter((item) => item.state === state).length;
   const share = count === items.length ? `All ${count}` : `${count} of ${items.length}`;
-  const subject = items.length === 1 ? `The ${noun} is` : `${share} ${noun}s ${count === 1 ? 'is' : 'are'}`;
-  return { tone: TONES[state], text: `${subject} ${state}` };
+  const text = items.length === 1 ? state[0]!.toUpperCase() + state.slice(1) : `${share} ${noun}s ${state}`;
+  return { tone: TONES[state], text };
 }
 
 export function statePill(state: PipelineState): Html {
