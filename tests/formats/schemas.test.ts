@@ -1,0 +1,223 @@
+import { writeFileSync } from 'node:fs';
+import { retryTransient, systemClock, systemRandom } from '@weir/clock';
+import { formatColumnType } from '@weir/columns';
+import { parseConfig } from '@weir/config';
+import { newTableFields, planRows, withSchemas } from '@weir/pipeline';
+import { RegistryClient } from '@weir/registry';
+import avsc from 'avsc';
+import { afterEach, beforeEach, expect, it } from 'vitest';
+import { run, TestRecord, tableOf } from '../../libs/pipeline/test/rows/harness.ts';
+import { StandInRegistry } from '../../tools/stack/registry.ts';
+import { tempFolder } from '../support/index.ts';
+
+let registry: StandInRegistry;
+beforeEach(async () => {
+  registry = await StandInRegistry.start();
+});
+afterEach(() => registry.stop());
+
+/** Shapes batch after batch for one table, which takes on each batch's new columns. */
+function feeder(source, { filter, credentials, fields, ...table } = {}) {
+  const pipelines = [
+    { name: 'p', source: { topic: 't', ...source }, table: { location: '/lake/t', ...table }, filter },
+  ];
+  const schemaRegistry = { url: registry.url, ...credentials };
+  const [config] = parseConfig(
+    JSON.stringify({ kafka: { brokers: 'localhost:9092' }, schemaRegistry, pipelines }),
+  ).pipelines;
+  const policy = { retries: 1, minWaitMs: 0, maxWaitMs: 0 };
+  const access = {
+    config,
+    env: {
+      openRegistry: (settings) => new RegistryClient(settings, registry.outage === 'no answer' ? 20 : 60_000),
+    },
+    retry: (request) => retryTransient({ policy, clock: systemClock, random: systemRandom }, request),
+  };
+  let current = fields ?? newTableFields(config);
+  return async (...records) => {
+    const result = await withSchemas(access, planRows(config, tableOf(current)), (plan) =>
+      run(plan, records),
+    );
+    current = result.fields;
+    const own = result.fields.filter(({ name }) => !name.startsWith('_'));
+    const types = Object.fromEntries(own.map(({ name, type }) => [name, formatColumnType(type)]));
+    return { ...result, types, codes: result.dead.map((letter) => letter.error_code) };
+  };
+}
+
+const framed = (id, body = Buffer.of()) =>
+  Buffer.concat([Buffer.of(0, id >> 24, id >> 16, id >> 8, id), body]);
+
+function avro(types, value) {
+  const schema = {
+    type: 'record',
+    name: 'R',
+    fields: Object.entries(types).map(([name, type]) => ({ name, type })),
+  };
+  const { id } = registry.register('t-value', { schema: JSON.stringify(schema) });
+  return framed(id, avsc.Type.forSchema(schema).toBuffer(value));
+}
+
+it.each([
+  [[503, '<html>Busy</html>'], 'transient'],
+  [[404, '<html>No such site</html>'], 'transient'],
+  [[200, '<html>Sign in</html>'], 'transient'],
+  ['no answer', 'transient'],
+  [[404, { error_code: 404 }], 'stop'],
+  [[403, {}], 'stop'],
+])('makes no dead letter of the answer %j, and does not remember it', async (outage, kind) => {
+  const feed = feeder({ format: 'avro' });
+  const message = avro({ n: 'int' }, { n: 1 });
+  registry.outage = outage;
+  await expect(feed(message)).rejects.toMatchObject({ kind });
+  registry.outage = undefined;
+  expect(await feed(message)).toMatchObject({ rows: [{ n: 1 }], codes: [] });
+  registry.outage = outage;
+  expect(await feed(message)).toMatchObject({ rows: [{ n: 1 }] });
+});
+
+it('signs in to the registry', async () => {
+  registry.credentials = 'weir:secret';
+  const feed = (password) =>
+    feeder({ format: 'avro' }, { credentials: { username: 'weir', password } })(avro({ n: 'int' }, { n: 1 }));
+  await expect(feed('wrong')).rejects.toMatchObject({ code: 'registry_refused' });
+  expect((await feed('secret')).rows).toHaveLength(1);
+});
+
+it('bounds the requests that garbage causes, and still finds the real schema', async () => {
+  const garbage = Array.from({ length: 5000 }, (_, i) => framed(1000 + i));
+  const { rows, counts } = await feeder({ format: 'avro' })(
+    ...garbage,
+    '{"n":1}',
+    avro({ n: 'int' }, { n: 1 }),
+  );
+  expect(rows).toMatchObject([{ n: 1 }]);
+  expect(counts.deadLettersByCode).toEqual({ unknown_schema: 5000, no_schema_id: 1 });
+  expect(registry.reads).toHaveLength(101);
+});
+
+it("adds a new version's required and nested fields as nullable, with their data", async () => {
+  const feed = feeder({ format: 'avro' });
+  const device = (...names) => ({
+    type: 'record',
+    name: 'D',
+    fields: names.map((name) => ({ name, type: 'int' })),
+  });
+  const old = avro({ device: device('a') }, { device: { a: 1 } });
+  await feed(old);
+  const result = await feed(
+    old,
+    avro({ n: 'long', device: device('b', 'a') }, { n: 5, device: { a: 2, b: 3 } }),
+  );
+  expect(result.schemaChange).toBeDefined();
+  expect(result.rows).toMatchObject([
+    { device: { a: 1, b: null }, n: null },
+    { device: { a: 2, b: 3 }, n: 5, _rescued: null },
+  ]);
+  expect((await feed(old)).schemaChange).toBeUndefined();
+});
+
+it('stops at an incompatible schema, and goes on with the columns that the hint gives', async () => {
+  const feed = feeder({ format: 'avro' });
+  const { fields } = await feed(avro({ n: 'long' }, { n: 1 }));
+  const changed = avro({ n: 'string' }, { n: 'x' });
+  expect((await feed(changed.subarray(0, -1))).codes).toEqual(['invalid_encoding']);
+  const filtered = await feeder({ format: 'avro' }, { fields, filter: "n <> 'x'" })(changed);
+  expect(filtered.counts.filtered).toBe(1);
+  const error = await feed(changed).catch((thrown) => thrown);
+  expect(error).toMatchObject({ kind: 'stop', code: 'incompatible_schema' });
+  const advice = [...error.hint.matchAll(/`(\w+): \{type: "(.*?)", from: "(.*?)"\}`/g)];
+  const columns = Object.fromEntries(advice.map(([, name, type, from]) => [name, { type, from }]));
+  const mended = await feeder({ format: 'avro' }, { fields, columns, unknownFields: 'add' })(
+    changed,
+    avro({ n: 'long' }, { n: 2 }),
+  );
+  expect(mended.rows).toMatchObject([
+    { n: null, n_v2: 'x' },
+    { n: 2, n_v2: '2' },
+  ]);
+});
+
+it('keeps a fraction in an inferred bigint as a dead letter, until a new column takes it', async () => {
+  const feed = feeder({});
+  const { fields } = await feed({ price: 10 });
+  expect((await feed({ price: 10.5 })).codes).toEqual(['type_mismatch']);
+  const columns = { price_v2: { type: 'double', from: 'price' }, price: { type: 'bigint', from: 'NULL' } };
+  expect((await feeder({}, { fields, columns, unknownFields: 'add' })({ price: 10.5 })).rows).toMatchObject([
+    { price: null, price_v2: 10.5 },
+  ]);
+});
+
+it('decodes keys by their own schema, and takes a plain key as text', async () => {
+  const columns = { id: { type: 'int', from: '$key.id' }, key: { type: 'string', from: '$key' } };
+  const value = avro({ n: 'int' }, { n: 1 });
+  const keys = [avro({ id: 'int' }, { id: 7 }), '{"id":8}', null];
+  const { rows } = await feeder(
+    { format: 'avro' },
+    { columns },
+  )(...keys.map((key) => new TestRecord(value, { key })));
+  expect(rows).toMatchObject([
+    { id: 7, key: '{"id":7}', _rescued: '{"n":1}' },
+    { id: 8, key: '{"id":8}' },
+    { id: null, key: null },
+  ]);
+});
+
+it('reads messages with no id by a schema file and its imports', async () => {
+  const folder = tempFolder();
+  writeFileSync(
+    `${folder}/a.proto`,
+    '\ufeffsyntax = "proto3";\r\nimport "b.proto"; message A {} message Order { B b = 1; }',
+  );
+  writeFileSync(`${folder}/b.proto`, 'syntax = "proto3"; message B { int32 n = 1; }');
+  const source = { format: 'protobuf', schemaFile: `${folder}/a.proto` };
+  expect(() => feeder(source)).toThrow(/set messageName to one of: A, Order/);
+  const { rows } = await feeder({ ...source, messageName: 'Order' })(Buffer.of(10, 2, 8, 4), Buffer.of());
+  expect(rows).toMatchObject([{ b: { n: 4 } }, { b: null }]);
+});
+
+it('reads Connect envelopes with their logical types, and no cut or changed byte loses a record', async () => {
+  const fields = [
+    { field: 'id', type: 'int64' },
+    { field: 'at', type: 'int64', name: 'org.apache.kafka.connect.data.Timestamp' },
+    { field: 'day', type: 'int32', name: 'io.debezium.time.Date' },
+    {
+      field: 'sum',
+      type: 'bytes',
+      name: 'org.apache.kafka.connect.data.Decimal',
+      parameters: { scale: '2' },
+    },
+    { field: 'm', type: 'map', keys: { type: 'int8' }, values: { type: 'string' } },
+  ];
+  const payload = '{"id":9007199254740993,"at":1500,"day":1,"sum":"+x4=","m":[[1,"a"]]}';
+  const message = `{"schema":${JSON.stringify({ type: 'struct', fields })},"payload":${payload}}`;
+  const feed = feeder({ envelope: 'connect' });
+  expect(await feed(message, payload)).toMatchObject({
+    rows: [
+      {
+        id: '9007199254740993',
+        at: '1970-01-01T00:00:01.500Z',
+        day: '1970-01-02',
+        sum: -12.5,
+        m: [{ key: 1, value: 'a' }],
+      },
+    ],
+    types: { sum: 'decimal(38,2)' },
+    codes: ['invalid_encoding'],
+  });
+  const damaged = [...message].flatMap((_, at) => [
+    message.slice(0, at),
+    `${message.slice(0, at)}[${message.slice(at + 1)}`,
+  ]);
+  const { counts } = await feeder({ envelope: 'connect' }, { columns: { id: 'bigint' } })(...damaged);
+  expect(counts.deadLetters).toBeGreaterThan(message.length);
+  expect(counts.rows + counts.deadLetters).toBe(damaged.length);
+});
+
+it('keeps raw messages as bytes, or as text', async () => {
+  expect((await feeder({ format: 'raw' })(Buffer.of(0, 255))).rows).toMatchObject([
+    { value: 'AP8=', _rescued: null },
+  ]);
+  const asText = await feeder({ format: 'raw' }, { columns: { value: 'string' } })('é', Buffer.of(255));
+  expect(asText).toMatchObject({ rows: [{ value: 'é' }], codes: ['invalid_utf8'] });
+});
