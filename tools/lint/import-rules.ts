@@ -7,10 +7,12 @@ export const LAYERS: readonly string[] = [
   'services/compactor',
   'libs/repair',
   'libs/preview',
+  'libs/loads',
   'libs/pipeline',
   'libs/audit',
   'libs/ledger',
   'libs/writes',
+  'libs/iceberg',
   'libs/delta',
   'libs/kafka',
   'libs/registry',
@@ -25,7 +27,7 @@ export const LAYERS: readonly string[] = [
 ];
 
 /** Projects that stay ignorant of Kafka although it is below them. */
-const WITHOUT_KAFKA = new Set(['services/compactor', 'libs/writes', 'libs/delta']);
+const WITHOUT_KAFKA = new Set(['services/compactor', 'libs/writes', 'libs/iceberg', 'libs/delta']);
 
 const COMMENT_LINE = /^[ \t]*(\/\/|\/\*|\*).*$/gm;
 const STATEMENT = /^(?:import|export)\b[\w\s{},*$]*?\bfrom\s*['"]([^'"]+)|^import\s*['"]([^'"]+)/gm;

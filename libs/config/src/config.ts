@@ -2,6 +2,7 @@
  * The config as the rest of Weir sees it: defaults applied, units in names, paths absolute. Values are
  * plain data, so they can be sent to a worker. `undefined` always means "not stated".
  */
+import type { IcebergConfig } from './iceberg-settings.ts';
 
 /** A column type or an expression, for a parser above this lib. `origin` reads like `weir.yaml:12`. */
 export interface SourceText {
@@ -197,14 +198,6 @@ export interface CompactionConfig {
 
 export interface VacuumConfig {
   readonly everyMs: number;
-}
-
-export interface IcebergConfig {
-  readonly catalog:
-    | { readonly uri: string; readonly warehouse: string | undefined; readonly token: string | undefined }
-    | undefined;
-  /** `namespace.name` in the catalog. */
-  readonly table: string | undefined;
 }
 
 export type Environment = Readonly<Record<string, string | undefined>>;

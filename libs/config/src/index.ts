@@ -1,4 +1,5 @@
 export type * from './config.ts';
+export type * from './iceberg-settings.ts';
 export * from './load.ts';
 export { editorSchema } from './schema.ts';
 export * from './select.ts';

@@ -3,7 +3,6 @@ import { WeirError } from '@weir/errors';
 import type { Environment, WeirConfig } from './config.ts';
 import { contradictions } from './contradictions.ts';
 import { configError } from './mistake.ts';
-import { NOT_YET_SUPPORTED, type Restriction, unsupportedSettings } from './not-yet-supported.ts';
 import { type Provenance, resolveConfig } from './resolve.ts';
 import { fileSchema } from './schema.ts';
 import { shapeMistakes } from './shape-mistakes.ts';
@@ -23,13 +22,12 @@ export interface ParseOptions {
   /** Names the text in messages; relative paths start in its folder. */
   readonly path?: string;
   readonly env?: Environment;
-  readonly restrictions?: readonly Restriction[];
 }
 
 export function parseConfig(text: string, options: ParseOptions = {}): WeirConfig {
-  const { path = 'weir.yaml', env = {}, restrictions = NOT_YET_SUPPORTED } = options;
+  const { path = 'weir.yaml', env = {} } = options;
   const originOf = (line: number): string => `${path}:${line}`;
-  return interpret(text, env, restrictions, {
+  return interpret(text, env, {
     name: path,
     file: resolve(path),
     folder: dirname(resolve(path)),
@@ -62,15 +60,10 @@ export function configFromFlags(flags: PipelineFlags): WeirConfig {
     pipelines: [{name: default, source: {topic: ${literal(flags.topic)}},
     table: {location: ${literal(flags.table)}}}]}`;
   const originOf = (line: number): string => ['--brokers', '--topic', '--table'][line - 1]!;
-  return interpret(text, {}, NOT_YET_SUPPORTED, { name: 'the command line', folder: resolve(), originOf });
+  return interpret(text, {}, { name: 'the command line', folder: resolve(), originOf });
 }
 
-function interpret(
-  text: string,
-  env: Environment,
-  restrictions: readonly Restriction[],
-  from: Provenance,
-): WeirConfig {
+function interpret(text: string, env: Environment, from: Provenance): WeirConfig {
   const { root, mistakes, unreadable } = readSettings(text, { env, folder: from.folder });
   if (!root) throw configError(mistakes, from.originOf);
   if (!root.isStated) throw configError([{ line: 1, message: 'the file is empty' }], from.originOf);
@@ -79,7 +72,6 @@ function interpret(
     ...mistakes,
     ...shapeMistakes(result.error?.issues ?? [], root, unreadable),
     ...contradictions(root, from.folder),
-    ...unsupportedSettings(root, restrictions),
   ];
   if (!result.success || all.length > 0) throw configError(all, from.originOf);
   return resolveConfig(result.data, root, from);

@@ -1,6 +1,5 @@
 /** Turns settings that have passed every check into the config that the other libs use. */
 import type {
-  IcebergConfig,
   KafkaConfig,
   LogStoreConfig,
   PipelineConfig,
@@ -12,6 +11,7 @@ import type {
   WeirConfig,
 } from './config.ts';
 import { defaultGroupId } from './contradictions.ts';
+import { resolveIceberg } from './iceberg-settings.ts';
 import { resolveLocation, resolvePath } from './paths.ts';
 import type { FileSettings } from './schema.ts';
 import type { Setting } from './setting.ts';
@@ -181,15 +181,6 @@ function resolveTable(table: PipelineSettings['table'], setting: Setting, from: 
     maxColumns: table.maxColumns,
     properties: Object.fromEntries(table.properties ?? []),
     compression: table.compression,
-  };
-}
-
-function resolveIceberg(iceberg: PipelineSettings['iceberg']): IcebergConfig | false {
-  if (!iceberg) return false;
-  const { catalog, table } = iceberg === true ? {} : iceberg;
-  return {
-    catalog: catalog && { uri: catalog.uri, warehouse: catalog.warehouse, token: catalog.token },
-    table,
   };
 }
 

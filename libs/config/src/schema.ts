@@ -1,6 +1,7 @@
 /** The shape of weir.yaml, with its defaults. Rules that span several settings are in contradictions.ts. */
 import * as z from 'zod';
 import type { StartFrom } from './config.ts';
+import { icebergSetting } from './iceberg-settings.ts';
 import { resolveLocation } from './paths.ts';
 import {
   choice,
@@ -17,9 +18,8 @@ import {
   toEditorSchema,
   value,
 } from './schema-parts.ts';
+import { credential, httpUrl, region, SENSITIVE, unlessItThrows, url } from './service-parts.ts';
 import { parseBoolean, parseTimeMs } from './units.ts';
-
-const SENSITIVE = { isSensitive: true };
 
 function parseBrokers(list: string): string[] | undefined {
   const brokers = list.split(',').flatMap((broker) => broker.trim() || []);
@@ -36,25 +36,6 @@ function parseStartFrom(input: string): StartFrom | undefined {
   return timeMs === undefined ? undefined : { timeMs };
 }
 
-function unlessItThrows(check: (input: string) => unknown): (input: string) => string | undefined {
-  return (input: string): string | undefined => {
-    try {
-      return check(input) ? input : undefined;
-    } catch {
-      return undefined;
-    }
-  };
-}
-
-function url(...schemes: string[]): z.ZodType<string, string> {
-  const starts = schemes.map((scheme) => `${scheme}://`);
-  const isValid = (input: string): boolean => starts.some((start) => new URL(input).href.startsWith(start));
-  return value(`a URL that starts with ${starts.join(' or ')}`, unlessItThrows(isValid), SENSITIVE);
-}
-
-const httpUrl = url('http', 'https');
-const credential = text('text that is not empty', SENSITIVE);
-const region = text('a region, like us-east-1');
 const pemFile = matching('the path of a PEM file, not its contents', /^(?!.*-----BEGIN).+$/, SENSITIVE);
 const columnName = text('a column name');
 const columnNames = oneOrMany(columnName, 'a list of column names');
@@ -179,15 +160,6 @@ const compaction = section({
   zOrderBy: columnNames.prefault([]),
 });
 
-const iceberg = section({
-  catalog: section({
-    uri: httpUrl,
-    warehouse: text('the name or location of a warehouse').optional(),
-    token: credential.optional(),
-  }).optional(),
-  table: matching('namespace.name', /^[^.]+(\.[^.]+)+$/).optional(),
-});
-
 const pipeline = section({
   name: matching(
     'a DNS label: up to 63 lower-case letters, digits and inner hyphens',
@@ -221,11 +193,7 @@ const pipeline = section({
       error: 'false, or a map of settings',
     })
     .optional(),
-  iceberg: z
-    .union([flag('true, false, or a map of catalog and table'), iceberg], {
-      error: 'true, false, or a map of catalog and table',
-    })
-    .optional(),
+  iceberg: icebergSetting.optional(),
 });
 
 const file = section({

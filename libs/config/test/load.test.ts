@@ -81,7 +81,7 @@ pipelines:
     vacuum: {}
     iceberg: {catalog: {uri: "http://catalog", token: t}, table: ns.a}
   - {name: b, table: {location: "file:///lake/b"}, vacuum: false}`;
-    expect(parseConfig(text, { path: '/etc/weir/w.yaml', restrictions: [] })).toMatchObject({
+    expect(parseConfig(text, { path: '/etc/weir/w.yaml' })).toMatchObject({
       kafka: {
         brokers: ['a:1', 'b:2', '[::1]:3'],
         ssl: { caFile: '/etc/weir/ca.pem', certFile: '/c.pem', keyFile: '/etc/k.pem' },

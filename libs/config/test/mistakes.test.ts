@@ -2,11 +2,10 @@ import { WeirError } from '@weir/errors';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parseConfig } from '../src/index.ts';
-import { NOT_YET_SUPPORTED } from '../src/not-yet-supported.ts';
 
 function messageFor(text, options = {}) {
   try {
-    parseConfig(text, { restrictions: [], ...options });
+    parseConfig(text, options);
   } catch (error) {
     expect(error).toBeInstanceOf(WeirError);
     expect(error.kind).toBe('usage');
@@ -91,24 +90,9 @@ describe('settings that contradict each other are refused', () => {
 });
 
 it('reports mistakes of every kind together, in the order of the file', () => {
-  const text = inPipeline('write: {key: id}\nflsh: {}\niceberg: true\nfilter: ${F}\nonBadRecord: skip');
-  const message = messageFor(text, { restrictions: [{ path: 'pipelines.iceberg' }] });
+  const text = inPipeline('write: {key: id}\nflsh: {}\niceberg: maybe\nfilter: ${F}\nonBadRecord: skip');
+  const message = messageFor(text);
   expect(message.match(/(?<=weir.yaml:)\d+/g)).toEqual(['5', '6', '7', '8', '9']);
-});
-
-it('refuses what this version cannot honour, unless it is switched off', () => {
-  const restrictions = [{ path: 'pipelines.iceberg' }, { path: 'pipelines.source.format', values: /^avro$/ }];
-  expect(messageFor(inPipeline('source: {format: avro}'), { restrictions })).toBe(
-    'weir.yaml:5: pipelines[0].source.format: avro is not supported by this version of Weir',
-  );
-  expect(messageFor(inPipeline('iceberg: false\nsource: {format: json}'), { restrictions })).toBe('accepted');
-});
-
-it.each(NOT_YET_SUPPORTED)('restricts $path, a setting that exists', ({ path }) => {
-  const nested = path
-    .split('.')
-    .reduceRight((inner, key) => ({ [key]: key === 'pipelines' ? [inner] : inner }), 'x');
-  expect(messageFor(JSON.stringify(nested))).not.toContain('unknown setting');
 });
 
 it.each([
