@@ -16,6 +16,7 @@ export * from './text/text-appender.ts';
 export * from './text/time-zone.ts';
 export * from './type-names.ts';
 export * from './values.ts';
+export { findExtremes } from './writing/extremes.ts';
 export * from './writing/file-encoder.ts';
 export * from './writing/file-layout.ts';
 export * from './writing/join-files.ts';

@@ -53,6 +53,14 @@ export interface RemoveFile extends FileAction {
   readonly size?: number | undefined;
 }
 
+/** Rows of the change data feed. It belongs to its commit alone: no snapshot or checkpoint holds it. */
+export interface ChangeFile {
+  readonly path: string;
+  readonly partitionValues: PartitionValues;
+  readonly size: number;
+  readonly dataChange: false;
+}
+
 export interface Txn {
   readonly appId: string;
   readonly version: bigint;
@@ -77,6 +85,8 @@ export interface Action {
   readonly domainMetadata?: DomainMetadata | undefined;
   readonly add?: AddFile | undefined;
   readonly remove?: RemoveFile | undefined;
+  /** Written, and never read back. */
+  readonly cdc?: ChangeFile | undefined;
   readonly sidecar?: { readonly path: string; readonly sizeInBytes: number } | undefined;
 }
 

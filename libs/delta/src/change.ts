@@ -1,4 +1,4 @@
-import type { AddFile, Metadata, PartitionValues, Protocol, RemoveFile } from './actions.ts';
+import type { AddFile, ChangeFile, Metadata, PartitionValues, Protocol, RemoveFile } from './actions.ts';
 import type { Snapshot } from './snapshot.ts';
 
 /** The table data that a change was computed from. A change without one is blind. */
@@ -25,6 +25,8 @@ export interface Change {
   readonly metadata?: Metadata | undefined;
   readonly adds?: readonly AddFile[];
   readonly removes?: readonly RemoveFile[];
+  /** If there are any, readers of the change data feed take them for all that the commit changed. */
+  readonly changeFiles?: readonly ChangeFile[];
   /** `txn` values to write. */
   readonly txns?: ReadonlyMap<string, bigint>;
   /** `txn` values that the version before ours must hold; undefined means that there is no such `txn`. */
@@ -36,6 +38,8 @@ export interface Change {
   readonly enforcesRowRules?: boolean | undefined;
   /** No row of a removed file is copied into an added one, so a change data feed needs no files of its own. */
   readonly replacesWholeFiles?: boolean | undefined;
+  /** Rows that were copied into added files have their ids in the hidden columns. */
+  readonly copiesRowIds?: boolean | undefined;
   /** `metadata` moves the table to this process's log store. Every other writer must have been stopped. */
   readonly switchesLogStore?: boolean | undefined;
 }

@@ -1,103 +1,177 @@
-/** Takes encoded records into the table: files first, then one commit that holds them and their claim. */
-import { type AddFile, type Change, fileLayout, type Snapshot } from '@weir/delta';
+/** Takes uploaded records into the table, appended or merged, in one commit that holds them and their claim. */
+import assert from 'node:assert';
+import { type AddFile, type Change, parseSchema, type Snapshot } from '@weir/delta';
 import { type LedgerChange, takeSlot } from '@weir/ledger';
-import { GENERATION, generationOf, uploadDataFiles } from '@weir/writes';
+import { GENERATION, generationOf, Merge, type MergeCounts } from '@weir/writes';
+import { isMissingFile } from './dead-letter-files.ts';
 import { hasSameDefinition, type PipelineTable } from './pipeline-table.ts';
-import type { EncodedRecords } from './rows/index.ts';
+import type { RecordCounts, SchemaChange, TableSchema } from './rows/index.ts';
+import { type UploadedRecords, uploadAgain } from './upload-records.ts';
 
-export interface RecordsToCommit {
-  readonly batchId: string;
-  readonly records: EncodedRecords;
-  /** The version whose plan shaped the records. */
-  readonly shapedFor: Snapshot;
-}
-
-export interface UploadedRecords extends RecordsToCommit {
-  readonly generation: bigint | undefined;
-  readonly adds: readonly AddFile[];
-  readonly outboxFileId: bigint | undefined;
-}
+/** What a commit does to the rows that are there already. */
+export type Replacement = Omit<Change, 'operation' | 'parameters' | 'notes' | 'protocol' | 'metadata'>;
 
 /** What makes a set of records exactly-once: the `txn` entries that only one commit of them can swap. */
 export interface RecordsClaim extends Pick<Change, 'operation' | 'parameters' | 'notes'> {
   readonly outboxSlot: string;
   /** Undefined if the table has moved so that these records must not be added. */
   ledgerFor(snapshot: Snapshot): LedgerChange | undefined;
+  /**
+   * For an overwrite: the whole change, with `adds` among its own. It is asked again for each attempt.
+   * `definition` has any columns that the commit adds.
+   */
+  replaces?(snapshot: Snapshot, adds: readonly AddFile[], definition: TableSchema): Promise<Replacement>;
 }
 
-export type RecordsOutcome =
-  | { readonly kind: 'committed'; readonly version: number; readonly lostRaces: number }
-  /** The table says where things stand; it may even hold these very records. */
-  | { readonly kind: 'superseded' };
-
-export async function uploadRecords(
-  table: PipelineTable,
-  toCommit: RecordsToCommit,
-): Promise<UploadedRecords> {
-  const { batchId, records, shapedFor } = toCommit;
-  const naming = { generation: generationOf(table.snapshot ?? shapedFor), nowMs: table.env.clock.nowMs() };
-  const { partitionColumns } = fileLayout(shapedFor.metadata);
-  const upload = { ...naming, batchId, partitionColumns, dataChange: true, retry: table.retry };
-  const [adds, outboxFileId] = await Promise.all([
-    uploadDataFiles(table.delta.store, records.files, upload),
-    records.deadLetters && table.outbox.stage(records.deadLetters.bytes, naming),
-  ]);
-  return { ...toCommit, generation: naming.generation, adds, outboxFileId };
+export interface CommittedRecords {
+  readonly kind: 'committed';
+  readonly version: number;
+  /** How often another writer's commit came first. */
+  readonly lostRaces: number;
+  /** How often such a commit changed what a merge had to do. */
+  readonly recomputes: number;
+  /** Over all pieces. `rows` are those that were written. */
+  readonly counts: RecordCounts;
+  /** What became of keyed records. */
+  readonly merged: MergeCounts | undefined;
 }
 
-/** Each further turn of the loop follows another writer's commit, so some writer always progresses. */
-export async function commitRecords(
+/** After `superseded` the table says where things stand; it may even hold these very records. */
+export type RecordsOutcome = CommittedRecords | { readonly kind: 'superseded' };
+
+/** Later pieces hold later records. All are shaped for one version, and at most one has dead letters. */
+export function commitRecords(
   table: PipelineTable,
-  first: UploadedRecords,
+  pieces: UploadedRecords | readonly UploadedRecords[],
   claim: RecordsClaim,
 ): Promise<RecordsOutcome> {
-  for (let uploaded = first; ; ) {
-    const { snapshot } = await table.state();
+  return new RecordsCommit(table, [pieces].flat(), claim).run();
+}
+
+class RecordsCommit {
+  private readonly definition: TableSchema;
+  private readonly schemaChange: SchemaChange | undefined;
+  private readonly merge: Merge | undefined;
+  private conflicts = 0;
+
+  constructor(
+    private readonly table: PipelineTable,
+    private readonly pieces: UploadedRecords[],
+    private readonly claim: RecordsClaim,
+  ) {
+    assert(pieces.filter(({ records }) => records.deadLetters).length <= 1, 'a slot holds one staged file');
+    const { shapedFor } = pieces[0]!;
+    this.schemaChange = pieces.findLast(({ records }) => records.schemaChange)?.records.schemaChange;
+    const { protocol = shapedFor.protocol, metadata } = this.schemaChange ?? shapedFor;
+    const fields = this.schemaChange ? parseSchema(metadata.schemaString) : shapedFor.fields;
+    this.definition = { protocol, metadata, fields };
+    const changes = this.keyedPieces.map(({ records }) => records.changes!);
+    if (changes.length === 0) return;
+    assert(!claim.replaces, 'an overwrite has no keys');
+    this.merge = new Merge(table.mergeContext, this.definition, changes);
+  }
+
+  /** Each further turn of the loop follows another writer's commit, so some writer always progresses. */
+  async run(): Promise<RecordsOutcome> {
+    const { table } = this;
+    // A merge that is planned on an old version is likely to be planned twice.
+    if (this.merge) await table.refresh();
+    for (;;) {
+      const { snapshot } = await table.stateOrDraft();
+      try {
+        const outcome = await this.attempt(snapshot);
+        if (outcome) return outcome;
+      } catch (error) {
+        // Another writer may have replaced a file that we read, and a VACUUM deleted it.
+        if (!isMissingFile(error) || (await table.refresh())?.version === snapshot.version) throw error;
+      }
+    }
+  }
+
+  private get keyedPieces(): UploadedRecords[] {
+    return this.pieces.filter(({ records }) => records.changes?.kinds.length);
+  }
+
+  private async attempt(snapshot: Snapshot): Promise<RecordsOutcome | undefined> {
+    const { table, pieces, claim, merge } = this;
     const ledger = claim.ledgerFor(snapshot);
-    if (ledger === undefined || !hasSameDefinition(uploaded.shapedFor, snapshot))
+    if (ledger === undefined || !pieces.every(({ shapedFor }) => hasSameDefinition(shapedFor, snapshot)))
       return { kind: 'superseded' };
 
-    if (uploaded.adds.length > 0 || uploaded.outboxFileId !== undefined) {
-      if (uploaded.generation !== generationOf(snapshot)) {
-        // A VACUUM has started since the upload, and may be deleting those names.
-        uploaded = await uploadRecords(table, uploaded);
-        continue;
-      }
-      ledger.expects.set(GENERATION, uploaded.generation);
+    const generation = generationOf(snapshot);
+    const outdated = pieces.findIndex((piece) => hasFiles(piece) && piece.generation !== generation);
+    if (outdated >= 0) {
+      const uploaded = await uploadAgain(table, pieces[outdated]!);
+      if (uploaded === undefined) return { kind: 'superseded' };
+      pieces[outdated] = uploaded;
+      return undefined;
     }
-    if (uploaded.outboxFileId !== undefined) {
+    if (merge || claim.replaces || pieces.some(hasFiles)) ledger.expects.set(GENERATION, generation);
+    const outboxFileId = pieces.find((piece) => piece.outboxFileId !== undefined)?.outboxFileId;
+    if (outboxFileId !== undefined) {
       await table.outbox.publishPending(snapshot, claim.outboxSlot);
-      takeSlot(ledger, snapshot.txns, claim.outboxSlot, uploaded.outboxFileId);
+      takeSlot(ledger, snapshot.txns, claim.outboxSlot, outboxFileId);
     }
 
-    const outcome = await table.commit(snapshot, changeOf(uploaded, claim, ledger));
-    if (outcome.kind === 'committed')
-      return { kind: 'committed', version: outcome.version, lostRaces: outcome.lostRaces };
+    const { change, merged } = await this.rowsChange(snapshot);
+    const counts = countsOf(pieces, merged);
+    const outcome = await table.commit(snapshot, {
+      ...this.described(change, counts),
+      txns: new Map([...(change.txns ?? []), ...ledger.txns]),
+      expects: new Map([...(change.expects ?? []), ...ledger.expects]),
+    });
+    if (outcome.kind === 'conflict') this.conflicts++;
+    if (outcome.kind !== 'committed') return undefined;
+    const races = { lostRaces: this.conflicts + outcome.lostRaces, recomputes: merge?.recomputes ?? 0 };
+    return { kind: 'committed', version: outcome.version, ...races, counts, merged };
+  }
+
+  private async rowsChange(snapshot: Snapshot): Promise<{ change: Replacement; merged?: MergeCounts }> {
+    if (this.merge) {
+      const uploaded = this.keyedPieces.map(({ adds }) => adds);
+      const { change, counts } = await this.merge.plan(snapshot, uploaded);
+      return { change, merged: counts };
+    }
+    const adds = this.pieces.flatMap((piece) => piece.adds);
+    return { change: (await this.claim.replaces?.(snapshot, adds, this.definition)) ?? { adds } };
+  }
+
+  private described(change: Replacement, counts: RecordCounts): Change {
+    const { operation, parameters, notes } = this.claim;
+    const removed = new Set(change.removes?.map(({ path }) => path));
+    // A file that only gets a new deletion vector is not written again.
+    const written = (change.adds ?? []).filter(({ path }) => !removed.has(path));
+    return {
+      ...change,
+      operation,
+      parameters,
+      notes: { ...notes, batchId: this.pieces[0]!.batchId },
+      metrics: {
+        numAddedFiles: written.length,
+        numOutputRows: counts.rows,
+        numOutputBytes: written.reduce((sum, add) => sum + add.size, 0),
+        numDeadLetters: counts.deadLetters,
+        numSkippedTombstones: counts.tombstones,
+        numSkippedByFilter: counts.filtered,
+        numRowsWithIgnoredFields: counts.rowsWithIgnoredFields,
+        ...change.metrics,
+      },
+      ...this.schemaChange,
+      enforcesRowRules: true,
+    };
   }
 }
 
-function changeOf(
-  { batchId, records, adds }: UploadedRecords,
-  claim: RecordsClaim,
-  ledger: LedgerChange,
-): Change {
-  const { counts } = records;
-  return {
-    operation: claim.operation,
-    parameters: claim.parameters,
-    notes: { ...claim.notes, batchId },
-    metrics: {
-      numAddedFiles: adds.length,
-      numOutputRows: counts.rows,
-      numOutputBytes: adds.reduce((sum, add) => sum + add.size, 0),
-      numDeadLetters: counts.deadLetters,
-      numSkippedTombstones: counts.tombstones,
-      numSkippedByFilter: counts.filtered,
-      numRowsWithIgnoredFields: counts.rowsWithIgnoredFields,
-    },
-    ...records.schemaChange,
-    adds,
-    enforcesRowRules: true,
-    ...ledger,
-  };
+function hasFiles({ adds, outboxFileId }: UploadedRecords): boolean {
+  return adds.length > 0 || outboxFileId !== undefined;
+}
+
+function countsOf(pieces: readonly UploadedRecords[], merged: MergeCounts | undefined): RecordCounts {
+  const { deadLettersByCode, ...counts } = structuredClone(pieces[0]!.records.counts);
+  for (const { records } of pieces.slice(1)) {
+    for (const name of Object.keys(counts) as (keyof typeof counts)[]) counts[name] += records.counts[name];
+    for (const [code, count] of Object.entries(records.counts.deadLettersByCode))
+      deadLettersByCode[code] = (deadLettersByCode[code] ?? 0) + count;
+  }
+  return { ...counts, deadLettersByCode, ...(merged && { rows: merged.inserted + merged.updated }) };
 }

@@ -126,8 +126,9 @@ function slicesBefore(unordered: readonly RecordSlice[], bad: BadRecord): Record
 }
 
 /** The first promise, checked before anything is written: each record is in exactly one place. */
-function assertAccountedFor(recordCount: number, { files, deadLetters, counts }: EncodedRecords): void {
-  const rows = files.reduce((sum, file) => sum + file.numRecords, 0);
+function assertAccountedFor(recordCount: number, records: EncodedRecords): void {
+  const { files, deadLetters, counts, changes } = records;
+  const rows = changes?.kinds.length ?? files.reduce((sum, file) => sum + file.numRecords, 0);
   const placed = rows + (deadLetters?.numRecords ?? 0) + counts.tombstones + counts.filtered;
   if (placed !== recordCount) throw new Error(`A batch read ${recordCount} records and placed ${placed}`);
 }

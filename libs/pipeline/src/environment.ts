@@ -4,6 +4,7 @@ import type { DeltaTable } from '@weir/delta';
 import type { WeirError } from '@weir/errors';
 import type { SchemaRegistry } from '@weir/registry';
 import type { Logger } from '@weir/telemetry';
+import type { KeyCache } from '@weir/writes';
 
 export interface TableAccess {
   readonly retry: RetryPolicy;
@@ -20,6 +21,8 @@ export interface Environment {
   readonly random: Random;
   readonly logger: Logger;
   openTable(location: string, access: TableAccess): DeltaTable;
+  /** Shared by all keyed tables. Without it, each has a small one of its own. */
+  readonly keyCache?: KeyCache | undefined;
   /** Needed only by pipelines whose config has a `schemaRegistry`. */
   openRegistry?(config: SchemaRegistryConfig): SchemaRegistry;
 }

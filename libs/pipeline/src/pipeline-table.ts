@@ -14,10 +14,14 @@ import {
 import type { WeirError } from '@weir/errors';
 import { assertNotRenamed, DEAD_LETTER_FOLDER } from '@weir/ledger';
 import type { Logger } from '@weir/telemetry';
+import { assertMergeable, KeyCache, type MergeContext } from '@weir/writes';
 import type { Environment, TableAccess } from './environment.ts';
 import { Outbox } from './outbox.ts';
 import { planRows, type RowPlan } from './rows/index.ts';
+import { creating, draftTable, isDraft } from './table-creation.ts';
 import { assertNotRestored, assertOffsetsAreKept } from './table-guards.ts';
+
+const OWN_KEY_CACHE_BYTES = 32 << 20;
 
 /** A version of the table that is safe to add to, with the plan that shapes rows for it. */
 export interface TableState {
@@ -33,6 +37,8 @@ export function hasSameDefinition(a: Snapshot, b: Snapshot): boolean {
 export class PipelineTable {
   readonly delta: DeltaTable;
   readonly outbox: Outbox;
+  readonly mergeContext: MergeContext;
+  private draft: TableState | undefined;
   private newest: Snapshot | undefined;
   private checked: TableState | undefined;
   private readonly warned: Set<string> = new Set();
@@ -46,6 +52,14 @@ export class PipelineTable {
     this.delta = env.openTable(location, access);
     const deadLetters = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
     this.outbox = new Outbox({ main: this.delta, deadLetters, env, retry: this.retry });
+    this.mergeContext = {
+      store: this.delta.store,
+      clock: env.clock,
+      random: env.random,
+      retry: this.retry,
+      compression: config.table.compression,
+      cache: env.keyCache ?? new KeyCache(OWN_KEY_CACHE_BYTES),
+    };
   }
 
   /** For requests to the store that do not go through the table's log. */
@@ -100,9 +114,19 @@ export class PipelineTable {
     return this.checked;
   }
 
+  /** Where there is no table yet, the one that a commit on top of this state would create. */
+  async stateOrDraft(): Promise<TableState> {
+    if (this.newest) return this.state();
+    const snapshot = this.draft?.snapshot ?? draftTable(this);
+    this.draft ??= { snapshot, plan: this.planFor(snapshot) };
+    return this.draft;
+  }
+
   async commit(snapshot: Snapshot | undefined, change: Change): Promise<CommitOutcome> {
     try {
-      const outcome = await this.delta.commit(snapshot, change);
+      const outcome = await (snapshot && isDraft(snapshot)
+        ? this.delta.commit(undefined, creating(snapshot, change))
+        : this.delta.commit(snapshot, change));
       this.observe(outcome.snapshot);
       return outcome;
     } catch (error) {
@@ -122,7 +146,8 @@ export class PipelineTable {
 
   private planFor(snapshot: Snapshot): RowPlan {
     assertWritable(snapshot);
-    this.delta.assertSameLogStore(snapshot);
+    if (!isDraft(snapshot)) this.delta.assertSameLogStore(snapshot);
+    if (this.config.write.mode !== 'append') assertMergeable(snapshot, this.config.write.mode);
     assertOffsetsAreKept(snapshot, this.config.table.location);
     const plan = planRows(this.config, snapshot);
     for (const warning of plan.warnings) {

@@ -47,6 +47,8 @@ export function dataFileKey(folder: string, batchId: string, index: number, tag:
 
 export interface Upload extends NamingContext {
   readonly batchId: string;
+  /** With its slash, if the files go elsewhere than to the top of the table. */
+  readonly folder?: string;
   /** Physical names. */
   readonly partitionColumns: readonly string[];
   readonly dataChange: boolean;
@@ -54,14 +56,16 @@ export interface Upload extends NamingContext {
   readonly retry: <T>(request: () => Promise<T>) => Promise<T>;
 }
 
+type FileToUpload = Omit<EncodedFile, 'numRecords'>;
+
 export async function uploadDataFiles(
   store: ObjectStore,
-  files: readonly EncodedFile[],
+  files: readonly FileToUpload[],
   upload: Upload,
 ): Promise<AddFile[]> {
   const limit = pLimit(CONCURRENT_UPLOADS);
-  const uploadOne = async (file: EncodedFile, index: number): Promise<AddFile> => {
-    const folder = partitionFolder(upload.partitionColumns, file.partitionValues);
+  const uploadOne = async (file: FileToUpload, index: number): Promise<AddFile> => {
+    const folder = (upload.folder ?? '') + partitionFolder(upload.partitionColumns, file.partitionValues);
     const key = dataFileKey(folder, upload.batchId, index, nameTag(contentDigest(file.bytes), upload));
     await upload.retry(() => store.put(key, file.bytes));
     return {

@@ -1,7 +1,14 @@
 export * from './data-files.ts';
 export { DATA_TIME_TAG, dataTimeOf } from './data-time.ts';
+export * from './delete/index.ts';
 export * from './drop-files.ts';
 export { type MaintenanceOptions, type Retry, retryingReader, retryOf } from './maintenance.ts';
+export type { MergeCounts } from './merge/decide.ts';
+export { CHANGE, Fold, type KeyedChanges } from './merge/fold.ts';
+export { KeyCache } from './merge/key-cache.ts';
+export { NO_ROW } from './merge/key-table.ts';
+export * from './merge/merge.ts';
+export * from './merge/merge-rules.ts';
 export * from './optimize/optimize.ts';
 export * from './optimize/survey.ts';
 export * from './vacuum/vacuum.ts';

@@ -170,10 +170,11 @@ export class Flusher {
     if (prepared === undefined || this.isDraining || this.isClosed) return;
     const { encoded, claim, uploaded } = prepared;
     const [firstRange] = claim.ranges;
+    const { mode } = this.table.config.write;
     if (firstRange !== undefined) {
       const recordsClaim: RecordsClaim = {
-        operation: 'STREAMING UPDATE',
-        parameters: { outputMode: 'Append', queryId: claim.pipeline },
+        operation: mode === 'append' ? 'STREAMING UPDATE' : 'MERGE',
+        parameters: { outputMode: mode === 'upsert' ? 'Update' : 'Append', queryId: claim.pipeline },
         notes: {
           pipeline: claim.pipeline,
           offsets: claim.ranges.slice(0, MAX_RANGES_NOTED).map(describeRange).join(', '),
@@ -191,7 +192,7 @@ export class Flusher {
         );
         return;
       }
-      this.events.onCommitted({ ...outcome, ranges: claim.ranges, counts: encoded.records.counts });
+      this.events.onCommitted({ ...outcome, ranges: claim.ranges });
       if (uploaded.outboxFileId !== undefined) await this.table.outbox.publish();
     }
     if (encoded.stoppedAt !== undefined) await this.stopAt(encoded.stoppedAt);

@@ -2,6 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import { hasTablePerTopic, type PipelineConfig } from '@weir/config';
 import { newTableFields } from '@weir/pipeline';
+import { KeyCache } from '@weir/writes';
 import { FanOut } from './fan-out.ts';
 import { MemoryBudget, planMemory } from './memory-budget.ts';
 import { type PipelineProgress, progressOf, type TableStatus } from './progress.ts';
@@ -36,10 +37,12 @@ export class Ingester {
   }
 
   async run(): Promise<void> {
-    const { env, options, tables } = this;
-    const memory = env.memory ?? new MemoryBudget(planMemory(Infinity, env.workers.count), () => 0);
+    const { pipelines, options, tables } = this;
+    const memory =
+      this.env.memory ?? new MemoryBudget(planMemory(Infinity, this.env.workers.count, pipelines), () => 0);
+    const env = { ...this.env, keyCache: new KeyCache(memory.plan.keyCacheBytes) };
     await Promise.all(
-      this.pipelines.map((pipeline) => {
+      pipelines.map((pipeline) => {
         if (!hasTablePerTopic(pipeline)) return tables.run(new Supervisor(pipeline, env, options, memory));
         const fanOut = new FanOut(pipeline, env, options, memory, tables);
         this.fanOuts.push(fanOut);

@@ -1,4 +1,5 @@
 /** Keeps a process under its memory limit, across all pipelines, by flushing early and pausing fetches. */
+import type { PipelineConfig } from '@weir/config';
 
 const MIB = 1024 * 1024;
 /** The main thread at work: Node, the S3 client, a checkpoint, and garbage not yet collected. */
@@ -13,6 +14,9 @@ const USEFUL_BATCH_BYTES = 48 * MIB;
 const MIN_BATCH_BYTES = 4 * MIB;
 /** Above this share of the limit the estimates have failed, and the measured size decides. */
 const DANGER_SHARE = 0.9;
+/** Of what the main thread leaves, where any pipeline is keyed. */
+const KEY_CACHE_SHARE = 0.3;
+const UNLIMITED_KEY_CACHE_BYTES = 256 * MIB;
 
 export interface MemoryPlan {
   readonly limitBytes: number;
@@ -21,17 +25,29 @@ export interface MemoryPlan {
   readonly maxBatchBytes: number;
   /** For records that are buffered or in flight, over all pipelines. */
   readonly heldBytes: number;
+  readonly keyCacheBytes: number;
 }
 
-export function planMemory(limitBytes: number, maxWorkers: number): MemoryPlan {
+export function planMemory(
+  limitBytes: number,
+  maxWorkers: number,
+  pipelines: readonly Pick<PipelineConfig, 'write'>[] = [],
+): MemoryPlan {
+  const isKeyed = pipelines.some(({ write }) => write.mode !== 'append');
+  const keyCacheBytes = isKeyed ? keyCacheBytesWithin(limitBytes) : 0;
   for (let workerCount = maxWorkers; ; workerCount--) {
-    const freeBytes = limitBytes - MAIN_THREAD_BYTES - workerCount * WORKER_BYTES;
+    const freeBytes = limitBytes - MAIN_THREAD_BYTES - keyCacheBytes - workerCount * WORKER_BYTES;
     const heldBatches = workerCount + SPARE_BATCHES;
     const batchBytes = Math.floor(freeBytes / (heldBatches + workerCount * WORKER_BATCHES));
     if (batchBytes < USEFUL_BATCH_BYTES && workerCount > 1) continue;
     const maxBatchBytes = Math.max(batchBytes, MIN_BATCH_BYTES);
-    return { limitBytes, workerCount, maxBatchBytes, heldBytes: heldBatches * maxBatchBytes };
+    return { limitBytes, workerCount, maxBatchBytes, heldBytes: heldBatches * maxBatchBytes, keyCacheBytes };
   }
+}
+
+function keyCacheBytesWithin(limitBytes: number): number {
+  if (limitBytes === Infinity) return UNLIMITED_KEY_CACHE_BYTES;
+  return Math.max(0, Math.floor((limitBytes - MAIN_THREAD_BYTES) * KEY_CACHE_SHARE));
 }
 
 /** One pipeline's use of the budget. */

@@ -1,7 +1,7 @@
 /** What the ingester tells of its work, for metrics, traces and status pages. Nothing depends on it. */
 import type { PipelineConfig } from '@weir/config';
 import type { OffsetRange } from '@weir/ledger';
-import type { EncodedBatch } from '@weir/pipeline';
+import type { CommittedRecords, EncodedBatch } from '@weir/pipeline';
 
 export type Stage = 'decode' | 'encode' | 'upload' | 'commit';
 
@@ -13,7 +13,7 @@ export interface StageTime {
 
 /** A batch is `superseded` when the table has moved on, and `dropped` when it never tried to commit. */
 export type BatchOutcome =
-  | { readonly kind: 'committed'; readonly version: number; readonly lostRaces: number }
+  | CommittedRecords
   | { readonly kind: 'superseded' | 'dropped' }
   | { readonly kind: 'failed'; readonly code: string };
 

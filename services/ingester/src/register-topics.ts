@@ -1,6 +1,6 @@
 /** Creates the table if need be, and gives every partition an offset in it before any is read. */
 import type { StartFrom } from '@weir/config';
-import { type Change, newTable, type Snapshot } from '@weir/delta';
+import type { Snapshot } from '@weir/delta';
 import { type KafkaCluster, type OffsetQuery, partitionsOf, type TopicInfo } from '@weir/kafka';
 import {
   CREATED_ENTRY,
@@ -12,7 +12,7 @@ import {
   registeredPartitions,
   type Txns,
 } from '@weir/ledger';
-import { assertNoReingestion, newTableFields, type PipelineTable } from '@weir/pipeline';
+import { assertNoReingestion, type PipelineTable, tableCreation } from '@weir/pipeline';
 import { topicReplaced } from './kafka-stops.ts';
 
 /** `loaded` is the table as last checked. On return the table has all of the topics' partitions. */
@@ -59,14 +59,4 @@ async function startsOfNewPartitions(
   const query: OffsetQuery = startFrom === 'latest' ? 'last-stable' : startFrom;
   const offsets = await cluster.listOffsets(unregistered, query);
   return unregistered.map((partition, index) => ({ ...partition, nextOffset: offsets[index]! }));
-}
-
-function tableCreation({ config, env }: PipelineTable): Change {
-  const { partitionBy, properties } = config.table;
-  const definition = { fields: newTableFields(config), partitionColumns: partitionBy, properties };
-  return {
-    operation: 'CREATE TABLE',
-    parameters: { partitionBy: JSON.stringify(partitionBy), properties: JSON.stringify(properties) },
-    ...newTable({ ...definition, id: env.random.uuid(), nowMs: env.clock.nowMs() }),
-  };
 }

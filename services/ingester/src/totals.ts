@@ -12,7 +12,13 @@ export class Totals {
   commits: number = 0;
   rebuilds: number = 0;
   readonly deadLettersByCode: Record<string, number> = {};
-  readonly skipped: Record<'filter' | 'tombstone', number> = { filter: 0, tombstone: 0 };
+  /** `superseded` is a repeated or outdated key. A `delete` is applied, but leaves no row of its own. */
+  readonly skipped: Record<'filter' | 'tombstone' | 'superseded' | 'delete', number> = {
+    filter: 0,
+    tombstone: 0,
+    superseded: 0,
+    delete: 0,
+  };
   readonly conflicts: Record<'lost_race' | 'superseded', number> = { lost_race: 0, superseded: 0 };
   readonly retries: Record<'kafka' | 'store' | 'registry', number> = { kafka: 0, store: 0, registry: 0 };
 
@@ -27,7 +33,7 @@ export class Totals {
   addBatch({ outcome, contents }: BatchReport): void {
     if (outcome.kind === 'superseded') this.conflicts.superseded++;
     if (outcome.kind !== 'committed' || contents === undefined) return;
-    const { counts } = contents;
+    const { counts, merged } = outcome;
     this.commits++;
     this.conflicts.lost_race += outcome.lostRaces;
     this.rows += counts.rows;
@@ -35,6 +41,8 @@ export class Totals {
     this.rowsWithIgnoredFields += counts.rowsWithIgnoredFields;
     this.skipped.filter += counts.filtered;
     this.skipped.tombstone += counts.tombstones;
+    this.skipped.superseded += merged?.superseded ?? 0;
+    this.skipped.delete += merged?.deletes ?? 0;
     this.inputBytes += contents.inputBytes;
     this.outputBytes += contents.outputBytes;
     this.files += contents.files;

@@ -80,6 +80,14 @@ describe('a table for each topic', () => {
     await holds('app.a', []);
   });
 
+  it('reads whole a topic that appeared while no instance ran, even from `latest`', async () => {
+    const { world, create, holds } = worldOf({ 'app.a': [-1] });
+    await world.catchUp(fromLatest(TABLE_EACH));
+    create('app.b', [1]);
+    await world.catchUp(fromLatest(TABLE_EACH));
+    await Promise.all([holds('app.a', []), holds('app.b', [1])]);
+  });
+
   it('feeds the others while one has stopped and another is stuck', async () => {
     const { world, send, holds } = worldOf({ 'app.bad': ['x'], 'app.stuck': [1], 'app.good': [1] });
     const put = (real, key, bytes) =>

@@ -57,6 +57,7 @@ export function buildEntry(attempt: Attempt): LogEntry {
     })),
     ...(change.removes ?? []).map((remove) => ({ remove })),
     ...adds.map((add) => ({ add })),
+    ...(change.changeFiles ?? []).map((cdc) => ({ cdc })),
   ]);
 }
 

@@ -16,9 +16,11 @@ export function tracksRows({ protocol, metadata }: Definition): boolean {
 }
 
 /** A change that only moves rows stores their ids in the hidden columns, if the table keeps ids. No other does. */
-export function preservesRowIds({ adds = [], removes = [] }: Change, { metadata }: Definition): boolean {
+export function preservesRowIds(change: Change, { metadata }: Definition): boolean {
+  const { adds = [], removes = [], copiesRowIds } = change;
   if (removes.length === 0 || adds.every((add) => add.baseRowId !== undefined)) return true;
-  return [...adds, ...removes].every((file) => !file.dataChange) && rowTrackingFields(metadata).length > 0;
+  const onlyMoves = [...adds, ...removes].every((file) => !file.dataChange);
+  return (copiesRowIds || onlyMoves) && rowTrackingFields(metadata).length > 0;
 }
 
 /** Gives each new file the next run of row ids. A file that is added again keeps its own. */

@@ -58,11 +58,12 @@ export function assertAllowed(before: Definition | undefined, change: Change): v
     addsRows &&
     removesRows &&
     !change.replacesWholeFiles &&
+    !change.changeFiles?.length &&
     booleanProperty(after.metadata, 'delta.enableChangeDataFeed')
   ) {
     const message = `${change.operation} would change rows without the files that the feature changeDataFeed needs`;
     throw new WeirError('stop', 'unsupported_table', message, {
-      hint: 'Weir only appends to, compacts and drops whole files of a table with delta.enableChangeDataFeed.',
+      hint: 'Set the table property delta.enableChangeDataFeed to false first.',
     });
   }
   const hasVectors = change.adds?.some((add) => add.deletionVector);

@@ -8,6 +8,7 @@ import { type FileReader, readTableFile } from './table-file.ts';
 
 const Z85 = '0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#';
 const UUID_Z85_LENGTH = 20;
+const FILE_VERSION = 1;
 const PORTABLE_MAGIC = 1681511377;
 const LEGACY_MAGIC = 1681511376;
 
@@ -27,9 +28,8 @@ export function deletionVectorPath({
       `Cannot tell where the deletion vector ${shown} is stored`,
     );
   }
-  const uuid = bytes.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
   const prefix = pathOrInlineDv.slice(0, -UUID_Z85_LENGTH);
-  return pathOfKey(`${prefix && `${prefix}/`}deletion_vector_${uuid}.bin`);
+  return pathOfKey(`${prefix && `${prefix}/`}${fileNameOf(bytes)}`);
 }
 
 /** The positions of the deleted rows, ascending. */
@@ -76,9 +76,7 @@ function decodeBitmap(payload: Buffer): Uint32Array {
   if (bitmapCount > 1 || (magic === PORTABLE_MAGIC && payload.readUInt32LE(12) !== 0)) {
     throw new Error('it names rows beyond 2^32');
   }
-  // Loaded on first use: few tables have deletion vectors, and every command would pay for the wasm.
-  const { RoaringBitmap32 }: typeof Roaring = createRequire(import.meta.url)('roaring-wasm');
-  const bitmap = RoaringBitmap32.deserialize(
+  const bitmap = roaring().RoaringBitmap32.deserialize(
     payload.subarray(magic === PORTABLE_MAGIC ? 16 : 12),
     'portable',
   );
@@ -87,6 +85,77 @@ function decodeBitmap(payload: Buffer): Uint32Array {
   } finally {
     bitmap.dispose();
   }
+}
+
+/** Loaded on first use: few tables have deletion vectors, and every command would pay for the wasm. */
+function roaring(): typeof Roaring {
+  return createRequire(import.meta.url)('roaring-wasm');
+}
+
+function encodeBitmap(rows: Uint32Array): Buffer {
+  const head = Buffer.alloc(16);
+  head.writeUInt32LE(PORTABLE_MAGIC, 0);
+  head.writeUInt32LE(1, 4);
+  const bitmap = new (roaring().RoaringBitmap32)(rows);
+  try {
+    bitmap.runOptimize();
+    return Buffer.concat([head, bitmap.serialize('portable')]);
+  } finally {
+    bitmap.dispose();
+  }
+}
+
+/** A vector that needs no file. */
+export function inlineDeletionVector(rows: Uint32Array): DeletionVectorDescriptor {
+  const payload = encodeBitmap(rows);
+  const pathOrInlineDv = encodeZ85(payload);
+  return { storageType: 'i', pathOrInlineDv, sizeInBytes: payload.length, cardinality: rows.length };
+}
+
+/** Gathers the vectors of one commit into one file, which is named after a UUID's sixteen bytes. */
+export class DeletionVectorFile {
+  readonly key: string;
+  private readonly id: string;
+  private readonly pieces: Uint8Array[] = [Uint8Array.of(FILE_VERSION)];
+  private sizeBytes = 1;
+
+  constructor(uuid: Uint8Array) {
+    this.id = encodeZ85(uuid);
+    this.key = fileNameOf(Buffer.from(uuid));
+  }
+
+  add(rows: Uint32Array): DeletionVectorDescriptor {
+    const payload = encodeBitmap(rows);
+    const framed = Buffer.alloc(payload.length + 8);
+    framed.writeUInt32BE(payload.length, 0);
+    payload.copy(framed, 4);
+    framed.writeUInt32BE(crc32(payload), 4 + payload.length);
+    const offset = this.sizeBytes;
+    this.pieces.push(framed);
+    this.sizeBytes += framed.length;
+    const sizes = { sizeInBytes: payload.length, cardinality: rows.length };
+    return { storageType: 'u', pathOrInlineDv: this.id, offset, ...sizes };
+  }
+
+  finish(): Uint8Array {
+    return Buffer.concat(this.pieces);
+  }
+}
+
+function fileNameOf(uuid: Buffer): string {
+  return `deletion_vector_${uuid.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')}.bin`;
+}
+
+function encodeZ85(bytes: Uint8Array): string {
+  const padded = Buffer.concat([bytes], Math.ceil(bytes.length / 4) * 4);
+  const text = Buffer.alloc((padded.length / 4) * 5);
+  for (let group = 0; group < padded.length / 4; group++) {
+    let value = padded.readUInt32BE(group * 4);
+    for (let digit = 4; digit >= 0; digit--, value = Math.floor(value / 85)) {
+      text[group * 5 + digit] = Z85.charCodeAt(value % 85);
+    }
+  }
+  return text.toString('latin1');
 }
 
 function decodeZ85(text: string): Buffer | undefined {

@@ -1,5 +1,5 @@
 export * from './commit-files.ts';
-export { deletionVectorPath } from './deletion-vector.ts';
+export * from './deletion-vector.ts';
 export * from './file-facts.ts';
 export * from './file-rows.ts';
 export { keepsRowIds, rowTrackingFields } from './row-ids.ts';

@@ -19,10 +19,10 @@ export function resolveZOrder(snapshot: Snapshot, names: readonly string[]): str
   });
 }
 
-export function assertRowIdsCanBeKept({ metadata }: Snapshot): void {
+export function assertRowIdsCanBeKept({ metadata }: Pick<Snapshot, 'metadata'>): void {
   if (!keepsRowIds(metadata) || rowTrackingFields(metadata).length > 0) return;
   const message =
-    'OPTIMIZE would change row ids: the table has the feature rowTracking but no columns to keep them in';
+    'Rewriting files would change row ids: the table has the feature rowTracking but no columns to keep them in';
   throw new WeirError('stop', 'unsupported_table', message, {
     hint: 'Set delta.rowTracking.materializedRowIdColumnName and delta.rowTracking.materializedRowCommitVersionColumnName.',
   });

@@ -17,7 +17,7 @@ const MAX_WHOLE_FILE_BYTES = 1 << 20;
 
 export interface Input {
   readonly store: ObjectStore;
-  readonly snapshot: Snapshot;
+  readonly snapshot: Pick<Snapshot, 'metadata' | 'fields'>;
   readonly files: readonly AddFile[];
   /** Live rows by path, for the files whose statistics tell. */
   readonly rowCounts: ReadonlyMap<string, number>;

@@ -161,6 +161,7 @@ class Optimizer {
       const input = {
         store: this.table.store,
         snapshot,
+        generation: generationOf(snapshot),
         files,
         rowCounts,
         retry: retryOf(this.options),

@@ -2,7 +2,7 @@
 import type { Clock, Random } from '@weir/clock';
 import { type Compression, type Field, type Rows, takeRows } from '@weir/columns';
 import { type AddFile, fileLayout, partitionFolder, pathOfKey, rowTrackingFields } from '@weir/delta';
-import { contentDigest, dataFileKey, generationOf, nameTag } from '../data-files.ts';
+import { contentDigest, dataFileKey, nameTag } from '../data-files.ts';
 import { DATA_TIME_TAG, dataTimeOf } from '../data-time.ts';
 import { PartWriter } from '../part-writer.ts';
 import { type Input, readInput } from './input.ts';
@@ -17,6 +17,7 @@ const CLUSTERING_BYTES = 48 << 20;
 const CLUSTERED_ROW_GROUP_BYTES = 8 << 20;
 
 export interface Rewrite extends Input, PlanSettings {
+  readonly generation: bigint | undefined;
   readonly compression: Compression;
   readonly clock: Clock;
   readonly random: Random;
@@ -78,10 +79,13 @@ export async function rewriteFiles(rewrite: Rewrite): Promise<Rewritten> {
  * A streamed file needs its name before its bytes are known, so a random id stands in for their hash. No other
  * attempt or process has that id, so one name still never has two contents.
  */
-function objectStarter({ store, snapshot, retry, random, clock }: Rewrite, folder: string): () => PartWriter {
+function objectStarter(
+  { store, generation, retry, random, clock }: Rewrite,
+  folder: string,
+): () => PartWriter {
   const digest = contentDigest(Buffer.from(random.uuid()));
   const batchId = Buffer.from(digest).toString('hex', 0, 8);
-  const tag = nameTag(digest, { generation: generationOf(snapshot), nowMs: clock.nowMs() });
+  const tag = nameTag(digest, { generation, nowMs: clock.nowMs() });
   let index = 0;
   return () => new PartWriter(store, dataFileKey(folder, batchId, index++, tag), retry);
 }

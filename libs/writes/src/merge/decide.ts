@@ -1,0 +1,80 @@
+/** What becomes of each key of a batch, given the live rows that have it. Pure. */
+import type { AddFile } from '@weir/delta';
+import type { Removal } from '../rows/remove-rows.ts';
+import { risingLookup } from '../rows/row-edit.ts';
+import { CHANGE, type Fold } from './fold.ts';
+import type { Matches } from './key-finder.ts';
+
+export const FATE = { absent: 0, replaced: 1, stays: 2 } as const;
+
+export interface Holder {
+  readonly file: AddFile;
+  readonly matches: Matches;
+  readonly deleted: Uint32Array;
+}
+
+export interface KeyedRemoval extends Removal {
+  readonly positions: readonly number[];
+  /** One for each position. */
+  readonly keys: readonly number[];
+}
+
+export interface Decision {
+  /** By key: what happens to the stored row, as a value of `FATE`. */
+  readonly fates: Uint8Array;
+  readonly removals: readonly KeyedRemoval[];
+}
+
+/** Each change is in exactly one of the first four. */
+export interface MergeCounts {
+  inserted: number;
+  updated: number;
+  /** Deletes that had the last word on their key, whether or not it had a row. */
+  deletes: number;
+  /** A repeated key under dedupe; under upsert, a change that a newer one or a newer row made void. */
+  superseded: number;
+  rowsDeleted: number;
+}
+
+/** A table that had a key twice before it became keyed is left with one row once that key is written. */
+export function decide(fold: Fold, holders: readonly Holder[]): Decision {
+  const fates = new Uint8Array(fold.changes.kinds.length);
+  const liveMatches = holders.map(({ matches, deleted }) => {
+    const isDeleted = risingLookup(deleted);
+    const live = [...matches.positions.keys()].filter((index) => !isDeleted(matches.positions[index]!));
+    for (const index of live) {
+      const key = matches.keys[index]!;
+      fates[key] = Math.max(fates[key]!, matches.outranks[index] ? FATE.stays : FATE.replaced);
+    }
+    return live;
+  });
+  const removals = holders.map(({ file, matches: { rowCount, positions, keys } }, holder) => {
+    const doomed = liveMatches[holder]!.filter((index) => fates[keys[index]!] === FATE.replaced);
+    return {
+      file,
+      rowCount,
+      positions: doomed.map((index) => positions[index]!),
+      keys: doomed.map((index) => keys[index]!),
+    };
+  });
+  return { fates, removals: removals.filter(({ positions }) => positions.length > 0) };
+}
+
+export function isPut({ changes, lastWord }: Fold, key: number): boolean {
+  return changes.kinds[lastWord[key]!] === CHANGE.put;
+}
+
+export function countsOf(fold: Fold, { fates }: Decision): MergeCounts {
+  const counts = { inserted: 0, updated: 0, deletes: 0, superseded: 0, rowsDeleted: 0 };
+  for (let row = 0; row < fates.length; row++) {
+    const key = fold.table.keyOfRow[row]!;
+    const isReplaced = fates[key] === FATE.replaced;
+    if (fold.lastWord[key] !== row || fates[key] === FATE.stays) counts.superseded++;
+    else if (isPut(fold, key)) counts[isReplaced ? 'updated' : 'inserted']++;
+    else {
+      counts.deletes++;
+      if (isReplaced) counts.rowsDeleted++;
+    }
+  }
+  return counts;
+}

@@ -1,0 +1,76 @@
+/** Finds the rows of data files that have a batch's keys. A file is searched once, whatever is deleted from it. */
+import { type Column, formatColumnType } from '@weir/columns';
+import type { AddFile } from '@weir/delta';
+import type { RowEdit } from '../rows/row-edit.ts';
+import type { Fold } from './fold.ts';
+import type { KeyCache } from './key-cache.ts';
+import { type ColumnPath, columnAt, rankColumns } from './merge-rules.ts';
+
+/** The lists run side by side, by ascending position. */
+export interface Matches {
+  /** Of the whole file. */
+  readonly rowCount: number;
+  readonly positions: readonly number[];
+  readonly keys: readonly number[];
+  /** Whether the row stays, whatever the batch says of its key. */
+  readonly outranks: readonly boolean[];
+}
+
+export class KeyFinder {
+  private readonly found: Map<string, Matches> = new Map();
+  private readonly columnNames: readonly string[];
+  private readonly shape: string;
+
+  constructor(
+    private readonly fold: Fold,
+    private readonly cache: KeyCache,
+  ) {
+    const { rules } = fold.changes;
+    const tops = new Map(
+      [...rules.key, ...rankColumns(rules)].map(({ fields }) => [fields[0]!.name, fields[0]!]),
+    );
+    this.columnNames = [...tops.keys()];
+    this.shape = JSON.stringify(
+      Array.from(tops.values(), ({ name, type, metadata }) => [
+        name,
+        formatColumnType(type),
+        metadata?.['delta.columnMapping.physicalName'],
+      ]),
+    );
+    cache.startMerge();
+  }
+
+  async matchesIn(edit: RowEdit, file: AddFile): Promise<Matches> {
+    const matches = this.found.get(file.path) ?? (await this.search(edit, file));
+    this.found.set(file.path, matches);
+    return matches;
+  }
+
+  private async search(edit: RowEdit, file: AddFile): Promise<Matches> {
+    const { fold, columnNames, shape } = this;
+    const { rules } = fold.changes;
+    const [positions, keys, outranks]: [number[], number[], boolean[]] = [[], [], []];
+    let rowCount = 0;
+    // Another engine may use a name again for other rows, once VACUUM has freed it.
+    const cached = {
+      tableId: edit.table.metadata.id,
+      path: file.path,
+      shape: `${file.size} ${file.modificationTime} ${shape}`,
+    };
+    for await (const { columns, length } of this.cache.chunksOf(cached, () =>
+      edit.allRows(file, columnNames),
+    )) {
+      const pick = (path: ColumnPath): Column =>
+        columnAt(columns[columnNames.indexOf(path.fields[0]!.name)]!, path);
+      const ranks = rankColumns(rules).map(pick);
+      fold.table.probe(rules.key.map(pick), length, (row, key) => {
+        positions.push(rowCount + row);
+        keys.push(key);
+        outranks.push(fold.isOutranked(key, ranks, row));
+      });
+      rowCount += length;
+      await edit.pace(length);
+    }
+    return { rowCount, positions, keys, outranks };
+  }
+}

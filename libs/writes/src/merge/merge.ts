@@ -1,0 +1,178 @@
+/**
+ * Works out the change that leaves one row for each key of a batch. After a lost race it is asked again, and
+ * then reads only files that it has not seen and writes only what the winners made void.
+ */
+import { type AddFile, type Change, type ChangeFile, keepsRowIds, type Snapshot } from '@weir/delta';
+import { WeirError } from '@weir/errors';
+import pLimit from 'p-limit';
+import { generationOf } from '../data-files.ts';
+import { ChangeDataSink } from '../rows/file-sink.ts';
+import { RowRemover } from '../rows/remove-rows.ts';
+import { assertRowsCanBeRemoved, type Definition, type EditContext, RowEdit } from '../rows/row-edit.ts';
+import { countsOf, type Decision, decide, FATE, type Holder, isPut, type MergeCounts } from './decide.ts';
+import { Fold, joinChanges, type KeyedChanges } from './fold.ts';
+import type { KeyCache } from './key-cache.ts';
+import { KeyFinder } from './key-finder.ts';
+import { KeyRange } from './key-range.ts';
+import type { MergeRules } from './merge-rules.ts';
+import { NewRows } from './new-rows.ts';
+
+/** Each may hold a chunk of keys. */
+const FILES_AT_ONCE = 4;
+
+export interface MergeContext extends EditContext {
+  readonly cache: KeyCache;
+}
+
+export interface MergePlan {
+  /** The commit must also expect the snapshot's generation. */
+  readonly change: Required<
+    Pick<Change, 'adds' | 'removes' | 'changeFiles' | 'read' | 'isolationLevel' | 'metrics'>
+  >;
+  readonly counts: MergeCounts;
+}
+
+interface Writers {
+  readonly edit: RowEdit;
+  readonly remover: RowRemover;
+  readonly newRows: NewRows;
+  changeData?: { readonly id: string; readonly files: ChangeFile[] };
+}
+
+/** Refuses a table that this mode could not write faithfully. */
+export function assertMergeable(table: Definition, mode: MergeRules['mode']): void {
+  if (mode === 'dedupe') return;
+  assertRowsCanBeRemoved(table, 'An upsert');
+  if (!keepsRowIds(table.metadata)) return;
+  const message = 'An upsert would give updated rows new ids, and the table has the feature rowTracking';
+  throw new WeirError('stop', 'unsupported_table', message, {
+    hint: 'Set the table property delta.enableRowTracking to false, or write to another table.',
+  });
+}
+
+export class Merge {
+  /** How often another writer touched one of the batch's keys, or moved a row that the batch replaces. */
+  recomputes = 0;
+  private readonly fold: Fold;
+  private readonly finder: KeyFinder;
+  private readonly range: KeyRange;
+  private writers: Writers | undefined;
+  private decisionId: string | undefined;
+
+  /** `table` has any columns that the commit adds. There is at least one change, and all follow the same rules. */
+  constructor(
+    private readonly context: MergeContext,
+    private readonly table: Definition,
+    private readonly pieces: readonly KeyedChanges[],
+  ) {
+    const changes = joinChanges(pieces);
+    assertMergeable(table, changes.rules.mode);
+    this.fold = new Fold(changes);
+    this.finder = new KeyFinder(this.fold, context.cache);
+    this.range = new KeyRange(table, changes);
+  }
+
+  /** `uploaded` has each piece's files: its surviving puts, uploaded under the snapshot's generation. */
+  async plan(snapshot: Snapshot, uploaded: readonly (readonly AddFile[])[]): Promise<MergePlan> {
+    const writers = this.writersFor(generationOf(snapshot));
+    const holders = await this.holdersIn(snapshot, writers.edit, uploaded.flat());
+    const decision = decide(this.fold, holders);
+    const removed = decision.removals.map(({ file, positions }) => `${file.path} ${positions.join()}`);
+    const decisionId = [Buffer.from(decision.fates).toString('latin1'), ...removed.sort()].join('\n');
+    if (this.decisionId !== undefined && this.decisionId !== decisionId) this.recomputes++;
+    this.decisionId = decisionId;
+
+    let endChange = 0;
+    const pieces = this.pieces.map(({ kinds }, index) => {
+      endChange += kinds.length;
+      return { adds: uploaded[index]!, firstChange: endChange - kinds.length, endChange };
+    });
+    const added = await writers.newRows.filesFor(pieces, decision);
+    const { adds, removes } = await writers.remover.remove(decision.removals);
+    if (writers.changeData?.id !== decisionId) {
+      writers.changeData = { id: decisionId, files: await this.changeDataOf(writers.edit, decision, added) };
+    }
+    const counts = countsOf(this.fold, decision);
+    const change = {
+      adds: [...adds, ...added],
+      removes,
+      changeFiles: writers.changeData.files,
+      read: { files: holders.map(({ file }) => file), partitions: this.range.mayBeInPartition },
+      // Under a weaker level, another writer's plain append of the same key would pass unseen.
+      isolationLevel: 'Serializable',
+      metrics: {
+        numTargetRowsInserted: counts.inserted,
+        numTargetRowsUpdated: counts.updated,
+        numTargetRowsDeleted: counts.rowsDeleted,
+        numDeletes: counts.deletes,
+        numSkippedSuperseded: counts.superseded,
+        numRecomputes: this.recomputes,
+      },
+    } as const;
+    return { change, counts };
+  }
+
+  private writersFor(generation: bigint | undefined): Writers {
+    if (this.writers === undefined || this.writers.edit.generation !== generation) {
+      const edit = new RowEdit(this.context, this.table, generation);
+      this.writers = {
+        edit,
+        remover: new RowRemover(edit),
+        newRows: new NewRows(edit, this.fold, this.finder),
+      };
+    }
+    return this.writers;
+  }
+
+  /** The live files in which any of the keys is or was. */
+  private async holdersIn(
+    snapshot: Snapshot,
+    edit: RowEdit,
+    uploaded: readonly AddFile[],
+  ): Promise<Holder[]> {
+    const candidates: AddFile[] = [];
+    const paths = new Set(uploaded.map(({ path }) => path));
+    for await (const file of snapshot.liveFiles()) {
+      if (paths.has(file.path)) throw new Error(`${file.path} would be in the table twice`);
+      paths.add(file.path);
+      if (this.range.mayBeIn(file)) candidates.push(file);
+    }
+    this.context.cache.keepOnly(this.table.metadata.id, paths);
+    const limit = pLimit(FILES_AT_ONCE);
+    try {
+      const holders = await limit.map(candidates, async (file): Promise<Holder[]> => {
+        const matches = await this.finder.matchesIn(edit, file);
+        return matches.keys.length > 0 ? [{ file, matches, deleted: await edit.deletedRows(file) }] : [];
+      });
+      return holders.flat();
+    } finally {
+      limit.clearQueue();
+    }
+  }
+
+  /** Readers of the feed take a commit that only adds files as inserts. */
+  private async changeDataOf(
+    edit: RowEdit,
+    { fates, removals }: Decision,
+    added: readonly AddFile[],
+  ): Promise<ChangeFile[]> {
+    if (!edit.writesChangeData || removals.length === 0) return [];
+    const sink = new ChangeDataSink(edit);
+    const updated = new Set<number>();
+    for (const { file, positions, keys } of removals) {
+      await sink.add(file, positions, (index) => {
+        const key = keys[index]!;
+        if (!isPut(this.fold, key) || updated.has(key)) return 'delete';
+        updated.add(key);
+        return 'update_preimage';
+      });
+    }
+    for (const file of added) {
+      const { positions, keys } = await this.finder.matchesIn(edit, file);
+      await sink.add(file, positions, (index) =>
+        fates[keys[index]!] === FATE.replaced ? 'update_postimage' : 'insert',
+      );
+    }
+    return sink.finish();
+  }
+}
