@@ -10,9 +10,10 @@ export function ingester(config: PipelineConfig, untilCaughtUp: boolean): Progra
     config,
     run: ({ env, signal }) =>
       new Ingester([config], env, { sessionTimeoutMs: SESSION_TIMEOUT_MS, untilCaughtUp, signal }).run(),
-    // A service outlasts every passing fault, unless it has been asked to stop.
+    // A service outlasts every passing fault and every lock, unless it has been asked to stop.
     excuses: ({ kind, code }, { signal }) =>
-      code === 'shutdown_unflushed' || (kind === 'transient' && (untilCaughtUp || signal.aborted)),
+      code === 'shutdown_unflushed' ||
+      ((kind === 'transient' || code === 'table_locked') && (untilCaughtUp || signal.aborted)),
   };
 }
 

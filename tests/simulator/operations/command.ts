@@ -32,6 +32,7 @@ export function command(
       await run({ process, table, deadLetters, access, options: { ...env, ...access } });
       await table.idle();
     },
-    excuses: ({ kind, code }) => kind === 'transient' || code === 'no_table' || refusals.includes(code),
+    excuses: ({ kind, code }) =>
+      kind === 'transient' || ['no_table', 'table_locked', ...refusals].includes(code),
   };
 }

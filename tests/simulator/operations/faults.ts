@@ -34,6 +34,18 @@ export const FAULTS: readonly Operation[] = [
       dice.pick([...fleet.ingesters])?.terminate();
     },
   },
+  {
+    name: 'a spell of onBadRecord: stop',
+    weight: 1,
+    start({ dice, model, scheduler }, fleet) {
+      model.justifiedStops.add('bad_record');
+      fleet.config = { ...fleet.config, onBadRecord: 'stop' };
+      dice.pick([...fleet.ingesters])?.terminate();
+      scheduler.after(8000, () => {
+        fleet.config = { ...fleet.config, onBadRecord: 'dead-letter' };
+      });
+    },
+  },
   { name: 'catch-up run', weight: 1, start: (world, { config }) => world.spawn(ingester(config, true)) },
   {
     name: 'broker outage',

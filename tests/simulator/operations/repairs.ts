@@ -1,5 +1,6 @@
 /** What an operator does to a table while its ingesters run. */
 import type { PipelineConfig } from '@weir/config';
+import { lockTable } from '@weir/delta';
 import { type ResetTarget, replayDeadLetters, resetOffsets, restoreTable } from '@weir/repair';
 import { retryOf } from '@weir/writes';
 import { nextOffsetAt } from '../model/entries.ts';
@@ -69,6 +70,16 @@ export const REPLAY: Operation = {
   },
 };
 
+const LOCK: Operation = {
+  name: 'maintenance lock',
+  weight: 1,
+  start(world, { config }) {
+    const untilMs = world.scheduler.wallMs + world.dice.between(1000, 8000);
+    const lock = { owner: 'operator', reason: 'maintenance', untilMs };
+    world.spawn(command('lock', config, ({ table }) => lockTable(table, lock)));
+  },
+};
+
 /** Kafka drops old records. Only if the table then needs them may a pipeline stop, and an operator skips them. */
 const EXPIRY: Operation = {
   name: 'topic retention',
@@ -94,4 +105,4 @@ const EXPIRY: Operation = {
   },
 };
 
-export const REPAIRS: readonly Operation[] = [RESET, RESTORE, REPLAY, EXPIRY];
+export const REPAIRS: readonly Operation[] = [RESET, RESTORE, REPLAY, LOCK, EXPIRY];

@@ -28,6 +28,10 @@ export class Bucket {
     this.store = new MemoryStore(clock, TABLE_LOCATION);
   }
 
+  storeAt(folder: string): MemoryStore {
+    return folder === '' ? this.store : this.store.child(folder);
+  }
+
   async put(writer: Writer, key: string, bytes: Uint8Array): Promise<void> {
     await this.store.put(key, bytes);
     this.note(writer, key, bytes);
@@ -46,8 +50,7 @@ export class Bucket {
 
   async list(folder: string, prefix: string, startAfter: string | undefined): Promise<ObjectInfo[]> {
     const found: ObjectInfo[] = [];
-    const store = folder === '' ? this.store : this.store.child(folder);
-    for await (const object of store.list(prefix, startAfter)) found.push(object);
+    for await (const object of this.storeAt(folder).list(prefix, startAfter)) found.push(object);
     return found;
   }
 

@@ -68,6 +68,11 @@ export class ProcessStore implements ObjectStore {
     yield* await this.send(request, () => this.process.world.bucket.list(this.folder, prefix, startAfter));
   }
 
+  folders(): Promise<string[]> {
+    const { bucket } = this.process.world;
+    return this.send({ verb: 'LIST', key: this.folder }, () => bucket.storeAt(this.folder).folders());
+  }
+
   delete(names: readonly string[]): Promise<DeleteFailure[]> {
     const { bucket, dice, weather } = this.process.world;
     return this.send({ verb: 'DELETE', key: this.folder + names[0] }, async () => {
