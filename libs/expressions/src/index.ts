@@ -1,5 +1,7 @@
 export { Zone } from './calendar.ts';
 export * from './compile.ts';
+export { type Ordering, orderingOf } from './ordering.ts';
+export * from './outlook.ts';
 export { parseExpression } from './parser.ts';
 export * from './predicate.ts';
 export * from './scope.ts';
