@@ -4,7 +4,7 @@ import { Zone } from './calendar.ts';
 import { FUNCTIONS } from './functions/index.ts';
 import { parseExpression } from './parser.ts';
 import type { Scope, ScopedName } from './scope.ts';
-import { pathOf } from './syntax.ts';
+import { pathOf, type Syntax } from './syntax.ts';
 import { Incalculable } from './term.ts';
 
 export interface ExpressionOptions {
@@ -15,6 +15,8 @@ export interface ExpressionOptions {
   readonly type?: ColumnType | undefined;
   /** delta-rs writes a table's rules with names in double quotes, which to Spark are strings. */
   readonly doubleQuotedColumns?: boolean | undefined;
+  /** One of the text's `conditionsOf`, to compile in place of the whole. */
+  readonly part?: Syntax | undefined;
 }
 
 export interface Expression {
@@ -32,7 +34,7 @@ export interface Expression {
 
 /** Throws an `ExpressionError` for any mistake that shows without data. */
 export function compileExpression(text: string, scope: Scope, options: ExpressionOptions): Expression {
-  const syntax = parseExpression(text, options.doubleQuotedColumns ? scope.names : []);
+  const syntax = options.part ?? parseExpression(text, options.doubleQuotedColumns ? scope.names : []);
   const binder = new Binder(text, scope, FUNCTIONS, new Zone(options.timeZone));
   const given = binder.bind(syntax, options.type);
   const type = options.type ?? given.type;
@@ -73,4 +75,11 @@ export function plainPathOf(text: string): PlainPath | undefined {
   const isCast = syntax.kind === 'cast' && !syntax.orNull;
   const path = pathOf(isCast ? syntax.operand : syntax);
   return path && { ...path, castTo: isCast ? syntax.type : undefined };
+}
+
+/** The conditions that the text joins with AND, or else the whole of it. */
+export function conditionsOf(text: string): Syntax[] {
+  const split = (syntax: Syntax): Syntax[] =>
+    syntax.kind === 'call' && syntax.name === 'and' ? syntax.args.flatMap(split) : [syntax];
+  return split(parseExpression(text));
 }

@@ -1,6 +1,7 @@
 export * from './connect/envelope.ts';
 export { type InferOptions, inferFields } from './json/infer-fields.ts';
 export * from './json/json-decoder.ts';
+export * from './key-decoder.ts';
 export * from './limits.ts';
 export { protoImports } from './protobuf/proto-file.ts';
 export * from './raw/raw-decoder.ts';

@@ -49,18 +49,21 @@ export class DeadLetterEncoder {
 
   add(chunk: RecordChunk, bad: readonly BadRecord[]): void {
     const records = Int32Array.from(bad, ({ record }) => record);
-    const texts = (textOf: (fault: RowFault) => string): string[] => bad.map(({ fault }) => textOf(fault));
+    const placeOf = (record: number): string => {
+      const { file } = chunk.sources[record]!;
+      return file === undefined ? '' : `${file}:${chunk.offsetAt(record)}: `;
+    };
     const columns = [
       ...this.origins.map((column) => column.read(chunk, records)),
       columnFromValues(STRING, new Array<string>(bad.length).fill(this.plan.pipeline)),
       ...this.contents.map((column) => column.read(chunk, records)),
       columnFromValues(
         STRING,
-        texts((fault) => fault.code),
+        bad.map(({ fault }) => fault.code),
       ),
       columnFromValues(
         STRING,
-        texts((fault) => fault.message),
+        bad.map(({ record, fault }) => placeOf(record) + fault.message),
       ),
     ];
     this.encoder.add({ fields: DEAD_LETTER_FIELDS, columns, length: bad.length });

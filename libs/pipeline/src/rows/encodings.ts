@@ -36,9 +36,8 @@ function encodingOf(
   isValue: boolean,
 ): Encoding {
   if (format === 'raw') return { kind: 'raw' };
-  if (format === 'csv' || format === 'parquet') {
-    throw new WeirError('usage', 'unsupported_format', `Messages cannot have the format ${format}`);
-  }
+  // A load hands over the rows of such files as JSON.
+  if (format === 'csv' || format === 'parquet') return { kind: 'json' };
   if (file) {
     if (!loaded.has(file)) loaded.set(file, loadSchemaFile(format, file));
     return loaded.get(file)!;

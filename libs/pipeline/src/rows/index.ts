@@ -1,6 +1,15 @@
+export type { EncodedRecords, FirstBadRecord, RecordCounts } from './batch-encoder.ts';
 export { SchemasNeeded } from './bodies.ts';
 export { DEAD_LETTER_FIELDS } from './dead-letters.ts';
 export * from './encode-records.ts';
-export { newTableFields, planRows } from './plan-rows.ts';
-export type { RecordSource } from './record-chunk.ts';
+export { KEY_PROPERTY } from './keys.ts';
+export {
+  messageInputs,
+  newTableFields,
+  outOfTurn,
+  planRows,
+  withColumns,
+  withRequirement,
+} from './plan-rows.ts';
+export type { ForEachRecord, RecordSource } from './record-chunk.ts';
 export type { RowPlan, SchemaChange, TableSchema } from './row-plan.ts';

@@ -1,10 +1,17 @@
 import { type ColumnType, formatColumnType } from '@weir/columns';
 import { isNested, type ScopedName, type Slot } from '@weir/expressions';
-import type { DecodeInput, DecodePlan } from '@weir/formats';
+import {
+  createJsonDecoder,
+  type DecodeInput,
+  type DecodePlan,
+  KeyDecoder,
+  type RecordDecoder,
+} from '@weir/formats';
 import { createDecoder } from './decoders.ts';
 import { hasSchemas } from './encodings.ts';
 import type { Feed, Step } from './program.ts';
 import {
+  fileColumn,
   headerColumn,
   headerListColumn,
   headerMapColumn,
@@ -23,15 +30,18 @@ const SCALAR_VARIABLES = new Map([
   ['$partition', partitionColumn],
   ['$offset', offsetColumn],
   ['$timestamp', timestampColumn],
+  ['$file', fileColumn],
 ]);
 
 export const VARIABLE_NAMES: readonly string[] = ['$value', '$key', '$headers', ...SCALAR_VARIABLES.keys()];
 
 /**
  * Which decoder takes an input. The message's own decoder knows which fields are unknown. An `aside` is read
- * in a pass of its own, so that the field stays unknown to that decoder.
+ * in a pass of its own, so that the field stays unknown to that decoder. `keyAsMessage` finds the message's
+ * fields in the Kafka key, and `keyFields` also insists that the key has no others.
  */
-export type Reader = 'message' | 'aside' | 'key';
+const READERS = ['message', 'aside', 'key', 'keyAsMessage', 'keyFields'] as const;
+export type Reader = (typeof READERS)[number];
 
 /** The path into the message's value that a name stands for, if it does. */
 export function messagePath(root: ScopedName, members: readonly string[]): readonly string[] | undefined {
@@ -51,6 +61,8 @@ export class Inputs {
     message: [],
     aside: [],
     key: [],
+    keyAsMessage: [],
+    keyFields: [],
   };
   private slotCount = 0;
 
@@ -67,6 +79,11 @@ export class Inputs {
       this.wanted[reader].push({ input, slot: slot.index });
       return slot;
     });
+  }
+
+  /** What is read from the message's value. */
+  get ofMessage(): { input: DecodeInput; slot: number }[] {
+    return [...this.wanted.message, ...this.wanted.aside];
   }
 
   scalarVariable(name: string): Slot {
@@ -100,20 +117,32 @@ export class Inputs {
 
   /** The message is always decoded, even with nothing wanted from it: a malformed one is a bad record. */
   feeds(unknownFields: DecodePlan['unknownFields'], rescuedSlot: number | undefined): Feed[] {
-    const readers = (['message', 'aside', 'key'] as const).filter(
-      (reader) => reader === 'message' || this.wanted[reader].length > 0,
-    );
+    const readers = READERS.filter((reader) => reader === 'message' || this.wanted[reader].length > 0);
     return readers.map((reader) => ({
-      part: reader === 'key' ? 'keys' : 'values',
-      decoder: createDecoder(this.rules.encodings[reader === 'key' ? 'keys' : 'values'], {
-        inputs: this.wanted[reader].map(({ input }) => input),
-        unknownFields: reader === 'message' ? unknownFields : 'ignore',
-        timeZone: this.rules.timeZone,
-      }),
+      part: reader.startsWith('key') ? 'keys' : 'values',
+      decoder: this.decoderFor(reader, unknownFields),
       slots: this.wanted[reader].map(({ slot }) => slot),
       rescuedSlot: reader === 'message' ? rescuedSlot : undefined,
       countsIgnoredFields: reader === 'message',
     }));
+  }
+
+  private decoderFor(reader: Reader, unknownFields: DecodePlan['unknownFields']): RecordDecoder {
+    const { encodings, timeZone } = this.rules;
+    const inputs = this.wanted[reader].map(({ input }) => input);
+    const plan: DecodePlan = { inputs, unknownFields: 'ignore', timeZone };
+    switch (reader) {
+      case 'message':
+        return createDecoder(encodings.values, { ...plan, unknownFields });
+      case 'aside':
+        return createDecoder(encodings.values, plan);
+      case 'key':
+        return createDecoder(encodings.keys, plan);
+      case 'keyAsMessage':
+        return new KeyDecoder(plan, createJsonDecoder);
+      case 'keyFields':
+        return new KeyDecoder({ ...plan, unknownFields: 'reject' }, createJsonDecoder);
+    }
   }
 
   private fromRecord(key: unknown[], create: () => RecordColumn): Slot {

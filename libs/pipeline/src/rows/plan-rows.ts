@@ -1,12 +1,15 @@
 import { createHash } from 'node:crypto';
-import { type Field, formatColumnType } from '@weir/columns';
+import { type Field, formatColumnType, type RowFault } from '@weir/columns';
 import type { PipelineConfig, UnknownFields } from '@weir/config';
 import { parseSchema, rowRules, withFields } from '@weir/delta';
 import { WeirError } from '@weir/errors';
+import type { DecodeInput } from '@weir/formats';
 import { assertAgreesWithTable, declaredColumns, isSameType } from './declared-columns.ts';
 import { encodingsOf } from './encodings.ts';
+import { assertKeyColumnsExist, KEY_PROPERTY, writeRulesOf } from './keys.ts';
 import { compileRows } from './program-builder.ts';
 import type { DeclaredColumn, RowPlan, RowRules, TableSchema } from './row-plan.ts';
+import { Shaper } from './shaper.ts';
 import { KAFKA_FIELDS, named, RESCUED_FIELD, SYSTEM_FIELDS } from './system-columns.ts';
 
 function statedUnknownFields({ table }: PipelineConfig): UnknownFields {
@@ -38,16 +41,27 @@ function assertSystemTypes(fields: readonly Field[], declared: readonly Declared
   }
 }
 
+function assertCompiles(rules: RowRules): void {
+  if (rules.unknownFields !== 'add') assertKeyColumnsExist(rules);
+  new Shaper(rules);
+}
+
 /** The schema of a table that Weir creates. Checks every type and expression in the config on the way. */
-export function newTableFields(config: PipelineConfig): Field[] {
+export function newTableFields(
+  config: PipelineConfig,
+  { fromFiles = false }: { fromFiles?: boolean } = {},
+): Field[] {
   const declared = declaredColumns(config);
   const unknownFields = statedUnknownFields(config);
   const rescues = unknownFields === 'rescue' || unknownFields === 'add';
-  const system = (rescues ? SYSTEM_FIELDS : KAFKA_FIELDS).filter(({ name }) => !named(declared, name));
+  const system = [...(rescues ? [RESCUED_FIELD] : []), ...(fromFiles ? [] : KAFKA_FIELDS)].filter(
+    ({ name }) => !named(declared, name),
+  );
   const fields = [...declared.map(plainField), ...system];
   assertSystemTypes(fields, declared);
-  compileRows({
+  assertCompiles({
     ...configuredRules(config),
+    write: writeRulesOf(config),
     unknownFields,
     fields,
     declared,
@@ -132,6 +146,40 @@ export function withColumns(plan: RowPlan, wanted: readonly Field[]): RowPlan {
   return identified({ ...plan, fields, metadata, protocol: protocol ?? plan.protocol, schemaChange });
 }
 
+/** The plan with other rules for its key, or with none. */
+export function withWrite(plan: RowPlan, write: RowPlan['write']): RowPlan {
+  return identified({ ...plan, write });
+}
+
+/** The plan whose key is these fields of the Kafka key, for a table that then records them. */
+export function withKafkaKey(plan: RowPlan, key: readonly string[]): RowPlan {
+  const configuration = { ...plan.metadata.configuration, [KEY_PROPERTY]: JSON.stringify(key) };
+  const metadata = { ...plan.metadata, configuration };
+  return withWrite(
+    { ...plan, metadata, schemaChange: { ...plan.schemaChange, metadata } },
+    { ...plan.write!, key },
+  );
+}
+
+/** For records that are read again: within a Kafka partition, they give way to rows from later offsets. */
+export function outOfTurn(plan: RowPlan): RowPlan {
+  return plan.write?.mode === 'upsert' ? withWrite(plan, { ...plan.write, isOutOfTurn: true }) : plan;
+}
+
+/** The plan under which a row is a bad record unless the condition, over the table's columns, is true. */
+export function withRequirement(
+  plan: RowPlan,
+  { sql, code, message }: RowFault & { readonly sql: string },
+): RowPlan {
+  const rule = { label: 'condition', sql, fault: { code, message } };
+  return identified({ ...plan, constraints: [...plan.constraints, rule] });
+}
+
+/** All that the plan reads from a message's value. */
+export function messageInputs(plan: RowPlan): readonly DecodeInput[] {
+  return compileRows(plan).messageInputs;
+}
+
 /** Reconciles the config with the table as it stands. Throws if they contradict each other. */
 export function planRows(config: PipelineConfig, table: TableSchema): RowPlan {
   const declared = declaredColumns(config);
@@ -141,6 +189,7 @@ export function planRows(config: PipelineConfig, table: TableSchema): RowPlan {
     ...configuredRules(config),
     ...chooseUnknownFields(config, [...table.fields, ...declared]),
     ...tableRules(table),
+    write: writeRulesOf(config, table.metadata),
     declared,
     fields: table.fields,
     partitionColumns: table.metadata.partitionColumns,
@@ -155,6 +204,6 @@ export function planRows(config: PipelineConfig, table: TableSchema): RowPlan {
   const plan = withColumns(asItStands, declared.map(plainField));
   assertSystemTypes(plan.fields, declared);
   assertFillable(plan);
-  compileRows(plan);
+  assertCompiles(plan);
   return plan;
 }

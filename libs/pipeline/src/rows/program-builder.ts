@@ -9,13 +9,16 @@ import {
   plainPathOf,
   type Scope,
   type Slot,
+  type Syntax,
 } from '@weir/expressions';
+import type { DecodeInput } from '@weir/formats';
+import { type ColumnPath, columnAt, type MergeRules } from '@weir/writes';
 import { atOrigin, isSameType, PlacedError } from './declared-columns.ts';
 import { Inputs, isScalarVariable, messagePath, VARIABLE_NAMES } from './inputs.ts';
-import type { Program, Step } from './program.ts';
+import type { ChangeSlots, Program, Step } from './program.ts';
 import { requirePartitionText, requireTrue, requireValue } from './row-checks.ts';
-import type { DeclaredColumn, RowRules } from './row-plan.ts';
-import { KAFKA_FIELDS, named, RESCUED_FIELD, SYSTEM_FIELDS } from './system-columns.ts';
+import type { DeclaredColumn, RowRules, TableRule } from './row-plan.ts';
+import { KAFKA_FIELDS, named, PLAIN_KEY_FIELD, RESCUED_FIELD, SYSTEM_FIELDS } from './system-columns.ts';
 
 const BOOLEAN: ColumnType = { kind: 'boolean' };
 
@@ -24,51 +27,67 @@ export interface RowProgram extends Program {
   readonly outputSlots: readonly number[];
   /** The fields with no column, even where the table has no `_rescued` to keep them in. */
   readonly rescuedSlot: number | undefined;
+  readonly changeSlots: ChangeSlots | undefined;
+  readonly messageInputs: readonly DecodeInput[];
 }
+
+/** Only `rows` holds a record to the table's rules. For `tombstones`, the Kafka key stands in for the message. */
+export type Purpose = 'rows' | 'filter' | 'deleteWhen' | 'tombstones';
 
 /** Whether the column simply holds the message's field of the same name. */
 export function isFilledByName(rules: RowRules, { name }: Field): boolean {
   return !named(rules.declared, name)?.from && !named(SYSTEM_FIELDS, name) && !named(rules.generated, name);
 }
 
-export function compileRows(rules: RowRules): RowProgram {
-  return new ProgramBuilder(rules, { enforcesNotNull: true }).rows();
+export function compileRows(rules: RowRules, merge?: MergeRules): RowProgram {
+  return new ProgramBuilder(rules, 'rows').rows(merge);
 }
 
 /** Reads only what the filter needs, to tell whether a record that does not fit was wanted at all. */
 export function compileFilter(rules: RowRules): Program | undefined {
-  return rules.filter && new ProgramBuilder(rules, { enforcesNotNull: false }).filterOnly();
+  return rules.filter && new ProgramBuilder(rules, 'filter').filterOnly();
 }
 
 /** Compiles a column when it is first needed, so each step comes after those that it reads. */
-class ProgramBuilder {
+export class ProgramBuilder {
   private readonly inputs: Inputs;
   private readonly declaredFields: readonly Field[];
   private readonly steps: Step[] = [];
   private readonly columnSlots = new Map<Field, Slot | 'compiling'>();
+  /** For each computed slot, those that it reads. */
+  private readonly operands = new Map<number, number[]>();
   private rescuedSlot: Slot | undefined;
 
   constructor(
     private readonly rules: RowRules,
-    private readonly options: { readonly enforcesNotNull: boolean },
+    private readonly purpose: Purpose,
   ) {
     this.inputs = new Inputs(rules);
     this.declaredFields = rules.declared.map(({ name }) => named(rules.fields, name)!);
   }
 
-  rows(): RowProgram {
+  rows(merge: MergeRules | undefined): RowProgram {
     const { rules } = this;
     const outputSlots = rules.fields.map((field) => this.column(field).index);
+    const changeSlots = merge && this.changeSlots(merge);
+    const deleteWhen = rules.write?.deleteWhen && this.condition(rules.write.deleteWhen, 'deleteWhen');
     for (const name of rules.partitionColumns) this.guardPartition(named(rules.fields, name)!);
     for (const { name, condition } of rules.checks) {
       const slot = this.condition(condition, `check ${name}`);
       const fault = { code: 'check_failed', message: `check ${name} is false: ${condition.text}` };
       this.steps.push(requireTrue(slot, fault, { nullPasses: true }));
     }
-    for (const { label, sql } of rules.constraints) this.enforce(label, sql);
+    for (const rule of rules.constraints) this.enforce(rule);
     if (this.rescues) this.rescued();
     const program = this.finish(rules.unknownFields === 'reject' ? 'reject' : 'ignore');
-    return { ...program, outputSlots, rescuedSlot: this.rescuedSlot?.index };
+    return {
+      ...program,
+      outputSlots,
+      rescuedSlot: this.rescuedSlot?.index,
+      changeSlots,
+      deleteSlot: merge && deleteWhen,
+      messageInputs: this.inputs.ofMessage.map(({ input }) => input),
+    };
   }
 
   filterOnly(): Program {
@@ -81,8 +100,94 @@ class ProgramBuilder {
 
   private finish(unlessRescued: 'reject' | 'ignore'): Program {
     const filterSlot = this.rules.filter && this.condition(this.rules.filter, 'filter');
+    return { ...this.program(unlessRescued), filterSlot };
+  }
+
+  program(unlessRescued: 'reject' | 'ignore'): Pick<Program, 'feeds' | 'steps'> {
     const feeds = this.inputs.feeds(this.rescuedSlot ? 'rescue' : unlessRescued, this.rescuedSlot?.index);
-    return { feeds, steps: [...this.inputs.steps, ...this.steps], filterSlot };
+    return { feeds, steps: [...this.inputs.steps, ...this.steps] };
+  }
+
+  changeSlots({ key, orderBy, position }: MergeRules): ChangeSlots {
+    const keySlot = (path: ColumnPath): number => {
+      const slot = this.valueAt(path);
+      const hint = this.purpose === 'tombstones' ? ", and a tombstone's Kafka key must hold it" : '';
+      this.steps.push(
+        requireValue(slot, { code: 'null_key', message: `the key ${path.name} has no value${hint}` }),
+      );
+      return slot;
+    };
+    const rankSlot = (path: ColumnPath): number =>
+      this.purpose === 'tombstones' ? this.nulls(path.type).index : this.valueAt(path);
+    return {
+      key: key.map(keySlot),
+      orderBy: orderBy.map(rankSlot),
+      position: position.map((path) => this.valueAt(path)),
+    };
+  }
+
+  fillNew(type: ColumnType, stepFor: (slot: number) => Step): number {
+    const { index } = this.inputs.newSlot(type);
+    this.steps.push(stepFor(index));
+    return index;
+  }
+
+  /** The message's top-level fields, in lower case, on which a slot depends. */
+  fieldsReadBy(slot: number): Set<string> {
+    const input = this.inputs.ofMessage.find((each) => each.slot === slot)?.input;
+    if (input) return new Set([input.path[0]?.toLowerCase() ?? '']);
+    return new Set(this.operands.get(slot)?.flatMap((operand) => [...this.fieldsReadBy(operand)]));
+  }
+
+  private valueAt(path: ColumnPath): number {
+    const top = path.fields[0]!;
+    if (path.fields.length === 1) return this.column(top).index;
+    if (this.purpose !== 'rows' && isFilledByName(this.rules, top)) {
+      return this.fromMessage(
+        'message',
+        path.fields.map(({ name }) => name),
+        path.type,
+      ).index;
+    }
+    const whole = this.column(top).index;
+    return this.fillNew(path.type, (slot) => ({ columns }) => {
+      columns[slot] = columnAt(columns[whole]!, path);
+    });
+  }
+
+  private fromMessage(
+    reader: 'message' | 'aside',
+    path: readonly string[],
+    type: ColumnType,
+    isRequired = false,
+  ): Slot {
+    return this.inputs.decoded(this.purpose === 'tombstones' ? 'keyAsMessage' : reader, {
+      path,
+      type,
+      nullable: !isRequired,
+    });
+  }
+
+  /** Tombstones have nothing but the Kafka key, so rows take their key from there too. */
+  private fromKafkaKey({ name, type }: Field): Slot {
+    if (name === PLAIN_KEY_FIELD.name)
+      return this.computed('$key', this.messageScope([]), { label: name, type });
+    // The message's field of the same name is no unknown one.
+    if (this.purpose === 'rows') this.fromMessage('message', [name], type);
+    // All of the key's fields are asked for, since any other makes it a different key.
+    for (const field of this.kafkaKeyFields) {
+      this.inputs.decoded('keyFields', { path: [field.name], type: field.type, nullable: true });
+    }
+    return this.inputs.decoded('keyFields', { path: [name], type, nullable: true });
+  }
+
+  private get kafkaKeyFields(): Field[] {
+    const { write, fields } = this.rules;
+    return write?.isKafkaKey ? (write.key ?? []).flatMap((name) => named(fields, name) ?? []) : [];
+  }
+
+  private nulls(type: ColumnType): Slot {
+    return this.computed('NULL', this.messageScope([]), { label: 'null', type });
   }
 
   private get rescues(): boolean {
@@ -102,12 +207,13 @@ class ProgramBuilder {
     if (known) return known;
     this.columnSlots.set(field, 'compiling');
     const declared = named(this.rules.declared, field.name);
-    const isRequired = this.options.enforcesNotNull && this.isNotNull(field);
+    const isRequired = this.purpose === 'rows' && this.isNotNull(field);
     const slot = this.fill(field, declared, isRequired);
     this.columnSlots.set(field, slot);
-    if (isRequired) this.steps.push(requireValue(slot.index, field.name));
+    const missing = { code: 'missing_value', message: `column ${field.name} is NOT NULL, but has no value` };
+    if (isRequired) this.steps.push(requireValue(slot.index, missing));
     const generated = declared?.from && named(this.rules.generated, field.name);
-    if (generated && this.options.enforcesNotNull) this.enforceGenerated(field, generated.sql);
+    if (generated && this.purpose === 'rows') this.enforceGenerated(field, generated.sql);
     return slot;
   }
 
@@ -124,17 +230,18 @@ class ProgramBuilder {
       return atOrigin(origin, label, () => {
         const path = this.directPath(text, field, scope);
         if (!path) return this.computed(text, scope, { label, type });
-        return this.inputs.decoded('message', { path, type, nullable: !isRequired });
+        return this.fromMessage('message', path, type, isRequired);
       });
     }
     const generated = named(this.rules.generated, name);
     if (generated) return this.tableExpression(`generated column ${name}`, generated.sql, type);
     if (named([RESCUED_FIELD], name)) {
-      return this.rescues ? this.rescued() : this.computed('NULL', this.messageScope([]), { label, type });
+      return this.rescues ? this.rescued() : this.nulls(type);
     }
     const kafkaField = named(KAFKA_FIELDS, name);
     if (kafkaField) return this.inputs.scalarVariable(kafkaField.name.replace('_kafka_', '$'));
-    return this.inputs.decoded('message', { path: [name], type, nullable: !isRequired });
+    if (this.kafkaKeyFields.includes(field)) return this.fromKafkaKey(field);
+    return this.fromMessage('message', [name], type, isRequired);
   }
 
   /** The path in the message, if the decoder can fill the column with no expression after it. */
@@ -183,7 +290,7 @@ class ProgramBuilder {
     if (path.length === 0 && type.kind === 'binary') return this.inputs.rawValue();
     // Looking at the whole message must not make every one of its fields a known one.
     const reader = path.length === 0 || this.mayBecomeColumn(path) ? 'aside' : 'message';
-    return this.inputs.decoded(reader, { path, type, nullable: true });
+    return this.fromMessage(reader, path, type);
   }
 
   private tableScope(columns: readonly Field[]): Scope {
@@ -191,17 +298,22 @@ class ProgramBuilder {
   }
 
   /** A filter or check means the same before and after `add` has given one of its fields a column. */
-  private condition({ text, origin }: SourceText, label: string): number {
+  condition({ text, origin }: SourceText, label: string, part?: Syntax): number {
     const { rules } = this;
     const isStable = (field: Field): boolean =>
       rules.unknownFields !== 'add' || !isFilledByName(rules, field) || !!named(rules.declared, field.name);
     const scope = this.messageScope(rules.fields.filter(isStable));
-    return atOrigin(origin, label, () => this.computed(text, scope, { label, type: BOOLEAN })).index;
+    return atOrigin(origin, label, () => this.computed(text, scope, { label, type: BOOLEAN, part })).index;
   }
 
   private computed(text: string, scope: Scope, options: Omit<ExpressionOptions, 'timeZone'>): Slot {
-    const expression = compileExpression(text, scope, { ...options, timeZone: this.rules.timeZone });
+    const operands: number[] = [];
+    const expression = compileExpression(text, watched(scope, operands), {
+      ...options,
+      timeZone: this.rules.timeZone,
+    });
     const slot = this.inputs.newSlot(expression.type);
+    this.operands.set(slot.index, operands);
     this.steps.push(({ columns, records, onFault }) => {
       columns[slot.index] = expression.evaluate(columns, records.length, onFault);
     });
@@ -230,8 +342,11 @@ class ProgramBuilder {
     }
   }
 
-  private enforce(label: string, sql: string): void {
-    const fault = { code: 'constraint_violated', message: `the table's ${label} does not hold: ${sql}` };
+  private enforce({ label, sql, fault: own }: TableRule): void {
+    const fault = own ?? {
+      code: 'constraint_violated',
+      message: `the table's ${label} does not hold: ${sql}`,
+    };
     const slot = this.tableExpression(label, sql, BOOLEAN);
     this.steps.push(requireTrue(slot.index, fault, { nullPasses: false }));
   }
@@ -252,4 +367,17 @@ class ProgramBuilder {
       requirePartitionText(this.column(field).index, { ...field, nullable: !this.isNotNull(field) }),
     );
   }
+}
+
+/** The same scope, which also lists the slots that it hands out. */
+function watched(scope: Scope, slots: number[]): Scope {
+  const noted = <T extends Slot | undefined>(slot: T): T => {
+    if (slot) slots.push(slot.index);
+    return slot;
+  };
+  const { openField } = scope;
+  const column: Scope['column'] = (name) => noted(scope.column(name));
+  return openField
+    ? { ...scope, column, openField: (...args) => noted(openField(...args)) }
+    : { ...scope, column };
 }

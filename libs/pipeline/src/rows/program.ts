@@ -34,16 +34,24 @@ export interface Program {
   readonly feeds: readonly Feed[];
   readonly steps: readonly Step[];
   readonly filterSlot: number | undefined;
+  /** Where it is true, the record is no row, but is listed as `deleted`. */
+  readonly deleteSlot?: number | undefined;
 }
+
+/** One slot for each column of the same part of `MergeRules`. */
+export type ChangeSlots = Readonly<Record<'key' | 'orderBy' | 'position', readonly number[]>>;
 
 export interface ProgramResult {
   /** By slot. They still hold the rows that were dropped after decoding. */
   readonly columns: readonly Column[];
+  /** The record behind each row of the columns. */
+  readonly records: Int32Array;
   /** The rows to keep. Undefined for all of them. */
   readonly keptRows: Int32Array | undefined;
   readonly keptCount: number;
   readonly bad: BadRecord[];
   readonly filtered: number[];
+  readonly deleted: number[];
   readonly rowsWithIgnoredFields: number;
 }
 
@@ -112,7 +120,7 @@ interface FeedResult {
   readonly rowsWithIgnoredFields: number;
 }
 
-/** Each of the given records ends up in exactly one of the kept rows, `bad` and `filtered`. */
+/** Each of the given records ends up in exactly one of the kept rows, `bad`, `filtered` and `deleted`. */
 export function runProgram(program: Program, chunk: RecordChunk, given: Int32Array): ProgramResult {
   const columns: Column[] = [];
   const bad: BadRecord[] = [];
@@ -133,13 +141,16 @@ export function runProgram(program: Program, chunk: RecordChunk, given: Int32Arr
   for (const step of program.steps) step({ chunk, records, columns, onFault });
 
   const filter = program.filterSlot === undefined ? undefined : columns[program.filterSlot];
+  const deletes = program.deleteSlot === undefined ? undefined : columns[program.deleteSlot];
+  const deleted: number[] = [];
   const kept = new Int32Array(records.length);
   let keptCount = 0;
   for (let row = 0; row < records.length; row++) {
     if (isFaulty[row]) continue;
-    if (filter && !isTrueAt(filter, row)) filtered.push(records[row]!);
+    if (deletes && isTrueAt(deletes, row)) deleted.push(records[row]!);
+    else if (filter && !isTrueAt(filter, row)) filtered.push(records[row]!);
     else kept[keptCount++] = row;
   }
   const keptRows = keptCount < records.length ? kept.subarray(0, keptCount) : undefined;
-  return { columns, keptRows, keptCount, bad, filtered, rowsWithIgnoredFields };
+  return { columns, records, keptRows, keptCount, bad, filtered, deleted, rowsWithIgnoredFields };
 }

@@ -6,7 +6,12 @@ import type { RowPlan } from './row-plan.ts';
 export interface RecordSource {
   readonly topic: string;
   readonly partition: number;
+  /** Set for a row of a file, whose offset is then its line. */
+  readonly file?: string | undefined;
 }
+
+/** Visits a batch's records. It may be called again, and must then visit the same ones. */
+export type ForEachRecord = (visit: (source: RecordSource, record: RecordCursor) => void) => void;
 
 /** Small enough that a chunk's columns stay in the processor's cache, large enough to spread fixed costs. */
 const MAX_RECORDS = 4096;

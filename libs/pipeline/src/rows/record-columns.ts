@@ -11,7 +11,7 @@ import {
   WideBuilder,
 } from '@weir/columns';
 import type { RecordHeader } from '@weir/kafka';
-import type { RecordChunk } from './record-chunk.ts';
+import type { RecordChunk, RecordSource } from './record-chunk.ts';
 
 export interface RecordColumn {
   readonly type: ColumnType;
@@ -49,25 +49,39 @@ function filledBy(
   };
 }
 
-export function topicColumn(): RecordColumn {
+function sourceColumn(textOf: (source: RecordSource) => string | undefined): RecordColumn {
   const builder = new BytesBuilder(STRING);
-  let topic = '';
-  let encoded = Buffer.from(topic);
+  let source: RecordSource | undefined;
+  let encoded: Buffer | undefined;
   return filledBy(builder, ({ sources }, records) => {
+    source = undefined;
     for (let i = 0; i < records.length; i++) {
-      if (sources[records[i]!]!.topic !== topic) {
-        topic = sources[records[i]!]!.topic;
-        encoded = Buffer.from(topic);
+      if (sources[records[i]!] !== source) {
+        source = sources[records[i]!]!;
+        const text = textOf(source);
+        encoded = text === undefined ? undefined : Buffer.from(text);
       }
-      builder.append(encoded, 0, encoded.length);
+      if (encoded) builder.append(encoded, 0, encoded.length);
+      else builder.appendNull();
     }
   });
+}
+
+export function topicColumn(): RecordColumn {
+  return sourceColumn(({ topic, file }) => (file === undefined ? topic : undefined));
+}
+
+export function fileColumn(): RecordColumn {
+  return sourceColumn(({ file }) => file);
 }
 
 export function partitionColumn(): RecordColumn {
   const builder = createBuilder({ kind: 'integer' });
   return filledBy(builder, ({ sources }, records) => {
-    for (let i = 0; i < records.length; i++) builder.appendValue(sources[records[i]!]!.partition);
+    for (let i = 0; i < records.length; i++) {
+      const { partition, file } = sources[records[i]!]!;
+      builder.appendValue(file === undefined ? partition : null);
+    }
   });
 }
 
@@ -82,7 +96,8 @@ export function offsetColumn(): RecordColumn {
         baseOffset = chunk.baseOffsets[record]!;
         base = Number(baseOffset);
       }
-      if (base <= MAX_SAFE_BASE_OFFSET) builder.appendSafe(base + chunk.offsetDeltas[record]!);
+      if (chunk.sources[record]!.file !== undefined) builder.appendNull();
+      else if (base <= MAX_SAFE_BASE_OFFSET) builder.appendSafe(base + chunk.offsetDeltas[record]!);
       else builder.append(chunk.offsetAt(record));
     }
   });

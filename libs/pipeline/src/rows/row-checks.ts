@@ -1,4 +1,4 @@
-/** Steps that fill no column, and only report rows. */
+/** Steps that judge rows. */
 
 import { isUtf8 } from 'node:buffer';
 import {
@@ -6,6 +6,7 @@ import {
   type BytesColumn,
   bitAt,
   type Column,
+  columnFromValues,
   type Field,
   isNullAt,
   type RowFault,
@@ -16,8 +17,7 @@ export function isTrueAt(column: Column, row: number): boolean {
   return !isNullAt(column, row) && bitAt((column as BitColumn).bits, row);
 }
 
-export function requireValue(slot: number, name: string): Step {
-  const fault = { code: 'missing_value', message: `column ${name} is NOT NULL, but has no value` };
+export function requireValue(slot: number, fault: RowFault): Step {
   return ({ columns, onFault }) => {
     const column = columns[slot]!;
     if (column.nullCount === 0) return;
@@ -31,6 +31,20 @@ export function requireTrue(slot: number, fault: RowFault, options: { nullPasses
     for (let row = 0; row < column.length; row++) {
       if (!isTrueAt(column, row) && !(options.nullPasses && isNullAt(column, row))) onFault(row, fault);
     }
+  };
+}
+
+/** Fills a slot with whether `required`, if given, is true and none of the conditions is false. */
+export function allowUnlessFalse(
+  slot: number,
+  required: number | undefined,
+  conditions: readonly number[],
+): Step {
+  return ({ columns, records }) => {
+    const isAllowed = (_: number, row: number): boolean =>
+      (required === undefined || isTrueAt(columns[required]!, row)) &&
+      conditions.every((each) => isNullAt(columns[each]!, row) || isTrueAt(columns[each]!, row));
+    columns[slot] = columnFromValues({ kind: 'boolean' }, Array.from(records, isAllowed));
   };
 }
 

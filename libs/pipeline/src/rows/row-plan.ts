@@ -1,4 +1,4 @@
-import type { Field } from '@weir/columns';
+import type { Field, RowFault } from '@weir/columns';
 import type { CheckConfig, SourceText, UnknownFields } from '@weir/config';
 import type { Metadata, Protocol } from '@weir/delta';
 import type { KnownSchemas } from './bodies.ts';
@@ -26,6 +26,22 @@ export interface TableRule {
   /** Such as `CHECK constraint positive`. */
   readonly label: string;
   readonly sql: string;
+  /** In place of the usual fault, for a rule that is not the table's own. */
+  readonly fault?: RowFault;
+}
+
+/** How a keyed pipeline tells rows apart. Under `add`, the names need not be columns yet. */
+export interface WriteRules {
+  readonly mode: 'dedupe' | 'upsert';
+  /** Undefined until a record has shown which fields the Kafka key has. */
+  readonly key: readonly string[] | undefined;
+  /** Whether the key is the Kafka key's fields, so that their values come from there. */
+  readonly isKafkaKey: boolean;
+  readonly orderBy: readonly string[];
+  readonly deleteWhen: SourceText | undefined;
+  /** Set for records that may be older than rows already written. */
+  readonly isOutOfTurn: boolean;
+  readonly origin: string;
 }
 
 /** What decides how a record becomes a row. */
@@ -40,6 +56,8 @@ export interface RowRules {
   readonly declared: readonly DeclaredColumn[];
   readonly filter: SourceText | undefined;
   readonly checks: readonly CheckConfig[];
+  /** Undefined for an append. */
+  readonly write: WriteRules | undefined;
   readonly constraints: readonly TableRule[];
   /** The SQL of each generated column. */
   readonly generated: readonly { readonly name: string; readonly sql: string }[];

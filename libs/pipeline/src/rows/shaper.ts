@@ -1,51 +1,118 @@
 import { type Column, type Rows, takeRows } from '@weir/columns';
+import { CHANGE } from '@weir/writes';
+import type { ChunkChanges } from './changes.ts';
 import type { BadRecord } from './dead-letters.ts';
-import { type Program, runProgram } from './program.ts';
+import { changesOf, compileDeletes, type DeleteProgram, type DeletePurpose } from './keyed-programs.ts';
+import { mergeRulesOf } from './keys.ts';
+import { type Program, type ProgramResult, runProgram } from './program.ts';
 import { compileFilter, compileRows, type RowProgram } from './program-builder.ts';
 import type { RecordChunk } from './record-chunk.ts';
 import type { RowRules } from './row-plan.ts';
 
-/** Each record of the chunk is a row, or bad, or counted as filtered. Valid until the next chunk. */
+/** Each record of the chunk is a row, a delete, bad, or counted as filtered. Valid until the next chunk. */
 export interface ShapedChunk {
   readonly rows: Rows;
   /** Each row's fields that have no column. */
   readonly rescued: Column | undefined;
+  /** Under a key: the rows' changes, and the deletes. */
+  readonly changes: readonly ChunkChanges[];
+  readonly deletes: number;
   /** In the order of the records. */
   readonly bad: readonly BadRecord[];
-  readonly filtered: number;
   readonly filteredRecords: readonly number[];
   readonly rowsWithIgnoredFields: number;
+}
+
+/** What became of the records that are not rows. */
+interface Others {
+  readonly deletes: ChunkChanges[];
+  bad: BadRecord[];
+  filtered: number[];
 }
 
 /** Turns chunks of records into a table's rows. Making one checks every expression of the rules. */
 export class Shaper {
   private readonly program: RowProgram;
   private readonly filterOnly: Program | undefined;
+  private readonly deleters: Partial<Record<DeletePurpose, DeleteProgram>> = {};
 
   constructor(private readonly rules: RowRules) {
-    this.program = compileRows(rules);
+    const merge = mergeRulesOf(rules);
+    this.program = compileRows(rules, merge);
     this.filterOnly = compileFilter(rules);
+    if (merge?.mode !== 'upsert') return;
+    this.deleters.tombstones = compileDeletes(rules, merge, 'tombstones');
+    if (rules.write?.deleteWhen) this.deleters.deleteWhen = compileDeletes(rules, merge, 'deleteWhen');
+  }
+
+  /** If not, tombstones must be kept out of the chunks. */
+  get takesTombstones(): boolean {
+    return this.deleters.tombstones !== undefined;
   }
 
   shape(chunk: RecordChunk): ShapedChunk {
-    const { outputSlots, rescuedSlot } = this.program;
-    const records = new Int32Array(chunk.length);
-    for (let record = 0; record < records.length; record++) records[record] = record;
-    const { columns, keptRows, keptCount, ...result } = runProgram(this.program, chunk, records);
+    const { outputSlots, rescuedSlot, changeSlots } = this.program;
+    const others: Others = { deletes: [], bad: [], filtered: [] };
+    const result = runProgram(this.program, chunk, this.withoutDeletes(chunk, others));
+    const { columns, keptRows, keptCount } = result;
     const kept = (slot: number): Column => (keptRows ? takeRows(columns[slot]!, keptRows) : columns[slot]!);
     const rescued = rescuedSlot === undefined ? undefined : kept(rescuedSlot);
     const dropsRescued = rescued !== undefined && !outputSlots.includes(rescuedSlot!);
-    const unwanted = this.unwanted(chunk, result.bad);
-    const bad = result.bad.filter(({ record }) => !unwanted.has(record)).sort((a, b) => a.record - b.record);
-    const filteredRecords = [...result.filtered, ...unwanted];
+    const refused = this.sortOutDeleteWhen(chunk, result, others);
+    const unwanted = this.unwanted(chunk, refused);
+    const bad = [...others.bad, ...refused.filter(({ record }) => !unwanted.has(record))];
     return {
       rows: { fields: this.rules.fields, columns: outputSlots.map(kept), length: keptCount },
       rescued,
-      bad,
-      filtered: filteredRecords.length,
-      filteredRecords,
+      changes: changeSlots ? [changesOf(changeSlots, result, CHANGE.put), ...others.deletes] : [],
+      deletes: others.deletes.reduce((sum, { records }) => sum + records.length, 0),
+      bad: bad.sort((a, b) => a.record - b.record),
+      filteredRecords: [...result.filtered, ...others.filtered, ...unwanted],
       rowsWithIgnoredFields: dropsRescued ? keptCount - rescued.nullCount : result.rowsWithIgnoredFields,
     };
+  }
+
+  /** Deals with the records that are known to delete before they are decoded, and returns the rest. */
+  private withoutDeletes(chunk: RecordChunk, others: Others): Int32Array {
+    const records = new Int32Array(chunk.length);
+    for (let record = 0; record < records.length; record++) records[record] = record;
+    if (!this.takesTombstones) return records;
+    const isTombstone = (record: number): boolean => chunk.values.isAbsent(record);
+    const result = this.delete('tombstones', chunk, records.filter(isTombstone), others);
+    others.bad.push(...result.bad);
+    others.filtered.push(...result.filtered);
+    return records.filter((record) => !isTombstone(record));
+  }
+
+  /** A record that is no good as a row may be good as a delete. Returns those that are neither. */
+  private sortOutDeleteWhen(
+    chunk: RecordChunk,
+    { bad, deleted }: ProgramResult,
+    others: Others,
+  ): BadRecord[] {
+    if (!this.deleters.deleteWhen) return bad;
+    const candidates = Int32Array.from([...deleted, ...bad.map(({ record }) => record)]).sort();
+    const result = this.delete('deleteWhen', chunk, candidates, others);
+    const good = new Set(others.deletes.at(-1)!.records);
+    const sure = new Set(deleted);
+    others.filtered.push(...result.filtered.filter((record) => sure.has(record)));
+    return [
+      ...bad.filter(({ record }) => !good.has(record)),
+      ...result.bad.filter(({ record }) => sure.has(record)),
+    ];
+  }
+
+  private delete(
+    purpose: DeletePurpose,
+    chunk: RecordChunk,
+    records: Int32Array,
+    others: Others,
+  ): ProgramResult {
+    const program = this.deleters[purpose]!;
+    const result = runProgram(program, chunk, records);
+    const kind = purpose === 'tombstones' ? CHANGE.tombstone : CHANGE.delete;
+    others.deletes.push(changesOf(program.changeSlots, result, kind));
+    return result;
   }
 
   /** A record that the filter turns away need not fit the table. Only bad records pay for this second look. */

@@ -10,6 +10,9 @@ export const KAFKA_FIELDS: readonly Field[] = [
   { name: '_kafka_timestamp', type: { kind: 'timestamp' }, nullable: true },
 ];
 
+/** Under the default key, a Kafka key that has no fields. */
+export const PLAIN_KEY_FIELD: Field = { name: '_kafka_key', type: { kind: 'string' }, nullable: true };
+
 export const SYSTEM_FIELDS: readonly Field[] = [RESCUED_FIELD, ...KAFKA_FIELDS];
 
 /** Delta compares column names without regard to case. */

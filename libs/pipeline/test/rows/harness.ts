@@ -2,18 +2,20 @@ import { formatValueAsJson, readParquet, sourceOfBytes, valueAt } from '@weir/co
 import { parseConfig } from '@weir/config';
 import { fileLayout, newTable, parseSchema } from '@weir/delta';
 import { ABSENT } from '@weir/kafka';
+import { CHANGE } from '@weir/writes';
 import { stringify } from 'yaml';
 import { DEAD_LETTER_FIELDS, encodeRecords, newTableFields, planRows } from '../../src/rows/index.ts';
 
 /** A pipeline's config, through the real loader. */
-export function pipeline({ filter, checks, flush, ...table }: Record<string, unknown>) {
+export function pipeline({ filter, checks, flush, write, envelope, ...table }: Record<string, unknown>) {
   const settings = {
     name: 'p',
-    source: { topic: 't' },
+    source: { topic: 't', envelope },
     table: { location: '/lake/t', ...table },
     filter,
     checks,
     flush,
+    write,
   };
   return parseConfig(stringify({ kafka: { brokers: 'localhost:9092' }, pipelines: [settings] }))
     .pipelines[0]!;
@@ -113,4 +115,12 @@ export async function run(plan, records: readonly Content[], baseOffset = 0n) {
   const rows = (await Promise.all(perFile)).flat();
   const dead = encoded.deadLetters ? await readFile(encoded.deadLetters, DEAD_LETTER_FIELDS) : [];
   return { ...encoded, fields, rows, dead, passes: batch.passes };
+}
+
+/** Each change as its kind, its key and its ranks. */
+export function changesIn({ changes }) {
+  return Array.from(changes?.kinds ?? [], (kind: number, row) => {
+    const values = [...changes.keys, ...changes.ranks].map((column) => String(valueAt(column, row)));
+    return [Object.keys(CHANGE).find((name) => CHANGE[name] === kind), ...values].join(' ');
+  });
 }

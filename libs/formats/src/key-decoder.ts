@@ -1,0 +1,110 @@
+/** Reads a Kafka key in place of a message, for the records that have nothing else to say which row they mean. */
+import type { RowFault } from '@weir/columns';
+import { Output } from './binary/output.ts';
+import { Malformed } from './binary/source.ts';
+import { foldCase } from './claims.ts';
+import { OPEN_BRACE, QUOTE } from './json/characters.ts';
+import { JsonSource } from './json/source.ts';
+import { type JsonMember, membersAt } from './json/walk.ts';
+import { MAX_RECORD_BYTES } from './limits.ts';
+import type { DecodedColumns, DecodePlan, RecordDecoder } from './record-decoder.ts';
+import type { MessageSchema } from './schemas/message-schema.ts';
+import { jsonOfMessage } from './schemas/schema-decoder.ts';
+
+const source = new JsonSource();
+const message = new Output();
+
+const OTHER_FIELDS: RowFault = {
+  code: 'key_mismatch',
+  message: "The key has a field that is no part of the table's key",
+};
+
+/** A key's fields, or the place in `source` of its one value. Neither if it is text that is not JSON. */
+interface OpenKey {
+  readonly members?: readonly JsonMember[];
+  readonly value?: Pick<JsonMember, 'valueStart' | 'valueEnd'>;
+}
+
+function openKey(bytes: Uint8Array, start: number, end: number, schema?: MessageSchema): OpenKey | RowFault {
+  if (end - start > MAX_RECORD_BYTES) return { code: 'record_too_large', message: 'The key is too large' };
+  const json = schema ? jsonOfMessage(schema, bytes, start, end) : bytes.subarray(start, end);
+  if (!(json instanceof Uint8Array)) return json;
+  source.load(json);
+  const valueStart = source.skipSpace(0);
+  const valueEnd = source.skipValue(valueStart, 0);
+  if (valueEnd < 0 || source.skipSpace(valueEnd) !== source.end) return {};
+  if (source.bytes[valueStart] === QUOTE) return { value: { valueStart, valueEnd } };
+  if (source.bytes[valueStart] !== OPEN_BRACE) return {};
+  const members = membersAt(source, valueStart);
+  return schema?.isLoneValue ? { value: members[0]! } : { members };
+}
+
+/** The names of a key's fields: none for a plain key, and undefined for one that cannot be read. */
+export function keyFieldNames(key: Uint8Array, schema?: MessageSchema): string[] | undefined {
+  const opened = openKey(key, 0, key.length, schema);
+  return 'code' in opened ? undefined : (opened.members ?? []).map(({ name }) => name);
+}
+
+function memberAt(
+  members: readonly JsonMember[],
+  [name, ...rest]: readonly string[],
+): JsonMember | undefined {
+  const member = members.findLast((each) => foldCase(each.name) === foldCase(name ?? ''));
+  if (!member || rest.length === 0) return member;
+  const isObject = source.bytes[member.valueStart] === OPEN_BRACE;
+  return isObject ? memberAt(membersAt(source, member.valueStart), rest) : undefined;
+}
+
+/**
+ * An input is the key's field at the same path, or else the one with the path's last name. A key with no fields
+ * is the value of the only input. Under `reject`, every field of the key must be wanted.
+ */
+export class KeyDecoder implements RecordDecoder {
+  private readonly inner: RecordDecoder;
+  private readonly paths: ReadonlyMap<Uint8Array, readonly string[]>;
+  private readonly roots: ReadonlySet<string> | undefined;
+
+  /** `createJsonDecoder` makes the decoder for the values, once they have been picked out. */
+  constructor(plan: DecodePlan, createJsonDecoder: (plan: DecodePlan) => RecordDecoder) {
+    const flat = (path: readonly string[]): string => foldCase(path.join('.'));
+    const inputs = plan.inputs.map((input) => ({ ...input, path: [flat(input.path)] }));
+    this.inner = createJsonDecoder({ ...plan, inputs, unknownFields: 'ignore' });
+    const distinct = new Map(plan.inputs.map(({ path }) => [flat(path), path]));
+    this.paths = new Map(
+      [...distinct].map(([name, path]) => [Buffer.from(`${JSON.stringify(name)}:`), path]),
+    );
+    this.roots = plan.unknownFields === 'reject' ? new Set(distinct.keys()) : undefined;
+  }
+
+  decode(bytes: Uint8Array, start: number, end: number, schema?: MessageSchema): RowFault | undefined {
+    const key = openKey(bytes, start, end, schema);
+    if ('code' in key) return key;
+    const { roots } = this;
+    if (roots && key.members?.some(({ name }) => !roots.has(foldCase(name)))) return OTHER_FIELDS;
+    try {
+      this.writeMessage(key);
+    } catch (error) {
+      if (error instanceof Malformed) return error.fault;
+      throw error;
+    }
+    return this.inner.decode(message.bytes, 0, message.length);
+  }
+
+  finish(): DecodedColumns {
+    return this.inner.finish();
+  }
+
+  private writeMessage({ members, value }: OpenKey): void {
+    message.length = 0;
+    message.ascii('{');
+    for (const [jsonKey, path] of members || this.paths.size === 1 ? this.paths : []) {
+      if (message.length > 1) message.ascii(',');
+      message.copy(jsonKey);
+      const found = members ? (memberAt(members, path) ?? memberAt(members, path.slice(-1))) : value;
+      if (found) message.copy(source.bytes, found.valueStart, found.valueEnd);
+      else if (members) message.ascii('null');
+      else message.jsonString(source.bytes, 0, source.end);
+    }
+    message.ascii('}');
+  }
+}

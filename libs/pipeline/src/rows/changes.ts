@@ -1,0 +1,97 @@
+/** Gathers a keyed batch, and works out which of its rows are worth writing. */
+import { type Column, concatColumns, type Rows, takeRows } from '@weir/columns';
+import { CHANGE, Fold, type KeyedChanges, type MergeRules, NO_ROW } from '@weir/writes';
+
+/** Some of a chunk's changes, in the order of their records. */
+export interface ChunkChanges {
+  readonly records: Int32Array;
+  readonly kinds: Uint8Array;
+  readonly keys: readonly Column[];
+  readonly ranks: readonly Column[];
+  /** By the place of a column in the table: those of these changes that have no value for it. */
+  readonly keeps?: ReadonlyMap<number, readonly number[]>;
+}
+
+/** As in a chunk, so that the file encoder's bounds hold. */
+const ROWS_AT_ONCE = 4096;
+
+function joined(parts: readonly (readonly Column[])[]): Column[] {
+  return parts[0]!.map((_, index) => concatColumns(parts.map((part) => part[index]!)));
+}
+
+export class ChangeCollector {
+  private readonly puts: Rows[] = [];
+  private readonly keys: Column[][] = [];
+  private readonly ranks: Column[][] = [];
+  private readonly kinds: number[] = [];
+  private readonly keeps = new Map<number, Set<number>>();
+
+  constructor(private readonly rules: MergeRules) {}
+
+  /** Copies a chunk's changes. `rows` has one row for each put. */
+  add(rows: Rows, groups: readonly ChunkChanges[]): void {
+    const records = groups.flatMap((group) => Array.from(group.records));
+    if (records.length === 0) return;
+    const kinds = Buffer.concat(groups.map((group) => group.kinds));
+    const order = Int32Array.from(records.keys());
+    if (groups.length > 1) order.sort((a, b) => records[a]! - records[b]!);
+    const changeOfRecord: number[] = [];
+    for (const index of order) changeOfRecord[records[index]!] = this.kinds.push(kinds[index]!) - 1;
+    for (const part of ['keys', 'ranks'] as const) {
+      this[part].push(joined(groups.map((group) => group[part])).map((column) => takeRows(column, order)));
+    }
+    for (const group of groups) {
+      for (const [column, indexes] of group.keeps ?? []) {
+        const changes = this.keeps.get(column) ?? new Set();
+        for (const index of indexes) changes.add(changeOfRecord[group.records[index]!]!);
+        this.keeps.set(column, changes);
+      }
+    }
+    if (rows.length > 0) this.puts.push({ ...rows, columns: joined([rows.columns]) });
+  }
+
+  /** Hands the surviving puts to `write`. Undefined if there was no change. */
+  finish(write: (rows: Rows) => void): KeyedChanges | undefined {
+    if (this.kinds.length === 0) return undefined;
+    const keeps = new Map<string, Uint8Array>();
+    const kinds = Uint8Array.from(this.kinds);
+    const changes = { rules: this.rules, keys: joined(this.keys), ranks: joined(this.ranks), kinds, keeps };
+    const fields = this.puts[0]?.fields;
+    if (!fields) return changes;
+
+    const fold = new Fold(changes);
+    let putCount = 0;
+    const rowOfChange = Int32Array.from(kinds, (kind) => (kind === CHANGE.put ? putCount++ : NO_ROW));
+    const survivors = Int32Array.from(fold.survivors()).filter((change) => kinds[change] === CHANGE.put);
+    if (survivors.length === putCount && this.keeps.size === 0) {
+      for (const rows of this.puts) write(rows);
+      return changes;
+    }
+    const sources = new Map<number, Int32Array>();
+    for (const [column, lacking] of this.keeps) {
+      const flags = new Uint8Array(kinds.length);
+      sources.set(
+        column,
+        survivors.map((change) => sourceOf(change, lacking, fold, flags)),
+      );
+      if (flags.includes(1)) keeps.set(fields[column]!.name, flags);
+    }
+    const all = joined(this.puts.splice(0).map(({ columns }) => columns));
+    for (let start = 0; start < survivors.length; start += ROWS_AT_ONCE) {
+      const rowsOf = (chosen: Int32Array = survivors): Int32Array =>
+        chosen.subarray(start, start + ROWS_AT_ONCE).map((change) => rowOfChange[change]!);
+      const own = rowsOf();
+      const columns = all.map((column, i) => takeRows(column, sources.has(i) ? rowsOf(sources.get(i)) : own));
+      write({ fields, columns, length: own.length });
+    }
+    return changes;
+  }
+}
+
+/** The put whose value a surviving put takes for a column. Flags it if only the table can have the value. */
+function sourceOf(survivor: number, lacking: ReadonlySet<number>, fold: Fold, flags: Uint8Array): number {
+  let change = survivor;
+  while (lacking.has(change)) change = fold.predecessor[change]!;
+  if (change === NO_ROW) flags[survivor] = 1;
+  return fold.changes.kinds[change] === CHANGE.put ? change : survivor;
+}

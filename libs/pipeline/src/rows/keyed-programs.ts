@@ -1,0 +1,55 @@
+/** Programs for the records that delete. They read a key and an order, so no other column or check can refuse them. */
+
+import { isNullAt, takeRows } from '@weir/columns';
+import { conditionsOf } from '@weir/expressions';
+import { CHANGE, type MergeRules } from '@weir/writes';
+import type { ChunkChanges } from './changes.ts';
+import type { ChangeSlots, Program, ProgramResult } from './program.ts';
+import { ProgramBuilder, type Purpose } from './program-builder.ts';
+import { allowUnlessFalse } from './row-checks.ts';
+import type { RowRules } from './row-plan.ts';
+
+export type DeletePurpose = Exclude<Purpose, 'rows' | 'filter'>;
+
+export interface DeleteProgram extends Program {
+  readonly changeSlots: ChangeSlots;
+}
+
+/** The records that it keeps are deletes. */
+export function compileDeletes(rules: RowRules, merge: MergeRules, purpose: DeletePurpose): DeleteProgram {
+  const builder = new ProgramBuilder(rules, purpose);
+  const changeSlots = builder.changeSlots(merge);
+  const { filter } = rules;
+  // A delete may lack what the filter reads. So NULL passes, and with no row to read, such conditions do not apply.
+  const conditions = conditionsOf(filter?.text ?? 'true').flatMap((part) => {
+    if (!filter) return [];
+    const trial = new ProgramBuilder(rules, 'filter');
+    const readsRow = trial.fieldsReadBy(trial.condition(filter, 'filter', part)).size > 0;
+    return readsRow && purpose !== 'deleteWhen' ? [] : builder.condition(filter, 'filter', part);
+  });
+  const required =
+    purpose === 'deleteWhen' ? builder.condition(rules.write!.deleteWhen!, 'deleteWhen') : undefined;
+  const filterSlot = builder.fillNew({ kind: 'boolean' }, (slot) =>
+    allowUnlessFalse(slot, required, conditions),
+  );
+  return { ...builder.program('ignore'), filterSlot, changeSlots };
+}
+
+/** The changes that the kept rows make. Their columns are valid until the program runs again. */
+export function changesOf(slots: ChangeSlots, result: ProgramResult, kind: number): ChunkChanges {
+  const { columns, keptRows, records } = result;
+  const [keys, orderBy, position] = [slots.key, slots.orderBy, slots.position].map((part) =>
+    part.map((slot) => (keptRows ? takeRows(columns[slot]!, keptRows) : columns[slot]!)),
+  );
+  const kinds = new Uint8Array(result.keptCount).fill(kind);
+  // A null is older than any value, so a delete that states no order would never apply.
+  for (let row = 0; row < kinds.length && kind === CHANGE.delete; row++) {
+    if (orderBy!.every((column) => isNullAt(column, row))) kinds[row] = CHANGE.tombstone;
+  }
+  return {
+    records: keptRows?.map((row) => records[row]!) ?? records,
+    kinds,
+    keys: keys!,
+    ranks: [...orderBy!, ...position!],
+  };
+}
