@@ -40,6 +40,12 @@ export class Inventory {
     return this.partitions.get(key)?.files.filter((file) => wanted.has(identityOf(file))) ?? [];
   }
 
+  /** Those of the files that are still live, with whatever has been deleted from them since. */
+  asTheyAreNow(key: string, files: readonly AddFile[]): AddFile[] {
+    const wanted = new Set(files.map(({ path }) => path));
+    return this.partitions.get(key)?.files.filter(({ path }) => wanted.has(path)) ?? [];
+  }
+
   async at(snapshot: Snapshot): Promise<Inventory> {
     return snapshot.version === this.current.version ? this : Inventory.take(snapshot);
   }

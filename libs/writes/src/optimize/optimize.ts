@@ -1,9 +1,19 @@
-/** OPTIMIZE changes no row: each rewrite lands only if all of its sources are still live, or not at all. */
+/** OPTIMIZE changes no row: a rewrite lands with just the rows that its sources have then, or not at all. */
+import { isDeepStrictEqual } from 'node:util';
 import type { Compression } from '@weir/columns';
-import { type AddFile, type Change, type DeltaTable, type PartitionValues, removeOf } from '@weir/delta';
+import {
+  type AddFile,
+  type Change,
+  type DeltaTable,
+  type PartitionValues,
+  removeOf,
+  type Snapshot,
+} from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import { GENERATION, generationOf } from '../data-files.ts';
 import { loadWritable, MAX_ATTEMPTS, type MaintenanceOptions, outrun, retryOf } from '../maintenance.ts';
+import { RowEdit } from '../rows/row-edit.ts';
+import { carryDeletes, type OrderedRewrite, type Replacement } from './carry-deletes.ts';
 import { assertRowIdsCanBeKept, resolveZOrder } from './checks.ts';
 import { Inventory } from './inventory.ts';
 import { type PlanSettings, planRewrites, totalBytes } from './plan.ts';
@@ -113,10 +123,9 @@ class Optimizer {
         return;
       }
       if (result === 'plan-again') lostAttempts++;
-      files =
-        result === 'plan-again'
-          ? this.chosenFiles(key)
-          : this.inventory.stillLive(key, [...files, ...result]);
+      // Rows that were deleted during a rewrite wait for the next run, for the same reason.
+      const clean = result === 'plan-again' ? undefined : result.filter((file) => !file.deletionVector);
+      files = clean ? this.inventory.asTheyAreNow(key, [...files, ...clean]) : this.chosenFiles(key);
     }
     report.error = outrun('OPTIMIZE', this.table);
   }
@@ -126,7 +135,7 @@ class Optimizer {
     key: string,
     sources: readonly AddFile[],
     counts: OptimizeCounts,
-  ): Promise<AddFile[] | 'plan-again' | WeirError> {
+  ): Promise<readonly AddFile[] | 'plan-again' | WeirError> {
     const written = await this.rewrite(sources);
     if (written === 'interrupted') return 'plan-again';
     if (written instanceof WeirError) {
@@ -135,22 +144,56 @@ class Optimizer {
       return this.inventory.stillLive(key, sources).length === sources.length ? written : 'plan-again';
     }
 
-    const { adds, rows } = written;
-    const outcome = await this.table.commit(this.inventory.snapshot, this.changeOf(sources, adds));
-    this.inventory = await (outcome.kind === 'committed'
-      ? this.inventory.after(outcome.snapshot, key, sources, adds)
-      : this.inventory.at(outcome.snapshot));
-    // Nobody else has our files' names. If an unknown outcome leaves no trace, a new plan is right either way.
-    if (outcome.kind !== 'committed' && this.inventory.stillLive(key, adds).length === 0) return 'plan-again';
+    const landed = await this.land(key, { sources, adds: written.adds, rowCounts: this.inventory.rowCounts });
+    if (landed === undefined) return 'plan-again';
     addCounts(counts, {
-      filesRemoved: sources.length,
-      filesAdded: adds.length,
-      bytesRemoved: totalBytes(sources),
-      bytesAdded: totalBytes(adds),
-      rows,
+      filesRemoved: landed.sources.length,
+      filesAdded: landed.adds.length,
+      bytesRemoved: totalBytes(landed.sources),
+      bytesAdded: totalBytes(landed.adds),
+      rows: written.rows,
       commits: 1,
     });
-    return adds;
+    return landed.adds;
+  }
+
+  /** Returns what was committed, if anything. */
+  private async land(key: string, rewrite: OrderedRewrite): Promise<Replacement | undefined> {
+    const read = this.inventory.snapshot;
+    let replacement: Replacement | undefined = rewrite;
+    for (let attempt = 0; replacement && attempt < MAX_ATTEMPTS; attempt++) {
+      const { sources, adds } = replacement;
+      const outcome = await this.table.commit(this.inventory.snapshot, this.changeOf(replacement, read));
+      this.inventory = await (outcome.kind === 'committed'
+        ? this.inventory.after(outcome.snapshot, key, sources, adds)
+        : this.inventory.at(outcome.snapshot));
+      // Nobody else has our files' names. If an unknown outcome leaves no trace, a new plan is right either way.
+      if (outcome.kind === 'committed' || this.inventory.asTheyAreNow(key, adds).length > 0)
+        return replacement;
+      replacement = outcome.kind === 'conflict' ? await this.caughtUp(key, rewrite, read) : undefined;
+    }
+    return undefined;
+  }
+
+  private async caughtUp(
+    key: string,
+    rewrite: OrderedRewrite,
+    read: Snapshot,
+  ): Promise<Replacement | undefined> {
+    const { clock, random, compression = 'snappy' } = this.options;
+    const { snapshot } = this.inventory;
+    const context = { store: this.table.store, clock, random, retry: retryOf(this.options), compression };
+    const edit = new RowEdit(context, snapshot, generationOf(read));
+    const keptOrder = this.settings.zOrderBy.length === 0;
+    if (!keptOrder || !edit.usesDeletionVectors || !isDeepStrictEqual(snapshot.metadata, read.metadata))
+      return undefined;
+    try {
+      return await carryDeletes(edit, rewrite, this.inventory.asTheyAreNow(key, rewrite.sources));
+    } catch (error) {
+      // The next rewrite reads the same vectors, and reports the fault if it lasts.
+      if (error instanceof WeirError && FILE_FAULTS.has(error.code)) return undefined;
+      throw error;
+    }
   }
 
   private async rewrite(files: readonly AddFile[]): Promise<Rewritten | WeirError | 'interrupted'> {
@@ -175,7 +218,7 @@ class Optimizer {
     }
   }
 
-  private changeOf(sources: readonly AddFile[], adds: readonly AddFile[]): Change {
+  private changeOf({ sources, adds }: Replacement, read: Snapshot): Change {
     const { predicate, clock } = this.options;
     const nowMs = clock.nowMs();
     return {
@@ -194,7 +237,7 @@ class Optimizer {
       removes: sources.map((file) => removeOf(file, { nowMs, dataChange: false })),
       read: { files: sources },
       // A VACUUM that started after the upload may have taken the new files for orphans.
-      expects: new Map([[GENERATION, generationOf(this.inventory.snapshot)]]),
+      expects: new Map([[GENERATION, generationOf(read)]]),
     };
   }
 }
