@@ -26,6 +26,13 @@ export function describeRange(range: OffsetRange): string {
   return `${range.topic}-${range.partition} ${range.firstOffset}-${range.lastOffset}`;
 }
 
+/** Keeps a commit's `commitInfo` small however many ranges it covers. */
+const MAX_RANGES_NOTED = 64;
+
+export function noteOfRanges(ranges: readonly OffsetRange[]): string {
+  return ranges.slice(0, MAX_RANGES_NOTED).map(describeRange).join(', ');
+}
+
 export function batchIdOf({ pipeline, epoch, ranges }: BatchClaim): string {
   const lines = [pipeline, String(epoch ?? 0n), ...ranges.map(describeRange).sort()];
   return createHash('sha256').update(lines.join('\n')).digest('hex').slice(0, 24);

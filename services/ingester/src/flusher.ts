@@ -7,19 +7,20 @@ import {
   batchIdOf,
   claimHolds,
   claimOffsets,
-  describeRange,
   emptyLedgerChange,
   epochEntry,
   type LedgerChange,
   mirrorAdoptedOffsets,
   nextOffsetOf,
   noteFilter,
+  noteOfRanges,
   type OffsetRange,
   type PartitionTime,
   partitionEntry,
   type Txns,
 } from '@weir/ledger';
 import {
+  type CommittedRecords,
   commitRecords,
   type EncodedBatch,
   type PipelineTable,
@@ -34,14 +35,8 @@ import type { BatchTimeline } from './batch-timeline.ts';
 import { type StoredSizes, storedSizes } from './intake.ts';
 import { badRecord } from './kafka-stops.ts';
 
-/** Keeps a commit's `commitInfo` small however many partitions it covers. */
-const MAX_RANGES_NOTED = 64;
-
-export interface CommittedBatch {
-  readonly version: number;
-  readonly lostRaces: number;
+export interface CommittedBatch extends CommittedRecords {
   readonly ranges: readonly OffsetRange[];
-  readonly counts: EncodedBatch['records']['counts'];
 }
 
 export interface FlusherEvents {
@@ -177,7 +172,7 @@ export class Flusher {
         parameters: { outputMode: mode === 'upsert' ? 'Update' : 'Append', queryId: claim.pipeline },
         notes: {
           pipeline: claim.pipeline,
-          offsets: claim.ranges.slice(0, MAX_RANGES_NOTED).map(describeRange).join(', '),
+          offsets: noteOfRanges(claim.ranges),
           ...timeline.notes,
         },
         outboxSlot: partitionEntry(claim.pipeline, firstRange, 'outbox'),

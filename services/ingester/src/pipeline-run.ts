@@ -289,15 +289,16 @@ export class PipelineRun implements MemoryUser {
   }
 
   private noteCommit(batch: CommittedBatch): void {
-    const { version, counts } = batch;
+    const { version, counts, merged } = batch;
     this.pace.observeCommit(batch);
     this.membership.mirror(batch.ranges);
-    const skipped = counts.tombstones + counts.filtered;
+    const skipped = counts.tombstones + counts.filtered + (merged?.superseded ?? 0);
     this.table.logger.info('Committed', {
       version,
       rows: counts.rows,
       deadLetters: counts.deadLetters,
       skipped,
+      ...(merged && { updated: merged.updated, deleted: merged.rowsDeleted }),
     });
   }
 

@@ -8,16 +8,19 @@ import {
   emptyLedgerChange,
   type LedgerChange,
   noteFilter,
+  noteOfRanges,
   registeredPartitions,
   type Txns,
 } from '@weir/ledger';
 import {
+  type CommittedRecords,
   commitRecords,
   DEAD_LETTER_FIELDS,
   DeadLetterTally,
   deadLetterIds,
   type EncodedRecords,
   encodeRecords,
+  outOfTurn,
   type PipelineTable,
   stageCorrection,
   uploadRecords,
@@ -37,7 +40,9 @@ export async function shapeBatch(
   letters: readonly KafkaLetter[],
 ): Promise<ShapedBatch> {
   const { snapshot, plan } = await table.state();
-  const records = await withSchemas(table, plan, (known) => encodeRecords(known, asRecords(letters)));
+  const records = await withSchemas(table, outOfTurn(plan), (known) =>
+    encodeRecords(known, asRecords(letters)),
+  );
   const failing = new DeadLetterTally(await failingIds(records));
   const resolved = letters.filter(({ id }) => !failing.take(id));
   if (resolved.length !== letters.length - records.counts.deadLetters)
@@ -47,12 +52,12 @@ export async function shapeBatch(
   return { shapedFor: snapshot, records, resolved };
 }
 
-/** False if the table has moved on, so that the dead letters must be read afresh. */
+/** Undefined if the table has moved on, so that the dead letters must be read afresh. */
 export async function commitBatch(
   table: PipelineTable,
   batch: ShapedBatch,
   id: CorrectionId,
-): Promise<boolean> {
+): Promise<CommittedRecords | undefined> {
   const { shapedFor, resolved } = batch;
   const paths = [...new Set(resolved.map(({ path }) => path))];
   const correction = { kind: 'remove', ids: resolved.map((letter) => letter.id), paths } as const;
@@ -64,9 +69,15 @@ export async function commitBatch(
     counts: { ...batch.records.counts, deadLetters: 0 },
   };
   const uploaded = await uploadRecords(table, { batchId: id.fileId.toString(16), records, shapedFor });
+  const ranges = resolved.map(({ topic, partition, offset }) => ({
+    topic,
+    partition,
+    firstOffset: offset,
+    lastOffset: offset,
+  }));
   const outcome = await commitRecords(table, uploaded, {
     operation: 'REPLAY DEAD LETTERS',
-    notes: { pipeline: table.config.name },
+    notes: { pipeline: table.config.name, offsets: noteOfRanges(ranges) },
     outboxSlot: CORRECTION_SLOT,
     ledgerFor: ({ txns }) => {
       const ledger = emptyLedgerChange();
@@ -74,7 +85,7 @@ export async function commitBatch(
       return claimCorrection(ledger, txns, id) ? ledger : undefined;
     },
   });
-  return outcome.kind === 'committed';
+  return outcome.kind === 'committed' ? outcome : undefined;
 }
 
 async function failingIds({ deadLetters }: EncodedRecords): Promise<string[]> {

@@ -32,9 +32,9 @@ export interface ReplayRequest {
 }
 
 export interface ReplayReport {
-  /** Now rows. */
+  /** Now rows, or deletes that were applied. A dry run does not look whether the table has newer rows. */
   recovered: number;
-  /** Now skipped by a rule, such as the filter. */
+  /** Now skipped by a rule, such as the filter or a newer row of the same key. */
   skipped: number;
   /** Still dead letters, by the code that they fail with today. */
   failing: Record<string, number>;
@@ -97,11 +97,14 @@ class Replay {
     const { table, report } = this;
     const batch = await shapeBatch(table, letters);
     const commits = batch.resolved.length > 0 && !this.request.dryRun;
-    if (commits && !(await commitBatch(table, batch, correctionAfter(corrections, table.env.random))))
-      return 'superseded';
-    const { counts, firstBadRecord } = batch.records;
-    report.recovered += counts.rows;
-    report.skipped += batch.resolved.length - counts.rows;
+    const committed = commits
+      ? await commitBatch(table, batch, correctionAfter(corrections, table.env.random))
+      : undefined;
+    if (commits && !committed) return 'superseded';
+    const { counts, changes, firstBadRecord } = batch.records;
+    const recovered = (changes?.kinds.length ?? counts.rows) - (committed?.merged?.superseded ?? 0);
+    report.recovered += recovered;
+    report.skipped += batch.resolved.length - recovered;
     report.firstFailure ??= firstBadRecord ?? null;
     for (const [code, count] of Object.entries(counts.deadLettersByCode))
       report.failing[code] = (report.failing[code] ?? 0) + count;
