@@ -28,7 +28,7 @@ export const MUTATIONS: readonly Mutation[] = [
     name: 'generation',
     file: 'libs/pipeline/src/commit-records.ts',
     pattern: /ledger\.expects\.set\(GENERATION, [^;]*;/g,
-    replacement: '',
+    replacement: ';',
     caughtBy: 'nothing needed is deleted',
   },
   {
@@ -58,6 +58,27 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /const mayBeFreedName = [^;]*;/g,
     replacement: 'const mayBeFreedName = false;',
     caughtBy: 'true outcomes',
+  },
+  {
+    name: 'concurrent-insert',
+    file: 'libs/writes/src/merge/merge.ts',
+    pattern: /partitions: this\.range\.mayBeInPartition/g,
+    replacement: '',
+    caughtBy: 'one row per key',
+  },
+  {
+    name: 'earlier-deletes',
+    file: 'libs/writes/src/rows/remove-rows.ts',
+    pattern: /union\(await this\.edit\.deletedRows\(file\),/g,
+    replacement: 'union(new Uint32Array(),',
+    caughtBy: 'one row per key',
+  },
+  {
+    name: 'carried-deletes',
+    file: 'libs/writes/src/optimize/carry-deletes.ts',
+    pattern: /for \(const row of rows\) gone\.push[^;]*;/g,
+    replacement: '',
+    caughtBy: 'one row per key',
   },
 ];
 

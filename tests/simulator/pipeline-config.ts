@@ -4,7 +4,8 @@ import { TABLE_LOCATION } from './world/bucket.ts';
 import type { Dice } from './world/dice.ts';
 import { TOPIC } from './world/producer.ts';
 
-export const BASE_CONFIG: PipelineConfig = parseConfig(`
+const configOf = (columns: string, settings: string): PipelineConfig =>
+  parseConfig(`
 kafka:
   brokers: simulated:9092
 pipelines:
@@ -15,7 +16,7 @@ pipelines:
       location: ${TABLE_LOCATION}
       columns:
         id: long
-        kind: string
+        kind: string${columns}
         day:
           type: date
           from: cast(ts as timestamp)
@@ -27,8 +28,17 @@ pipelines:
     vacuum:
       every: 4s
     checks:
-      not_a_refund: kind <> 'refund'
+      not_a_refund: kind <> 'refund'${settings}
 `).pipelines[0]!;
+
+export const BASE_CONFIG: PipelineConfig = configOf('', '');
+const UPSERT_CONFIG = configOf(
+  `
+        k: int
+        v: int`,
+  `
+    write: { mode: upsert, key: [k], orderBy: [v], deleteWhen: kind = 'closure' }`,
+);
 
 /** What is fixed when the table is created. Retentions are short, so that a short run meets their ends. */
 export function drawTable(dice: Dice): PipelineConfig {
@@ -43,6 +53,20 @@ export function drawTable(dice: Dice): PipelineConfig {
     startFrom: dice.pick(['earliest', 'earliest', 'latest'] as const),
   };
   return redrawSettings({ ...BASE_CONFIG, source, table }, dice);
+}
+
+export function drawKeyedTable(dice: Dice): PipelineConfig {
+  const config = drawTable(dice);
+  const properties = {
+    ...config.table.properties,
+    ...dice.pick([{}, {}, { 'delta.enableDeletionVectors': 'false' }]),
+    ...dice.pick([{}, { 'delta.enableChangeDataFeed': 'true' }]),
+  };
+  const upsert = UPSERT_CONFIG.write;
+  const unordered = { ...upsert, orderBy: BASE_CONFIG.write.orderBy };
+  const dedupe = { ...unordered, mode: 'dedupe', deleteWhen: undefined } as const;
+  const table = { ...config.table, columns: UPSERT_CONFIG.table.columns, properties };
+  return { ...config, table, write: dice.pick([upsert, upsert, unordered, dedupe]) };
 }
 
 /** What a roll-out may change. Processes that were started earlier keep the old settings. */

@@ -10,6 +10,9 @@ const LOADED_MACHINE_MS = 600_000;
 /** Seeds that pass prove little unless they get this far. */
 const MUST_REACH = [
   'claim of a freed name',
+  'change data',
+  'commit: DELETE',
+  'commit: MERGE',
   'commit: OPTIMIZE',
   'commit: REGISTER PARTITIONS',
   'commit: RESET OFFSETS',
@@ -18,6 +21,7 @@ const MUST_REACH = [
   'crash',
   'deleted: data file',
   'deleted: log file',
+  'merge: recomputed',
   'outcome: conflict',
   'outcome: fenced',
   'outcome: unknown',

@@ -1,6 +1,7 @@
 /** A Delta table as its log entries define it. It shares no code with libs/delta or libs/ledger. */
 import { parquetReadObjects } from 'hyparquet';
 import type { Bucket, StoreChange, Writer } from '../world/bucket.ts';
+import { hiddenRows, type VectorPlace, vectorKey } from './vectors.ts';
 import { Violation } from './violation.ts';
 
 /** A row or a dead letter. The latter has no id. */
@@ -8,12 +9,22 @@ export interface StoredRecord {
   readonly partition: number;
   readonly offset: number;
   readonly id: number | undefined;
+  /** In a file of the change data feed. */
+  readonly changeType?: string | undefined;
+}
+
+export interface Vector {
+  /** Of the object that holds it. */
+  readonly key: string;
+  readonly rows: ReadonlySet<number>;
 }
 
 export interface TableVersion {
   readonly version: number;
   /** The keys of the live files. */
   readonly files: ReadonlySet<string>;
+  /** By the key of a live file. */
+  readonly vectors: ReadonlyMap<string, Vector>;
   readonly txns: ReadonlyMap<string, bigint>;
 }
 
@@ -23,16 +34,18 @@ export interface ObservedCommit {
   readonly operation: string;
   readonly parameters: Readonly<Record<string, string>>;
   readonly metrics: Readonly<Record<string, string>>;
+  readonly notes: Readonly<Record<string, string>>;
   /** The label of the `commit` call that wrote it. */
   readonly call: string;
   readonly added: readonly string[];
   readonly removed: readonly string[];
+  readonly changeFiles: readonly string[];
   readonly txns: ReadonlyMap<string, bigint>;
   readonly before: TableVersion;
   readonly after: TableVersion;
 }
 
-const NO_TABLE: TableVersion = { version: -1, files: new Set(), txns: new Map() };
+const NO_TABLE: TableVersion = { version: -1, files: new Set(), vectors: new Map(), txns: new Map() };
 
 export class TableModel {
   readonly versions: TableVersion[] = [];
@@ -63,10 +76,14 @@ export class TableModel {
     return this.recordsByKey.get(key)!;
   }
 
+  rowsOf({ files, vectors }: TableVersion): StoredRecord[] {
+    return [...files].flatMap((key) =>
+      this.recordsIn(key).filter((_, row) => !vectors.get(key)?.rows.has(row)),
+    );
+  }
+
   async readFile(key: string, namedBy: string): Promise<void> {
-    const bytes = this.bucket.objects.get(key);
-    if (!bytes)
-      throw new Violation('nothing needed is deleted', `${namedBy} names ${key}, which is not there`);
+    const bytes = this.bytesOf(key, namedBy);
     if (!this.recordsByKey.has(key)) this.recordsByKey.set(key, await parseFile(bytes));
   }
 
@@ -78,9 +95,10 @@ export class TableModel {
     if (version > before.version + 1) throw new Violation('readable log', `${key} follows ${before.version}`);
 
     const actions = Buffer.from(bytes).toString().trim().split('\n').map(parseAction);
-    const keysOf = (name: 'add' | 'remove'): string[] =>
+    const keysOf = (name: 'add' | 'remove' | 'cdc'): string[] =>
       actions.flatMap((action) => (action[name] ? this.folder + decodeURIComponent(action[name].path) : []));
-    const [added, removed] = [keysOf('add'), keysOf('remove')];
+    const [added, removed, changeFiles] = [keysOf('add'), keysOf('remove'), keysOf('cdc')];
+    for (const file of changeFiles) await this.readFile(file, key);
     const txns = new Map(
       actions.flatMap(({ txn }) => (txn ? [[txn.appId, BigInt(txn.version)] as const] : [])),
     );
@@ -90,18 +108,73 @@ export class TableModel {
       await this.readFile(file, key);
       files.add(file);
     }
-    const after = { version, files, txns: new Map([...before.txns, ...txns]) };
+    const after = {
+      version,
+      files,
+      vectors: this.vectorsAfter(before, actions, key),
+      txns: new Map([...before.txns, ...txns]),
+    };
     this.versions.push(after);
     const info = actions.find((action) => action.commitInfo)!.commitInfo!;
     const { operation, operationParameters: parameters, operationMetrics: metrics } = info;
-    const what = { operation, parameters, metrics, call: info.weir.call, added, removed, txns };
+    const what = {
+      operation,
+      parameters,
+      metrics,
+      notes: info.weir,
+      call: info.weir.call,
+      added,
+      removed,
+      changeFiles,
+      txns,
+    };
     return { table: this, writer, ...what, before, after };
+  }
+
+  /** A remove cancels only the add that has the same vector. */
+  private vectorsAfter(
+    before: TableVersion,
+    actions: readonly Action[],
+    entryKey: string,
+  ): Map<string, Vector> {
+    const vectors = new Map(before.vectors);
+    const removed = new Set<string>();
+    for (const { path, deletionVector: place } of actions.flatMap(({ remove }) => remove ?? [])) {
+      const file = this.folder + decodeURIComponent(path);
+      if (vectors.get(file)?.key !== (place && vectorKey(place)))
+        throw new Violation(
+          'readable log',
+          `${entryKey} removes ${file} with a vector that it does not have`,
+        );
+      vectors.delete(file);
+      removed.add(file);
+    }
+    for (const { path, deletionVector: place } of actions.flatMap(({ add }) => add ?? [])) {
+      const file = this.folder + decodeURIComponent(path);
+      if (before.files.has(file) && !removed.has(file) && (place || vectors.has(file)))
+        throw new Violation('readable log', `${entryKey} leaves ${file} in the table twice`);
+      const key = place && vectorKey(place);
+      if (key) vectors.set(file, { key, rows: hiddenRows(this.bytesOf(key, entryKey), place) });
+    }
+    return vectors;
+  }
+
+  private bytesOf(key: string, namedBy: string): Uint8Array {
+    const bytes = this.bucket.objects.get(key);
+    if (bytes) return bytes;
+    throw new Violation('nothing needed is deleted', `${namedBy} names ${key}, which is not there`);
   }
 }
 
+interface FileAction {
+  readonly path: string;
+  readonly deletionVector?: VectorPlace;
+}
+
 interface Action {
-  readonly add?: { readonly path: string };
-  readonly remove?: { readonly path: string };
+  readonly add?: FileAction;
+  readonly remove?: FileAction;
+  readonly cdc?: FileAction;
   readonly txn?: { readonly appId: string; readonly version: string };
   readonly commitInfo?: {
     readonly operation: string;
@@ -126,10 +199,12 @@ async function parseFile(bytes: Uint8Array): Promise<StoredRecord[]> {
     '_kafka_partition',
     '_kafka_offset',
     ...(isDeadLetters ? [] : ['id']),
+    ...(Buffer.from(bytes).includes('_change_type') ? ['_change_type'] : []),
   ]);
   return rows.map((row) => ({
     partition: Number(row._kafka_partition),
     offset: Number(row._kafka_offset),
     id: isDeadLetters ? undefined : Number(row.id),
+    changeType: row._change_type as string | undefined,
   }));
 }

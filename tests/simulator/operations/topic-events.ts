@@ -1,4 +1,3 @@
-import type { Dice } from '../world/dice.ts';
 import type { RecordKind } from '../world/producer.ts';
 import type { World } from '../world/world.ts';
 import type { Operation } from './operation.ts';
@@ -13,8 +12,11 @@ const KINDS: readonly RecordKind[] = [
   'tombstone',
 ];
 
-function drawKinds(dice: Dice): RecordKind[] {
-  return Array.from({ length: dice.between(1, 3) }, () => dice.pick(KINDS));
+const KEYED_KINDS: readonly RecordKind[] = [...KINDS, 'click', 'click', 'click', 'closure'];
+
+function drawKinds({ dice, producer }: World): RecordKind[] {
+  const [kinds, most] = producer.keyDice ? [KEYED_KINDS, 6] : [KINDS, 3];
+  return Array.from({ length: dice.between(1, most) }, () => dice.pick(kinds));
 }
 
 function drawPartition({ dice, producer }: World): number {
@@ -22,10 +24,15 @@ function drawPartition({ dice, producer }: World): number {
 }
 
 export function produce(world: World): void {
-  const records = world.producer.send(drawPartition(world), drawKinds(world.dice));
+  const records = world.producer.send(drawPartition(world), drawKinds(world));
   world.trace(
     'KAFKA',
-    records.map(({ partition, offset, kind }) => `${partition}@${offset} ${kind}`).join(', '),
+    records
+      .map(
+        ({ partition, offset, kind, key, rank }) =>
+          `${partition}@${offset} ${kind}${world.producer.keyDice ? ` k=${key} v=${rank}` : ''}`,
+      )
+      .join(', '),
   );
 }
 
@@ -35,7 +42,7 @@ export const TOPIC_EVENTS: readonly Operation[] = [
     weight: 3,
     start(world) {
       const { dice, producer, scheduler } = world;
-      const end = producer.begin(drawPartition(world), drawKinds(dice));
+      const end = producer.begin(drawPartition(world), drawKinds(world));
       scheduler.after(dice.between(1, 6000), () => end(dice.pick(['commit', 'abort'] as const)));
     },
   },

@@ -1,15 +1,21 @@
 /** Writes the topic, and remembers the truth about every record. */
 import type { MemoryKafka, MemoryPartition } from '@weir/kafka';
+import type { Dice } from './dice.ts';
 import type { Scheduler } from './scheduler.ts';
 
 export const TOPIC = 'events';
+/** Few, so that writers meet on the same keys and in the same files. */
+export const KEY_COUNT = 10;
 
-/** A `heartbeat` fails the pipeline's filter and a `refund` its check, where it has them. */
-export type RecordKind = 'click' | 'heartbeat' | 'refund' | 'wide' | 'malformed' | 'tombstone';
+/** A `heartbeat` fails the pipeline's filter and a `refund` its check, where it has them. A `closure` meets `deleteWhen`. */
+export type RecordKind = 'click' | 'heartbeat' | 'refund' | 'wide' | 'malformed' | 'tombstone' | 'closure';
 
 export interface ProducedRecord {
   readonly id: number;
   readonly kind: RecordKind;
+  /** The columns `k` and `v`, which only a keyed run sends. */
+  readonly key: number;
+  readonly rank: number;
   readonly partition: number;
   readonly offset: number;
   readonly producedMs: number;
@@ -21,6 +27,8 @@ export interface ProducedRecord {
 export class Producer {
   /** By partition, in the order of their offsets. */
   readonly records: ProducedRecord[][] = [];
+  /** Set in a keyed run. Any key may go to any partition. */
+  keyDice: Dice | undefined;
   private nextId = 0;
   private nextProducerId = 1n;
 
@@ -44,13 +52,16 @@ export class Producer {
     return this.kafka.partition({ topic: TOPIC, partition });
   }
 
-  send(partition: number, kinds: readonly RecordKind[], producerId?: bigint): ProducedRecord[] {
+  send(partition: number, kinds: readonly RecordKind[], producerId?: bigint, key?: number): ProducedRecord[] {
+    const { keyDice } = this;
     const producedMs = this.scheduler.wallMs;
     const firstOffset = Number(this.log(partition).offset('high-watermark'));
     const records = kinds.map(
       (kind, index): ProducedRecord => ({
         id: this.nextId++,
         kind,
+        key: key ?? keyDice?.between(0, KEY_COUNT - 1) ?? 0,
+        rank: keyDice?.between(0, 2) ?? 0,
         partition,
         offset: firstOffset + index,
         producedMs,
@@ -59,7 +70,10 @@ export class Producer {
       }),
     );
     this.records[partition]!.push(...records);
-    const messages = records.map((record) => ({ key: String(record.id), value: payloadOf(record) }));
+    const messages = records.map((record) => ({
+      key: keyDice ? JSON.stringify({ k: record.key }) : String(record.id),
+      value: payloadOf(record, keyDice !== undefined),
+    }));
     this.log(partition).append(messages, producerId);
     return records;
   }
@@ -83,9 +97,15 @@ export class Producer {
   }
 }
 
-function payloadOf({ id, kind, producedMs }: ProducedRecord): string | null {
+function payloadOf({ id, kind, key, rank, producedMs }: ProducedRecord, isKeyed: boolean): string | null {
   if (kind === 'tombstone') return null;
   if (kind === 'malformed') return `{"id": ${id}, "kind"`;
   const extra = kind === 'wide' ? { [`extra_${id % 2}`]: id } : {};
-  return JSON.stringify({ id, kind, ts: new Date(producedMs).toISOString(), ...extra });
+  return JSON.stringify({
+    id,
+    kind,
+    ts: new Date(producedMs).toISOString(),
+    ...extra,
+    ...(isKeyed && { k: key, v: rank }),
+  });
 }

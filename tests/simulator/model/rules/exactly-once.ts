@@ -1,5 +1,4 @@
 /** Every committed record up to the table's offsets is in exactly one place, and nothing else is anywhere. */
-import type { PipelineConfig } from '@weir/config';
 import type { ProducedRecord } from '../../world/producer.ts';
 import {
   isRecordedAs,
@@ -11,10 +10,9 @@ import {
   stagedKey,
 } from '../entries.ts';
 import type { Model, Rule } from '../model.ts';
+import { isBatch, type Place, placeOf, recordsPassed } from '../records.ts';
 import type { ObservedCommit, StoredRecord, TableVersion } from '../table-model.ts';
 import { Violation } from '../violation.ts';
-
-type Place = 'row' | 'dead letter' | 'filtered' | 'tombstone';
 
 export class ExactlyOnce implements Rule {
   /** How often the table's batches have covered each record. A restore takes these back too. */
@@ -29,7 +27,8 @@ export class ExactlyOnce implements Rule {
     const moved = this.partitions().filter(
       (each) => nextOffsetAt(before, each) !== nextOffsetAt(after, each),
     );
-    const read = operation === 'STREAMING UPDATE' ? moved.flatMap((each) => this.covered(commit, each)) : [];
+    for (const partition of isBatch(commit) ? moved : []) this.checkMove(commit, partition);
+    const read = isBatch(commit) ? recordsPassed(commit, this.model.world.producer) : [];
     if (operation === 'RESTORE') this.checkRestore(commit);
     else {
       if (operation !== REPLAY) this.checkPlaces(commit, read);
@@ -56,15 +55,12 @@ export class ExactlyOnce implements Rule {
     return [...this.model.world.producer.records.keys()];
   }
 
-  private covered({ before, after }: ObservedCommit, partition: number): ProducedRecord[] {
+  private checkMove({ before, after }: ObservedCommit, partition: number): void {
     const [from, to] = [nextOffsetAt(before, partition), nextOffsetAt(after, partition)!];
     const stableEnd = this.model.world.producer.log(partition).offset('last-stable');
     if (from === undefined || to < from || to > stableEnd) {
       throw broken(after, `moves partition ${partition} from ${from} to ${to}, with Kafka at ${stableEnd}`);
     }
-    return this.model.world.producer.records[partition]!.filter(
-      ({ offset, state }) => from <= offset && offset < to && state === 'committed',
-    );
   }
 
   /** The commit's net effect on rows and dead letters must be just the records that its offsets pass. */
@@ -76,6 +72,8 @@ export class ExactlyOnce implements Rule {
       surplus.set(name, (surplus.get(name) ?? 0) + change);
     };
     const tallyFiles = (place: Place, keys: readonly string[], change: number): void => {
+      // The rows of a keyed table have a rule of their own.
+      if (place === 'row' && writer.config.write.mode !== 'append') return;
       for (const key of keys) for (const record of table.recordsIn(key)) tally(place, record, change);
     };
     const slots = [...commit.txns.keys()].filter(isSlot);
@@ -157,12 +155,6 @@ export class ExactlyOnce implements Rule {
       throw broken(version, message);
     }
   }
-}
-
-function placeOf({ kind }: ProducedRecord, { filter, checks }: PipelineConfig): Place {
-  if (kind === 'tombstone') return 'tombstone';
-  if (kind === 'heartbeat' && filter !== undefined) return 'filtered';
-  return kind === 'malformed' || (kind === 'refund' && checks.length > 0) ? 'dead letter' : 'row';
 }
 
 function broken({ version }: TableVersion, problem: string): Violation {

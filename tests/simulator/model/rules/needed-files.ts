@@ -41,7 +41,9 @@ export class NeededFiles implements Rule {
     if (pendingKeys(main.newest, deadLetters.newest).includes(key)) return 'the outbox';
     const table = key.startsWith(deadLetters.folder) ? deadLetters : main;
     const spared = table.versions.slice(numberAt(table.newest, OLDEST_SPARED) ?? 0);
-    const user = spared.findLast(({ files }) => files.has(key));
+    const user = spared.findLast(
+      ({ files, vectors }) => files.has(key) || [...vectors.values()].some((vector) => vector.key === key),
+    );
     return user && `version ${user.version}`;
   }
 }
