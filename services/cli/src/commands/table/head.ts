@@ -1,11 +1,9 @@
-import { type Field, formatValue, formatValueAsJson, type Value, valueAt } from '@weir/columns';
+import { type Field, formatValueAsJson, type Value, valueAt } from '@weir/columns';
 import { type FileReader, fieldNamed, readFileRows, type Snapshot } from '@weir/delta';
 import { retryingReader, retryOf } from '@weir/writes';
-import { formatTable } from '../../output/index.ts';
+import { formatRows } from '../../output/rows.ts';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';
-
-const MAX_CELL_CHARACTERS = 60;
 
 export interface HeadOptions {
   readonly limit: number;
@@ -26,15 +24,7 @@ export async function head(shell: Shell, location: string | undefined, options: 
     shell.print(`[${rows.map((row) => formatValueAsJson({ kind: 'struct', fields }, row)).join(',')}]`);
     return;
   }
-  const cells = rows.map((row) =>
-    row.map((value, index) => (value === null ? null : shortened(formatValue(fields[index]!.type, value)))),
-  );
-  shell.print(
-    formatTable(
-      fields.map(({ name }) => name),
-      cells,
-    ),
-  );
+  shell.print(formatRows(fields, rows));
   if (rows.length === 0) shell.print('(no rows)');
 }
 
@@ -54,11 +44,4 @@ async function firstRows(
     }
   }
   return rows;
-}
-
-function shortened(text: string): string {
-  const characters = [...text.slice(0, 2 * MAX_CELL_CHARACTERS + 1)];
-  return characters.length > MAX_CELL_CHARACTERS
-    ? `${characters.slice(0, MAX_CELL_CHARACTERS - 1).join('')}…`
-    : text;
 }

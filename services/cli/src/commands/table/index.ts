@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { examples } from '../../help.ts';
 import type { Shell } from '../../shell.ts';
+import type { DeleteFlags } from './delete.ts';
 import type { HeadOptions } from './head.ts';
 import type { OptimizeFlags } from './optimize.ts';
 import type { LockFlags } from './properties.ts';
@@ -54,6 +55,18 @@ export function addTableCommand(parent: Command, shell: Shell): void {
     .option('--dry-run', 'report what would be compacted')
     .action(async (location: Location, flags: OptimizeFlags) =>
       (await import('./optimize.ts')).optimize(shell, location, flags),
+    );
+
+  subcommand(
+    'delete',
+    'delete the rows that meet a condition',
+    `./lake/clicks --where "day < '2026-03-01'"`,
+    `./lake/clicks --where "user_id = 42" --dry-run`,
+  )
+    .requiredOption('--where <condition>', 'which rows; true for all of them')
+    .option('--dry-run', 'count the rows that would be deleted')
+    .action(async (location: Location, flags: DeleteFlags) =>
+      (await import('./delete.ts')).deleteWhere(shell, location, flags),
     );
 
   subcommand(

@@ -1,0 +1,63 @@
+import { parsePartitionValue, type Rows, type Value } from '@weir/columns';
+import { type AddFile, logicalPartitionValues, type PartitionValues, partitionFieldsOf } from '@weir/delta';
+import { compilePredicate, Outlook, type Predicate } from '@weir/expressions';
+import type { Definition } from '../rows/row-edit.ts';
+import { extentsOf, UNKNOWN_EXTENT } from './file-extents.ts';
+
+export interface Where {
+  /** A row matches if this is true of it, and not if it is false or null. */
+  readonly where: string;
+  readonly timeZone?: string | undefined;
+}
+
+export type Coverage = 'none' | 'some' | 'all';
+
+/** A condition on a table's rows, and what the log alone says of it. Pure. */
+export class RowCondition {
+  private readonly compile: () => Predicate;
+  private predicate: Predicate;
+  private readonly outlook: Outlook;
+
+  /** Throws if the condition has a mistake. */
+  constructor(
+    { where, timeZone = 'UTC' }: Where,
+    private readonly table: Definition,
+  ) {
+    this.compile = () => compilePredicate(where, table.fields, { timeZone });
+    this.predicate = this.compile();
+    this.outlook = new Outlook(where, table.fields, partitionFieldsOf(table), timeZone);
+  }
+
+  /** Those that `test` reads. */
+  get columns(): readonly string[] {
+    return this.predicate.columns;
+  }
+
+  /** One byte a row: 1 where it matches. */
+  test(rows: Rows): Uint8Array {
+    try {
+      return this.predicate.test(rows);
+    } catch (error) {
+      // A predicate that has thrown keeps its results so far, and would give them for the next rows.
+      this.predicate = this.compile();
+      throw error;
+    }
+  }
+
+  coverageOfPartition(stored: PartitionValues): Coverage {
+    return this.outlook.over(this.valuesOf(stored), () => UNKNOWN_EXTENT);
+  }
+
+  /** Statistics can only rule a file out: wrong ones must never cost a row that does not match. */
+  coverageOf(file: AddFile): Coverage {
+    const coverage = this.coverageOfPartition(file.partitionValues);
+    if (coverage !== 'some') return coverage;
+    const extents = extentsOf(this.table.metadata, file);
+    return this.outlook.over(this.valuesOf(file.partitionValues), extents) === 'none' ? 'none' : 'some';
+  }
+
+  private valuesOf(stored: PartitionValues): Value[] {
+    const texts = logicalPartitionValues(this.table, stored);
+    return partitionFieldsOf(this.table).map(({ name, type }) => parsePartitionValue(type, texts[name]));
+  }
+}
