@@ -97,7 +97,7 @@ export class Outlook {
     if (this.isShared(syntax)) {
       const term = this.binder.coerce(syntax, this.binder.bind(syntax, BOOLEAN), BOOLEAN);
       return () => {
-        const value = valueOf(term, MIN_ROW);
+        const value = attempt(term, MIN_ROW);
         if (value === undefined) return ANYTHING;
         return { mayHold: value === true, mayFail: value === false, mayBeNull: value === null };
       };
@@ -153,9 +153,9 @@ export class Outlook {
       return () => {
         const { mayBeNull, mayHaveValue } = this.extents[slot]!;
         const possible: number[] = [];
-        if (valueOf(below, MIN_ROW) !== false) possible.push(-1);
-        if (valueOf(above, MIN_ROW) !== true && valueOf(below, MAX_ROW) !== true) possible.push(0);
-        if (valueOf(above, MAX_ROW) !== false) possible.push(1);
+        if (attempt(below, MIN_ROW) !== false) possible.push(-1);
+        if (attempt(above, MIN_ROW) !== true && attempt(below, MAX_ROW) !== true) possible.push(0);
+        if (attempt(above, MAX_ROW) !== false) possible.push(1);
         return {
           mayHold: mayHaveValue && possible.some((sign) => signs.includes(sign)),
           mayFail: mayHaveValue && possible.some((sign) => !signs.includes(sign)),
@@ -205,7 +205,7 @@ function familyOf(type: ColumnType): string {
 }
 
 /** Undefined if it cannot be computed. */
-function valueOf(term: Term, row: number): Value | undefined {
+function attempt(term: Term, row: number): Value | undefined {
   try {
     return term.at(row);
   } catch (error) {
