@@ -2,7 +2,7 @@
  * Reduces a run of changes to one for each key, with the same effect as applying them one by one. So the table
  * never depends on where batches happened to end. Pure.
  */
-import { type Column, concatColumns, valueAt } from '@weir/columns';
+import { type Column, concatColumns, isNullAt, valueAt } from '@weir/columns';
 import { type Ordering, orderingOf } from '@weir/expressions';
 import { KeyTable, NO_ROW } from './key-table.ts';
 import type { MergeRules } from './merge-rules.ts';
@@ -62,7 +62,7 @@ export class Fold {
         this.lastWord[key] = row;
         this.predecessor[row] = standing;
       }
-      if (newest === NO_ROW || (kinds[newest] !== CHANGE.tombstone && !this.givesWay(row, ranks, newest))) {
+      if (newest === NO_ROW || (!this.isUnordered(newest) && !this.givesWay(row, ranks, newest))) {
         this.newest[key] = row;
       }
     }
@@ -78,11 +78,18 @@ export class Fold {
     return this.givesWay(this.newest[key]!, storedRanks, storedRow);
   }
 
+  private isUnordered(change: number): boolean {
+    const { rules, ranks, kinds } = this.changes;
+    return (
+      kinds[change] === CHANGE.tombstone || (rules.nullIsUnordered === true && isNullAt(ranks[0]!, change))
+    );
+  }
+
   /** Whether a change has no effect on a row that was there before it. */
   private givesWay(change: number, otherRanks: readonly Column[], otherRow: number): boolean {
-    const { rules, ranks, kinds } = this.changes;
+    const { rules, ranks } = this.changes;
     if (rules.mode === 'dedupe') return true;
-    for (let i = 0; i < this.orderings.length && kinds[change] !== CHANGE.tombstone; i++) {
+    for (let i = 0; i < this.orderings.length && !this.isUnordered(change); i++) {
       const ours = valueAt(ranks[i]!, change);
       const theirs = valueAt(otherRanks[i]!, otherRow);
       const order =

@@ -19,6 +19,8 @@ export interface MergeRules {
   readonly mode: 'dedupe' | 'upsert';
   readonly key: readonly ColumnPath[];
   readonly orderBy: readonly ColumnPath[];
+  /** Set if a change whose first rank is null has no order, as a tombstone has none. A stored null is still the oldest. */
+  readonly nullIsUnordered?: boolean | undefined;
   /**
    * For records that come out of turn: the columns of topic, partition and offset, or none. Within a Kafka
    * partition, a tie then goes to the later offset rather than to the later arrival.
