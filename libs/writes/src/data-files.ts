@@ -6,7 +6,7 @@ import { createHash } from 'node:crypto';
 import type { EncodedFile } from '@weir/columns';
 import { type AddFile, partitionFolder, pathOfKey, type Snapshot } from '@weir/delta';
 import type { ObjectStore } from '@weir/store';
-import pLimit from 'p-limit';
+import { mapLimited } from './map-limited.ts';
 
 /** The `txn` that VACUUM raises before it deletes. A change expects the value that it named its files under. */
 export const GENERATION = 'weir:generation';
@@ -63,7 +63,6 @@ export async function uploadDataFiles(
   files: readonly FileToUpload[],
   upload: Upload,
 ): Promise<AddFile[]> {
-  const limit = pLimit(CONCURRENT_UPLOADS);
   const uploadOne = async (file: FileToUpload, index: number): Promise<AddFile> => {
     const folder = (upload.folder ?? '') + partitionFolder(upload.partitionColumns, file.partitionValues);
     const key = dataFileKey(folder, upload.batchId, index, nameTag(contentDigest(file.bytes), upload));
@@ -77,9 +76,5 @@ export async function uploadDataFiles(
       stats: file.stats,
     };
   };
-  try {
-    return await limit.map(files, uploadOne);
-  } finally {
-    limit.clearQueue();
-  }
+  return mapLimited(files, CONCURRENT_UPLOADS, uploadOne);
 }

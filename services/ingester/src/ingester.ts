@@ -20,7 +20,9 @@ export class Ingester {
     private readonly options: RunOptions,
   ) {
     // A mistake in any pipeline's columns or expressions is reported before any of them starts.
-    for (const pipeline of pipelines) newTableFields(pipeline);
+    // The key has to wait for the table, whose own columns it may name.
+    for (const pipeline of pipelines)
+      newTableFields({ ...pipeline, write: { ...pipeline.write, key: undefined, orderBy: [] } });
     const hasManyTables = pipelines.length > 1 || pipelines.some(hasTablePerTopic);
     this.tables = new RunningTables(options, hasManyTables ? env.logger : undefined);
     setMaxListeners(0, options.signal);

@@ -4,8 +4,8 @@
  */
 import { type AddFile, type Change, type ChangeFile, keepsRowIds, type Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/errors';
-import pLimit from 'p-limit';
 import { generationOf } from '../data-files.ts';
+import { mapLimited } from '../map-limited.ts';
 import { ChangeDataSink } from '../rows/file-sink.ts';
 import { RowRemover } from '../rows/remove-rows.ts';
 import { assertRowsCanBeRemoved, type Definition, type EditContext, RowEdit } from '../rows/row-edit.ts';
@@ -19,6 +19,7 @@ import { NewRows } from './new-rows.ts';
 
 /** Each may hold a chunk of keys. */
 const FILES_AT_ONCE = 4;
+const VECTORS_AT_ONCE = 16;
 
 export interface MergeContext extends EditContext {
   readonly cache: KeyCache;
@@ -138,16 +139,15 @@ export class Merge {
       if (this.range.mayBeIn(file)) candidates.push(file);
     }
     this.context.cache.keepOnly(this.table.metadata.id, paths);
-    const limit = pLimit(FILES_AT_ONCE);
-    try {
-      const holders = await limit.map(candidates, async (file): Promise<Holder[]> => {
-        const matches = await this.finder.matchesIn(edit, file);
-        return matches.keys.length > 0 ? [{ file, matches, deleted: await edit.deletedRows(file) }] : [];
-      });
-      return holders.flat();
-    } finally {
-      limit.clearQueue();
-    }
+    const searched = await mapLimited(candidates, FILES_AT_ONCE, async (file) => ({
+      file,
+      matches: await this.finder.matchesIn(edit, file),
+    }));
+    const holders = searched.filter(({ matches }) => matches.keys.length > 0);
+    return mapLimited(holders, VECTORS_AT_ONCE, async (holder) => ({
+      ...holder,
+      deleted: await edit.deletedRows(holder.file),
+    }));
   }
 
   /** Readers of the feed take a commit that only adds files as inserts. */
