@@ -3,10 +3,11 @@ import { crc32 } from 'node:zlib';
 import { WeirError } from '@weir/errors';
 import { Child, createTopic, run } from '../stack/index.ts';
 import { type Bench, programPath, s3Environment } from './bench.ts';
+import { formatNumber } from './comparison.ts';
 import type { Workload } from './workloads/workload.ts';
 
 const FIRST_TIMESTAMP_MS = Date.UTC(2026, 2, 1);
-const CHUNK_CHARS = 2 ** 20;
+const CHUNK_BYTES = 2 ** 20;
 const KAFKA_COLUMNS = ['_kafka_topic', '_kafka_partition', '_kafka_offset', '_kafka_timestamp'];
 const KAFKA_TEXT_SQL = '_kafka_topic, _kafka_partition, _kafka_offset, cast(_kafka_timestamp as bigint)';
 
@@ -20,6 +21,15 @@ export interface Input {
   readonly checksum: number;
 }
 
+const fullInputs = new Map<Workload, Promise<Input>>();
+
+/** The workload's topic at the run's size. It is filled once, for all sections. */
+export function fullInput(bench: Bench, workload: Workload): Promise<Input> {
+  const records = Math.ceil(bench.records / (workload.fewerBy ?? 1));
+  if (!fullInputs.has(workload)) fullInputs.set(workload, fillTopic(bench, workload.name, workload, records));
+  return fullInputs.get(workload)!;
+}
+
 export async function fillTopic(
   bench: Bench,
   topic: string,
@@ -27,36 +37,43 @@ export async function fillTopic(
   records: number,
 ): Promise<Input> {
   const { brokers, partitions } = bench;
+  console.error(`Producing ${formatNumber(records)} ${workload.name} records`);
   await createTopic(brokers, topic, partitions);
   let bytes = 0;
   let checksum = 0;
+  const prefix = workload.avroSchema ? registryPrefix(bench, topic, workload.avroSchema) : Buffer.alloc(0);
 
-  function* lines(): Generator<string> {
+  function* frames(): Generator<Buffer> {
     let index = 0;
-    let chunk = '';
-    for (const { json, rowText } of workload.generate(records)) {
-      const place = [
-        topic,
-        index % partitions,
-        Math.floor(index / partitions),
-        (FIRST_TIMESTAMP_MS + index) * 1000,
-      ];
-      checksum = (checksum + crc32(`${rowText}|${place.join('|')}`)) >>> 0;
-      bytes += Buffer.byteLength(json);
+    let chunk = Buffer.allocUnsafe(2 * CHUNK_BYTES);
+    let end = 0;
+    for (const { value, rowText } of workload.generate(records)) {
+      const place = `${topic}|${index % partitions}|${Math.floor(index / partitions)}`;
+      checksum = (checksum + crc32(`${rowText}|${place}|${(FIRST_TIMESTAMP_MS + index) * 1000}`)) >>> 0;
       index++;
-      chunk += `${json}\n`;
-      if (chunk.length < CHUNK_CHARS) continue;
-      yield chunk;
-      chunk = '';
+      const body = typeof value === 'string' ? value : Buffer.concat([prefix, value]);
+      const length = typeof body === 'string' ? chunk.write(body, end + 4) : body.copy(chunk, end + 4);
+      end = chunk.writeUInt32BE(length, end) + length;
+      bytes += length;
+      if (end < CHUNK_BYTES) continue;
+      yield chunk.subarray(0, end);
+      chunk = Buffer.allocUnsafe(2 * CHUNK_BYTES);
+      end = 0;
     }
-    yield chunk;
+    yield chunk.subarray(0, end);
   }
 
   const args = [brokers, topic, bench.kafkaCodec, String(partitions), String(FIRST_TIMESTAMP_MS)];
   const producer = new Child(bench.python, [programPath('fill_topic.py'), ...args]);
   // If the producer dies, its own error says more than the broken pipe does.
-  await pipeline(lines, producer.process.stdin).finally(() => producer.succeeded());
+  await pipeline(frames, producer.process.stdin).finally(() => producer.succeeded());
   return { topic, workload, records, bytes, checksum };
+}
+
+function registryPrefix({ registry }: Bench, topic: string, schema: string): Buffer {
+  const prefix = Buffer.alloc(5);
+  prefix.writeUInt32BE(registry.register(`${topic}-value`, { schema }).id, 1);
+  return prefix;
 }
 
 /** Fails unless delta-rs finds each generated record in the table once, with every value right. */

@@ -3,13 +3,16 @@ import { availableParallelism, cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { installPython, runTool, scratchFolder, startKafka, startMinio } from '../stack/index.ts';
+import { StandInRegistry } from '../stack/registry.ts';
 import type { Bench } from './bench.ts';
+import { PEERS } from './peers/index.ts';
 import { SECTIONS } from './sections/index.ts';
 import { WORKLOADS } from './workloads/index.ts';
 
 type Options = Pick<Bench, 'records' | 'rounds' | 'partitions' | 'kafkaCodec'> & {
   readonly section?: string[];
   readonly workload?: string[];
+  readonly peer?: string[];
 };
 
 function parseCount(text: string): number {
@@ -20,8 +23,8 @@ function parseCount(text: string): number {
 
 const names = (items: readonly { readonly name: string }[]): string[] => items.map(({ name }) => name);
 
-const { section, workload, ...settings } = new Command('npm run bench --')
-  .option('--records <count>', 'records in each topic', parseCount, 2_000_000)
+const { section, workload, peer, ...settings } = new Command('npm run bench --')
+  .option('--records <count>', 'records in each topic', parseCount, 5_000_000)
   .option('--rounds <count>', 'runs of each peer', parseCount, 3)
   .option('--partitions <count>', 'Kafka partitions', parseCount, 8)
   .addOption(
@@ -31,6 +34,7 @@ const { section, workload, ...settings } = new Command('npm run bench --')
   )
   .addOption(new Option('--section <names...>', 'only these sections').choices(names(SECTIONS)))
   .addOption(new Option('--workload <names...>', 'only these workloads').choices(names(WORKLOADS)))
+  .addOption(new Option('--peer <names...>', 'only these ingesters').choices(names(PEERS)))
   .parse()
   .opts<Options>();
 
@@ -42,12 +46,16 @@ await runTool(async (defer) => {
     startMinio(join(folder, 'minio')),
     installPython(),
   ]);
+  const registry = await StandInRegistry.start();
+  defer(() => registry.stop());
   const bench: Bench = {
     ...settings,
     brokers: kafka.brokers,
     s3Endpoint: minio.endpoint,
+    registry,
     python,
     folder,
+    peers: PEERS.filter(({ name }) => peer?.includes(name) ?? true),
     workloads: WORKLOADS.filter(({ name }) => workload?.includes(name) ?? true),
   };
 

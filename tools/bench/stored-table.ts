@@ -3,6 +3,9 @@ import { WeirError } from '@weir/errors';
 import { BUCKET, s3ClientFor } from '../stack/index.ts';
 import type { Bench } from './bench.ts';
 
+const DELTA_COMMIT = /^_delta_log\/\d{20}\.json$/;
+const ICEBERG_SNAPSHOT = /^metadata\/snap-/;
+
 export interface StoredTable {
   /** Data files and log together. */
   readonly storedBytes: number;
@@ -22,16 +25,18 @@ export async function inspectTable(bench: Bench, location: string): Promise<Stor
   }
   const commitTimes: number[] = [];
   for (const { Key, LastModified } of objects) {
-    if (!/^_delta_log\/\d{20}\.json$/.test(Key!.slice(prefix.length))) continue;
+    const name = Key!.slice(prefix.length);
+    if (ICEBERG_SNAPSHOT.test(name)) commitTimes.push(LastModified!.getTime());
+    if (!DELTA_COMMIT.test(name)) continue;
     const { Body } = await client.send(new GetObjectCommand({ Bucket: BUCKET, Key }));
     const actions = (await Body!.transformToString()).split('\n').filter(Boolean);
     if (actions.some((action) => 'add' in JSON.parse(action))) commitTimes.push(LastModified!.getTime());
   }
   client.destroy();
-  if (commitTimes[0] === undefined) throw new WeirError('failed', 'wrong_table', `${location} has no rows`);
+  if (commitTimes.length === 0) throw new WeirError('failed', 'wrong_table', `${location} has no rows`);
   return {
     storedBytes: objects.reduce((sum, { Size }) => sum + Size!, 0),
     commits: commitTimes.length,
-    firstCommitAtMs: commitTimes[0],
+    firstCommitAtMs: Math.min(...commitTimes),
   };
 }

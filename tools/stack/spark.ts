@@ -38,6 +38,14 @@ export function installSpark(): Promise<JavaInstall> {
   return installJars('spark', 'spark-pom.xml');
 }
 
+/** The JVM's options for a local Spark with Delta and these further settings. */
+export function sparkFlags(settings: Readonly<Record<string, string>>): string[] {
+  return [
+    ...OPENED_PACKAGES.map((name) => `--add-opens=java.base/${name}=ALL-UNNAMED`),
+    ...Object.entries({ ...SETTINGS, ...settings }).map(([name, value]) => `-D${name}=${value}`),
+  ];
+}
+
 /** Runs a Java source file whose `SparkSession.builder().getOrCreate()` is ready for Delta. */
 export async function startSpark(
   sourceFile: string,
@@ -45,12 +53,7 @@ export async function startSpark(
   { settings, javaOptions = [], ...options }: SparkOptions,
 ): Promise<Child> {
   const { java, classPath } = await installSpark();
-  const properties = { ...SETTINGS, 'spark.local.dir': options.cwd, ...settings };
-  const flags = [
-    ...OPENED_PACKAGES.map((name) => `--add-opens=java.base/${name}=ALL-UNNAMED`),
-    ...Object.entries(properties).map(([name, value]) => `-D${name}=${value}`),
-    ...javaOptions,
-  ];
+  const flags = [...sparkFlags({ 'spark.local.dir': options.cwd, ...settings }), ...javaOptions];
   return new Child(java, [...flags, '-cp', classPath, sourceFile, ...args], {
     ...options,
     env: { SPARK_LOCAL_IP: LOOPBACK, ...options.env },

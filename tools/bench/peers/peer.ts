@@ -1,4 +1,5 @@
 import type { Bench } from '../bench.ts';
+import type { Input } from '../input.ts';
 import type { Command } from '../measure.ts';
 import type { Workload } from '../workloads/workload.ts';
 
@@ -6,8 +7,7 @@ import type { Workload } from '../workloads/workload.ts';
 export interface IngestJob {
   /** Unique in the run: for the pipeline and its consumer group. */
   readonly name: string;
-  readonly topic: string;
-  readonly workload: Workload;
+  readonly input: Input;
   readonly location: string;
   readonly compression: 'snappy' | 'zstd';
   /** Input bytes to a commit. */
@@ -16,7 +16,10 @@ export interface IngestJob {
 
 export interface Peer {
   readonly name: string;
+  readonly tableFormat: 'delta' | 'iceberg';
   versions(bench: Bench): Promise<string>;
+  /** Without this, it runs every workload. */
+  runs?(workload: Workload): boolean;
   /** A command that exits 0 once the table holds the whole topic. */
   ingestCommand(bench: Bench, job: IngestJob): Promise<Command>;
 }

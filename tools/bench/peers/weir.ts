@@ -2,10 +2,13 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { run, WEIR_SCRIPT } from '../../stack/index.ts';
-import type { Peer } from './peer.ts';
+import type { Bench } from '../bench.ts';
+import { typeName } from '../workloads/workload.ts';
+import type { IngestJob, Peer } from './peer.ts';
 
 export const weir: Peer = {
   name: 'Weir',
+  tableFormat: 'delta',
 
   async versions() {
     const { stdout } = await run(process.execPath, [WEIR_SCRIPT, '--version']);
@@ -13,25 +16,42 @@ export const weir: Peer = {
   },
 
   async ingestCommand(bench, job) {
-    const pipeline = {
-      name: job.name,
-      source: { topic: job.topic },
-      table: {
-        location: job.location,
-        columns: job.workload.columns,
-        unknownFields: 'ignore',
-        compression: job.compression,
-      },
-      // Size alone ends a batch, as for the other peers.
-      flush: { interval: '10m', maxSize: `${job.batchBytes / 2 ** 20}MiB` },
-    };
-    const config = {
-      kafka: { brokers: bench.brokers },
-      storage: { s3: { endpoint: bench.s3Endpoint } },
-      pipelines: [pipeline],
-    };
-    const file = join(bench.folder, `${job.name}.yaml`);
-    await writeFile(file, stringify(config));
-    return [process.execPath, WEIR_SCRIPT, 'ingest', '--until-caught-up', '-c', file];
+    return [
+      process.execPath,
+      WEIR_SCRIPT,
+      'ingest',
+      '--until-caught-up',
+      '-c',
+      await writeJobConfig(bench, job),
+    ];
   },
 };
+
+/** Returns the path of the job's weir.yaml. `settings` replace those of its pipeline. */
+export async function writeJobConfig(bench: Bench, job: IngestJob, settings: object = {}): Promise<string> {
+  const { topic, workload } = job.input;
+  const columns = Object.entries(workload.columns).map(([name, spec]) => [name, typeName(spec)]);
+  const pipeline = {
+    name: job.name,
+    source: { topic, format: workload.avroSchema ? 'avro' : 'json' },
+    table: {
+      location: job.location,
+      columns: Object.fromEntries(columns),
+      partitionBy: workload.partitionBy,
+      unknownFields: 'ignore',
+      compression: job.compression,
+    },
+    // Size alone ends a batch, as for the other peers.
+    flush: { interval: '10m', maxSize: `${job.batchBytes / 2 ** 20}MiB` },
+    ...settings,
+  };
+  const config = {
+    kafka: { brokers: bench.brokers },
+    schemaRegistry: workload.avroSchema && { url: bench.registry.url },
+    storage: { s3: { endpoint: bench.s3Endpoint } },
+    pipelines: [pipeline],
+  };
+  const file = join(bench.folder, `${job.name}.yaml`);
+  await writeFile(file, stringify(config));
+  return file;
+}

@@ -1,4 +1,7 @@
-"""Produces each line of standard input. Line n goes to partition n % PARTITIONS at FIRST_TIMESTAMP_MS + n."""
+"""Produces the values on standard input, each of which follows its length in four bytes.
+
+Value n goes to partition n % PARTITIONS at FIRST_TIMESTAMP_MS + n.
+"""
 
 import sys
 
@@ -22,10 +25,12 @@ producer = Producer(
         "on_delivery": fail,
     }
 )
-for index, line in enumerate(sys.stdin.buffer):
+read = sys.stdin.buffer.read
+for index, length in enumerate(iter(lambda: read(4), b"")):
+    value = read(int.from_bytes(length))
     while True:
         try:
-            producer.produce(topic, line[:-1], partition=index % partitions, timestamp=first_timestamp_ms + index)
+            producer.produce(topic, value, partition=index % partitions, timestamp=first_timestamp_ms + index)
             break
         except BufferError:
             producer.poll(0.05)

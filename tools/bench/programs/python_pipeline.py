@@ -1,8 +1,8 @@
 """Kafka to Delta as a careful Python programmer would write it, tuned for records per CPU second.
 
-No Python code runs per record, only `map` over C methods. Arrow parses the JSON against a given schema,
-and one thread writes a batch while the next is read. Offsets are committed with the data, as app
-transactions. It does less than Weir does: no consumer group, no CRC check, no dead letters.
+No Python code runs per record, only `map` over C methods. Arrow parses JSON against a given schema, Polars
+parses Avro, and one thread writes a batch while the next is read. Offsets are committed with the data, as
+app transactions. It does less than Weir does: no consumer group, no CRC check, no dead letters.
 """
 
 import gc
@@ -10,6 +10,7 @@ import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 from operator import itemgetter
 
 import pyarrow as pa
@@ -25,6 +26,7 @@ from deltalake import (
 )
 
 MESSAGES_PER_POLL = 1_000
+REGISTRY_PREFIX_BYTES = 5
 TIMESTAMP = pa.timestamp("us", "UTC")
 TYPES = {
     "string": pa.string(),
@@ -41,9 +43,14 @@ KAFKA_COLUMNS = [
     ("_kafka_timestamp", TIMESTAMP),
 ]
 
+
+def fields_of(specs):
+    return [(name, TYPES[spec] if isinstance(spec, str) else pa.struct(fields_of(spec))) for name, spec in specs.items()]
+
+
 job = json.loads(sys.argv[1])
 topic = job["topic"]
-value_schema = pa.schema([(name, TYPES[kind]) for name, kind in job["columns"].items()])
+value_schema = pa.schema(fields_of(job["columns"]))
 table_schema = pa.schema([*value_schema, *KAFKA_COLUMNS])
 parse_options = pyarrow.json.ParseOptions(explicit_schema=value_schema, unexpected_field_behavior="ignore")
 read_options = pyarrow.json.ReadOptions(use_threads=False, block_size=16 << 20)
@@ -66,12 +73,35 @@ def last_offsets(rows):
     return dict(zip(last["_kafka_partition"].to_pylist(), last["_kafka_offset_max"].to_pylist()))
 
 
+def parse_json(values):
+    text = b"\n".join(values)
+    return pyarrow.json.read_json(pa.BufferReader(text), read_options, parse_options), len(text)
+
+
+def avro_long(number):
+    zigzag, encoded = number << 1, bytearray()
+    while zigzag > 127:
+        encoded.append(zigzag & 127 | 128)
+        zigzag >>= 7
+    return bytes([*encoded, zigzag])
+
+
+def parse_avro(values):
+    """Bodies laid end to end are a block of an Avro file, which Polars reads without a Python object for each."""
+    import polars
+
+    bodies = list(map(itemgetter(slice(REGISTRY_PREFIX_BYTES, None)), values))
+    block, schema, sync = b"".join(bodies), job["avroSchema"].encode(), bytes(16)
+    header = [b"Obj\x01", avro_long(1), avro_long(11), b"avro.schema", avro_long(len(schema)), schema, avro_long(0), sync]
+    file = b"".join([*header, avro_long(len(bodies)), avro_long(len(block)), block, sync])
+    return polars.read_avro(BytesIO(file)).to_arrow().cast(value_schema), len(block) + REGISTRY_PREFIX_BYTES * len(bodies)
+
+
 def decode(messages):
-    """Returns the rows, and the size of their JSON."""
+    """Returns the rows, and the size of their values."""
     if any(map(Message.error, messages)):
         raise RuntimeError(next(filter(None, map(Message.error, messages))))
-    text = b"\n".join(map(Message.value, messages))
-    values = pyarrow.json.read_json(pa.BufferReader(text), read_options, parse_options)
+    values, size = (parse_avro if "avroSchema" in job else parse_json)(map(Message.value, messages))
     times_ms = list(map(itemgetter(1), map(Message.timestamp, messages)))
     kafka_columns = [
         pa.repeat(topic, len(messages)),
@@ -79,7 +109,7 @@ def decode(messages):
         pa.array(list(map(Message.offset, messages)), pa.int64()),
         pa.array(times_ms, pa.int64()).cast(pa.timestamp("ms", "UTC")).cast(TIMESTAMP),
     ]
-    return pa.table([*values.columns, *kafka_columns], schema=table_schema), len(text)
+    return pa.table([*values.columns, *kafka_columns], schema=table_schema), size
 
 
 def commit(table, rows):
@@ -107,7 +137,7 @@ def assign(consumer, table):
 
 def main():
     gc.disable()
-    table = DeltaTable.create(job["location"], table_schema, mode="ignore")
+    table = DeltaTable.create(job["location"], table_schema, mode="ignore", partition_by=job.get("partitionBy"))
     consumer = Consumer(
         {
             "bootstrap.servers": job["brokers"],
@@ -127,9 +157,9 @@ def main():
             messages = consumer.consume(min(waiting, MESSAGES_PER_POLL), timeout=1)
             if not messages:
                 continue
-            rows, json_size = decode(messages)
+            rows, values_size = decode(messages)
             chunks.append(rows)
-            size += json_size
+            size += values_size
             waiting -= len(messages)
             if size >= job["batchBytes"] or waiting == 0:
                 if writing:

@@ -1,71 +1,63 @@
-import { BUCKET } from '../../stack/index.ts';
 import type { Bench, Section } from '../bench.ts';
 import { compare, formatNumber, interleave, type Metric } from '../comparison.ts';
-import { checkTable, fillTopic, type Input } from '../input.ts';
-import { measure, type Usage } from '../measure.ts';
-import { PEERS } from '../peers/index.ts';
-import type { IngestJob, Peer } from '../peers/peer.ts';
-import { inspectTable, type StoredTable } from '../stored-table.ts';
+import { type Drain, drain, JOB_SETTINGS, START_UP_RECORDS } from '../drain.ts';
+import { fillTopic, fullInput, type Input } from '../input.ts';
+import { clickstream } from '../workloads/clickstream.ts';
 
 const MIB = 2 ** 20;
-const SETTINGS = { compression: 'snappy', batchBytes: 64 * MIB } as const;
-/** So few that the run is nearly all start-up. */
-const START_UP_RECORDS = 100;
 
-type Drain = Usage & StoredTable & { readonly records: number };
-
-interface Sample {
-  readonly full: Drain;
-  readonly startUp: Drain;
-}
-
-const METRICS: readonly Metric<Sample>[] = [
-  { label: 'Records per CPU second', decimals: 0, of: ({ full }) => full.records / full.cpuSeconds },
-  { label: 'Records per second', decimals: 0, of: ({ full }) => full.records / full.wallSeconds },
-  { label: 'CPU seconds', decimals: 2, of: ({ full }) => full.cpuSeconds },
-  { label: 'CPU seconds of start-up', decimals: 2, of: ({ startUp }) => startUp.cpuSeconds },
-  { label: 'Peak memory, MiB', decimals: 0, of: ({ full }) => full.peakRssBytes / MIB },
+const METRICS: readonly Metric<Drain>[] = [
+  { label: 'Records per CPU second', decimals: 0, of: ({ records, cpuSeconds }) => records / cpuSeconds },
+  { label: 'Records per second', decimals: 0, of: ({ records, wallSeconds }) => records / wallSeconds },
+  { label: 'CPU seconds', decimals: 2, of: ({ cpuSeconds }) => cpuSeconds },
+  { label: 'Peak memory, MiB', decimals: 0, of: ({ peakRssBytes }) => peakRssBytes / MIB },
   {
     label: 'Seconds to the first commit',
     decimals: 2,
-    of: ({ full }) => (full.firstCommitAtMs - full.startedAtMs) / 1000,
+    of: ({ firstCommitAtMs, startedAtMs }) => (firstCommitAtMs - startedAtMs) / 1000,
   },
-  { label: 'Stored, MiB', decimals: 1, of: ({ full }) => full.storedBytes / MIB },
-  { label: 'Commits', decimals: 0, of: ({ full }) => full.commits },
+  { label: 'Stored, MiB', decimals: 1, of: ({ storedBytes }) => storedBytes / MIB },
+  { label: 'Commits', decimals: 0, of: ({ commits }) => commits },
 ];
+const START_UP_METRICS = METRICS.filter(({ label }) => !/Records|Stored|Commits/.test(label));
 
 /** Each peer drains a full topic into a new table. */
 export const ingest: Section = {
   name: 'ingest',
 
   async run(bench) {
-    for (const peer of PEERS) console.log(`${peer.name}: ${await peer.versions(bench)}`);
+    for (const peer of bench.peers) console.log(`${peer.name}: ${await peer.versions(bench)}`);
     for (const workload of bench.workloads) {
-      console.error(`Producing ${formatNumber(bench.records)} ${workload.name} records`);
-      const full = await fillTopic(bench, workload.name, workload, bench.records);
-      const startUp = await fillTopic(bench, `${workload.name}-start-up`, workload, START_UP_RECORDS);
-      const samples = await interleave(PEERS, bench.rounds, async (peer, round) => {
-        console.error(`Round ${round} of ${bench.rounds}: ${peer.name}`);
-        return {
-          startUp: await drain(bench, peer, startUp, round),
-          full: await drain(bench, peer, full, round),
-        };
-      });
+      const input = await fullInput(bench, workload);
+      const { records } = input;
+      const samples = await race(bench, input);
       console.log(`
-Ingest, ${workload.name}: ${formatNumber(full.records)} records of ${formatNumber(full.bytes / full.records)} bytes on average.
-Kafka: ${bench.partitions} partitions, compression ${bench.kafkaCodec}. Table: ${SETTINGS.compression}, ${SETTINGS.batchBytes / MIB} MiB of input to a commit.
-Rounds: ${bench.rounds}; medians, with ranges. Every figure includes start-up. delta-rs checked every table.
+Ingest, ${workload.name}: ${formatNumber(records)} records of ${formatNumber(input.bytes / records)} bytes on average.
+Kafka: ${bench.partitions} partitions, compression ${bench.kafkaCodec}. Table: ${JOB_SETTINGS.compression}, ${JOB_SETTINGS.batchBytes / MIB} MiB of input to a commit.
+Rounds: ${bench.rounds}; medians, with ranges. Every figure includes start-up. Every table was checked.
 
 ${compare(samples, METRICS)}`);
     }
   },
 };
 
-async function drain(bench: Bench, peer: Peer, input: Input, round: number): Promise<Drain> {
-  const { topic, workload, records } = input;
-  const name = `${peer.name.toLowerCase()}-${topic}-${round}`;
-  const job: IngestJob = { name, topic, workload, location: `s3://${BUCKET}/${name}`, ...SETTINGS };
-  const usage = await measure(bench, await peer.ingestCommand(bench, job));
-  await checkTable(bench, job.location, input);
-  return { ...usage, ...(await inspectTable(bench, job.location)), records };
+/** What each peer costs before it does any real work. */
+export const startUp: Section = {
+  name: 'start-up',
+
+  async run(bench) {
+    const samples = await race(bench, await fillTopic(bench, 'start-up', clickstream, START_UP_RECORDS));
+    console.log(`
+Start-up: a drain of ${START_UP_RECORDS} records. Rounds: ${bench.rounds}; medians, with ranges.
+
+${compare(samples, START_UP_METRICS)}`);
+  },
+};
+
+function race(bench: Bench, input: Input): Promise<Map<string, Drain[]>> {
+  const peers = bench.peers.filter((peer) => peer.runs?.(input.workload) ?? true);
+  return interleave(peers, bench.rounds, (peer, round) => {
+    console.error(`Round ${round} of ${bench.rounds}: ${peer.name}`);
+    return drain(bench, peer, input);
+  });
 }

@@ -1,6 +1,7 @@
-import type { GeneratedRecord, Workload } from './workload.ts';
+import avro from 'avsc';
+import { Dice } from './dice.ts';
+import type { ColumnSpec, Workload } from './workload.ts';
 
-const SEED = 1;
 const FIRST_EVENT_MS = Date.UTC(2026, 2, 1);
 const EVENTS = [
   'page_view',
@@ -18,6 +19,7 @@ const REFERRERS = [null, 'https://search.example/', 'https://news.example/top', 
 const BROWSERS = ['Chrome/141.0', 'Chrome/140.0', 'Safari/18.6', 'Firefox/143.0', 'Edge/141.0'];
 const DEVICES = ['desktop', 'phone', 'phone', 'tablet'];
 const COUNTRIES = ['US', 'US', 'DE', 'GB', 'FR', 'IN', 'BR', 'JP', 'CA', 'AU', 'NL', 'SE'];
+const SHOPS = 100;
 
 /** Flat JSON of about 350 bytes, with 14 fields in a fixed order. */
 export const clickstream: Workload = {
@@ -41,49 +43,87 @@ export const clickstream: Workload = {
   lowCardinality: ['event', 'referrer', 'browser', 'device', 'country'],
   rowTextSql: `concat_ws('|', event_id, cast(ts as bigint), user_id, session_id, event, url, coalesce(referrer, 'null'),
     browser, device, country, ip, duration_ms, cast(round(price * 100) as bigint), logged_in)`,
-  generate,
+  *generate(count) {
+    for (const { event, rowText } of events(count)) yield { value: JSON.stringify(event), rowText };
+  },
 };
 
-function* generate(count: number): Generator<GeneratedRecord> {
-  const random = seededRandom(SEED);
-  const below = (limit: number): number => Math.floor(random() * limit);
-  const oneOf = <T>(values: readonly T[]): T => values[below(values.length)]!;
-  const hex = (digits: number): string =>
-    below(16 ** digits)
-      .toString(16)
-      .padStart(digits, '0');
+/** Each record has its keys in an order of its own, and three fields that have no column. */
+export const shuffled: Workload = {
+  ...clickstream,
+  name: 'shuffled',
+  *generate(count) {
+    const dice = new Dice(2);
+    for (const { event, rowText } of events(count)) {
+      const unknown = { trace: dice.hex(8), retry: dice.below(3), flags: { beta: dice.below(2) > 0 } };
+      const members = dice.shuffle([...Object.entries(event), ...Object.entries(unknown)]);
+      const texts = members.map(([name, value]) => `"${name}":${JSON.stringify(value)}`);
+      yield { value: `{${texts}}`, rowText };
+    }
+  },
+};
 
-  for (let index = 0; index < count; index++) {
-    const timeMs = FIRST_EVENT_MS + index * 5 + below(2000);
-    const cents = below(50_000);
-    const event = {
-      event_id: `${hex(8)}-${hex(4)}-${hex(4)}-${hex(4)}-${hex(6)}${hex(6)}`,
-      ts: new Date(timeMs).toISOString(),
-      user_id: below(5_000_000),
-      session_id: `s${hex(8)}`,
-      event: oneOf(EVENTS),
-      url: `https://shop.example/${oneOf(SECTIONS)}/item/${below(20_000)}`,
-      referrer: oneOf(REFERRERS),
-      browser: oneOf(BROWSERS),
-      device: oneOf(DEVICES),
-      country: oneOf(COUNTRIES),
-      ip: `10.${below(256)}.${below(256)}.${below(256)}`,
-      duration_ms: below(60_000),
-      price: cents / 100,
-      logged_in: below(3) > 0,
-    };
-    const asInTable = { ...event, ts: timeMs * 1000, price: cents };
-    yield { json: JSON.stringify(event), rowText: Object.values(asInTable).map(String).join('|') };
-  }
+/** Every batch has rows for each of 100 table partitions. */
+export const partitioned: Workload = {
+  ...clickstream,
+  name: 'partitioned',
+  columns: { ...clickstream.columns, shop: 'int' },
+  partitionBy: ['shop'],
+  rowTextSql: `concat_ws('|', ${clickstream.rowTextSql}, shop)`,
+  *generate(count) {
+    const dice = new Dice(3);
+    for (const { event, rowText } of events(count)) {
+      const shop = dice.below(SHOPS);
+      yield { value: JSON.stringify({ ...event, shop }), rowText: `${rowText}|${shop}` };
+    }
+  },
+};
+
+function avroType(name: string, spec: ColumnSpec): unknown {
+  if (spec === 'timestamp') return { type: 'long', logicalType: 'timestamp-micros' };
+  return name === 'referrer' ? ['null', spec] : spec;
 }
 
-/** Uniform in [0, 1): a 32-bit counter through MurmurHash3's final mix. */
-function seededRandom(seed: number): () => number {
-  let counter = seed;
-  return () => {
-    counter = (counter + 0x9e3779b9) | 0;
-    let bits = Math.imul(counter ^ (counter >>> 16), 0x85ebca6b);
-    bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
-    return ((bits ^ (bits >>> 16)) >>> 0) / 2 ** 32;
-  };
+const avroSchema = JSON.stringify({
+  type: 'record',
+  name: 'Click',
+  fields: Object.entries(clickstream.columns).map(([name, spec]) => ({ name, type: avroType(name, spec) })),
+});
+
+export const avroClickstream: Workload = {
+  ...clickstream,
+  name: 'avro',
+  avroSchema,
+  *generate(count) {
+    const type = avro.Type.forSchema(JSON.parse(avroSchema));
+    for (const { event, timeMs, rowText } of events(count)) {
+      yield { value: type.toBuffer({ ...event, ts: timeMs * 1000 }), rowText };
+    }
+  },
+};
+
+function* events(count: number): Generator<{ event: object; timeMs: number; rowText: string }> {
+  const dice = new Dice(1);
+  for (let index = 0; index < count; index++) {
+    const timeMs = FIRST_EVENT_MS + index * 5 + dice.below(2000);
+    const cents = dice.below(50_000);
+    const event = {
+      event_id: `${dice.hex(8)}-${dice.hex(4)}-${dice.hex(4)}-${dice.hex(4)}-${dice.hex(12)}`,
+      ts: new Date(timeMs).toISOString(),
+      user_id: dice.below(5_000_000),
+      session_id: `s${dice.hex(8)}`,
+      event: dice.oneOf(EVENTS),
+      url: `https://shop.example/${dice.oneOf(SECTIONS)}/item/${dice.below(20_000)}`,
+      referrer: dice.oneOf(REFERRERS),
+      browser: dice.oneOf(BROWSERS),
+      device: dice.oneOf(DEVICES),
+      country: dice.oneOf(COUNTRIES),
+      ip: `10.${dice.below(256)}.${dice.below(256)}.${dice.below(256)}`,
+      duration_ms: dice.below(60_000),
+      price: cents / 100,
+      logged_in: dice.below(3) > 0,
+    };
+    const asInTable = { ...event, ts: timeMs * 1000, price: cents };
+    yield { event, timeMs, rowText: Object.values(asInTable).map(String).join('|') };
+  }
 }

@@ -1,4 +1,5 @@
-import { clickstream } from './clickstream.ts';
+import { avroClickstream, clickstream, partitioned, shuffled } from './clickstream.ts';
+import { nested } from './nested.ts';
 import type { Workload } from './workload.ts';
 
-export const WORKLOADS: readonly Workload[] = [clickstream];
+export const WORKLOADS: readonly Workload[] = [clickstream, shuffled, nested, partitioned, avroClickstream];

@@ -1,18 +1,36 @@
 export interface GeneratedRecord {
-  /** The Kafka value, on one line. */
-  readonly json: string;
+  /** The Kafka value: JSON text, or an Avro body. */
+  readonly value: string | Uint8Array;
   /** What `rowTextSql` must give for this record's row. */
   readonly rowText: string;
 }
 
+/** A struct is its fields by name. */
+export type ColumnSpec = 'string' | 'long' | 'int' | 'double' | 'boolean' | 'timestamp' | ColumnSpecs;
+
+export interface ColumnSpecs {
+  readonly [name: string]: ColumnSpec;
+}
+
 export interface Workload {
   readonly name: string;
-  /** Spark SQL type names. Every peer writes these columns and the four `_kafka_*` ones. */
-  readonly columns: Readonly<Record<string, string>>;
-  /** Columns with few values, for peers that must be told where a dictionary pays. */
+  /** Every peer writes these columns and the four `_kafka_*` ones. */
+  readonly columns: ColumnSpecs;
+  readonly partitionBy?: readonly string[];
+  /** Set if the values are Avro, which is sent in the schema registry's wire format. */
+  readonly avroSchema?: string;
+  /** Large records are fewer by this factor, so that each topic has about the same size. */
+  readonly fewerBy?: number;
+  /** Columns with few values, for peers that must be told where a dictionary pays. Nested ones are dotted. */
   readonly lowCardinality: readonly string[];
   /** A DataFusion expression that puts every column of a row into one string. */
   readonly rowTextSql: string;
   /** The same records on every call. */
   generate(count: number): Iterable<GeneratedRecord>;
+}
+
+/** As Spark SQL spells it. */
+export function typeName(spec: ColumnSpec): string {
+  if (typeof spec === 'string') return spec;
+  return `struct<${Object.entries(spec).map(([name, field]) => `${name}: ${typeName(field)}`)}>`;
 }
