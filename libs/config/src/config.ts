@@ -2,6 +2,7 @@
  * The config as the rest of Weir sees it: defaults applied, units in names, paths absolute. Values are
  * plain data, so they can be sent to a worker. `undefined` always means "not stated".
  */
+import type { FilesConfig, SftpConfig } from './file-settings.ts';
 import type { IcebergConfig } from './iceberg-settings.ts';
 
 /** A column type or an expression, for a parser above this lib. `origin` reads like `weir.yaml:12`. */
@@ -94,6 +95,7 @@ export type LogStoreConfig =
 export interface StorageConfig {
   readonly s3: S3Config;
   readonly logStore: LogStoreConfig;
+  readonly sftp?: SftpConfig | undefined;
 }
 
 export interface PipelineConfig {
@@ -102,6 +104,7 @@ export interface PipelineConfig {
   /** Set when this is one table of a pipeline whose location holds `{topic}`. */
   readonly tableTopic?: string;
   readonly source: SourceConfig | undefined;
+  readonly files: FilesConfig;
   readonly table: TableConfig;
   readonly filter: SourceText | undefined;
   readonly checks: readonly CheckConfig[];

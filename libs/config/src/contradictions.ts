@@ -10,7 +10,10 @@ import { parseDurationMs } from './units.ts';
 
 type Mistakes = Generator<Mistake>;
 
-const KAFKA_COLUMNS = ['_kafka_topic', '_kafka_partition', '_kafka_offset', '_kafka_timestamp'];
+const KAFKA_COLUMNS = ['_kafka_topic', '_kafka_partition', '_kafka_offset', '_kafka_timestamp', '_kafka_key'];
+const DEBEZIUM_COLUMNS = ['_op', '_position'];
+
+const TOPIC_SETTINGS = ['topic', 'topics', 'pattern'];
 
 const LOG_STORE_SETTINGS = new Map([
   ['conditional-put', []],
@@ -30,7 +33,7 @@ export function* contradictions(root: Setting, folder: string): Mistakes {
     yield* sourceRules(pipeline.at('source'));
     yield* formatRules(pipeline.at('source'), root.at('schemaRegistry').isStated);
     yield* columnRules(pipeline);
-    yield* writeRules(pipeline.at('write'));
+    yield* writeRules(pipeline.at('write'), pipeline.at('source'));
     yield* commitRules(pipeline.at('commit'));
     yield* together(pipeline.at('iceberg'), 'catalog', 'table');
   }
@@ -90,7 +93,7 @@ function* logStoreRules(logStore: Setting): Mistakes {
 }
 
 function* sourceRules(source: Setting): Mistakes {
-  const [first, ...others] = ['topic', 'topics', 'pattern'].filter((name) => source.at(name).isStated);
+  const [first, ...others] = TOPIC_SETTINGS.filter((name) => source.at(name).isStated);
   for (const other of others) {
     yield mistakeAt(source.at(other), `cannot be used with ${first}; keep one of topic, topics and pattern`);
   }
@@ -120,7 +123,8 @@ function* columnRules(pipeline: Setting): Mistakes {
     yield mistakeAt(table.at('maxColumns'), `less than the ${columns.entries.size} columns declared`);
   }
 
-  const declared = [...columns.entries.keys(), ...KAFKA_COLUMNS];
+  const isDebezium = pipeline.at('source', 'envelope').text === 'debezium';
+  const declared = [...columns.entries.keys(), ...KAFKA_COLUMNS, ...(isDebezium ? DEBEZIUM_COLUMNS : [])];
   const known = new Set(declared.map((name) => name.toLowerCase()));
   const mayGrow = table.at('unknownFields').text === 'add';
   const others = [zOrderBy, pipeline.at('write', 'key'), pipeline.at('write', 'orderBy')];
@@ -143,9 +147,11 @@ function* columnRules(pipeline: Setting): Mistakes {
   }
 }
 
-function* writeRules(write: Setting): Mistakes {
+function* writeRules(write: Setting, source: Setting): Mistakes {
   const mode = write.at('mode').text ?? 'append';
   yield* notEmpty(write.at('key'));
+  // With no topic, each `weir load --mode` may choose.
+  if (!write.at('mode').isStated && !TOPIC_SETTINGS.some((name) => source.at(name).isStated)) return;
   if (mode === 'append' && write.at('key').items.length > 0) {
     yield mistakeAt(write.at('key'), 'has no effect when the mode is append; set mode to dedupe or upsert');
   }

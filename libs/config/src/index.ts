@@ -1,6 +1,8 @@
 export type * from './config.ts';
+export type { CsvConfig, FilesConfig, SftpConfig } from './file-settings.ts';
 export type * from './iceberg-settings.ts';
 export * from './load.ts';
+export { didYouMean } from './mistake.ts';
 export { editorSchema } from './schema.ts';
 export * from './select.ts';
 export { readTextFile } from './text-file.ts';

@@ -11,6 +11,7 @@ import type {
   WeirConfig,
 } from './config.ts';
 import { defaultGroupId } from './contradictions.ts';
+import { resolveSftp } from './file-settings.ts';
 import { resolveIceberg } from './iceberg-settings.ts';
 import { resolveLocation, resolvePath } from './paths.ts';
 import type { FileSettings } from './schema.ts';
@@ -50,6 +51,7 @@ export function resolveConfig(settings: FileSettings, root: Setting, from: Prove
         caFile: resolveTls(storage.s3.ssl, from)?.caFile,
       },
       logStore: resolveLogStore(settings),
+      sftp: storage.sftp && resolveSftp(storage.sftp, from.folder),
     },
     memoryLimitBytes: settings.memoryLimit,
     pipelines: settings.pipelines.map((each, index) =>
@@ -107,6 +109,12 @@ function resolvePipeline(
     name,
     origin: from.originOf(setting.line),
     source: source && resolveSource(source, name, from, registry),
+    files: {
+      format: setting.at('source', 'format').text,
+      onBadRecord: setting.at('onBadRecord').text,
+      encoding: source?.encoding,
+      csv: source?.csv,
+    },
     table: resolveTable(pipeline.table, setting.at('table'), from),
     filter: sourceText(setting.at('filter'), from),
     checks: [...setting.at('checks').entries].map(([check, condition]) => ({

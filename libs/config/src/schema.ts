@@ -1,6 +1,7 @@
 /** The shape of weir.yaml, with its defaults. Rules that span several settings are in contradictions.ts. */
 import * as z from 'zod';
 import type { StartFrom } from './config.ts';
+import { csvSchema, encodingSchema, sftpSchema } from './file-settings.ts';
 import { icebergSetting } from './iceberg-settings.ts';
 import { resolveLocation } from './paths.ts';
 import {
@@ -109,6 +110,7 @@ const storage = section({
     region: region.optional(),
     url: url('redis', 'rediss').optional(),
   }).prefault({}),
+  sftp: sftpSchema.optional(),
 });
 
 const source = section({
@@ -127,6 +129,8 @@ const source = section({
   startFrom: value('earliest, latest or an ISO time like 2026-03-01T00:00:00Z', parseStartFrom, {
     choices: ['earliest', 'latest'],
   }).optional(),
+  encoding: encodingSchema.optional(),
+  csv: csvSchema.optional(),
 });
 
 const column = z.union([columnType, section({ type: columnType, from: expression.optional() })], {

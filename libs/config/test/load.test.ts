@@ -51,6 +51,7 @@ describe('a valid file', () => {
           properties: {},
           compression: 'snappy',
         },
+        files: {},
         checks: [],
         onBadRecord: 'dead-letter',
         deadLetters: {},

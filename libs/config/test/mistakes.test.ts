@@ -69,7 +69,9 @@ describe('settings that contradict each other are refused', () => {
     [inPipeline('source: {topics: []}'), 'at least one'],
     [inPipeline('source: {topic: a, exclude: b}'), 'only with pattern'],
     [inPipeline('source: {topic: a, format: csv}'), 'csv is for files'],
-    [inPipeline('write: {key: [id]}'), 'key: has no effect when the mode is append'],
+    [inPipeline('write: {mode: append, key: [id]}'), 'key: has no effect when the mode is append'],
+    [inPipeline('source: {topic: t}\nwrite: {key: [id]}'), 'key: has no effect when the mode is append'],
+    [inPipeline('source: {topic: t, format: csv}'), 'csv is for files, and this pipeline reads Kafka'],
     [inPipeline('write: {mode: dedupe, deleteWhen: a}'), 'deleteWhen: needs mode upsert'],
     [inPipeline('commit: {minWait: 1m, maxWait: 2s}'), 'minWait: longer than maxWait'],
     [inTable('columns: {day: date}\npartitionBy: [dya]'), 'not in table.columns. Did you mean "day"?'],
@@ -90,7 +92,9 @@ describe('settings that contradict each other are refused', () => {
 });
 
 it('reports mistakes of every kind together, in the order of the file', () => {
-  const text = inPipeline('write: {key: id}\nflsh: {}\niceberg: maybe\nfilter: ${F}\nonBadRecord: skip');
+  const text = inPipeline(
+    'write: {mode: append, key: id}\nflsh: {}\niceberg: maybe\nfilter: ${F}\nonBadRecord: skip',
+  );
   const message = messageFor(text);
   expect(message.match(/(?<=weir.yaml:)\d+/g)).toEqual(['5', '6', '7', '8', '9']);
 });

@@ -4,6 +4,7 @@ import { addCompact } from './compact/index.ts';
 import { addDeadLetters } from './dead-letters/index.ts';
 import { addIngest } from './ingest/index.ts';
 import { addInit } from './init/index.ts';
+import { addLoad } from './load/index.ts';
 import { addOffsets } from './offsets/index.ts';
 import { addStatus } from './status/index.ts';
 import { addTableCommand } from './table/index.ts';
@@ -15,6 +16,7 @@ export const COMMANDS: readonly AddCommand[] = [
   addInit,
   addCheck,
   addIngest,
+  addLoad,
   addCompact,
   addStatus,
   addVerify,

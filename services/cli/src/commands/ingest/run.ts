@@ -40,7 +40,7 @@ async function runIngester(
   const pipelines = topicPipelines(config, shell.options.pipeline);
   const kafka = requireKafka(config);
   const untilCaughtUp = options.untilCaughtUp === true;
-  const plan = planMemory(memoryLimitBytes(config), usefulWorkerCount());
+  const plan = planMemory(memoryLimitBytes(config), usefulWorkerCount(), pipelines);
   const memory = new MemoryBudget(plan, () => process.memoryUsage.rss());
   const workers = new WorkerPool(plan.workerCount);
   const env = {

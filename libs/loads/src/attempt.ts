@@ -1,0 +1,201 @@
+/** One try at a load: reads the files for one definition of the table, and commits all their rows or none. */
+import type { Snapshot } from '@weir/delta';
+import { WeirError } from '@weir/errors';
+import { emptyLedgerChange, hashAsEntryValue, type LedgerChange, swapEntry } from '@weir/ledger';
+import {
+  commitRecords,
+  type PipelineTable,
+  type RecordCounts,
+  type RecordsClaim,
+  type RowPlan,
+  type TableState,
+  type UploadedRecords,
+  withRequirement,
+} from '@weir/pipeline';
+import { Deletion, type MergeCounts, RowCondition } from '@weir/writes';
+import { type BadRow, OUTSIDE_CONDITION } from './bad-rows.ts';
+import { isLoaded, loadOutboxSlot } from './load-ledger.ts';
+import { PieceWriter } from './piece-writer.ts';
+import type { Content } from './readers/content.ts';
+import { openRows } from './readers/open-rows.ts';
+import type { LoadRequest, SaveMode } from './request.ts';
+import { unreadable } from './sources/file-system.ts';
+
+export interface LoadFile {
+  readonly content: Content;
+  /** The `txn` that says whether it is loaded. */
+  readonly entry: string;
+}
+
+export interface LoadProgress {
+  readonly phase: 'hashing' | 'loading' | 'committing';
+  readonly doneBytes: number;
+  readonly totalBytes: number;
+  readonly rows: number;
+}
+
+export type OnProgress = (progress: LoadProgress) => void;
+
+export interface Loaded {
+  readonly version: number;
+  /** Those that were written. */
+  readonly rows: number;
+  readonly deadLetters: number;
+  readonly filtered: number;
+  readonly rowsWithIgnoredFields: number;
+  readonly firstBadRow: BadRow | undefined;
+  readonly merged: MergeCounts | undefined;
+  /** For an overwrite. */
+  readonly rowsReplaced: number | undefined;
+  /** How often another writer's commit came first. */
+  readonly retries: number;
+  /** How often that changed what a merge had to do. */
+  readonly recomputes: number;
+}
+
+/** As Spark names them in a table's history. */
+const HISTORY_MODES: Partial<Record<SaveMode, string>> = {
+  append: 'Append',
+  overwrite: 'Overwrite',
+  'error-if-exists': 'ErrorIfExists',
+  ignore: 'Ignore',
+};
+const MAX_FILES_NOTED = 20;
+
+export class LoadAttempt {
+  /** What this attempt writes to its files' entries. */
+  private readonly mark: bigint;
+  private rowsReplaced: number | undefined;
+
+  constructor(
+    private readonly table: PipelineTable,
+    private readonly request: LoadRequest,
+    private readonly files: readonly LoadFile[],
+    /** Whether files that the table has already are loaded all the same. */
+    private readonly repeats: boolean,
+  ) {
+    this.mark = hashAsEntryValue(table.env.random.uuid());
+  }
+
+  /** Undefined if the table has moved so that the load must start again. */
+  async run({ snapshot, plan }: TableState, onProgress: OnProgress | undefined): Promise<Loaded | undefined> {
+    const { table } = this;
+    const writer = new PieceWriter(table, snapshot, this.confined(plan));
+    const pieces = await this.write(writer, onProgress);
+    const outcome = await commitRecords(table, pieces, this.claim());
+    const { rowsReplaced } = this;
+    const { firstBadRow } = writer;
+    const total = (count: Exclude<keyof RecordCounts, 'deadLettersByCode'>): number =>
+      pieces.reduce((sum, { records }) => sum + records.counts[count], 0);
+    const counts = {
+      deadLetters: total('deadLetters'),
+      filtered: total('filtered'),
+      rowsWithIgnoredFields: total('rowsWithIgnoredFields'),
+      firstBadRow,
+      rowsReplaced,
+    };
+    if (outcome.kind === 'committed') {
+      const { version, merged, lostRaces, recomputes } = outcome;
+      return { version, rows: outcome.counts.rows, ...counts, merged, retries: lostRaces, recomputes };
+    }
+    // Log clean-up can hide a commit's outcome. The mark then tells, though not at which version it landed.
+    const newest = table.snapshot;
+    if (newest === undefined || !this.hasLanded(newest)) return undefined;
+    return {
+      version: newest.version,
+      rows: total('rows'),
+      ...counts,
+      merged: undefined,
+      retries: 0,
+      recomputes: 0,
+    };
+  }
+
+  /** Lets a row outside an overwrite's condition be named by its line. The commit checks the rows once more. */
+  private confined(plan: RowPlan): RowPlan {
+    const sql = this.request.replaceWhere;
+    if (sql === undefined) return plan;
+    try {
+      new RowCondition({ where: sql, timeZone: plan.timeZone }, plan);
+    } catch (error) {
+      // The condition may name a column that the files are yet to add.
+      if (plan.unknownFields === 'add' && error instanceof WeirError) return plan;
+      throw error;
+    }
+    return withRequirement(plan, {
+      sql,
+      code: OUTSIDE_CONDITION,
+      message: `The row is outside --replace-where ${sql}`,
+    });
+  }
+
+  private async write(writer: PieceWriter, onProgress: OnProgress | undefined): Promise<UploadedRecords[]> {
+    const { config, logger } = this.table;
+    const totalBytes = this.files.reduce((sum, { content }) => sum + content.file.sizeBytes, 0);
+    let earlierBytes = 0;
+    const report = (phase: LoadProgress['phase'], position: number): void =>
+      onProgress?.({ phase, doneBytes: earlierBytes + position, totalBytes, rows: writer.rowCount });
+    for (const { content } of this.files) {
+      const { file } = content;
+      if (content.sizeBytes > 0) {
+        const onRead = (position: number): void => report('loading', position);
+        const rows = await openRows(content, {
+          settings: config.files,
+          wanted: writer.wanted,
+          logger,
+          onRead,
+        });
+        await writer.add(file.name, rows);
+      } else if (this.request.mode === 'overwrite') {
+        throw unreadable(
+          file.name,
+          'it is empty',
+          'To remove rows and put none in their place, use weir table delete.',
+        );
+      } else {
+        logger.warn(`${file.name} is empty`);
+      }
+      await file.assertUnchanged();
+      earlierBytes += file.sizeBytes;
+    }
+    report('committing', 0);
+    return writer.finish();
+  }
+
+  private claim(): RecordsClaim {
+    const { table, files } = this;
+    const { name, table: tableConfig, write } = table.config;
+    const { mode, replaceWhere: predicate } = this.request;
+    const historyMode = HISTORY_MODES[mode];
+    const names = files.slice(0, MAX_FILES_NOTED).map(({ content }) => content.file.name);
+    const claim: RecordsClaim = {
+      operation: historyMode ? 'WRITE' : 'MERGE',
+      parameters: { mode: historyMode ?? write.mode, ...(predicate !== undefined && { predicate }) },
+      notes: { pipeline: name, files: names.join(', '), fileCount: String(files.length) },
+      outboxSlot: loadOutboxSlot(name),
+      ledgerFor: (snapshot) => this.ledgerFor(snapshot),
+    };
+    if (predicate === undefined) return claim;
+    const deletion = new Deletion(table.mergeContext, { where: predicate, timeZone: tableConfig.timeZone });
+    claim.replaces = async (snapshot, adds, definition) => {
+      const { change, counts } = await deletion.plan(snapshot, adds, definition);
+      this.rowsReplaced = counts.rowsDeleted;
+      return change;
+    };
+    return claim;
+  }
+
+  private ledgerFor(snapshot: Snapshot): LedgerChange | undefined {
+    const { txns } = snapshot;
+    const isOvertaken = !this.repeats && this.files.some(({ entry }) => isLoaded(txns, entry));
+    const mustCreate = this.request.mode === 'error-if-exists' || this.request.mode === 'ignore';
+    if (isOvertaken || this.hasLanded(snapshot) || (mustCreate && snapshot.version >= 0)) return undefined;
+    const ledger = emptyLedgerChange();
+    for (const { entry } of this.files) swapEntry(ledger, txns, entry, this.mark);
+    return ledger;
+  }
+
+  private hasLanded({ txns }: Snapshot): boolean {
+    return this.files.some(({ entry }) => txns.get(entry) === this.mark);
+  }
+}

@@ -1,0 +1,82 @@
+/** Settles what `1,234` or `03/04/2026` means: by the config, else by the file's other cells, else not at all. */
+import type { CsvConfig } from '@weir/config';
+import { dateReadings, numberReadings, type Readings } from './spellings.ts';
+
+export interface Spelling {
+  readonly setting: 'decimal' | 'dateOrder';
+  readonly conventions: readonly string[];
+  readingsOf(cell: string): Readings;
+}
+
+export const NUMBERS: Spelling = {
+  setting: 'decimal',
+  conventions: ['point', 'comma'],
+  readingsOf: numberReadings,
+};
+export const DATES: Spelling = {
+  setting: 'dateOrder',
+  conventions: ['dmy', 'mdy', 'ymd'],
+  readingsOf: dateReadings,
+};
+
+/** What the cells of one column, or of a whole file, have shown. */
+export class Evidence {
+  /** The conventions that explain every cell so far. */
+  possible: readonly string[];
+
+  constructor(spelling: Spelling) {
+    this.possible = spelling.conventions;
+  }
+
+  note(readings: Readings): void {
+    if (typeof readings === 'object' && !this.possible.every((convention) => convention in readings))
+      this.possible = this.possible.filter((convention) => convention in readings);
+  }
+}
+
+/** Why a cell has no one meaning. */
+export type Doubt = { readonly doubt: 'ambiguous' | 'mixed' | 'against the config' };
+
+export class ColumnConvention {
+  private readonly evidence: Evidence;
+  private readonly stated: string | undefined;
+  /** The convention by which an ambiguous cell has been read. Every other cell must then agree. */
+  private reliedOn: string | undefined;
+
+  constructor(
+    readonly spelling: Spelling,
+    private readonly ofFile: Evidence,
+    config: CsvConfig,
+    /** The convention of a cell that nothing in the file settles, if custom does. */
+    private readonly customFor: (cell: string) => string | undefined,
+  ) {
+    this.evidence = new Evidence(spelling);
+    this.stated = config[spelling.setting];
+  }
+
+  observe(cell: string): Readings {
+    const readings = this.spelling.readingsOf(cell);
+    this.evidence.note(readings);
+    this.ofFile.note(readings);
+    return readings;
+  }
+
+  /** A cell that no convention explains comes back as it is, for the decoder to judge. */
+  read(cell: string): string | Doubt {
+    const readings = this.observe(cell);
+    if (typeof readings !== 'object') return readings ?? cell;
+    if (this.stated) return readings[this.stated] ?? { doubt: 'against the config' };
+    if (this.reliedOn) return readings[this.reliedOn] ?? { doubt: 'mixed' };
+    const conventions = Object.keys(readings);
+    if (conventions.length === 1) return readings[conventions[0]!]!;
+    this.reliedOn = this.choose(conventions, cell);
+    return this.reliedOn ? readings[this.reliedOn]! : { doubt: 'ambiguous' };
+  }
+
+  private choose(conventions: readonly string[], cell: string): string | undefined {
+    const inColumn = conventions.filter((each) => this.evidence.possible.includes(each));
+    if (inColumn.length <= 1) return inColumn[0];
+    const inFile = inColumn.filter((each) => this.ofFile.possible.includes(each));
+    return inFile.length <= 1 ? inFile[0] : inFile.find((each) => each === this.customFor(cell));
+  }
+}

@@ -1,0 +1,84 @@
+/** Finds a CSV file's separator and header in a sample of it. */
+import type { CsvConfig } from '@weir/config';
+import type { Sample } from '../readers/text.ts';
+import type { Wanted } from '../readers/wanted.ts';
+import { type CsvRecord, RecordParser } from './records.ts';
+
+export interface Layout {
+  readonly delimiter: string;
+  /** Undefined if the file has none, or has nothing at all. */
+  readonly header: CsvRecord | undefined;
+  /** How many cells of the header are fields that the pipeline reads. */
+  readonly matches: number;
+  readonly skippedRows: number;
+  readonly firstLine: number;
+  /** The sample's rows below the header. */
+  readonly rows: readonly CsvRecord[];
+}
+
+const DELIMITERS = [',', ';', '\t', '|'];
+/** Excel's way to state the separator, on a line of its own. */
+const SEPARATOR_LINE = /^"?sep=(.)"?[,;\t]*\n/i;
+const MAX_ROWS_ABOVE_HEADER = 50;
+const MAX_SAMPLE_ROWS = 200;
+const LOOKS_LIKE_DATA = /^[-+]?\d[\d\s.,:/TZ+-]*$/;
+
+function extentOf({ cells }: CsvRecord): number {
+  return cells.findLastIndex((cell) => cell !== '') + 1;
+}
+
+/** With no name to go by: the first row that is as wide as the data, has no gap and holds no number. */
+function headerByShape(records: readonly CsvRecord[]): number {
+  const lower = records.slice(records.length >> 1).map(extentOf);
+  const width = lower.sort((a, b) => a - b)[lower.length >> 1] ?? 0;
+  const isFull = (record: CsvRecord): boolean =>
+    extentOf(record) >= width && !record.cells.slice(1, extentOf(record)).includes('');
+  const index = records.slice(0, MAX_ROWS_ABOVE_HEADER).findIndex(isFull);
+  return index > 0 && !records[index]!.cells.some((cell) => LOOKS_LIKE_DATA.test(cell)) ? index : 0;
+}
+
+async function layoutWith(
+  delimiter: string,
+  sample: Sample,
+  config: CsvConfig,
+  wanted: Wanted,
+): Promise<Layout> {
+  const firstLine = (config.skipLines ?? Number(SEPARATOR_LINE.test(sample.text))) + 1;
+  const parser = new RecordParser({ delimiter, firstLine }, { relax_quotes: true, to: MAX_SAMPLE_ROWS });
+  // A fault is reported when the file is read in earnest.
+  const { records } = await parser.feed(
+    Buffer.from(sample.isWhole ? `${sample.text}\n\n\n\n\n` : sample.text),
+  );
+  if (config.fields)
+    return { delimiter, header: undefined, matches: 0, skippedRows: 0, firstLine, rows: records };
+
+  const candidates = records.slice(0, config.skipLines === undefined ? MAX_ROWS_ABOVE_HEADER : 1);
+  const counts = candidates.map(
+    ({ cells }) => new Set(cells.filter((cell) => wanted.typesOf(cell).length > 0)).size,
+  );
+  const matches = Math.max(0, ...counts);
+  const index = matches > 0 || candidates.length === 1 ? counts.indexOf(matches) : headerByShape(records);
+  const header = records[index];
+  const rows = records.slice(index + 1);
+  return { delimiter, header, matches, skippedRows: index, firstLine: header?.line ?? firstLine, rows };
+}
+
+/** Known names count most, then rows that fit the header, then width. */
+function scoreOf({ header, matches, rows }: Layout, config: CsvConfig): number[] {
+  const width = config.fields?.length ?? header?.cells.length ?? 0;
+  const fitting = rows.filter(({ cells }) => cells.length === width).length;
+  return [matches, width > 1 ? (fitting + 1) / (rows.length + 1) : 0, width];
+}
+
+export async function findLayout(sample: Sample, config: CsvConfig, wanted: Wanted): Promise<Layout> {
+  const stated = config.delimiter ?? SEPARATOR_LINE.exec(sample.text)?.[1];
+  const present = DELIMITERS.filter((each, index) => index === 0 || sample.text.includes(each));
+  const layouts = await Promise.all(
+    (stated ? [stated] : present).map((each) => layoutWith(each, sample, config, wanted)),
+  );
+  return layouts.reduce((best, layout) => {
+    const [bestScore, score] = [scoreOf(best, config), scoreOf(layout, config)];
+    const decisive = score.findIndex((part, index) => part !== bestScore[index]);
+    return decisive >= 0 && score[decisive]! > bestScore[decisive]! ? layout : best;
+  });
+}

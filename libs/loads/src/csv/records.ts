@@ -1,0 +1,103 @@
+/** CSV text as rows of cells, each with its line. */
+import { WeirError } from '@weir/errors';
+import { MAX_RECORD_BYTES } from '@weir/formats';
+import { CsvError, type Options, Parser } from 'csv-parse';
+
+export interface CsvRecord {
+  /** Where it starts, from 1. */
+  readonly line: number;
+  readonly cells: string[];
+}
+
+export interface Dialect {
+  readonly delimiter: string;
+  readonly firstLine: number;
+}
+
+const PROBLEMS: Readonly<Record<string, string>> = {
+  CSV_QUOTE_NOT_CLOSED: 'a quote is never closed',
+  CSV_MAX_RECORD_SIZE: 'the row is longer than the limit of 16 MiB, or a quote is never closed',
+};
+const STRAY_QUOTE = 'a quote is not closed, or text follows its closing quote';
+
+/** Hands over the records of each write at once: a promise for each would cost more than parsing it. */
+export class RecordParser extends Parser {
+  /** The line on which the next record starts. */
+  line: number;
+  private records: CsvRecord[] = [];
+
+  constructor({ delimiter, firstLine }: Dialect, options: Options = {}) {
+    super({
+      delimiter,
+      from_line: firstLine,
+      record_delimiter: '\n',
+      relax_column_count: true,
+      trim: true,
+      max_record_size: MAX_RECORD_BYTES,
+      ...options,
+    });
+    this.line = firstLine;
+    // `feed` is told too.
+    this.on('error', () => {});
+  }
+
+  override push(cells: string[] | null): boolean {
+    if (cells === null) return super.push(null);
+    if (cells.some((cell) => cell !== '')) this.records.push({ line: this.line, cells });
+    this.line = this.info.lines + 1;
+    return true;
+  }
+
+  /** The rows that the chunk completes, blank ones aside, and any fault behind them. No chunk ends the text. */
+  async feed(chunk?: Buffer): Promise<{ records: CsvRecord[]; error: unknown }> {
+    const error = await new Promise((done) => (chunk ? this.write(chunk, done) : this.end(done)));
+    return { records: this.records.splice(0), error };
+  }
+}
+
+/**
+ * Quotes are taken strictly at first, since a lax parser lets an unclosed one swallow rows. Only a file with a
+ * quote inside a bare cell, as in `5" disk`, is read again with the lax one.
+ */
+export async function* csvRecords(
+  fileName: string,
+  chunks: () => AsyncIterable<Buffer>,
+  dialect: Dialect,
+): AsyncGenerator<CsvRecord[]> {
+  let nextLine = dialect.firstLine;
+  for (const isLax of [false, true]) {
+    const parser = new RecordParser(dialect, { relax_quotes: isLax });
+    let fault: unknown;
+    for await (const chunk of thenEnd(chunks())) {
+      const { records, error } = await parser.feed(chunk);
+      const swallowing = isLax ? records.find(({ cells }) => cells.some(hasSwallowedLines)) : undefined;
+      if (swallowing) throw malformed(fileName, `line ${swallowing.line}`, STRAY_QUOTE);
+      yield isLax ? records.filter(({ line }) => line >= nextLine) : records;
+      fault = error;
+      if (fault) break;
+    }
+    if (!fault) return;
+    if (!(fault instanceof CsvError)) throw fault;
+    if (fault.code !== 'INVALID_OPENING_QUOTE') {
+      const place = `line ${parser.line}, column ${Number(fault.index) + 1}`;
+      throw malformed(fileName, place, PROBLEMS[fault.code] ?? STRAY_QUOTE);
+    }
+    nextLine = parser.line;
+  }
+}
+
+/** The lax parser gives a cell its opening quote back when the closing one is out of place. */
+function hasSwallowedLines(cell: string): boolean {
+  return cell.startsWith('"') && cell.includes('\n');
+}
+
+async function* thenEnd(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer | undefined> {
+  yield* chunks;
+  yield undefined;
+}
+
+function malformed(fileName: string, place: string, problem: string): WeirError {
+  return new WeirError('failed', 'invalid_csv', `${fileName}, ${place}: ${problem}`, {
+    hint: 'Nothing was loaded. Inside a quoted cell, a quote is written twice.',
+  });
+}

@@ -1,0 +1,145 @@
+/** Loads files through a pipeline as one commit, and each file's content at most once. */
+import type { PipelineConfig, SftpConfig } from '@weir/config';
+import type { Snapshot } from '@weir/delta';
+import { WeirError } from '@weir/errors';
+import { type Environment, PipelineTable, type TableAccess } from '@weir/pipeline';
+import pLimit from 'p-limit';
+import { LoadAttempt, type Loaded, type LoadFile, type OnProgress } from './attempt.ts';
+import { isLoaded, loadEntry } from './load-ledger.ts';
+import { type Content, examine } from './readers/content.ts';
+import { checkRequest, configFor, dependsOnTable, type LoadRequest } from './request.ts';
+import type { SourceFile } from './sources/file-system.ts';
+import { findFiles, openSources } from './sources/find-files.ts';
+
+export type { Loaded, LoadProgress } from './attempt.ts';
+
+export interface LoadOptions {
+  readonly pipeline: PipelineConfig;
+  readonly request: LoadRequest;
+  readonly access: TableAccess;
+  readonly sftp?: SftpConfig | undefined;
+  /** The socket of an SSH agent. */
+  readonly sshAgent?: string | undefined;
+  readonly standardInput: () => AsyncIterable<Uint8Array>;
+  readonly onProgress?: OnProgress | undefined;
+}
+
+export interface LoadReport {
+  /** `ignored` is what the mode `ignore` does to a table that exists. */
+  readonly outcome: 'loaded' | 'already-loaded' | 'ignored' | 'no-files';
+  readonly files: readonly string[];
+  /** Those whose content the table has already. */
+  readonly skippedFiles: readonly string[];
+  readonly commit?: Loaded;
+}
+
+const SUCCESS_MARKER = '_SUCCESS';
+const FILES_AT_ONCE = 4;
+const IGNORED: LoadReport = { outcome: 'ignored', files: [], skippedFiles: [] };
+
+export async function loadFiles(env: Environment, options: LoadOptions): Promise<LoadReport> {
+  const { pipeline, request, access } = options;
+  checkRequest(pipeline, request);
+  const existing = dependsOnTable(pipeline, request)
+    ? await env.openTable(pipeline.table.location, access).load()
+    : undefined;
+  const table = new PipelineTable(configFor(pipeline, request, existing), env, access);
+  if (isPreempted(table, request, await table.refresh())) return IGNORED;
+  // A mistake in the config is found before any file is read.
+  await table.stateOrDraft();
+
+  const sources = openSources(env, options);
+  try {
+    const found = await findFiles(sources, request);
+    if (found.length === 0) return { outcome: 'no-files', files: [], skippedFiles: [] };
+    const contents = await examineAll(found, options.onProgress);
+    const files = contents.map((content) => ({ content, entry: loadEntry(pipeline, request, content) }));
+    const report = await loadWhatIsNew(table, files, options);
+    if (report.outcome !== 'ignored') await tidyUp(table, request);
+    return report;
+  } finally {
+    await Promise.all([sources.close(), table.idle()]);
+  }
+}
+
+/** Whether the mode leaves this table alone. Throws if it must not be there at all. */
+function isPreempted(
+  { config }: PipelineTable,
+  { mode }: LoadRequest,
+  snapshot: Snapshot | undefined,
+): boolean {
+  if (snapshot === undefined || mode !== 'error-if-exists')
+    return snapshot !== undefined && mode === 'ignore';
+  throw new WeirError('failed', 'table_exists', `The table ${config.table.location} already exists`, {
+    hint: 'Nothing was loaded. To add to it, choose another --mode.',
+  });
+}
+
+async function examineAll(
+  files: readonly SourceFile[],
+  onProgress: OnProgress | undefined,
+): Promise<Content[]> {
+  const totalBytes = files.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
+  let doneBytes = 0;
+  const limit = pLimit(FILES_AT_ONCE);
+  try {
+    return await limit.map(files, (file) => {
+      let reached = 0;
+      return examine(file, (position) => {
+        doneBytes += position - reached;
+        reached = position;
+        onProgress?.({ phase: 'hashing', doneBytes, totalBytes, rows: 0 });
+      });
+    });
+  } finally {
+    limit.clearQueue();
+  }
+}
+
+/** It starts again when a rival has loaded one of the files or changed the table's columns. */
+async function loadWhatIsNew(
+  table: PipelineTable,
+  all: readonly LoadFile[],
+  options: LoadOptions,
+): Promise<LoadReport> {
+  const { request, access } = options;
+  const repeats = request.force === true || request.mode === 'overwrite';
+  for (let retry = 0; ; retry++) {
+    if (isPreempted(table, request, table.snapshot)) return IGNORED;
+    const state = await table.stateOrDraft();
+    const seen = new Set<string>();
+    const isNew = ({ entry }: LoadFile): boolean =>
+      repeats || (!isLoaded(state.snapshot.txns, entry) && !seen.has(entry) && Boolean(seen.add(entry)));
+    const files = new Set(all.filter(isNew));
+    const nameOf = ({ content }: LoadFile): string => content.file.name;
+    const names = {
+      files: [...files].map(nameOf),
+      skippedFiles: all.filter((file) => !files.has(file)).map(nameOf),
+    };
+    if (files.size === 0) return { outcome: 'already-loaded', ...names };
+
+    const commit = await new LoadAttempt(table, request, [...files], repeats).run(state, options.onProgress);
+    if (commit)
+      return { outcome: 'loaded', ...names, commit: { ...commit, retries: commit.retries + retry } };
+    if (retry >= access.retry.retries) {
+      const message = `Other writers changed ${table.config.table.location} under this load ${retry + 1} times`;
+      throw new WeirError('transient', 'commit_contention', message, {
+        hint: 'Nothing was loaded. Try again, or raise commit.retries.',
+      });
+    }
+  }
+}
+
+/** The rows are in the table, so a fault here fails nothing. The same load, run again, makes up for it. */
+async function tidyUp(table: PipelineTable, { successMarker }: LoadRequest): Promise<void> {
+  try {
+    await table.outbox.publishPending(table.snapshot!);
+    if (successMarker) await table.retry(() => table.delta.store.put(SUCCESS_MARKER, new Uint8Array()));
+  } catch (error) {
+    if (!(error instanceof WeirError)) throw error;
+    const undone = successMarker
+      ? `${SUCCESS_MARKER} is not written`
+      : 'its dead letters are not published yet';
+    table.logger.warn(`The load is committed, but ${undone}. ${error.message}`);
+  }
+}

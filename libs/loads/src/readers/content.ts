@@ -1,0 +1,80 @@
+/** A file's bytes with any gzip taken off, and what one reading of them tells. */
+import { createHash } from 'node:crypto';
+import { pipeline, Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { messageOf, WeirError } from '@weir/errors';
+import { fileChanged, type SourceFile, unreadable } from '../sources/file-system.ts';
+import { EncodingClues } from './encoding-clues.ts';
+
+/** Told how many of the file's stored bytes have been read. */
+export type OnRead = (position: number) => void;
+
+export interface Content {
+  readonly file: SourceFile;
+  /** The same whether or not the file is gzipped. */
+  readonly digest: string;
+  readonly sizeBytes: number;
+  readonly isGzipped: boolean;
+  readonly head: Buffer;
+  readonly clues: EncodingClues;
+}
+
+const BLOCK_BYTES = 4 << 20;
+/** Small enough that what is made of one chunk dies young. */
+const CHUNK_BYTES = 64 << 10;
+const HEAD_BYTES = 16;
+
+async function* storedChunks(file: SourceFile, onRead: OnRead | undefined): AsyncGenerator<Buffer> {
+  for (let start = 0; start < file.sizeBytes; start += BLOCK_BYTES) {
+    const block = await file.read(start, Math.min(start + BLOCK_BYTES, file.sizeBytes));
+    for (let at = 0; at < block.length; at += CHUNK_BYTES) {
+      const length = Math.min(CHUNK_BYTES, block.length - at);
+      onRead?.(start + at + length);
+      yield Buffer.from(block.buffer, block.byteOffset + at, length);
+    }
+  }
+}
+
+async function* plainChunks(file: SourceFile, isGzipped: boolean, onRead?: OnRead): AsyncGenerator<Buffer> {
+  const stored = storedChunks(file, onRead);
+  if (!isGzipped) return yield* stored;
+  try {
+    // The last stream of a pipeline throws the errors of all.
+    yield* pipeline(Readable.from(stored), createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
+  } catch (error) {
+    if (error instanceof WeirError) throw error;
+    throw unreadable(file.name, `its gzip data is damaged or cut short (${messageOf(error)})`);
+  }
+}
+
+export async function examine(file: SourceFile, onRead?: OnRead): Promise<Content> {
+  const [first, second] = await file.read(0, Math.min(2, file.sizeBytes));
+  const isGzipped = first === 0x1f && second === 0x8b;
+  const hash = createHash('sha256');
+  const clues = new EncodingClues();
+  let head = Buffer.alloc(0);
+  let sizeBytes = 0;
+  for await (const chunk of plainChunks(file, isGzipped, onRead)) {
+    if (head.length < HEAD_BYTES) head = Buffer.concat([head, chunk.subarray(0, HEAD_BYTES)]);
+    hash.update(chunk);
+    if (!isParquet(head)) clues.add(chunk);
+    sizeBytes += chunk.length;
+  }
+  clues.end();
+  return { file, digest: hash.digest('hex'), sizeBytes, isGzipped, head, clues };
+}
+
+export function isParquet(head: Buffer): boolean {
+  // What follows the magic is Thrift, so that a text that starts with these letters is not mistaken.
+  return head.toString('latin1', 0, 4) === 'PAR1' && /[^\t-\r -\xff]/.test(head.toString('latin1'));
+}
+
+/** Throws at the end unless these were the bytes that the digest was taken of. */
+export async function* chunksOf(content: Content, onRead?: OnRead): AsyncGenerator<Buffer> {
+  const hash = createHash('sha256');
+  for await (const chunk of plainChunks(content.file, content.isGzipped, onRead)) {
+    hash.update(chunk);
+    yield chunk;
+  }
+  if (hash.digest('hex') !== content.digest) throw fileChanged(content.file.name);
+}

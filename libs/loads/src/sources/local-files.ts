@@ -1,0 +1,49 @@
+import { type FileHandle, open, stat } from 'node:fs/promises';
+import { messageOf } from '@weir/errors';
+import { glob } from 'tinyglobby';
+import { type FileStatus, type FileSystem, unreadable } from './file-system.ts';
+
+const ABSENT = new Set(['ENOENT', 'ENOTDIR']);
+
+export const localFiles: FileSystem = {
+  nameOf: (path: string): string => path,
+
+  async status(path: string): Promise<FileStatus | 'folder' | undefined> {
+    try {
+      const found = await stat(path);
+      return found.isDirectory() ? 'folder' : { sizeBytes: found.size, revision: String(found.mtimeMs) };
+    } catch (error) {
+      if (ABSENT.has((error as NodeJS.ErrnoException).code ?? '')) return undefined;
+      throw unreadable(path, messageOf(error));
+    }
+  },
+
+  list: (folder: string, depth: number): Promise<string[]> =>
+    glob('**', { cwd: folder, dot: true, ...(Number.isFinite(depth) && { deep: depth }) }),
+
+  async read(path: string, start: number, end: number): Promise<Uint8Array> {
+    let handle: FileHandle | undefined;
+    try {
+      handle = await open(path);
+      return await readRange(handle, start, end);
+    } catch (error) {
+      throw unreadable(path, messageOf(error));
+    } finally {
+      await handle?.close();
+    }
+  },
+};
+
+export async function readRange(handle: FileHandle, start: number, end: number): Promise<Uint8Array> {
+  const bytes = Buffer.allocUnsafe(end - start);
+  let length = 0;
+  for (let bytesRead = -1; length < bytes.length && bytesRead !== 0; length += bytesRead)
+    ({ bytesRead } = await handle.read(bytes, length, bytes.length - length, start + length));
+  return bytes.subarray(0, length);
+}
+
+/** A named pipe, or what a shell's `<(...)` stands for. */
+export async function isPipe(path: string): Promise<boolean> {
+  const found = await stat(path).catch(() => undefined);
+  return found !== undefined && (found.isFIFO() || found.isSocket());
+}

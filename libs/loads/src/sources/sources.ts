@@ -1,0 +1,135 @@
+/** Turns what the user named (paths, folders, globs, URLs, standard input) into files. */
+import { createReadStream } from 'node:fs';
+import { posix } from 'node:path';
+import { unescape as percentDecode } from 'node:querystring';
+import type { Clock } from '@weir/clock';
+import type { SftpConfig } from '@weir/config';
+import { WeirError } from '@weir/errors';
+import type { ObjectStore } from '@weir/store';
+import pLimit from 'p-limit';
+import picomatch from 'picomatch';
+import { type FileSystem, type SourceFile, sourceFile } from './file-system.ts';
+import { DEFAULT_PORT } from './host-keys.ts';
+import { isPipe, localFiles } from './local-files.ts';
+import { type SpooledFile, spool } from './spool.ts';
+import { storeFiles } from './store-files.ts';
+
+export interface SourceAccess {
+  readonly clock: Clock;
+  readonly sftp: SftpConfig | undefined;
+  readonly sshAgent: string | undefined;
+  retry<T>(request: () => Promise<T>): Promise<T>;
+  openStore(location: string): ObjectStore;
+  standardInput(): AsyncIterable<Uint8Array>;
+}
+
+export interface Found {
+  /** Undefined unless a glob or a folder came to nothing. Then it is that, with no password. */
+  readonly unmatched: string | undefined;
+  readonly files: readonly SourceFile[];
+}
+
+interface Place {
+  readonly system: FileSystem;
+  readonly path: string;
+}
+
+const STANDARD_INPUT = '-';
+const LOOK_UPS_AT_ONCE = 8;
+const URL_PARTS = /^([a-z][a-z\d+.-]+):\/\/([^/]*)(.*)$/is;
+const AUTHORITY = /^(?:([^:]*?)(?::(.*))?@)?(\[[\da-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?$/is;
+const WILDCARD = /[*?[{]/;
+/** Markers and checksums, such as `_SUCCESS`, and files that are still being written. */
+const HIDDEN = /(^|\/)[._]/;
+
+export class Sources {
+  private readonly servers = new Map<string, FileSystem>();
+  private readonly spooled: SpooledFile[] = [];
+
+  constructor(private readonly access: SourceAccess) {}
+
+  /** In the order of their names. */
+  async find(argument: string): Promise<Found> {
+    if (argument === STANDARD_INPUT) return this.keep('stdin', this.access.standardInput());
+    if (await isPipe(argument)) return this.keep('stdin', createReadStream(argument));
+    const { system, path } = await this.placeOf(argument);
+    const segments = path.split('/');
+    const firstWild = segments.findIndex((segment) => WILDCARD.test(segment));
+    // A file may have brackets in its very name. Not every server lets a star be asked about.
+    const status = path.includes('*') ? undefined : await system.status(path);
+    if (typeof status === 'object')
+      return { unmatched: undefined, files: [sourceFile(system, path, status)] };
+    if (status === undefined && firstWild < 0)
+      throw new WeirError('usage', 'no_such_file', `${system.nameOf(path)} does not exist`);
+
+    const folder = status === 'folder' ? path : segments.slice(0, firstWild).join('/') || '/';
+    const pattern = status === 'folder' ? '**' : segments.slice(firstWild).join('/');
+    const files = await matchingFiles(system, folder, pattern);
+    return { unmatched: files.length === 0 ? system.nameOf(path) : undefined, files };
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.servers.values(), ...this.spooled].map((open) => open.close?.()));
+  }
+
+  private async keep(name: string, chunks: AsyncIterable<Uint8Array>): Promise<Found> {
+    const file = await spool(this.spooled.length === 0 ? name : `${name}-${this.spooled.length + 1}`, chunks);
+    this.spooled.push(file);
+    return { unmatched: undefined, files: [file] };
+  }
+
+  /** Not by `URL`, to which the `?` of a glob starts a query. */
+  private async placeOf(argument: string): Promise<Place> {
+    const [, scheme, authority = '', rest = ''] = URL_PARTS.exec(argument) ?? [];
+    if (scheme === undefined) return { system: localFiles, path: posix.resolve(argument) };
+    const path = rest || '/';
+    if (/^file$/i.test(scheme) && authority === '') return { system: localFiles, path: percentDecode(path) };
+    if (/^sftp$/i.test(scheme)) return { system: await this.sftpServer(authority), path };
+    if (/^s3a?$/i.test(scheme))
+      return { system: storeFiles(this.access.openStore(`s3://${authority}`), this.access.retry), path };
+    throw new WeirError('usage', 'bad_source', `Cannot load from ${scheme}://`, {
+      hint: 'Give a path, s3://bucket/key or sftp://user@host/path, or - for standard input.',
+    });
+  }
+
+  private async sftpServer(authority: string): Promise<FileSystem> {
+    const known = this.servers.get(authority);
+    if (known) return known;
+    const [, username, password, host, port = DEFAULT_PORT] = AUTHORITY.exec(authority) ?? [];
+    if (host === undefined || Number(port) < 1 || Number(port) > 65_535) {
+      throw new WeirError('usage', 'bad_source', 'An SFTP address is sftp://[user@]host[:port]/path', {
+        hint: 'Put the password in storage.sftp.password.',
+      });
+    }
+    const { sftp, sshAgent, retry, clock } = this.access;
+    const server = {
+      name: `sftp://${username ? `${username}@` : ''}${host}${Number(port) === DEFAULT_PORT ? '' : `:${port}`}`,
+      host: host.replace(/^\[|\]$/g, ''),
+      port: Number(port),
+      agent: sshAgent,
+      config: {
+        ...sftp,
+        username: username ? percentDecode(username) : sftp?.username,
+        password: password ? percentDecode(password) : sftp?.password,
+      },
+    };
+    const system = new (await import('./sftp-files.ts')).SftpFiles(server, retry, clock);
+    this.servers.set(authority, system);
+    return system;
+  }
+}
+
+async function matchingFiles(system: FileSystem, folder: string, pattern: string): Promise<SourceFile[]> {
+  const depth = pattern.includes('**') ? Number.POSITIVE_INFINITY : pattern.split('/').length;
+  const wantsHidden = HIDDEN.test(pattern);
+  const matches = picomatch(pattern.replace(/[()|+@]/g, '\\$&'), { dot: true, nonegate: true, posix: true });
+  const paths = (await system.list(folder, depth))
+    .filter((path) => matches(path) && (wantsHidden || !HIDDEN.test(path)))
+    .sort();
+  const files = await pLimit(LOOK_UPS_AT_ONCE).map(paths, async (relative) => {
+    const path = posix.join(folder, relative);
+    const status = await system.status(path);
+    return typeof status === 'object' ? [sourceFile(system, path, status)] : [];
+  });
+  return files.flat();
+}
