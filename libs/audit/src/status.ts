@@ -1,7 +1,9 @@
 /** Where a pipeline stands, from its table and, if Kafka answers, how far behind that is. */
+import { systemClock, systemRandom } from '@weir/clock';
 import type { SourceConfig } from '@weir/config';
-import { liveRowsOf, type Snapshot } from '@weir/delta';
+import { type DeltaTable, ICEBERG_MARKER, liveRowsOf, type Snapshot } from '@weir/delta';
 import { isTransient } from '@weir/errors';
+import type { IcebergStatus } from '@weir/iceberg';
 import {
   type KafkaCluster,
   partitionName,
@@ -48,6 +50,8 @@ export interface PipelineStatus {
   readonly deadLetters: number | null;
   readonly lag: bigint | null;
   readonly completeThrough: string | null;
+  /** Absent for a table that is not published to Iceberg. */
+  readonly iceberg?: IcebergStatus;
   readonly partitions: readonly PartitionStatus[];
   readonly warnings: readonly string[];
 }
@@ -70,6 +74,7 @@ export async function pipelineStatus(request: StatusRequest): Promise<PipelineSt
   );
   const lags = partitions.flatMap(({ lag }) => lag ?? []);
   const unpublished = pendingOutbox(txns, deadLetters?.txns).length;
+  const iceberg = snapshot && (await lookAtIceberg(tables.main, snapshot));
   return {
     pipeline,
     location: tables.main.store.location,
@@ -78,9 +83,11 @@ export async function pipelineStatus(request: StatusRequest): Promise<PipelineSt
     deadLetters: (await sizeOf(deadLetters)).rows,
     lag: lags.length === 0 ? null : lags.reduce((sum, lag) => sum + lag),
     completeThrough: isoTime(completeThroughMs(txns, pipeline)),
+    ...(iceberg && { iceberg }),
     partitions,
     warnings: [
       ...kafka.warnings,
+      ...(iceberg?.problem ? [[iceberg.problem.message, iceberg.problem.hint ?? []].flat().join('. ')] : []),
       ...(mismatch === undefined ? [] : [`The count of dead letters may be wrong: ${mismatch}`]),
       ...(unpublished > 0 ? [`${unpublished} batch(es) of dead letters are not yet in their table`] : []),
     ],
@@ -137,6 +144,12 @@ async function lookAtKafka({ pipeline, source, cluster }: StatusRequest, txns: T
     if (!isTransient(error)) throw error;
     return { partitions: new Map(), warnings: [`The lag is not known. ${error.message}`] };
   }
+}
+
+async function lookAtIceberg(table: DeltaTable, snapshot: Snapshot): Promise<IcebergStatus | undefined> {
+  if (!table.iceberg && !(await table.store.head(ICEBERG_MARKER))) return undefined;
+  const { icebergStatus } = await import('@weir/iceberg');
+  return icebergStatus(table, snapshot, { clock: systemClock, random: systemRandom });
 }
 
 async function sizeOf(

@@ -1,5 +1,6 @@
 import assert from 'node:assert';
 import type { Clock, Random, RetryPolicy } from '@weir/clock';
+import type { IcebergConfig } from '@weir/config';
 import type { WeirError } from '@weir/errors';
 import { conditionalPutLogStore, type LogStore, type ObjectStore } from '@weir/store';
 import type { Logger } from '@weir/telemetry';
@@ -16,6 +17,11 @@ import { TableLog } from './log/table-log.ts';
 import { activeLock, lockedError, type MaintenanceLock } from './maintenance-lock.ts';
 import type { Snapshot } from './snapshot.ts';
 
+/** Holds the Iceberg metadata of a table that has any. */
+export const ICEBERG_FOLDER = '_iceberg';
+/** Exists from the first attempt to publish on. */
+export const ICEBERG_MARKER = `${ICEBERG_FOLDER}/published-to.txt`;
+
 export interface DeltaTableOptions {
   readonly store: ObjectStore;
   readonly logStore?: LogStore | undefined;
@@ -30,11 +36,17 @@ export interface DeltaTableOptions {
   readonly onRetry?: ((error: WeirError, retry: number) => void) | undefined;
   /** A maintenance lock of this owner does not keep this process out. */
   readonly lockOwner?: string | undefined;
+  /** Set if this process's config publishes the table to Iceberg. */
+  readonly iceberg?: IcebergConfig | undefined;
+  /** Told of the newest version after each load and each commit that lands. It must neither throw nor block. */
+  readonly onSnapshot?: ((snapshot: Snapshot, after: 'load' | 'commit') => void) | undefined;
 }
 
 /** One Delta table. Every method may be called while any other is running. */
 export class DeltaTable {
   readonly store: ObjectStore;
+  readonly iceberg: IcebergConfig | undefined;
+  private readonly onSnapshot: DeltaTableOptions['onSnapshot'];
   private readonly log: TableLog;
   private readonly lockOwner: string | undefined;
   private readonly checkpointer: Checkpointer;
@@ -47,6 +59,8 @@ export class DeltaTable {
       logger.warn(`${error.message}; trying again`, { retry: retries + 1 });
     const onRetry = options.onRetry ?? warn;
     this.store = store;
+    this.iceberg = options.iceberg;
+    this.onSnapshot = options.onSnapshot;
     this.lockOwner = options.lockOwner;
     this.log = new TableLog(
       new LogReader(store, { policy: retry, clock, random, signal, onRetry }),
@@ -64,7 +78,9 @@ export class DeltaTable {
    * object has seen is gone, or another stands in its place.
    */
   async load(): Promise<Snapshot | undefined> {
-    return (await this.log.refresh()).snapshot;
+    const { snapshot } = await this.log.refresh();
+    if (snapshot) this.onSnapshot?.(snapshot, 'load');
+    return snapshot;
   }
 
   loadVersion(version: number): Promise<Snapshot> {
@@ -88,8 +104,10 @@ export class DeltaTable {
     return this.inTurn(async () => {
       const recorded = withLogStoreRecord(change, this.log.logStore);
       const outcome = await new Commit(this.log, snapshot, recorded, assertAdmitted).run();
-      if (outcome.kind === 'committed')
+      if (outcome.kind === 'committed') {
         this.checkpointer.afterCommit(outcome.version, outcome.snapshot as LogSnapshot);
+        this.onSnapshot?.(outcome.snapshot, 'commit');
+      }
       return outcome;
     });
   }

@@ -8,6 +8,7 @@ import type { Environment, TableAccess } from '@weir/pipeline';
 import { RegistryClient } from '@weir/registry';
 import { openLogStore, openStore, type S3Options } from '@weir/store';
 import type { Logger } from '@weir/telemetry';
+import { publishingOptions } from './published-table.ts';
 
 /** `owner` is the `--owner` of a command that has one. */
 export function systemEnvironment(
@@ -25,8 +26,10 @@ export function systemEnvironment(
     ...time,
     logger,
     openRegistry: (config) => new RegistryClient(config),
-    openTable: (location: string, access: TableAccess): DeltaTable =>
-      new DeltaTable({ store: openStore(location, { s3 }), logStore, lockOwner, ...time, ...access }),
+    openTable: (location: string, access: TableAccess): DeltaTable => {
+      const options = { store: openStore(location, { s3 }), logStore, lockOwner, ...time, ...access };
+      return new DeltaTable({ ...options, ...publishingOptions(options) });
+    },
   };
 }
 

@@ -3,11 +3,14 @@ import { exitCodeOf, WeirError } from '@weir/errors';
 import { CommanderError } from 'commander';
 import { printError } from './print-error.ts';
 import { createProgram } from './program.ts';
+import { publishing } from './publishing.ts';
 import { type AddCommand, Shell } from './shell.ts';
 
 const USAGE_EXIT_CODE = 2;
 /** Results wait for a slow reader as long as it takes; logs do not. */
 const LOG_FLUSH_LIMIT_MS = 5000;
+/** These publish to Iceberg even when they commit nothing. Other commands publish only after a commit. */
+const CATCH_UP_COMMANDS = new Set(['ingest', 'compact', 'load']);
 
 /** Runs one command line and ends the process, whatever sockets or timers a library has left open. */
 export async function run(commands: readonly AddCommand[]): Promise<never> {
@@ -36,12 +39,17 @@ export async function run(commands: readonly AddCommand[]): Promise<never> {
   let exitCode: number;
   try {
     shell = new Shell(env);
-    await createProgram(commands, shell).parseAsync();
+    await createProgram(commands, shell)
+      .hook('preAction', (_program, command) => {
+        publishing.catchesUp = CATCH_UP_COMMANDS.has(command.name()) && !command.opts().dryRun;
+      })
+      .parseAsync();
     shell.progress.clear();
     exitCode = shell.exitCode;
   } catch (error) {
     exitCode = fail(error);
   }
+  if (shell) await publishing.finish(shell.logger, shell.stopSignalInUse);
   await flushed(process.stdout);
   if (outputError) exitCode = Math.max(exitCode, fail(outputError));
   await Promise.race([flushed(process.stderr), delay(LOG_FLUSH_LIMIT_MS)]);

@@ -4,6 +4,7 @@ import { createLogger, type Emit, type Logger, printable, writeToStandardError }
 import type { Command } from 'commander';
 import { formatJson } from './output/json.ts';
 import { ProgressLine } from './progress-line.ts';
+import { publishing } from './publishing.ts';
 import { listenForStop } from './stop-signal.ts';
 
 const DEFAULT_CONFIG_PATH = 'weir.yaml';
@@ -47,7 +48,12 @@ export class Shell {
 
   async config(): Promise<WeirConfig> {
     const { loadConfig } = await import('@weir/config');
-    return loadConfig(this.statedConfigPath ?? DEFAULT_CONFIG_PATH, this.env);
+    const config = await loadConfig(this.statedConfigPath ?? DEFAULT_CONFIG_PATH, this.env);
+    if (config.pipelines.some(({ iceberg }) => iceberg)) {
+      const { icebergTargetAt } = await import('./iceberg-target.ts');
+      publishing.targetAt = (location) => icebergTargetAt(config.pipelines, location);
+    }
+    return config;
   }
 
   /** Undefined only if no file was named and there is no weir.yaml. */
@@ -69,6 +75,11 @@ export class Shell {
   /** From the first call on, SIGTERM and SIGINT abort this signal instead of ending the process. */
   stopSignal(): AbortSignal {
     this.stop ??= listenForStop(this.logger);
+    return this.stop;
+  }
+
+  /** Undefined while a signal would end the process at once. */
+  get stopSignalInUse(): AbortSignal | undefined {
     return this.stop;
   }
 

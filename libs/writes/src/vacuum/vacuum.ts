@@ -8,6 +8,7 @@ import {
   type DeltaTable,
   deletedFileRetentionMs,
   fileLayout,
+  ICEBERG_FOLDER,
   partitionFolder,
   type Snapshot,
 } from '@weir/delta';
@@ -22,6 +23,7 @@ import {
   retryingReader,
   retryOf,
 } from '../maintenance.ts';
+import { icebergGarbage, icebergNeeds, publishBeforeVacuum } from './iceberg.ts';
 import { addedBetween, findHorizon, neededBy } from './needed.ts';
 import { isWithinReach, type Listing, nestedTableOf, planSweep, type Reach } from './plan.ts';
 
@@ -51,25 +53,55 @@ export interface VacuumReport {
   readonly interrupted: boolean;
 }
 
+interface TableListing extends Listing {
+  readonly icebergObjects: readonly ObjectInfo[];
+}
+
+interface Survey {
+  readonly listing: TableListing;
+  readonly retainMs: number;
+  readonly cutoffMs: number;
+}
+
 export async function vacuumTable(table: DeltaTable, options: VacuumOptions): Promise<VacuumReport> {
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    const report = await attemptVacuum(table, options);
-    if (report) return report;
+    const unlisted = await loadWritable(table);
+    const retainMs = retentionOf(unlisted, options);
+    const cutoffMs = options.clock.nowMs() - retainMs;
+    const listing = await retryOf(options)(() => listTable(table.store, reachOf(unlisted, options)));
+    const hasIceberg = listing.icebergObjects.length > 0;
+    if (hasIceberg && !options.dryRun) await publishBeforeVacuum(table, unlisted, options);
+    const report = await attemptVacuum(table, { listing, retainMs, cutoffMs }, options);
+    if (!report) continue;
+    if (!hasIceberg || report.interrupted) return report;
+
+    const old = listing.icebergObjects.filter(({ modifiedMs }) => modifiedMs <= cutoffMs);
+    const garbage = await icebergGarbage(table, old, options);
+    const { deleted, failures, interrupted } = options.dryRun
+      ? { ...report, deleted: garbage }
+      : await deleteAll(table.store, garbage, options);
+    return {
+      ...report,
+      deleted: [...report.deleted, ...deleted],
+      failures: [...report.failures, ...failures],
+      interrupted,
+    };
   }
   throw outrun('VACUUM', table);
 }
 
 /** Undefined if it must start again from the listing. */
-async function attemptVacuum(table: DeltaTable, options: VacuumOptions): Promise<VacuumReport | undefined> {
-  const retry = retryOf(options);
-  const reader = retryingReader(table.store, retry);
-  const unlisted = await loadWritable(table);
-  const retainMs = retentionOf(unlisted, options);
-  const cutoffMs = options.clock.nowMs() - retainMs;
-  const listing = await retry(() => listTable(table.store, reachOf(unlisted, options)));
+async function attemptVacuum(
+  table: DeltaTable,
+  { listing, retainMs, cutoffMs }: Survey,
+  options: VacuumOptions,
+): Promise<VacuumReport | undefined> {
+  const reader = retryingReader(table.store, retryOf(options));
   const sweep = async (snapshot: Snapshot): Promise<ObjectInfo[]> => {
     const needed = await neededBy(reader, snapshot, cutoffMs);
     for (const key of (await options.spare?.(snapshot)) ?? []) needed.add(key);
+    if (listing.icebergObjects.length > 0)
+      for (const key of await icebergNeeds(table, snapshot, options)) needed.add(key);
     return planSweep({ ...listing, cutoffMs, needed });
   };
 
@@ -118,15 +150,17 @@ function reachOf({ metadata }: Snapshot, { spare }: VacuumOptions): Reach {
   return { partitionColumns: columns.map(folderNameOf), includesOutbox: spare !== undefined };
 }
 
-async function listTable(store: ObjectStore, reach: Reach): Promise<Listing> {
+async function listTable(store: ObjectStore, reach: Reach): Promise<TableListing> {
+  const icebergObjects: ObjectInfo[] = [];
   const objects: ObjectInfo[] = [];
   const nestedTables = new Set<string>();
   for await (const object of store.list('')) {
     const nestedTable = nestedTableOf(object.key);
     if (nestedTable) nestedTables.add(nestedTable);
+    else if (object.key.startsWith(`${ICEBERG_FOLDER}/`)) icebergObjects.push(object);
     else if (isWithinReach(object.key, reach)) objects.push(object);
   }
-  return { objects, nestedTables };
+  return { objects, nestedTables, icebergObjects };
 }
 
 function startChange(

@@ -29,6 +29,18 @@ export async function status(shell: Shell): Promise<void> {
   shell.report({ pipelines }, () => pipelines.map(statusText).join('\n\n') || 'There are no tables yet');
 }
 
+function icebergFields({ iceberg }: PipelineStatus): [string, string][] {
+  if (!iceberg) return [];
+  const { table, publishedVersion, publishedAt, lagVersions } = iceberg;
+  if (lagVersions === null) return [['iceberg lag', 'not known']];
+  const shown =
+    publishedVersion === null ? 'not published yet' : `version ${publishedVersion}, published ${publishedAt}`;
+  return [
+    ['iceberg', `${table}, ${shown}`],
+    ['iceberg lag', `${formatCount(lagVersions)} ${lagVersions === 1 ? 'version' : 'versions'}`],
+  ];
+}
+
 function statusText(status: PipelineStatus): string {
   const count = (value: number | bigint | null): string =>
     value === null ? 'not known' : formatCount(value);
@@ -43,6 +55,7 @@ function statusText(status: PipelineStatus): string {
     ['dead letters', count(status.deadLetters)],
     ['lag', count(status.lag)],
     ['complete through', status.completeThrough ?? 'no time yet'],
+    ...icebergFields(status),
     ...status.warnings.map((warning): [string, string] => ['warning', warning]),
   ]);
   if (status.partitions.length === 0) return fields;

@@ -1,0 +1,100 @@
+/** Publishes in the background as a process learns of new Delta versions. No fault of it reaches the writer. */
+import { Wakeup } from '@weir/clock';
+import type { DeltaTable, Snapshot } from '@weir/delta';
+import { messageOf, WeirError } from '@weir/errors';
+import type { Logger } from '@weir/telemetry';
+import type { IcebergOptions } from '../iceberg-table.ts';
+import { Publisher } from './publisher.ts';
+
+/** Versions that land within this of a publication share the next one. */
+const REST_MS = 1000;
+const REST_AFTER_FAULT_MS = 15_000;
+
+export interface PublishingLag {
+  readonly versions: number;
+  /** Since this process learned of the oldest version that is not published. */
+  readonly waitedMs: number;
+  readonly failures: number;
+}
+
+export class Follower {
+  private readonly publisher: Publisher;
+  private readonly wakeup: Wakeup;
+  private newest: Snapshot | undefined;
+  /** When the oldest version came that no running or finished publication covers. */
+  private waitingSinceMs: number | undefined;
+  private publishingSinceMs: number | undefined;
+  private running: Promise<void> | undefined;
+  private isFinishing = false;
+  private failures = 0;
+  private lastFault: string | undefined;
+
+  constructor(
+    table: DeltaTable,
+    private readonly options: IcebergOptions & { readonly logger: Logger },
+  ) {
+    this.publisher = new Publisher(table, options);
+    this.wakeup = new Wakeup(options.clock);
+  }
+
+  get lag(): PublishingLag {
+    const sinceMs = this.publishingSinceMs ?? this.waitingSinceMs;
+    const { failures } = this;
+    if (sinceMs === undefined) return { versions: 0, waitedMs: 0, failures };
+    const versions = Math.max(0, this.newest!.version - (this.publisher.publishedVersion ?? -1));
+    return { versions, waitedMs: this.options.clock.nowMs() - sinceMs, failures };
+  }
+
+  /** Returns at once. */
+  follow(snapshot: Snapshot): void {
+    const { newest } = this;
+    if (newest?.metadata.id === snapshot.metadata.id && newest.version >= snapshot.version) return;
+    this.newest = snapshot;
+    this.waitingSinceMs ??= this.options.clock.nowMs();
+    this.running ??= this.run();
+  }
+
+  /** Resolves once the newest version is published, or an attempt at it has failed. */
+  async finish(): Promise<void> {
+    this.isFinishing = true;
+    this.wakeup.notify();
+    await this.running;
+  }
+
+  private async run(): Promise<void> {
+    while (this.waitingSinceMs !== undefined) {
+      const target = this.newest!;
+      const isPublished = await this.attempt(target);
+      if (this.isFinishing && !isPublished && target === this.newest) break;
+      if (!this.isFinishing) await this.wakeup.wait(isPublished ? REST_MS : REST_AFTER_FAULT_MS);
+    }
+    this.running = undefined;
+  }
+
+  private async attempt(target: Snapshot): Promise<boolean> {
+    const { logger } = this.options;
+    this.publishingSinceMs = this.waitingSinceMs;
+    this.waitingSinceMs = undefined;
+    try {
+      await this.publisher.publish(target);
+      if (this.lastFault !== undefined) logger.info('Publishing to Iceberg works again');
+      logger.debug('Published to Iceberg', { version: target.version });
+      this.lastFault = undefined;
+      return true;
+    } catch (error) {
+      const { code, hint } = error instanceof WeirError ? error : { code: 'bug', hint: undefined };
+      // A fault that lasts is logged once, and again at exit.
+      if (code !== this.lastFault || this.isFinishing)
+        logger.warn(`Version ${target.version} is not published to Iceberg. ${messageOf(error)}`, {
+          code,
+          hint,
+        });
+      this.lastFault = code;
+      this.failures++;
+      this.waitingSinceMs = this.publishingSinceMs;
+      return false;
+    } finally {
+      this.publishingSinceMs = undefined;
+    }
+  }
+}

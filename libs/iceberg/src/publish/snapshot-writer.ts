@@ -1,0 +1,156 @@
+/** Writes the manifests of one new snapshot. Those of its parent that nothing touches are reused. */
+import type { AddFile } from '@weir/delta';
+import pLimit from 'p-limit';
+import {
+  CONTENT,
+  type ContentFile,
+  encodeManifest,
+  isLive,
+  liveFileCount,
+  type ManifestEntry,
+  type ManifestFile,
+  STATUS,
+} from '../format/manifests.ts';
+import type { Settings } from '../settings.ts';
+import type { Step } from './changes.ts';
+import { type Draft, describeDataFile, writeDeleteFile } from './content-files.ts';
+import { dataFileOf, hashOfUri, type ManifestIndex } from './manifest-index.ts';
+import { MAX_MANIFEST_ENTRIES, planMerges } from './plans.ts';
+
+const FILES_AT_ONCE = 8;
+const NEW_MANIFEST_ENTRIES = MAX_MANIFEST_ENTRIES / 2;
+
+export class SnapshotWriter {
+  private readonly manifests: ManifestFile[] = [];
+  /** Data files that the parent lists and that stay, though their deletion vector may change. */
+  private readonly staying = new Set<AddFile>();
+
+  constructor(
+    private readonly draft: Draft,
+    private readonly index: ManifestIndex,
+  ) {}
+
+  /** The manifests of a snapshot that owes nothing to its parent. */
+  async writeAll(): Promise<ManifestFile[]> {
+    await this.add(this.draft.delta.liveFiles());
+    return this.manifests;
+  }
+
+  async writeStep(parent: readonly ManifestFile[], step: Step, settings: Settings): Promise<ManifestFile[]> {
+    const { folder } = this.draft;
+    const changes = [...step.files];
+    const sought = new Map(
+      changes.flatMap(([key, { add, mayBeListed }]) => (mayBeListed ? [[folder.uriOf(key), add]] : [])),
+    );
+    const hashes = new Set([...sought.keys()].map(hashOfUri));
+    const untouched: ManifestFile[] = [];
+    for (const manifest of parent.filter((each) => liveFileCount(each) > 0)) {
+      const isRewritten =
+        this.index.mayHoldAny(manifest, hashes) && (await this.removeFrom(manifest, sought));
+      if (!isRewritten) untouched.push(manifest);
+    }
+    await this.add(changes.flatMap(([, { add }]) => add ?? []));
+
+    const groups = planMerges(untouched, settings);
+    for (const group of groups)
+      await this.write((await Promise.all(group.map((each) => this.carry(each)))).flat());
+    const merged = new Set(groups.flat());
+    return [...this.manifests, ...untouched.filter((manifest) => !merged.has(manifest))];
+  }
+
+  /** Whether the manifest had anything to remove, and so has been written anew. */
+  private async removeFrom(
+    manifest: ManifestFile,
+    sought: ReadonlyMap<string, AddFile | undefined>,
+  ): Promise<boolean> {
+    const carried = await this.carry(manifest);
+    this.index.note(manifest, carried);
+    const entries = carried.map((entry): ManifestEntry => {
+      const uri = dataFileOf(entry.data_file);
+      if (!sought.has(uri)) return entry;
+      const add = sought.get(uri);
+      if (!add || manifest.content === CONTENT.deletes)
+        return { ...entry, status: STATUS.deleted, snapshot_id: this.draft.identity.id };
+      this.staying.add(add);
+      return entry;
+    });
+    if (entries.every(isLive)) return false;
+    await this.write(entries);
+    return true;
+  }
+
+  /** A manifest's live entries, as a later manifest must state them. */
+  private async carry(manifest: ManifestFile): Promise<ManifestEntry[]> {
+    const entries = await this.draft.folder.entriesOf(manifest);
+    return entries.filter(isLive).map((entry) => ({ ...entry, status: STATUS.existing }));
+  }
+
+  private async add(adds: AsyncIterable<AddFile> | Iterable<AddFile>): Promise<void> {
+    let batch: AddFile[] = [];
+    for await (const add of adds) {
+      if (batch.push(add) < NEW_MANIFEST_ENTRIES) continue;
+      await this.addBatch(batch);
+      batch = [];
+    }
+    await this.addBatch(batch);
+  }
+
+  private async addBatch(adds: readonly AddFile[]): Promise<void> {
+    const { draft } = this;
+    const { id, sequenceNumber } = draft.identity;
+    const entryOf = (file: ContentFile): ManifestEntry => ({
+      status: STATUS.added,
+      snapshot_id: id,
+      sequence_number: sequenceNumber,
+      file_sequence_number: sequenceNumber,
+      data_file: file,
+    });
+    const limit = pLimit(FILES_AT_ONCE);
+    try {
+      const unlisted = adds.filter((add) => !this.staying.has(add));
+      await this.write((await limit.map(unlisted, (add) => describeDataFile(draft, add))).map(entryOf));
+      const deletes = await limit.map(adds, (add) => writeDeleteFile(draft, add));
+      await this.write(deletes.filter((file) => file !== undefined).map(entryOf));
+    } finally {
+      limit.clearQueue();
+    }
+  }
+
+  private async write(entries: readonly ManifestEntry[]): Promise<void> {
+    if (entries.length === 0) return;
+    const { folder, layout, identity } = this.draft;
+    const { bytes, description } = encodeManifest(entries, layout, identity);
+    const manifest = {
+      manifest_path: await folder.write('manifest', identity.sequenceNumber, bytes),
+      ...description,
+    };
+    this.index.note(manifest, entries);
+    this.manifests.push(manifest);
+  }
+}
+
+/** The counts of a snapshot's summary. */
+export function countsOf(manifests: readonly ManifestFile[], { identity }: Draft): Record<string, string> {
+  const sum = (content: number, count: (manifest: ManifestFile) => number): string =>
+    String(manifests.reduce((total, each) => total + (each.content === content ? count(each) : 0), 0));
+  const inThis = (content: number, name: `${'added' | 'deleted'}_${'files' | 'rows'}_count`): string =>
+    sum(content, (manifest) => (manifest.added_snapshot_id === identity.id ? manifest[name] : 0));
+  const liveRows = (manifest: ManifestFile): number =>
+    manifest.added_rows_count + manifest.existing_rows_count;
+  const changed = {
+    'added-data-files': inThis(CONTENT.data, 'added_files_count'),
+    'added-records': inThis(CONTENT.data, 'added_rows_count'),
+    'deleted-data-files': inThis(CONTENT.data, 'deleted_files_count'),
+    'deleted-records': inThis(CONTENT.data, 'deleted_rows_count'),
+    'added-delete-files': inThis(CONTENT.deletes, 'added_files_count'),
+    'removed-delete-files': inThis(CONTENT.deletes, 'deleted_files_count'),
+  };
+  return {
+    ...Object.fromEntries(Object.entries(changed).filter(([, count]) => count !== '0')),
+    'total-data-files': sum(CONTENT.data, liveFileCount),
+    'total-records': sum(CONTENT.data, liveRows),
+    'total-delete-files': sum(CONTENT.deletes, liveFileCount),
+    'total-position-deletes': sum(CONTENT.deletes, liveRows),
+    'total-equality-deletes': '0',
+  };
+}
