@@ -3,13 +3,18 @@ import type { TopicPartition } from '@weir/kafka';
 
 const MAX_RANGES_NAMED = 20;
 
-/** Each is a broken promise. `unexpected` is a row of an aborted transaction, or one beyond the table's offsets. */
-export type Fault = 'missing' | 'repeated' | 'unexpected';
+/**
+ * Each is a broken promise. `unexpected` is a row of an aborted transaction, or one beyond the table's offsets.
+ * `stale` is a row that a later record of its key should have replaced or deleted.
+ */
+export type Fault = 'missing' | 'repeated' | 'unexpected' | 'stale';
 
 /** Each is a reason why offsets could not be checked, or need not hold exactly one row. */
 export type Exemption =
   | 'expired'
   | 'compacted'
+  | 'deleted'
+  | 'presumed-deleted'
   | 'dead-letter-expired'
   | 'before-start'
   | 'earlier-filter'
@@ -22,6 +27,15 @@ export interface Finding<Kind> extends TopicPartition {
   count: bigint;
   /** First and last offsets, of the first few ranges only. */
   readonly ranges: [bigint, bigint][];
+}
+
+export interface RepeatedKeys {
+  readonly kind: 'repeated-key';
+  readonly count: bigint;
+  /** False if there were too many to count them all. */
+  readonly isComplete: boolean;
+  /** The first few, each as the stored values of its columns. */
+  readonly keys: readonly (readonly string[])[];
 }
 
 export class Findings<Kind> {

@@ -6,6 +6,11 @@ const PAGE_OFFSETS = 1 << Number(PAGE_SHIFT);
 export class OffsetSet {
   private readonly pages: Map<bigint, Uint8Array> = new Map();
 
+  /** Whether nothing was ever added. */
+  get isUntouched(): boolean {
+    return this.pages.size === 0;
+  }
+
   /** False if it was already there. */
   add(offset: bigint): boolean {
     const pageNumber = offset >> PAGE_SHIFT;
@@ -15,6 +20,12 @@ export class OffsetSet {
     const isNew = (page[bit >> 3]! & (1 << (bit & 7))) === 0;
     page[bit >> 3]! |= 1 << (bit & 7);
     return isNew;
+  }
+
+  has(offset: bigint): boolean {
+    const page = this.pages.get(offset >> PAGE_SHIFT);
+    const bit = bitOf(offset);
+    return page !== undefined && (page[bit >> 3]! & (1 << (bit & 7))) !== 0;
   }
 
   /** False if it was not there. */

@@ -1,5 +1,5 @@
 /** Compares one partition's records with the offsets that the table holds. Takes values and returns values. */
-import { ABSENT, type OffsetSpan, offsetOf, type RecordSlice, readRecords } from '@weir/kafka';
+import { ABSENT, type OffsetSpan, offsetOf, partitionName, type RecordSlice, readRecords } from '@weir/kafka';
 import {
   operatorRanges,
   otherFilterEnd,
@@ -7,7 +7,10 @@ import {
   type RegisteredPartition,
   type Txns,
 } from '@weir/ledger';
+import { CHANGE, type MergeRules } from '@weir/writes';
 import { type Exemption, type Fault, Findings } from './findings.ts';
+import type { KeyAudit, RecordChange } from './key-audit.ts';
+import { OffsetSet } from './offset-set.ts';
 import type { PartitionPlacements } from './placed-offsets.ts';
 
 /** Picks from some of a slice's offsets. */
@@ -21,6 +24,14 @@ export interface AbsenceRules {
   readonly filter: { readonly text: string; readonly skipped: Probe } | undefined;
   /** The dead letter of a record from before the cutoff may have been dropped for its age. */
   readonly deadLetterExpiry: { readonly cutoffMs: number; readonly rejected: Probe } | undefined;
+  /** Under a key, a record may have been superseded, or be a delete. */
+  readonly keyed?: KeyedRules | undefined;
+}
+
+interface KeyedRules {
+  readonly rules: MergeRules;
+  /** What some of a slice's offsets do to their keys, in order. */
+  changes(slice: RecordSlice, offsets: ReadonlySet<bigint>): Promise<readonly RecordChange[]>;
 }
 
 export class PartitionAudit {
@@ -28,9 +39,13 @@ export class PartitionAudit {
   readonly exemptions: Findings<Exemption>;
   /** The first offset that the pipeline answers for. */
   readonly startOffset: bigint;
+  /** Records that should have a row and have none. They are faults unless a delete explains them. */
+  readonly absent: OffsetSet = new OffsetSet();
   records = 0;
   tombstones = 0;
   filtered = 0;
+  superseded = 0;
+  deletes = 0;
   private readonly skips: readonly OffsetSpan[];
   private readonly repeats: readonly OffsetSpan[];
   private readonly otherFilterEnd: bigint;
@@ -38,10 +53,11 @@ export class PartitionAudit {
   private readTo: bigint;
 
   constructor(
-    private readonly at: RegisteredPartition,
+    readonly at: RegisteredPartition,
     txns: Txns,
     private readonly placed: PartitionPlacements,
     private readonly rules: AbsenceRules,
+    private readonly keys: KeyAudit | undefined,
   ) {
     this.faults = new Findings(at);
     this.exemptions = new Findings(at);
@@ -52,18 +68,26 @@ export class PartitionAudit {
     this.otherFilterEnd = otherFilterEnd(txns, at.pipeline, at, rules.filter?.text);
   }
 
+  /** Whether records beyond the table's offset have been applied, before an operator went back. */
+  get isRepeating(): boolean {
+    return this.repeats.some(({ lastOffset }) => lastOffset >= this.at.nextOffset);
+  }
+
   /** Slices come in order. Each record found in the table is struck off, so that what remains has no record. */
   async check(slice: RecordSlice): Promise<void> {
     this.passOver(slice.firstOffset, 'expired');
     this.readTo = slice.lastOffset + 1n;
     const { filter, deadLetterExpiry } = this.rules;
+    const changes = await this.followKeys(slice);
     const absent = new Set<bigint>();
     const absentAndOld = new Set<bigint>();
     readRecords(slice, (record) => {
       const offset = offsetOf(record);
       this.records++;
       if (this.placed.once.delete(offset)) return;
-      if (record.valueStart === ABSENT) this.tombstones++;
+      const kind = changes.get(offset);
+      if (kind !== undefined) this[kind === CHANGE.put ? 'superseded' : 'deletes']++;
+      else if (record.valueStart === ABSENT) this.tombstones++;
       else if (within(this.skips, offset)) this.exemptions.add('skipped-by-operator', offset);
       else absent.add(offset);
       if (absent.has(offset) && record.timestampMs < (deadLetterExpiry?.cutoffMs ?? -Infinity))
@@ -75,7 +99,7 @@ export class PartitionAudit {
       if (filtered?.has(offset)) this.filtered++;
       else if (dropped?.has(offset)) this.exemptions.add('dead-letter-expired', offset);
       else if (offset < this.otherFilterEnd) this.exemptions.add('earlier-filter', offset);
-      else this.faults.add('missing', offset);
+      else this.absent.add(offset);
     }
     for (const { firstOffset, lastOffset } of slice.excluded) {
       for (let offset = firstOffset; offset <= lastOffset; offset++) {
@@ -97,6 +121,24 @@ export class PartitionAudit {
       if (offset >= this.at.nextOffset) this.faults.add('unexpected', offset);
       else this.exemptions.add(offset < this.startOffset ? 'before-start' : 'compacted', offset);
     }
+  }
+
+  /** Returns the kind of each change that the pipeline is known to have applied, by its offset. */
+  private async followKeys(slice: RecordSlice): Promise<Map<bigint, number>> {
+    const kinds = new Map<bigint, number>();
+    if (!this.keys || !this.rules.keyed) return kinds;
+    const applied = new Set<bigint>();
+    readRecords(slice, (record) => {
+      const offset = offsetOf(record);
+      const isInDoubt = offset < this.otherFilterEnd || within(this.skips, offset);
+      if (!isInDoubt && !this.placed.rejected.has(offset)) applied.add(offset);
+    });
+    const partition = partitionName(this.at);
+    for (const change of await this.rules.keyed.changes(slice, applied)) {
+      this.keys.addChange(partition, change);
+      kinds.set(change.offset, change.kind);
+    }
+    return kinds;
   }
 
   private passOver(endOffset: bigint, why: Exemption): void {

@@ -17,23 +17,28 @@ export const POSITION_COLUMNS: readonly string[] = POSITION_FIELDS.map((field) =
 export interface PartitionPlacements {
   readonly once: OffsetSet;
   readonly again: OffsetSet;
+  /** Those of them that are dead letters. */
+  readonly rejected: OffsetSet;
 }
 
 export class Placements {
   rows = 0;
   deadLetters = 0;
+  /** Every row that was offered, taken or not. */
+  offered = 0;
   private readonly partitions: Map<string, PartitionPlacements> = new Map();
 
   of(partition: TopicPartition): PartitionPlacements {
     const name = partitionName(partition);
     if (!this.partitions.has(name))
-      this.partitions.set(name, { once: new OffsetSet(), again: new OffsetSet() });
+      this.partitions.set(name, { once: new OffsetSet(), again: new OffsetSet(), rejected: new OffsetSet() });
     return this.partitions.get(name)!;
   }
 
   /** Returns how many of the rows were taken. Rows that came from no topic have no position, and are passed over. */
   add(rows: Rows, takes: (partition: TopicPartition, offset: bigint) => boolean): number {
     let taken = 0;
+    this.offered += rows.length;
     for (let row = 0; row < rows.length; row++) {
       const [topic, partition, offset] = rows.columns.map((column) => valueAt(column, row));
       if (topic === null || partition === null || offset === null) continue;
@@ -59,7 +64,11 @@ export async function readPlacements(
   const nextOf = (at: TopicPartition): bigint | undefined => nextOffsetOf(snapshot.txns, pipeline, at);
   // Read after the main table, the dead letters may go further than it does.
   for await (const rows of deadLetterPositions(tables, snapshot, published)) {
-    placements.deadLetters += placements.add(rows, (at, offset) => offset < (nextOf(at) ?? 0n));
+    placements.deadLetters += placements.add(rows, (at, offset) => {
+      const isCovered = offset < (nextOf(at) ?? 0n);
+      if (isCovered) placements.of(at).rejected.add(offset);
+      return isCovered;
+    });
   }
   for await (const rows of tablePositions(tables.main, snapshot)) {
     placements.rows += placements.add(rows, (at) => nextOf(at) !== undefined);

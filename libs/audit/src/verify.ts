@@ -1,10 +1,21 @@
 /** Audits a table and its dead letters against Kafka, offset by offset. */
 import type { Snapshot } from '@weir/delta';
-import { type KafkaCluster, loadCodecs, readSpan } from '@weir/kafka';
-import { isTopicReplaced, type RegisteredPartition, registeredPartitions } from '@weir/ledger';
-import type { Exemption, Fault, Finding } from './findings.ts';
+import { type KafkaCluster, loadCodecs, partitionName, readSpan } from '@weir/kafka';
+import {
+  correctionCount,
+  isTopicReplaced,
+  type RegisteredPartition,
+  registeredPartitions,
+} from '@weir/ledger';
+import type { MergeRules } from '@weir/writes';
+import { readDeletions } from './deletions.ts';
+import type { Exemption, Fault, Finding, RepeatedKeys } from './findings.ts';
+import { KeyAudit, type KeyCoverage } from './key-audit.ts';
+import { OffsetSet } from './offset-set.ts';
 import { type AbsenceRules, PartitionAudit } from './partition-audit.ts';
 import { POSITION_COLUMNS, readPlacements } from './placed-offsets.ts';
+import { settleAbsences } from './settle-absences.ts';
+import { findRepeatedKeys, readStoredRows, type StoredRows } from './stored-keys.ts';
 import { loadPair, type PipelineTables } from './table-pair.ts';
 
 export interface VerifyRequest {
@@ -12,6 +23,10 @@ export interface VerifyRequest {
   readonly tables: PipelineTables;
   readonly cluster: KafkaCluster;
   readonly rulesFor: (snapshot: Snapshot) => AbsenceRules;
+  /** Takes another engine's deletes and overwrites as meant, like Weir's own. */
+  readonly trustsOtherEngines?: boolean | undefined;
+  /** Beyond this many keys, a sample of them is compared with Kafka. */
+  readonly maxKeys?: number | undefined;
   /** Wraps each request to Kafka. */
   readonly retry: <T>(request: () => Promise<T>) => Promise<T>;
 }
@@ -31,7 +46,9 @@ interface Audited {
   readonly deadLetters: number;
   readonly tombstones: number;
   readonly filtered: number;
-  readonly faults: readonly Finding<Fault>[];
+  /** Only for a keyed table. `superseded` and `deletes` count the records that leave no row of their own. */
+  readonly keys?: KeyCoverage & { readonly superseded: number; readonly deletes: number };
+  readonly faults: readonly (Finding<Fault> | RepeatedKeys)[];
   readonly notChecked: readonly Finding<Exemption>[];
 }
 
@@ -47,19 +64,37 @@ export async function verifyPipeline(request: VerifyRequest): Promise<Verdict> {
   const placements = await readPlacements(tables, snapshot, deadLetters, pipeline);
   const rules = request.rulesFor(snapshot);
 
+  const keyed = rules.keyed && (await readKeys(request, snapshot, rules.keyed.rules, placements.offered));
+
   const audits: PartitionAudit[] = [];
   for (const partition of registeredPartitions(snapshot.txns, pipeline)) {
-    const audit = new PartitionAudit(partition, snapshot.txns, placements.of(partition), rules);
+    const audit = new PartitionAudit(partition, snapshot.txns, placements.of(partition), rules, keyed?.audit);
     await auditAgainstKafka(audit, partition, snapshot, request);
     audits.push(audit);
+  }
+
+  const coverage = keyed && judgeKeys(keyed.audit, audits, snapshot);
+  if (audits.some(({ absent }) => !absent.isUntouched)) {
+    const { trustsOtherEngines = false } = request;
+    const hasUnseenRecords = audits.some(({ exemptions }) => exemptions.list.length > 0);
+    settleAbsences(audits, {
+      rows: await readDeletions(tables.main, snapshot, trustsOtherEngines),
+      deadLetters: deadLetters && (await readDeletions(tables.deadLetters, deadLetters, trustsOtherEngines)),
+      mayExpectOtherRows: keyed !== undefined && (hasUnseenRecords || keyed.audit.hasKeysAcrossPartitions),
+    });
   }
 
   const total = (count: (audit: PartitionAudit) => number): number =>
     audits.reduce((sum, audit) => sum + count(audit), 0);
   const records = total((audit) => audit.records);
-  const faults = audits.flatMap((audit) => audit.faults.list);
+  const faults = [
+    ...audits.flatMap((audit) => audit.faults.list),
+    ...(keyed?.repeated ? [keyed.repeated] : []),
+  ];
   const notChecked = audits.flatMap((audit) => audit.exemptions.list);
-  const isUnchecked = records === 0 && notChecked.length > 0;
+  const deleted = notChecked.filter(({ kind }) => kind === 'deleted' || kind === 'presumed-deleted');
+  const deletedRecords = deleted.reduce((sum, { count }) => sum + Number(count), 0);
+  const isUnchecked = records === deletedRecords && notChecked.length > 0;
   return {
     pipeline,
     location,
@@ -70,9 +105,45 @@ export async function verifyPipeline(request: VerifyRequest): Promise<Verdict> {
     deadLetters: placements.deadLetters,
     tombstones: total((audit) => audit.tombstones),
     filtered: total((audit) => audit.filtered),
+    ...(coverage && {
+      keys: {
+        ...coverage,
+        superseded: total((audit) => audit.superseded),
+        deletes: total((audit) => audit.deletes),
+      },
+    }),
     faults,
     notChecked,
   };
+}
+
+async function readKeys(
+  { tables, maxKeys }: VerifyRequest,
+  snapshot: Snapshot,
+  rules: MergeRules,
+  rowCount: number,
+): Promise<{ audit: KeyAudit; repeated: RepeatedKeys | undefined }> {
+  const stored: StoredRows = () => readStoredRows(tables.main.store, snapshot, rules);
+  const repeated = await findRepeatedKeys(stored, rowCount);
+  const audit = new KeyAudit(rules, String(snapshot.version), maxKeys);
+  for await (const rows of stored()) for (const row of rows) audit.addRow(row);
+  return { audit, repeated };
+}
+
+function judgeKeys(keys: KeyAudit, audits: readonly PartitionAudit[], { txns }: Snapshot): KeyCoverage {
+  const byName = new Map(audits.map((audit) => [partitionName(audit.at), audit]));
+  const hasOtherPipelines = registeredPartitions(txns).length > audits.length;
+  const disorder = {
+    hasReplays: correctionCount(txns) > 0n,
+    hasUnseenChanges: hasOtherPipelines || audits.some(({ isRepeating }) => isRepeating),
+  };
+  const stale = new Map(audits.map((audit) => [audit, new OffsetSet()]));
+  const coverage = keys.finish(disorder, ({ kind, partition, offset }) => {
+    const audit = byName.get(partition)!;
+    (kind === 'stale' ? stale.get(audit)! : audit.absent).add(offset);
+  });
+  for (const [audit, offsets] of stale) for (const offset of offsets) audit.faults.add('stale', offset);
+  return coverage;
 }
 
 async function auditAgainstKafka(

@@ -12,7 +12,7 @@ function verify(world, settings = {}, nowMs = Date.now()) {
     pipeline: 'main',
     tables: world.tables,
     cluster: world.kafka,
-    rulesFor: (snapshot) => absenceRules(config, snapshot, nowMs),
+    rulesFor: (snapshot) => absenceRules({ config }, snapshot, nowMs),
     retry: (request) => request(),
   });
 }

@@ -1,6 +1,13 @@
 import type { AbsenceRules } from '@weir/audit';
 import type { Snapshot } from '@weir/delta';
-import { filterProbe, planRows, rejectionProbe, type SchemaAccess, withSchemas } from '@weir/pipeline';
+import {
+  changeProbe,
+  filterProbe,
+  planRows,
+  rejectionProbe,
+  type SchemaAccess,
+  withSchemas,
+} from '@weir/pipeline';
 
 /** The pipeline's own reasons for a record to be in neither of its tables. */
 export function absenceRules(access: SchemaAccess, snapshot: Snapshot, nowMs: number): AbsenceRules {
@@ -18,5 +25,18 @@ export function absenceRules(access: SchemaAccess, snapshot: Snapshot, nowMs: nu
       retentionMs === undefined
         ? undefined
         : { cutoffMs: nowMs - retentionMs, rejected: probe(rejectionProbe) },
+    keyed: pipeline.write.mode === 'append' ? undefined : keyedRules(access, snapshot),
   };
+}
+
+function keyedRules(access: SchemaAccess, snapshot: Snapshot): AbsenceRules['keyed'] {
+  const plan = planRows(access.config, snapshot);
+  const probe = changeProbe(plan);
+  return (
+    probe && {
+      rules: probe.rules,
+      changes: (slice, offsets) =>
+        withSchemas(access, plan, ({ schemas }) => probe.run(slice, offsets, schemas)),
+    }
+  );
 }

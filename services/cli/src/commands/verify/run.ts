@@ -10,7 +10,11 @@ import { topicPipelines } from '../../topic-pipelines.ts';
 import { absenceRules } from './absence-rules.ts';
 import { verdictText } from './verdict-text.ts';
 
-export async function verify(shell: Shell): Promise<void> {
+export interface VerifyFlags {
+  readonly trustOtherEngines?: boolean;
+}
+
+export async function verify(shell: Shell, flags: VerifyFlags): Promise<void> {
   const config = await shell.config();
   const pipelines = topicPipelines(config, shell.options.pipeline);
   const env = systemEnvironment(config.storage, shell.logger);
@@ -26,6 +30,7 @@ export async function verify(shell: Shell): Promise<void> {
         tables: openForReading(env, pipeline),
         cluster,
         rulesFor: (snapshot) => absenceRules({ config: pipeline, env, retry }, snapshot, env.clock.nowMs()),
+        trustsOtherEngines: flags.trustOtherEngines,
         retry,
       });
       verdicts.push({ ...verdict, pipeline: selectorOf(pipeline) });

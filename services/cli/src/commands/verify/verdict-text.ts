@@ -1,4 +1,4 @@
-import type { Exemption, Fault, Finding, Verdict } from '@weir/audit';
+import type { Exemption, Fault, Finding, KeyCoverage, RepeatedKeys, Verdict } from '@weir/audit';
 import { partitionName } from '@weir/kafka';
 import { formatCount, formatFields } from '../../output/index.ts';
 
@@ -15,6 +15,9 @@ const MEANINGS: Record<Fault | Exemption, string> = {
   missing: 'missing',
   repeated: 'repeated',
   unexpected: "in the table, but aborted or beyond the table's offsets",
+  stale: 'stale, with a later record of the same key',
+  deleted: 'removed by a DELETE or an overwrite',
+  'presumed-deleted': 'absent, and no more than were deleted from files that are now gone',
   expired: 'expired from Kafka',
   compacted: 'in the table, and since compacted out of Kafka',
   'dead-letter-expired': 'bad, and older than deadLetters.retention',
@@ -26,9 +29,14 @@ const MEANINGS: Record<Fault | Exemption, string> = {
 };
 
 export function verdictText(verdict: Verdict): string {
-  const isPartial = verdict.result === 'ok' && verdict.notChecked.length > 0;
+  const keyGaps = verdict.result === 'unverifiable' || !verdict.keys ? [] : gapsOf(verdict.keys);
+  const isPartial = verdict.result === 'ok' && verdict.notChecked.length + keyGaps.length > 0;
   const heading = `${verdict.pipeline}: ${isPartial ? PARTLY_OK : HEADLINES[verdict.result]}`;
   if (verdict.result === 'unverifiable') return `${heading}: ${verdict.reason}`;
+  const { keys } = verdict;
+  const keyed =
+    keys &&
+    `${formatCount(keys.compared)} compared; ${formatCount(keys.superseded)} records superseded, ${formatCount(keys.deletes)} deletes`;
   const counts = formatFields([
     ['table', `${verdict.location}, version ${verdict.version}`],
     ['records in Kafka', formatCount(verdict.records)],
@@ -38,13 +46,32 @@ export function verdictText(verdict: Verdict): string {
       'skipped',
       `${formatCount(verdict.tombstones)} tombstones, ${formatCount(verdict.filtered)} by the filter`,
     ],
+    ...(keyed ? [['keys', keyed] as const] : []),
   ]);
   const details = [
     ...counts.split('\n'),
-    ...verdict.faults.map((finding) => `FAULT: ${findingText(finding)}`),
+    ...verdict.faults.map(
+      (finding) =>
+        `FAULT: ${finding.kind === 'repeated-key' ? repeatedKeysText(finding) : findingText(finding)}`,
+    ),
     ...verdict.notChecked.map((finding) => `not checked: ${findingText(finding)}`),
+    ...keyGaps.map((gap) => `not checked: ${gap}`),
   ];
   return [heading, ...details.map((line) => `  ${line}`)].join('\n');
+}
+
+function gapsOf({ share, undecided }: KeyCoverage): string[] {
+  const gaps: string[] = [];
+  if (share < 1) gaps.push(`all but 1 in ${formatCount(1 / share)} keys were checked only for repeats`);
+  if (undecided > 0)
+    gaps.push(`${formatCount(undecided)} of the keys may have been deleted before or after their last put`);
+  return gaps;
+}
+
+function repeatedKeysText({ count, isComplete, keys }: RepeatedKeys): string {
+  const named = keys.map((key) => JSON.stringify(key.length === 1 ? key[0] : key)).join(', ');
+  const more = keys.length < count ? ' and more' : '';
+  return `${formatCount(count)}${isComplete ? '' : ' or more'} ${count === 1n ? 'key' : 'keys'} repeated: ${named}${more}`;
 }
 
 function findingText(finding: Finding<Fault | Exemption>): string {
