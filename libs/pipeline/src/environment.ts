@@ -13,6 +13,8 @@ export interface TableAccess {
   readonly logger: Logger;
   /** Told of each fault that will be retried, in place of a warning in the log. */
   readonly onRetry?: ((error: WeirError, retry: number) => void) | undefined;
+  /** Told of each request that a merge completes: on a large table, one merge can take many minutes. */
+  readonly onMergeProgress?: (() => void) | undefined;
 }
 
 /** The outside world as a pipeline sees it. The command line passes the real one, and tests their own. */

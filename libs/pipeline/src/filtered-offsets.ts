@@ -1,8 +1,8 @@
 import { offsetOf, type RecordSlice, readRecords } from '@weir/kafka';
 import type { RowPlan } from './rows/index.ts';
 import { runProgram } from './rows/program.ts';
-import { compileFilter } from './rows/program-builder.ts';
 import { RecordChunk } from './rows/record-chunk.ts';
+import { compileFilter } from './rows/row-program.ts';
 
 /** For an audit: tells which of the given offsets of a slice the plan's filter skips. */
 export function filterProbe(

@@ -56,7 +56,7 @@ export class PipelineTable {
       store: this.delta.store,
       clock: env.clock,
       random: env.random,
-      retry: this.retry,
+      retry: (request) => this.retry(request).finally(access.onMergeProgress),
       compression: config.table.compression,
       cache: env.keyCache ?? new KeyCache(OWN_KEY_CACHE_BYTES),
     };

@@ -1,5 +1,5 @@
 /** The table that a pipeline creates where there is none. */
-import type { PipelineConfig } from '@weir/config';
+import { type PipelineConfig, readsKafka } from '@weir/config';
 import { type Change, newTable, parseSchema, type Snapshot, textProperty } from '@weir/delta';
 import { CREATED_ENTRY } from '@weir/ledger';
 import type { Environment } from './environment.ts';
@@ -25,7 +25,8 @@ export function newTableProperties({ table, write }: PipelineConfig): Record<str
 export function tableCreation({ config, env }: Creator): TableCreation {
   const { partitionBy } = config.table;
   const properties = newTableProperties(config);
-  const definition = { fields: newTableFields(config), partitionColumns: partitionBy, properties };
+  const fields = newTableFields(config, { fromFiles: !readsKafka(config) });
+  const definition = { fields, partitionColumns: partitionBy, properties };
   return {
     operation: 'CREATE TABLE',
     parameters: { partitionBy: JSON.stringify(partitionBy), properties: JSON.stringify(properties) },

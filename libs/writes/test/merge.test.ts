@@ -67,6 +67,7 @@ const history = fc.record({
   mode: fc.constantFrom('upsert', 'upsert', 'dedupe'),
   partitionBy: fc.constantFrom([], ['region']),
   hasVectors: fc.boolean(),
+  mapping: fc.constantFrom('none', 'name'),
   cacheBytes: fc.constantFrom(0, 5000, 2 ** 20),
   commits: fc.array(
     fc.array(fc.array(change, { minLength: 1, maxLength: 8 }), { minLength: 1, maxLength: 3 }),
@@ -77,9 +78,12 @@ const history = fc.record({
 describe('a merge of several pieces', () => {
   it.each(Object.keys(KEYS))('equals its changes applied one by one, with a %s in the key', (type) =>
     fc.assert(
-      fc.asyncProperty(history, async ({ mode, partitionBy, hasVectors, cacheBytes, commits }) => {
+      fc.asyncProperty(history, async ({ mode, partitionBy, hasVectors, mapping, cacheBytes, commits }) => {
         const columns = { key: type, region: 'string', rank: 'int', serial: 'int' };
-        const properties = { 'delta.enableDeletionVectors': String(hasVectors) };
+        const properties = {
+          'delta.enableDeletionVectors': String(hasVectors),
+          'delta.columnMapping.mode': mapping,
+        };
         const lake = await Lake.create({ columns, partitionBy, properties });
         const { fields } = await lake.snapshot();
         const [cache, expected] = [new KeyCache(cacheBytes), new Map()];

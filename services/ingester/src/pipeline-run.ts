@@ -67,7 +67,8 @@ export class PipelineRun implements MemoryUser {
     });
     const retry = options.untilCaughtUp ? commit : { ...commit, retries: Infinity };
     const onRetry = (error: WeirError): void => this.troubles.report('store', error);
-    this.table = new PipelineTable(config, env, { retry, signal, logger, onRetry });
+    const onMergeProgress = (): void => this.watchdog.excuse();
+    this.table = new PipelineTable(config, env, { retry, signal, logger, onRetry, onMergeProgress });
     this.goal = options.untilCaughtUp ? new CatchUpGoal(name, source!.topics) : undefined;
     this.times = new TimeKeeper(config);
     this.pace = new FlushPace(flush.intervalMs, env.random);

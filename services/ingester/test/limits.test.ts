@@ -134,6 +134,31 @@ describe('the watchdog', () => {
     expect([run.progress().state, run.logs.join().includes('rebuilding')]).toEqual(['waiting', false]);
   });
 
+  it('leaves alone a long merge that keeps reading', async () => {
+    const world = memoryWorld();
+    const settings = { write: { mode: 'upsert', key: ['id'] } };
+    world.append([0, 1]);
+    await world.catchUp(settings);
+    world.append([1]);
+    const { clock, hurryUntil } = hurriedClock();
+    let mergeMs = 0;
+    const slowly = async (real, key, ...args) => {
+      if (!key.startsWith('_delta_log/')) {
+        mergeMs += 0.6 * STALL_AFTER_MS;
+        await hurryUntil((aheadMs) => aheadMs >= mergeMs);
+      }
+      return real(key, ...args);
+    };
+    const run = world.start(settings, {
+      untilCaughtUp: true,
+      env: { clock },
+      store: { get: slowly, put: slowly },
+    });
+    await run.ended;
+    expect(mergeMs).toBeGreaterThan(STALL_AFTER_MS);
+    expect([await world.ids(), run.logs.join().includes('rebuilding')]).toEqual([[0, 1], false]);
+  });
+
   it('fails a run that must end when it stalls twice', async () => {
     const world = memoryWorld();
     const { clock, hurryUntil } = hurriedClock();
