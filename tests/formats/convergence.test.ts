@@ -28,7 +28,7 @@ it.each(['json', 'avro'])('two instances that add columns at once converge: %s',
     pipelines,
   };
   const [config] = parseConfig(JSON.stringify(settings)).pipelines;
-  const store = new MemoryStore();
+  const store = new MemoryStore(systemClock);
   const time = { clock: systemClock, random: systemRandom };
   const logger = { debug() {}, info() {}, warn() {} };
   const schema = async (id) => {

@@ -41,6 +41,7 @@ describe('an expression with no columns', () => {
     ["substring_index('a.b.c', '.', -2)", 'string', 'b.c'],
     ["lpad('x', 2000000000)", 'string', '!out_of_range'],
     ["crc32('ABC')", 'bigint', '2743272264'],
+    ["hex(x'ff00') || hex('é')", 'string', 'FF00C3A9'],
     ["cast(unbase64(base64(x'C3A9')) AS string)", 'string', 'é'],
     ['array(1, 2)[2]', 'int', '!invalid_argument'],
     ['get(array(1, 2), 2)', 'int', null],

@@ -1,4 +1,6 @@
 export * from './connect/envelope.ts';
+export * from './debezium/change-event.ts';
+export * from './debezium/row-decoder.ts';
 export { type InferOptions, inferFields } from './json/infer-fields.ts';
 export * from './json/json-decoder.ts';
 export * from './key-decoder.ts';

@@ -6,7 +6,7 @@ import { foldCase } from './claims.ts';
 import { OPEN_BRACE, QUOTE } from './json/characters.ts';
 import { JsonSource } from './json/source.ts';
 import { type JsonMember, membersAt } from './json/walk.ts';
-import { MAX_RECORD_BYTES } from './limits.ts';
+import { type JsonSpan, loadDocument } from './json-document.ts';
 import type { DecodedColumns, DecodePlan, RecordDecoder } from './record-decoder.ts';
 import type { MessageSchema } from './schemas/message-schema.ts';
 import { jsonOfMessage } from './schemas/schema-decoder.ts';
@@ -22,18 +22,16 @@ const OTHER_FIELDS: RowFault = {
 /** A key's fields, or the place in `source` of its one value. Neither if it is text that is not JSON. */
 interface OpenKey {
   readonly members?: readonly JsonMember[];
-  readonly value?: Pick<JsonMember, 'valueStart' | 'valueEnd'>;
+  readonly value?: JsonSpan;
 }
 
 function openKey(bytes: Uint8Array, start: number, end: number, schema?: MessageSchema): OpenKey | RowFault {
-  if (end - start > MAX_RECORD_BYTES) return { code: 'record_too_large', message: 'The key is too large' };
   const json = schema ? jsonOfMessage(schema, bytes, start, end) : bytes.subarray(start, end);
   if (!(json instanceof Uint8Array)) return json;
-  source.load(json);
-  const valueStart = source.skipSpace(0);
-  const valueEnd = source.skipValue(valueStart, 0);
-  if (valueEnd < 0 || source.skipSpace(valueEnd) !== source.end) return {};
-  if (source.bytes[valueStart] === QUOTE) return { value: { valueStart, valueEnd } };
+  const valueStart = loadDocument(source, json);
+  if (typeof valueStart !== 'number') return valueStart.code === 'record_too_large' ? valueStart : {};
+  if (source.bytes[valueStart] === QUOTE)
+    return { value: { valueStart, valueEnd: source.skipString(valueStart) } };
   if (source.bytes[valueStart] !== OPEN_BRACE) return {};
   const members = membersAt(source, valueStart);
   return schema?.isLoneValue ? { value: members[0]! } : { members };

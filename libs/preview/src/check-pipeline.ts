@@ -53,15 +53,16 @@ export async function checkPipeline(request: CheckRequest): Promise<CheckReport>
     }
   };
 
+  // The key may be a column that only an existing table has.
   const toCreate = await check('config', async () => [
-    tableToCreate(config),
+    tableToCreate({ ...config, write: { ...config.write, key: undefined, orderBy: [] } }),
     'columns and expressions are valid',
   ]);
   if (toCreate === undefined) return { results, preview: undefined };
   const store = await check('store', () =>
     table.retry(() => tryStore(table.delta.store, request.usesConditionalPut)),
   );
-  const schema = store && (await check('table', () => tryTable(table, toCreate)));
+  const schema = store && (await check('table', () => tryTable(table)));
   const found = cluster && (await check('kafka', () => tryKafka(table, cluster)));
   if (found && table.snapshot)
     await check('offsets', () => tryOffsets(table, table.snapshot!, cluster, found.topics));
@@ -80,9 +81,9 @@ async function tryStore(store: ObjectStore, usesConditionalPut: boolean): Promis
   return [true, `${store.location} can be written, and creates objects atomically`];
 }
 
-async function tryTable(table: PipelineTable, toCreate: TableSchema): Promise<[TableSchema, string]> {
+async function tryTable(table: PipelineTable): Promise<[TableSchema, string]> {
   const snapshot = await table.refresh();
-  if (snapshot === undefined) return [toCreate, 'not there yet; the first run creates it'];
+  if (snapshot === undefined) return [tableToCreate(table.config), 'not there yet; the first run creates it'];
   if (table.lock !== undefined) throw table.lock;
   return [snapshot, `version ${snapshot.version} fits the config`];
 }

@@ -7,6 +7,7 @@ import {
   type EncodedRecords,
   encodeBatch,
   newTableFields,
+  newTableProperties,
   planRows,
   type SchemaAccess,
   type TableSchema,
@@ -23,11 +24,10 @@ export interface Preview extends Pick<EncodedRecords, 'counts' | 'firstBadRecord
 
 /** The table that the pipeline would create. */
 export function tableToCreate(config: PipelineConfig): TableSchema {
-  const { partitionBy: partitionColumns, properties } = config.table;
   const { protocol, metadata } = newTable({
     fields: newTableFields(config),
-    partitionColumns,
-    properties,
+    partitionColumns: config.table.partitionBy,
+    properties: newTableProperties(config),
     id: 'preview',
     nowMs: 0,
   });

@@ -95,10 +95,13 @@ function concatWithSeparator(call: Call): Term {
 }
 
 /** A field of the message is text here: asked for as binary, it would be taken for base64. */
-function ofBytes(call: Call, type: Term['type'], compute: (bytes: Buffer) => Value): Term {
+function operandOfBytes(call: Call): Term {
   const root = call.args[0]!;
-  const isRaw = root.kind === 'name' && root.isVariable;
-  const term = call.term(0, isRaw ? BINARY : STRING);
+  return call.term(0, root.kind === 'name' && root.isVariable ? BINARY : STRING);
+}
+
+function ofBytes(call: Call, type: Term['type'], compute: (bytes: Buffer) => Value): Term {
+  const term = operandOfBytes(call);
   const bytes = call.coerce(term.type.kind === 'binary' ? term : call.coerce(term, STRING), BINARY);
   return strict(type, [bytes], (value: Uint8Array) =>
     compute(Buffer.from(value.buffer, value.byteOffset, value.length)),
@@ -115,6 +118,13 @@ function sha2(call: Call): Term {
   if (![224, 256, 384, 512].includes(bits as number))
     throw call.error('sha2 needs 224, 256, 384 or 512 bits');
   return digest(call, `sha${bits}`);
+}
+
+/** Spark writes a number in base 16, which is not the hex of its text. */
+function hex(call: Call): Term {
+  const { kind } = operandOfBytes(call).type;
+  if (kind !== 'string' && kind !== 'binary') throw call.error('hex needs text or bytes');
+  return ofBytes(call, STRING, (bytes) => bytes.toString('hex').toUpperCase());
 }
 
 function unbase64(text: string): Uint8Array {
@@ -168,5 +178,6 @@ export const STRINGS: Definitions = {
   sha2: define(2, 2, sha2),
   crc32: define(1, 1, (call) => ofBytes(call, LONG, (bytes) => BigInt(crc32(bytes)))),
   base64: define(1, 1, (call) => ofBytes(call, STRING, (bytes) => bytes.toString('base64'))),
+  hex: define(1, 1, hex),
   unbase64: simple([STRING], BINARY, unbase64),
 };

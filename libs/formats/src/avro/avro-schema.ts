@@ -16,9 +16,10 @@ import {
 import type { Output } from '../binary/output.ts';
 import type { BinarySource } from '../binary/source.ts';
 import { distinctName, type Member, memberOf, NULL, type RecordWire, type Wire } from '../binary/wire.ts';
-import { CONNECT_TIMES } from '../connect/logical-types.ts';
+import { CONNECT_TIMES, VARIABLE_DECIMAL } from '../connect/logical-types.ts';
 import { isJsonObject, type JsonObject } from '../schemas/json-object.ts';
 import { binarySchema, type MessageSchema, type SchemaText } from '../schemas/message-schema.ts';
+import { connectLeaf, VARIABLE_DECIMAL_LEAF } from './connect-leaves.ts';
 
 const PRIMITIVES: ReadonlyMap<unknown, Wire> = new Map<unknown, Wire>([
   ['null', NULL],
@@ -99,7 +100,7 @@ class AvroParser {
       case 'map':
         return { kind: 'map', key: STRING, values: this.parse(node.values, namespace) };
       default:
-        return logicalType(node) ?? this.parse(node.type, namespace);
+        return connectLeaf(node) ?? logicalType(node) ?? this.parse(node.type, namespace);
     }
   }
 
@@ -115,6 +116,7 @@ class AvroParser {
   }
 
   private record(node: JsonObject, outer: string): Wire {
+    if (fullName(node, outer) === VARIABLE_DECIMAL) return this.define(node, outer, VARIABLE_DECIMAL_LEAF);
     const record: RecordWire = { kind: 'record', members: [] };
     this.define(node, outer, record);
     const namespace = fullName(node, outer).split('.').slice(0, -1).join('.');

@@ -9,6 +9,7 @@ export class Malformed extends Error {
     private readonly code:
       | 'invalid_encoding'
       | 'invalid_utf8'
+      | 'type_mismatch'
       | 'record_too_large'
       | 'nesting_too_deep' = 'invalid_encoding',
   ) {

@@ -1,13 +1,6 @@
 /** Kafka Connect's own schemas, whose logical types give a plain JSON value another meaning. */
-import {
-  type ColumnType,
-  decodeUtf8,
-  type Field,
-  formatDate,
-  formatDateTime,
-  formatDecimal,
-} from '@weir/columns';
-import { decimalType, microsOf, type TimeUnit, unscaledOf } from '../binary/leaves.ts';
+import { type ColumnType, decodeUtf8, type Field, formatDate, formatDateTime } from '@weir/columns';
+import { decimalType, microsOf, type TimeUnit } from '../binary/leaves.ts';
 import type { Output } from '../binary/output.ts';
 import { Malformed } from '../binary/source.ts';
 import { distinctName } from '../binary/wire.ts';
@@ -16,7 +9,17 @@ import { JsonSource } from '../json/source.ts';
 import { elementsAt, membersAt } from '../json/walk.ts';
 import { isJsonObject, type JsonObject } from '../schemas/json-object.ts';
 import type { MessageSchema } from '../schemas/message-schema.ts';
-import { CONNECT_DECIMAL, CONNECT_TIMES } from './logical-types.ts';
+import {
+  CONNECT_DECIMAL,
+  CONNECT_TIMES,
+  checkedScale,
+  decimalText,
+  TIMES_OF_DAY,
+  timeOfDayText,
+  VARIABLE_DECIMAL,
+  variableDecimalAt,
+  ZONED_TIMESTAMP,
+} from './logical-types.ts';
 
 /** Writes the value at `at` as it is meant. Returns false, with nothing written, if it has another shape. */
 type Rewrite = (at: number, output: Output) => boolean;
@@ -39,9 +42,6 @@ const PRIMITIVES = new Map<unknown, ColumnType>([
   ['string', STRING],
   ['bytes', { kind: 'binary' }],
 ]);
-const MAX_SCALE = 1000;
-const BASE64 = /^(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
-const MAX_DECIMAL_TEXT = 1000;
 
 const source = new JsonSource();
 
@@ -110,11 +110,20 @@ function fromInteger(format: (value: bigint) => string): Rewrite {
   };
 }
 
+function rewriteVariableDecimal(at: number, output: Output): boolean {
+  const text = variableDecimalAt(source, at);
+  if (text !== undefined) output.ascii(text);
+  return text !== undefined;
+}
+
 function meaningOf(node: unknown): Meaning {
   if (!isJsonObject(node)) throw new Malformed('has a schema in its envelope that lacks a type');
   if (node.name === CONNECT_DECIMAL)
     return decimalMeaning(isJsonObject(node.parameters) ? node.parameters : {});
-  if (node.name === 'io.debezium.time.ZonedTimestamp') return { type: { kind: 'timestamp' } };
+  if (node.name === ZONED_TIMESTAMP) return { type: { kind: 'timestamp' } };
+  if (node.name === VARIABLE_DECIMAL) return { type: STRING, rewrite: rewriteVariableDecimal };
+  const clockUnit = TIMES_OF_DAY.get(node.name);
+  if (clockUnit) return { type: STRING, rewrite: fromInteger((value) => timeOfDayText(value, clockUnit)) };
   const time = CONNECT_TIMES.get(node.name);
   if (time === 'date')
     return {
@@ -187,19 +196,12 @@ function mapMeaning(key: Meaning, value: Meaning): Meaning {
 
 /** Written as base64 of the unscaled value, or as a number. */
 function decimalMeaning(parameters: JsonObject): Meaning {
-  const scale = Number(parameters.scale);
-  if (!Number.isInteger(scale) || Math.abs(scale) > MAX_SCALE)
-    throw new Malformed('has a decimal with no valid scale');
+  const scale = checkedScale(Number(parameters.scale));
   const stated = Number(parameters['connect.decimal.precision']);
   const precision = Number.isInteger(stated) && stated > 0 ? stated - Math.min(scale, 0) : 38;
   const rewrite: Rewrite = (at, output) => {
     if (source.bytes[at] !== QUOTE) return false;
-    const text = source.stringAt(at);
-    if (text === '' || text.length > MAX_DECIMAL_TEXT || !BASE64.test(text))
-      throw new Malformed('has a decimal that is not base64');
-    const bytes = Buffer.from(text, 'base64');
-    const unscaled = unscaledOf(bytes, 0, bytes.length);
-    output.ascii(scale < 0 ? `${unscaled}e${-scale}` : formatDecimal(unscaled, scale));
+    output.ascii(decimalText(source.stringAt(at), scale));
     return true;
   };
   return { type: decimalType(Math.max(precision, scale), Math.max(scale, 0)), rewrite };

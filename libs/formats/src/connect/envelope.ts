@@ -1,10 +1,9 @@
 import { ByteKeyMap, decodeUtf8, type RowFault } from '@weir/columns';
 import { Malformed } from '../binary/source.ts';
-import { toRowFault } from '../faults.ts';
 import { OPEN_BRACE } from '../json/characters.ts';
-import { FAILED, JsonSource } from '../json/source.ts';
+import { JsonSource } from '../json/source.ts';
 import { membersAt } from '../json/walk.ts';
-import { MAX_RECORD_BYTES } from '../limits.ts';
+import { loadDocument } from '../json-document.ts';
 import type { Framing } from '../schemas/framing.ts';
 import type { MessageSchema } from '../schemas/message-schema.ts';
 import { connectSchema } from './connect-schema.ts';
@@ -13,7 +12,6 @@ const NO_ENVELOPE: RowFault = {
   code: 'invalid_encoding',
   message: 'The message is not a Kafka Connect envelope, an object of "schema" and "payload" alone',
 };
-const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 const MAX_REMEMBERED_BYTES = 4 << 20;
 
 const source = new JsonSource();
@@ -42,13 +40,9 @@ export class ConnectFraming implements Framing {
   open(bytes: Uint8Array, start: number, end: number): MessageSchema | RowFault | undefined {
     this.bodyStart = start;
     this.bodyEnd = end;
-    // The decoder refuses it, and says why.
-    if (end - start > MAX_RECORD_BYTES) return undefined;
-    source.load(bytes.subarray(start, end));
-    const at = source.skipSpace(BYTE_ORDER_MARK.equals(source.bytes.subarray(0, 3)) ? 3 : 0);
-    const valueEnd = source.skipValue(at, 0);
-    if (valueEnd === FAILED) return toRowFault(source.fault);
-    if (source.bytes[at] !== OPEN_BRACE || source.skipSpace(valueEnd) !== source.length) return NO_ENVELOPE;
+    const at = loadDocument(source, bytes.subarray(start, end));
+    if (typeof at !== 'number') return at;
+    if (source.bytes[at] !== OPEN_BRACE) return NO_ENVELOPE;
     const members = membersAt(source, at);
     const [schema, payload] = ['schema', 'payload'].map((wanted) =>
       members.find(({ name }) => name === wanted),

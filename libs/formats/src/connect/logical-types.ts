@@ -1,3 +1,10 @@
+import { decodeUtf8, formatDecimal } from '@weir/columns';
+import { type TimeUnit, unscaledOf } from '../binary/leaves.ts';
+import { Malformed } from '../binary/source.ts';
+import { OPEN_BRACE, QUOTE } from '../json/characters.ts';
+import type { JsonSource } from '../json/source.ts';
+import { membersAt } from '../json/walk.ts';
+
 /** Kafka Connect's and Debezium's names for dates and times, with Avro's name for the same encoding. */
 export const CONNECT_TIMES: ReadonlyMap<unknown, string> = new Map([
   ['org.apache.kafka.connect.data.Date', 'date'],
@@ -9,3 +16,63 @@ export const CONNECT_TIMES: ReadonlyMap<unknown, string> = new Map([
 ]);
 
 export const CONNECT_DECIMAL = 'org.apache.kafka.connect.data.Decimal';
+/** A struct of `scale` and `value`. No decimal column holds every scale, so it is read as text. */
+export const VARIABLE_DECIMAL = 'io.debezium.data.VariableScaleDecimal';
+export const ZONED_TIMESTAMP = 'io.debezium.time.ZonedTimestamp';
+
+/** Counted from midnight. Delta has no type for them, so they are read as text. */
+export const TIMES_OF_DAY: ReadonlyMap<unknown, TimeUnit> = new Map([
+  ['org.apache.kafka.connect.data.Time', 'millis'],
+  ['io.debezium.time.Time', 'millis'],
+  ['io.debezium.time.MicroTime', 'micros'],
+  ['io.debezium.time.NanoTime', 'nanos'],
+]);
+
+const FRACTION_DIGITS = { millis: 3, micros: 6, nanos: 9 };
+const MAX_SCALE = 1000;
+const BASE64 = /^(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
+const MAX_DECIMAL_TEXT = 1000;
+
+/** MySQL's times may be negative, or longer than a day. */
+export function timeOfDayText(value: bigint, unit: TimeUnit): string {
+  const digits = FRACTION_DIGITS[unit];
+  const size = value < 0n ? -value : value;
+  const perSecond = 10n ** BigInt(digits);
+  const seconds = size / perSecond;
+  const clock = [seconds / 3600n, (seconds / 60n) % 60n, seconds % 60n].map((part) =>
+    String(part).padStart(2, '0'),
+  );
+  const fraction = `.${String(size % perSecond).padStart(digits, '0')}`.replace(/\.?0*$/, '');
+  return `${value < 0n ? '-' : ''}${clock.join(':')}${fraction}`;
+}
+
+export function checkedScale(scale: number): number {
+  if (Number.isInteger(scale) && Math.abs(scale) <= MAX_SCALE) return scale;
+  throw new Malformed('has a decimal with no valid scale');
+}
+
+export function scaledText(unscaled: bigint, scale: number): string {
+  return checkedScale(scale) < 0 ? String(unscaled * 10n ** BigInt(-scale)) : formatDecimal(unscaled, scale);
+}
+
+export function isBase64(text: string): boolean {
+  return text !== '' && text.length <= MAX_DECIMAL_TEXT && BASE64.test(text);
+}
+
+/** From the unscaled value in base64. */
+export function decimalText(base64: string, scale: number): string {
+  if (!isBase64(base64)) throw new Malformed('has a decimal that is not base64');
+  const bytes = Buffer.from(base64, 'base64');
+  return scaledText(unscaledOf(bytes, 0, bytes.length), scale);
+}
+
+/** Undefined if the value has another shape. */
+export function variableDecimalAt(source: JsonSource, at: number): string | undefined {
+  const members = source.bytes[at] === OPEN_BRACE ? membersAt(source, at) : [];
+  const [scale, value] = ['scale', 'value'].map((wanted) => members.find(({ name }) => name === wanted));
+  if (!scale || !value || source.bytes[value.valueStart] !== QUOTE) return undefined;
+  return decimalText(
+    source.stringAt(value.valueStart),
+    Number(decodeUtf8(source.bytes, scale.valueStart, scale.valueEnd)),
+  );
+}

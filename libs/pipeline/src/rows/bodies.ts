@@ -36,12 +36,22 @@ const NO_SCHEMA_ID: RowFault = {
     'The message has no schema id, in its first bytes or in a header; for such messages set source.schemaFile',
 };
 
-export class Bodies {
-  /** For each record: its schema, or why it has none. Undefined for plain JSON and for an absent key. */
+/** What a decoder is given for each record of a chunk. */
+export interface Messages {
+  /** Its schema, or why it cannot be read. Undefined for plain JSON and for an absent key. */
+  readonly schemas: readonly (MessageSchema | RowFault | undefined)[];
+  readonly bytes: readonly Uint8Array[];
+  readonly starts: readonly number[];
+  readonly ends: readonly number[];
+}
+
+export class Bodies implements Messages {
   readonly schemas: (MessageSchema | RowFault | undefined)[] = [];
+  bytes: readonly Uint8Array[] = [];
   readonly starts: number[] = [];
   readonly ends: number[] = [];
-  private readonly framing: Framing | undefined;
+  private readonly registry: RegistryFraming | undefined;
+  private readonly connect: ConnectFraming | undefined;
   private readonly fileSchema: MessageSchema | undefined;
 
   constructor(
@@ -49,31 +59,39 @@ export class Bodies {
     private readonly encoding: Encoding,
     private readonly known: KnownSchemas = { answers: new Map(), areFinal: false },
   ) {
-    if (encoding.kind === 'registry') this.framing = new RegistryFraming(known.answers);
-    if (encoding.kind === 'connect') this.framing = new ConnectFraming();
+    const isAny = encoding.kind === 'any json';
+    if (encoding.kind === 'registry' || (isAny && encoding.hasRegistry))
+      this.registry = new RegistryFraming(known.answers);
+    if (encoding.kind === 'connect' || isAny) this.connect = new ConnectFraming();
     if (encoding.kind === 'file') this.fileSchema = parseSchemaFile(encoding.schema, encoding.messageName);
   }
 
   /** The ids met so far that are still to be looked up. */
   get missing(): ReadonlyMap<SchemaId, number> {
-    return this.framing instanceof RegistryFraming && !this.known.areFinal ? this.framing.missing : new Map();
+    return this.registry && !this.known.areFinal ? this.registry.missing : new Map();
   }
 
   open(chunk: RecordChunk): void {
-    const { framing, part, encoding } = this;
+    const { registry, connect, part, encoding } = this;
+    this.bytes = chunk.bytes;
     const spans = chunk[part];
     const isRequired = 'isRequired' in encoding && encoding.isRequired;
     for (let record = 0; record < chunk.length; record++) {
       this.starts[record] = spans.starts[record]!;
       this.ends[record] = spans.ends[record]!;
       this.schemas[record] = this.fileSchema;
+      let framing: Framing | undefined = registry ?? connect;
       if (!framing || spans.isAbsent(record)) continue;
-      const header = encoding.kind === 'registry' ? idHeader(chunk, record, ID_HEADERS[part]) : undefined;
-      const schema = framing.open(chunk.bytes[record]!, spans.starts[record]!, spans.ends[record]!, header);
+      const bytes = chunk.bytes[record]!;
+      const header = registry && idHeader(chunk, record, ID_HEADERS[part]);
+      let schema = framing.open(bytes, spans.starts[record]!, spans.ends[record]!, header);
+      if (!schema && registry && connect && !header && bytes[spans.starts[record]!] !== 0) {
+        framing = connect;
+        schema = connect.open(bytes, spans.starts[record]!, spans.ends[record]!);
+      }
       // A connector may wrap its values and leave its keys plain.
-      if (encoding.kind === 'connect' && !isRequired && schema && 'code' in schema) continue;
-      this.schemas[record] =
-        schema ?? (isRequired && encoding.kind === 'registry' ? NO_SCHEMA_ID : undefined);
+      if (framing === connect && !isRequired && schema && 'code' in schema) continue;
+      this.schemas[record] = schema ?? (isRequired && registry ? NO_SCHEMA_ID : undefined);
       this.starts[record] = framing.bodyStart;
       this.ends[record] = framing.bodyEnd;
     }

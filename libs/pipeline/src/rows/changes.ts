@@ -8,8 +8,8 @@ export interface ChunkChanges {
   readonly kinds: Uint8Array;
   readonly keys: readonly Column[];
   readonly ranks: readonly Column[];
-  /** By the place of a column in the table: those of these changes that have no value for it. */
-  readonly keeps?: ReadonlyMap<number, readonly number[]>;
+  /** By the place of a column in the table: the records that have no value for it. */
+  readonly keeps?: ReadonlyMap<number, readonly number[]> | undefined;
 }
 
 /** As in a chunk, so that the file encoder's bounds hold. */
@@ -41,9 +41,9 @@ export class ChangeCollector {
       this[part].push(joined(groups.map((group) => group[part])).map((column) => takeRows(column, order)));
     }
     for (const group of groups) {
-      for (const [column, indexes] of group.keeps ?? []) {
+      for (const [column, lacking] of group.keeps ?? []) {
         const changes = this.keeps.get(column) ?? new Set();
-        for (const index of indexes) changes.add(changeOfRecord[group.records[index]!]!);
+        for (const record of lacking) changes.add(changeOfRecord[record]!);
         this.keeps.set(column, changes);
       }
     }

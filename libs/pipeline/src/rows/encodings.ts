@@ -11,9 +11,16 @@ export type Encoding =
   | { readonly kind: 'json' | 'raw' }
   /** If `isRequired`, a message that names no schema is a bad record. Otherwise it is read as JSON. */
   | { readonly kind: 'registry' | 'connect'; readonly isRequired: boolean }
+  /** Plain, or in Connect's envelope, or with a schema id. */
+  | { readonly kind: 'any json'; readonly hasRegistry: boolean }
   | { readonly kind: 'file'; readonly schema: SchemaText; readonly messageName: string | undefined };
 
-export type Encodings = Readonly<Record<'keys' | 'values', Encoding>>;
+export interface Encodings {
+  readonly keys: Encoding;
+  readonly values: Encoding;
+  /** Set if the values are Debezium's change events. The row inside one is then the message. */
+  readonly areChangeEvents: boolean;
+}
 
 export function hasSchemas({ kind }: Encoding): boolean {
   return kind !== 'json' && kind !== 'raw';
@@ -23,10 +30,11 @@ export function hasSchemas({ kind }: Encoding): boolean {
 const loaded = new WeakMap<SchemaFileConfig, Encoding>();
 
 export function encodingsOf({ source }: PipelineConfig): Encodings {
-  if (!source) return { keys: { kind: 'json' }, values: { kind: 'json' } };
+  if (!source) return { keys: { kind: 'json' }, values: { kind: 'json' }, areChangeEvents: false };
   const keyFormat = source.keyFormat ?? (source.format === 'raw' ? 'json' : source.format);
   const values = encodingOf(source, source.format, source.schemaFile, true);
-  return { values, keys: encodingOf(source, keyFormat, source.keySchemaFile, false) };
+  const keys = encodingOf(source, keyFormat, source.keySchemaFile, false);
+  return { values, keys, areChangeEvents: source.envelope === 'debezium' };
 }
 
 function encodingOf(
@@ -43,6 +51,8 @@ function encodingOf(
     return loaded.get(file)!;
   }
   if (format === 'json' && source.envelope === 'connect') return { kind: 'connect', isRequired: isValue };
+  if (format === 'json' && source.envelope === 'debezium')
+    return { kind: 'any json', hasRegistry: !!source.registry };
   return source.registry ? { kind: 'registry', isRequired: isValue && format !== 'json' } : { kind: 'json' };
 }
 

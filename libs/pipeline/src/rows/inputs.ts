@@ -1,12 +1,14 @@
 import { type ColumnType, formatColumnType } from '@weir/columns';
 import { isNested, type ScopedName, type Slot } from '@weir/expressions';
 import {
+  createChangeRowDecoder,
   createJsonDecoder,
   type DecodeInput,
   type DecodePlan,
   KeyDecoder,
   type RecordDecoder,
 } from '@weir/formats';
+import { EVENT_COLUMNS } from './change-events.ts';
 import { createDecoder } from './decoders.ts';
 import { hasSchemas } from './encodings.ts';
 import type { Feed, Step } from './program.ts';
@@ -38,16 +40,11 @@ export const VARIABLE_NAMES: readonly string[] = ['$value', '$key', '$headers', 
 /**
  * Which decoder takes an input. The message's own decoder knows which fields are unknown. An `aside` is read
  * in a pass of its own, so that the field stays unknown to that decoder. `keyAsMessage` finds the message's
- * fields in the Kafka key, and `keyFields` also insists that the key has no others.
+ * fields in the Kafka key, and `keyFields` also insists that the key has no others. The `envelope` is
+ * the whole of a change event.
  */
-const READERS = ['message', 'aside', 'key', 'keyAsMessage', 'keyFields'] as const;
+const READERS = ['message', 'aside', 'envelope', 'key', 'keyAsMessage', 'keyFields'] as const;
 export type Reader = (typeof READERS)[number];
-
-/** The path into the message's value that a name stands for, if it does. */
-export function messagePath(root: ScopedName, members: readonly string[]): readonly string[] | undefined {
-  if (!root.isVariable) return [root.name, ...members];
-  return root.name.toLowerCase() === '$value' ? members : undefined;
-}
 
 export function isScalarVariable({ name, isVariable }: ScopedName): boolean {
   return isVariable && SCALAR_VARIABLES.has(name.toLowerCase());
@@ -60,6 +57,7 @@ export class Inputs {
   private readonly wanted: Record<Reader, { input: DecodeInput; slot: number }[]> = {
     message: [],
     aside: [],
+    envelope: [],
     key: [],
     keyAsMessage: [],
     keyFields: [],
@@ -88,6 +86,10 @@ export class Inputs {
 
   scalarVariable(name: string): Slot {
     return this.fromRecord([name.toLowerCase()], SCALAR_VARIABLES.get(name.toLowerCase())!);
+  }
+
+  ofEvent(name: keyof typeof EVENT_COLUMNS): Slot {
+    return this.fromRecord(['event', name], () => EVENT_COLUMNS[name]);
   }
 
   rawValue(): Slot {
@@ -119,7 +121,7 @@ export class Inputs {
   feeds(unknownFields: DecodePlan['unknownFields'], rescuedSlot: number | undefined): Feed[] {
     const readers = READERS.filter((reader) => reader === 'message' || this.wanted[reader].length > 0);
     return readers.map((reader) => ({
-      part: reader.startsWith('key') ? 'keys' : 'values',
+      part: reader.startsWith('key') ? 'keys' : reader === 'envelope' ? 'values' : 'messages',
       decoder: this.decoderFor(reader, unknownFields),
       slots: this.wanted[reader].map(({ slot }) => slot),
       rescuedSlot: reader === 'message' ? rescuedSlot : undefined,
@@ -131,17 +133,21 @@ export class Inputs {
     const { encodings, timeZone } = this.rules;
     const inputs = this.wanted[reader].map(({ input }) => input);
     const plan: DecodePlan = { inputs, unknownFields: 'ignore', timeZone };
+    const ofRows = encodings.areChangeEvents ? createChangeRowDecoder : undefined;
     switch (reader) {
       case 'message':
-        return createDecoder(encodings.values, { ...plan, unknownFields });
-      case 'aside':
+      case 'aside': {
+        const own = reader === 'message' ? { ...plan, unknownFields } : plan;
+        return ofRows?.(own) ?? createDecoder(encodings.values, own);
+      }
+      case 'envelope':
         return createDecoder(encodings.values, plan);
       case 'key':
         return createDecoder(encodings.keys, plan);
       case 'keyAsMessage':
-        return new KeyDecoder(plan, createJsonDecoder);
+        return new KeyDecoder(plan, ofRows ?? createJsonDecoder);
       case 'keyFields':
-        return new KeyDecoder({ ...plan, unknownFields: 'reject' }, createJsonDecoder);
+        return new KeyDecoder({ ...plan, unknownFields: 'reject' }, ofRows ?? createJsonDecoder);
     }
   }
 

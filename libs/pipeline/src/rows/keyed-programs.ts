@@ -2,23 +2,50 @@
 
 import { isNullAt, takeRows } from '@weir/columns';
 import { conditionsOf } from '@weir/expressions';
-import { CHANGE, type MergeRules } from '@weir/writes';
+import { CHANGE, type ColumnPath, type MergeRules } from '@weir/writes';
 import type { ChunkChanges } from './changes.ts';
-import type { ChangeSlots, Program, ProgramResult } from './program.ts';
+import type { Program, ProgramResult } from './program.ts';
 import { ProgramBuilder, type Purpose } from './program-builder.ts';
-import { allowUnlessFalse } from './row-checks.ts';
+import { allowUnlessFalse, requireValue } from './row-checks.ts';
 import type { RowRules } from './row-plan.ts';
 
 export type DeletePurpose = Exclude<Purpose, 'rows' | 'filter'>;
+
+/** One slot for each column of the same part of `MergeRules`. */
+export type ChangeSlots = Readonly<Record<'key' | 'orderBy' | 'position', readonly number[]>>;
 
 export interface DeleteProgram extends Program {
   readonly changeSlots: ChangeSlots;
 }
 
+export function changeSlotsOf(builder: ProgramBuilder, merge: MergeRules): ChangeSlots {
+  const isTombstone = builder.purpose === 'tombstones';
+  const keySlot = (path: ColumnPath): number => {
+    const slot = builder.valueAt(path);
+    const hint = isTombstone ? ", and a tombstone's Kafka key must hold it" : '';
+    builder.steps.push(
+      requireValue(slot, { code: 'null_key', message: `the key ${path.name} has no value${hint}` }),
+    );
+    return slot;
+  };
+  const orderSlot = (path: ColumnPath, index: number): number => {
+    if (isTombstone) return builder.nulls(path.type).index;
+    const slot = builder.valueAt(path);
+    const isPosition =
+      index === 0 && merge.nullIsUnordered && slot === builder.inputs.ofEvent('_position').index;
+    return isPosition ? builder.inputs.ofEvent('order').index : slot;
+  };
+  return {
+    key: merge.key.map(keySlot),
+    orderBy: merge.orderBy.map(orderSlot),
+    position: merge.position.map((path) => builder.valueAt(path)),
+  };
+}
+
 /** The records that it keeps are deletes. */
 export function compileDeletes(rules: RowRules, merge: MergeRules, purpose: DeletePurpose): DeleteProgram {
   const builder = new ProgramBuilder(rules, purpose);
-  const changeSlots = builder.changeSlots(merge);
+  const changeSlots = changeSlotsOf(builder, merge);
   const { filter } = rules;
   // A delete may lack what the filter reads. So NULL passes, and with no row to read, such conditions do not apply.
   const conditions = conditionsOf(filter?.text ?? 'true').flatMap((part) => {

@@ -6,7 +6,7 @@ import { WeirError } from '@weir/errors';
 import { assertFitForMerge, type ColumnPath, findColumn, type MergeRules } from '@weir/writes';
 import { atOrigin } from './declared-columns.ts';
 import type { RowRules, WriteRules } from './row-plan.ts';
-import { KAFKA_FIELDS } from './system-columns.ts';
+import { KAFKA_FIELDS, named, POSITION_FIELD } from './system-columns.ts';
 
 /** Holds the fields of the Kafka key once they are known, so that the key never changes with the records. */
 export const KEY_PROPERTY = 'weir.key';
@@ -25,13 +25,18 @@ function recordedKey(metadata: Metadata | undefined): string[] | undefined {
   });
 }
 
-export function writeRulesOf({ write, origin }: PipelineConfig, metadata?: Metadata): WriteRules | undefined {
+export function writeRulesOf(
+  { write, origin, source }: PipelineConfig,
+  metadata?: Metadata,
+): WriteRules | undefined {
   if (write.mode === 'append') return undefined;
+  const isByPosition =
+    source?.envelope === 'debezium' && write.mode === 'upsert' && write.orderBy.length === 0;
   return {
     mode: write.mode,
     key: write.key ?? recordedKey(metadata),
     isKafkaKey: write.key === undefined,
-    orderBy: write.orderBy,
+    orderBy: isByPosition ? [POSITION_FIELD.name] : write.orderBy,
     deleteWhen: write.deleteWhen,
     isOutOfTurn: false,
     origin,
@@ -39,7 +44,7 @@ export function writeRulesOf({ write, origin }: PipelineConfig, metadata?: Metad
 }
 
 /** Undefined for an append, and while the key is unknown or it or the order is not yet among the columns. */
-export function mergeRulesOf({ write, fields }: RowRules): MergeRules | undefined {
+export function mergeRulesOf({ write, fields, encodings }: RowRules): MergeRules | undefined {
   if (!write?.key) return undefined;
   const find = (names: readonly string[]): ColumnPath[] | undefined => {
     const paths = names.flatMap((name) => findColumn(fields, name) ?? []);
@@ -48,7 +53,9 @@ export function mergeRulesOf({ write, fields }: RowRules): MergeRules | undefine
   const [key, orderBy] = [find(write.key), find(write.orderBy)];
   if (!key || !orderBy) return undefined;
   const position = write.isOutOfTurn ? find(KAFKA_FIELDS.slice(0, 3).map(({ name }) => name)) : undefined;
-  const rules = { mode: write.mode, key, orderBy, position: position ?? [] };
+  const nullIsUnordered =
+    encodings.areChangeEvents && named(orderBy.slice(0, 1), POSITION_FIELD.name) !== undefined;
+  const rules = { mode: write.mode, key, orderBy, position: position ?? [], nullIsUnordered };
   atOrigin(write.origin, 'write', () => assertFitForMerge(rules));
   return rules;
 }

@@ -7,13 +7,26 @@ import type { DecodeInput } from '@weir/formats';
 import { assertAgreesWithTable, declaredColumns, isSameType } from './declared-columns.ts';
 import { encodingsOf } from './encodings.ts';
 import { assertKeyColumnsExist, KEY_PROPERTY, writeRulesOf } from './keys.ts';
-import { compileRows } from './program-builder.ts';
 import type { DeclaredColumn, RowPlan, RowRules, TableSchema } from './row-plan.ts';
+import { compileRows } from './row-program.ts';
 import { Shaper } from './shaper.ts';
-import { KAFKA_FIELDS, named, RESCUED_FIELD, SYSTEM_FIELDS } from './system-columns.ts';
+import {
+  EVENT_FIELDS,
+  KAFKA_FIELDS,
+  named,
+  POSITION_FIELD,
+  RESCUED_FIELD,
+  SYSTEM_FIELDS,
+} from './system-columns.ts';
 
 function statedUnknownFields({ table }: PipelineConfig): UnknownFields {
   return table.unknownFields ?? (table.columns ? 'rescue' : 'add');
+}
+
+/** Declared or not, a table of change events has these. The current state needs no `_op`. */
+function eventFields({ source, write }: PipelineConfig): readonly Field[] {
+  if (source?.envelope !== 'debezium') return [];
+  return write.mode === 'upsert' ? [POSITION_FIELD] : EVENT_FIELDS;
 }
 
 function plainField({ name, type, nullable }: Field): Field {
@@ -28,8 +41,12 @@ function configuredRules(
 }
 
 /** Weir fills the columns that bear its own names, and only with its own types. */
-function assertSystemTypes(fields: readonly Field[], declared: readonly DeclaredColumn[]): void {
-  for (const system of SYSTEM_FIELDS) {
+function assertSystemTypes(
+  config: PipelineConfig,
+  fields: readonly Field[],
+  declared: readonly DeclaredColumn[],
+): void {
+  for (const system of [...SYSTEM_FIELDS, ...eventFields(config)]) {
     const field = named(fields, system.name);
     const column = named(declared, system.name);
     if (!field || column?.from || isSameType(field.type, system.type)) continue;
@@ -54,11 +71,13 @@ export function newTableFields(
   const declared = declaredColumns(config);
   const unknownFields = statedUnknownFields(config);
   const rescues = unknownFields === 'rescue' || unknownFields === 'add';
-  const system = [...(rescues ? [RESCUED_FIELD] : []), ...(fromFiles ? [] : KAFKA_FIELDS)].filter(
-    ({ name }) => !named(declared, name),
-  );
+  const system = [
+    ...eventFields(config),
+    ...(rescues ? [RESCUED_FIELD] : []),
+    ...(fromFiles ? [] : KAFKA_FIELDS),
+  ].filter(({ name }) => !named(declared, name));
   const fields = [...declared.map(plainField), ...system];
-  assertSystemTypes(fields, declared);
+  assertSystemTypes(config, fields, declared);
   assertCompiles({
     ...configuredRules(config),
     write: writeRulesOf(config),
@@ -201,8 +220,9 @@ export function planRows(config: PipelineConfig, table: TableSchema): RowPlan {
     metadata: table.metadata,
     schemaChange: undefined,
   });
-  const plan = withColumns(asItStands, declared.map(plainField));
-  assertSystemTypes(plan.fields, declared);
+  const ofEvents = eventFields(config).filter(({ name }) => !named([...declared, ...table.fields], name));
+  const plan = withColumns(asItStands, [...declared.map(plainField), ...ofEvents]);
+  assertSystemTypes(config, plan.fields, declared);
   assertFillable(plan);
   assertCompiles(plan);
   return plan;

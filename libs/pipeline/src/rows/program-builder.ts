@@ -8,122 +8,63 @@ import {
   isNested,
   plainPathOf,
   type Scope,
+  type ScopedName,
   type Slot,
   type Syntax,
 } from '@weir/expressions';
-import type { DecodeInput } from '@weir/formats';
-import { type ColumnPath, columnAt, type MergeRules } from '@weir/writes';
+import { type ColumnPath, columnAt } from '@weir/writes';
 import { atOrigin, isSameType, PlacedError } from './declared-columns.ts';
-import { Inputs, isScalarVariable, messagePath, VARIABLE_NAMES } from './inputs.ts';
-import type { ChangeSlots, Program, Step } from './program.ts';
-import { requirePartitionText, requireTrue, requireValue } from './row-checks.ts';
+import { Inputs, isScalarVariable, VARIABLE_NAMES } from './inputs.ts';
+import type { Program, Step } from './program.ts';
+import { requireTrue, requireValue } from './row-checks.ts';
 import type { DeclaredColumn, RowRules, TableRule } from './row-plan.ts';
-import { KAFKA_FIELDS, named, PLAIN_KEY_FIELD, RESCUED_FIELD, SYSTEM_FIELDS } from './system-columns.ts';
+import {
+  EVENT_FIELDS,
+  KAFKA_FIELDS,
+  named,
+  PLAIN_KEY_FIELD,
+  RESCUED_FIELD,
+  SYSTEM_FIELDS,
+} from './system-columns.ts';
 
 const BOOLEAN: ColumnType = { kind: 'boolean' };
 
-export interface RowProgram extends Program {
-  /** One for each of the table's columns. */
-  readonly outputSlots: readonly number[];
-  /** The fields with no column, even where the table has no `_rescued` to keep them in. */
-  readonly rescuedSlot: number | undefined;
-  readonly changeSlots: ChangeSlots | undefined;
-  readonly messageInputs: readonly DecodeInput[];
-}
-
 /** Only `rows` holds a record to the table's rules. For `tombstones`, the Kafka key stands in for the message. */
-export type Purpose = 'rows' | 'filter' | 'deleteWhen' | 'tombstones';
+export type Purpose = 'rows' | 'filter' | 'deleteWhen' | 'events' | 'tombstones';
 
 /** Whether the column simply holds the message's field of the same name. */
 export function isFilledByName(rules: RowRules, { name }: Field): boolean {
-  return !named(rules.declared, name)?.from && !named(SYSTEM_FIELDS, name) && !named(rules.generated, name);
+  const isSystem = named(SYSTEM_FIELDS, name) ?? eventField(rules, name);
+  return !named(rules.declared, name)?.from && !isSystem && !named(rules.generated, name);
 }
 
-export function compileRows(rules: RowRules, merge?: MergeRules): RowProgram {
-  return new ProgramBuilder(rules, 'rows').rows(merge);
-}
-
-/** Reads only what the filter needs, to tell whether a record that does not fit was wanted at all. */
-export function compileFilter(rules: RowRules): Program | undefined {
-  return rules.filter && new ProgramBuilder(rules, 'filter').filterOnly();
+function eventField({ encodings }: RowRules, name: string): '_op' | '_position' | undefined {
+  return encodings.areChangeEvents
+    ? (named(EVENT_FIELDS, name)?.name as '_op' | '_position' | undefined)
+    : undefined;
 }
 
 /** Compiles a column when it is first needed, so each step comes after those that it reads. */
 export class ProgramBuilder {
-  private readonly inputs: Inputs;
+  readonly inputs: Inputs;
   private readonly declaredFields: readonly Field[];
-  private readonly steps: Step[] = [];
+  readonly steps: Step[] = [];
   private readonly columnSlots = new Map<Field, Slot | 'compiling'>();
   /** For each computed slot, those that it reads. */
   private readonly operands = new Map<number, number[]>();
-  private rescuedSlot: Slot | undefined;
+  rescuedSlot: Slot | undefined;
 
   constructor(
-    private readonly rules: RowRules,
-    private readonly purpose: Purpose,
+    readonly rules: RowRules,
+    readonly purpose: Purpose,
   ) {
     this.inputs = new Inputs(rules);
     this.declaredFields = rules.declared.map(({ name }) => named(rules.fields, name)!);
   }
 
-  rows(merge: MergeRules | undefined): RowProgram {
-    const { rules } = this;
-    const outputSlots = rules.fields.map((field) => this.column(field).index);
-    const changeSlots = merge && this.changeSlots(merge);
-    const deleteWhen = rules.write?.deleteWhen && this.condition(rules.write.deleteWhen, 'deleteWhen');
-    for (const name of rules.partitionColumns) this.guardPartition(named(rules.fields, name)!);
-    for (const { name, condition } of rules.checks) {
-      const slot = this.condition(condition, `check ${name}`);
-      const fault = { code: 'check_failed', message: `check ${name} is false: ${condition.text}` };
-      this.steps.push(requireTrue(slot, fault, { nullPasses: true }));
-    }
-    for (const rule of rules.constraints) this.enforce(rule);
-    if (this.rescues) this.rescued();
-    const program = this.finish(rules.unknownFields === 'reject' ? 'reject' : 'ignore');
-    return {
-      ...program,
-      outputSlots,
-      rescuedSlot: this.rescuedSlot?.index,
-      changeSlots,
-      deleteSlot: merge && deleteWhen,
-      messageInputs: this.inputs.ofMessage.map(({ input }) => input),
-    };
-  }
-
-  filterOnly(): Program {
-    const program = this.finish('ignore');
-    // With so few inputs, `_rescued` would hold other fields than it does in a row.
-    if (this.rescuedSlot) return { feeds: [], steps: [], filterSlot: undefined };
-    // A filter on keys or headers alone can turn away messages of any format.
-    return { ...program, feeds: program.feeds.filter((feed) => feed.slots.length > 0) };
-  }
-
-  private finish(unlessRescued: 'reject' | 'ignore'): Program {
-    const filterSlot = this.rules.filter && this.condition(this.rules.filter, 'filter');
-    return { ...this.program(unlessRescued), filterSlot };
-  }
-
   program(unlessRescued: 'reject' | 'ignore'): Pick<Program, 'feeds' | 'steps'> {
     const feeds = this.inputs.feeds(this.rescuedSlot ? 'rescue' : unlessRescued, this.rescuedSlot?.index);
     return { feeds, steps: [...this.inputs.steps, ...this.steps] };
-  }
-
-  changeSlots({ key, orderBy, position }: MergeRules): ChangeSlots {
-    const keySlot = (path: ColumnPath): number => {
-      const slot = this.valueAt(path);
-      const hint = this.purpose === 'tombstones' ? ", and a tombstone's Kafka key must hold it" : '';
-      this.steps.push(
-        requireValue(slot, { code: 'null_key', message: `the key ${path.name} has no value${hint}` }),
-      );
-      return slot;
-    };
-    const rankSlot = (path: ColumnPath): number =>
-      this.purpose === 'tombstones' ? this.nulls(path.type).index : this.valueAt(path);
-    return {
-      key: key.map(keySlot),
-      orderBy: orderBy.map(rankSlot),
-      position: position.map((path) => this.valueAt(path)),
-    };
   }
 
   fillNew(type: ColumnType, stepFor: (slot: number) => Step): number {
@@ -139,7 +80,7 @@ export class ProgramBuilder {
     return new Set(this.operands.get(slot)?.flatMap((operand) => [...this.fieldsReadBy(operand)]));
   }
 
-  private valueAt(path: ColumnPath): number {
+  valueAt(path: ColumnPath): number {
     const top = path.fields[0]!;
     if (path.fields.length === 1) return this.column(top).index;
     if (this.purpose !== 'rows' && isFilledByName(this.rules, top)) {
@@ -186,20 +127,20 @@ export class ProgramBuilder {
     return write?.isKafkaKey ? (write.key ?? []).flatMap((name) => named(fields, name) ?? []) : [];
   }
 
-  private nulls(type: ColumnType): Slot {
+  nulls(type: ColumnType): Slot {
     return this.computed('NULL', this.messageScope([]), { label: 'null', type });
   }
 
-  private get rescues(): boolean {
+  get rescues(): boolean {
     return this.rules.unknownFields === 'rescue' || this.rules.unknownFields === 'add';
   }
 
-  private rescued(): Slot {
+  rescued(): Slot {
     this.rescuedSlot ??= this.inputs.newSlot(RESCUED_FIELD.type);
     return this.rescuedSlot;
   }
 
-  private column(field: Field): Slot {
+  column(field: Field): Slot {
     const known = this.columnSlots.get(field);
     if (known === 'compiling') {
       throw new WeirError('usage', 'circular_column', `column ${field.name} depends on itself`);
@@ -217,7 +158,7 @@ export class ProgramBuilder {
     return slot;
   }
 
-  private isNotNull(field: Field): boolean {
+  isNotNull(field: Field): boolean {
     return !field.nullable || named(this.rules.declared, field.name)?.nullable === false;
   }
 
@@ -240,6 +181,8 @@ export class ProgramBuilder {
     }
     const kafkaField = named(KAFKA_FIELDS, name);
     if (kafkaField) return this.inputs.scalarVariable(kafkaField.name.replace('_kafka_', '$'));
+    const ofEvent = eventField(this.rules, name);
+    if (ofEvent) return this.inputs.ofEvent(ofEvent);
     if (this.kafkaKeyFields.includes(field)) return this.fromKafkaKey(field);
     return this.fromMessage('message', [name], type, isRequired);
   }
@@ -251,7 +194,7 @@ export class ProgramBuilder {
     // A decoder refuses the extra digits that a CAST to decimal rounds.
     const { castTo } = plain;
     if (castTo && (castTo.kind === 'decimal' || !isSameType(castTo, field.type))) return undefined;
-    const path = messagePath(plain.root, plain.members);
+    const path = this.messagePath(plain.root, plain.members);
     if (!path || (path.length === 0 && field.type.kind === 'binary')) return undefined;
     // Neither a date taken from a timestamp nor the message's whole text stands in for a field's own column.
     const isRename = field.type.kind !== 'date' && (path.length > 0 || field.type.kind !== 'string');
@@ -275,15 +218,37 @@ export class ProgramBuilder {
     const table = this.tableScope(columns);
     return {
       names: [...table.names, ...VARIABLE_NAMES],
-      hasColumn: (name) => (name.isVariable ? isScalarVariable(name) : table.hasColumn(name)),
-      column: (name) => (name.isVariable ? inputs.scalarVariable(name.name) : table.column(name)),
+      hasColumn: (name) =>
+        name.isVariable
+          ? isScalarVariable(name)
+          : table.hasColumn(name) || !!eventField(this.rules, name.name),
+      column: (name) => {
+        if (name.isVariable) return inputs.scalarVariable(name.name);
+        return table.hasColumn(name)
+          ? table.column(name)
+          : inputs.ofEvent(eventField(this.rules, name.name)!);
+      },
       openField: (root, members, type) => {
-        const path = messagePath(root, members);
+        const path = this.messagePath(root, members);
         if (path) return this.hiddenInput(path, type);
+        if (root.name.toLowerCase() === '$value') return this.ofEnvelope(members, type);
         if (root.name.toLowerCase() === '$key') return inputs.key(members, type);
         return root.name.toLowerCase() === '$headers' ? inputs.headers(members, type) : undefined;
       },
     };
+  }
+
+  /** The path into the message that a name stands for, if it does. In a change event, `$value` is the envelope. */
+  private messagePath(root: ScopedName, members: readonly string[]): readonly string[] | undefined {
+    if (!root.isVariable) return [root.name, ...members];
+    return root.name.toLowerCase() === '$value' && !this.rules.encodings.areChangeEvents
+      ? members
+      : undefined;
+  }
+
+  private ofEnvelope(path: readonly string[], type: ColumnType): Slot {
+    if (path.length === 0 && type.kind === 'binary') return this.inputs.rawValue();
+    return this.inputs.decoded('envelope', { path, type, nullable: true });
   }
 
   private hiddenInput(path: readonly string[], type: ColumnType): Slot {
@@ -342,7 +307,7 @@ export class ProgramBuilder {
     }
   }
 
-  private enforce({ label, sql, fault: own }: TableRule): void {
+  enforce({ label, sql, fault: own }: TableRule): void {
     const fault = own ?? {
       code: 'constraint_violated',
       message: `the table's ${label} does not hold: ${sql}`,
@@ -359,13 +324,6 @@ export class ProgramBuilder {
     const fault = { code: 'constraint_violated', message: `the table's ${label} must equal: ${sql}` };
     const agrees = this.computed('given <=> expected', scope, { label, type: BOOLEAN });
     this.steps.push(requireTrue(agrees.index, fault, { nullPasses: false }));
-  }
-
-  private guardPartition(field: Field): void {
-    if (field.type.kind !== 'string' && field.type.kind !== 'binary') return;
-    this.steps.push(
-      requirePartitionText(this.column(field).index, { ...field, nullable: !this.isNotNull(field) }),
-    );
   }
 }
 

@@ -1,6 +1,6 @@
 import { type Column, type RowFault, takeRows } from '@weir/columns';
 import type { RecordDecoder } from '@weir/formats';
-import type { Bodies } from './bodies.ts';
+import type { Messages } from './bodies.ts';
 import type { BadRecord } from './dead-letters.ts';
 import type { RecordChunk } from './record-chunk.ts';
 import { isTrueAt } from './row-checks.ts';
@@ -23,7 +23,8 @@ export type Step = (frame: Frame) => void;
 
 /** A decoder, and the slots for its columns. */
 export interface Feed {
-  readonly part: 'keys' | 'values';
+  /** `messages` are the values, or the rows inside change events. */
+  readonly part: 'keys' | 'values' | 'messages';
   readonly decoder: RecordDecoder;
   readonly slots: readonly number[];
   readonly rescuedSlot: number | undefined;
@@ -37,9 +38,6 @@ export interface Program {
   /** Where it is true, the record is no row, but is listed as `deleted`. */
   readonly deleteSlot?: number | undefined;
 }
-
-/** One slot for each column of the same part of `MergeRules`. */
-export type ChangeSlots = Readonly<Record<'key' | 'orderBy' | 'position', readonly number[]>>;
 
 export interface ProgramResult {
   /** By slot. They still hold the rows that were dropped after decoding. */
@@ -64,8 +62,8 @@ function runFeed(
   bad: BadRecord[],
 ): FeedResult {
   const { decoder, part } = feed;
-  const spans = chunk[part];
-  const bodies = chunk.bodies(part);
+  const spans = part === 'keys' ? chunk.keys : chunk.values;
+  const bodies = part === 'messages' ? chunk.messages : chunk.bodies(part);
   const accepted = new Int32Array(records.length);
   const decodedRows = new Int32Array(records.length);
   let acceptedCount = 0;
@@ -75,7 +73,7 @@ function runFeed(
     const isAbsent = spans.isAbsent(record);
     let fault: RowFault | undefined;
     if (isAbsent) fault = undefined;
-    else if (bodies) fault = decodeBody(decoder, chunk.bytes[record]!, bodies, record);
+    else if (bodies) fault = decodeBody(decoder, bodies, record);
     else fault = decoder.decode(chunk.bytes[record]!, spans.starts[record]!, spans.ends[record]!);
     if (fault) {
       bad.push({ record, fault: part === 'keys' ? { ...fault, message: `$key: ${fault.message}` } : fault });
@@ -104,15 +102,10 @@ function runFeed(
   };
 }
 
-function decodeBody(
-  decoder: RecordDecoder,
-  bytes: Uint8Array,
-  bodies: Bodies,
-  record: number,
-): RowFault | undefined {
+function decodeBody(decoder: RecordDecoder, bodies: Messages, record: number): RowFault | undefined {
   const schema = bodies.schemas[record];
   if (schema && 'code' in schema) return schema;
-  return decoder.decode(bytes, bodies.starts[record]!, bodies.ends[record]!, schema);
+  return decoder.decode(bodies.bytes[record]!, bodies.starts[record]!, bodies.ends[record]!, schema);
 }
 
 interface FeedResult {

@@ -1,5 +1,7 @@
+import type { ChangeEvent } from '@weir/formats';
 import { ABSENT, type RecordCursor, type RecordHeader, readHeaders } from '@weir/kafka';
-import { Bodies, SchemasNeeded } from './bodies.ts';
+import { Bodies, type Messages, SchemasNeeded } from './bodies.ts';
+import { ChangeEvents } from './change-events.ts';
 import { hasSchemas } from './encodings.ts';
 import type { RowPlan } from './row-plan.ts';
 
@@ -38,6 +40,7 @@ export class RecordChunk {
   readonly baseOffsets: bigint[] = [];
   readonly offsetDeltas = new Int32Array(MAX_RECORDS);
   readonly headers = new Spans();
+  private changeEvents: ChangeEvents | undefined;
   private byteCount = 0;
   private readonly wrapped: Partial<Record<'keys' | 'values', Bodies>> = {};
   private readonly opened = new Set<Bodies>();
@@ -55,6 +58,23 @@ export class RecordChunk {
       if (wrapped[part].missing.size > 0) throw this.schemasNeeded();
     }
     return wrapped[part];
+  }
+
+  /** The values, or the rows inside them. Undefined for plain JSON. */
+  get messages(): Messages | undefined {
+    return this.plan.encodings.areChangeEvents
+      ? (this.changeEvents ?? this.readEvents())
+      : this.bodies('values');
+  }
+
+  /** `blanked` is as for `readChangeEvent`. */
+  readEvents(blanked?: ReadonlySet<string>): ChangeEvents {
+    this.changeEvents = new ChangeEvents(this, blanked);
+    return this.changeEvents;
+  }
+
+  eventAt(record: number): ChangeEvent | undefined {
+    return this.changeEvents?.events[record];
   }
 
   /** Once some schemas are needed, the rest of a batch is only searched for more. */
@@ -94,6 +114,7 @@ export class RecordChunk {
     this.length = 0;
     this.byteCount = 0;
     this.opened.clear();
+    this.changeEvents = undefined;
   }
 
   offsetAt(record: number): bigint {

@@ -41,7 +41,7 @@ export class SchemaFit {
 
   /** Neither garbage nor a record that the filter turns away may change the table or stop the pipeline. */
   private *newSchemas(chunk: RecordChunk, { bad, filteredRecords }: ShapedChunk): Iterable<MessageSchema> {
-    const schemas = chunk.bodies('values')?.schemas ?? [];
+    const schemas = chunk.messages?.schemas ?? [];
     let passedOver: Set<number> | undefined;
     let previous: unknown;
     for (let record = 0; record < Math.min(chunk.length, schemas.length); record++) {

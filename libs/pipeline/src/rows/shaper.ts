@@ -1,13 +1,15 @@
 import { type Column, type Rows, takeRows } from '@weir/columns';
 import { CHANGE } from '@weir/writes';
+import { truncateError } from './change-events.ts';
 import type { ChunkChanges } from './changes.ts';
 import type { BadRecord } from './dead-letters.ts';
 import { changesOf, compileDeletes, type DeleteProgram, type DeletePurpose } from './keyed-programs.ts';
 import { mergeRulesOf } from './keys.ts';
 import { type Program, type ProgramResult, runProgram } from './program.ts';
-import { compileFilter, compileRows, type RowProgram } from './program-builder.ts';
 import type { RecordChunk } from './record-chunk.ts';
 import type { RowRules } from './row-plan.ts';
+import { compileFilter, compileRows, type RowProgram } from './row-program.ts';
+import { keepsOf } from './unavailable-values.ts';
 
 /** Each record of the chunk is a row, a delete, bad, or counted as filtered. Valid until the next chunk. */
 export interface ShapedChunk {
@@ -30,17 +32,38 @@ interface Others {
   filtered: number[];
 }
 
+type RecordKind = 'rows' | 'tombstones' | 'events' | 'truncates';
+
+/** A delete event with no row has only its Kafka key, as a tombstone does. */
+function kindOf(chunk: RecordChunk, record: number): RecordKind {
+  if (chunk.values.isAbsent(record)) return 'tombstones';
+  const event = chunk.eventAt(record);
+  if (event?.op === 'd') return event.row ? 'events' : 'tombstones';
+  return event?.op === 't' ? 'truncates' : 'rows';
+}
+
 /** Turns chunks of records into a table's rows. Making one checks every expression of the rules. */
 export class Shaper {
   private readonly program: RowProgram;
   private readonly filterOnly: Program | undefined;
   private readonly deleters: Partial<Record<DeletePurpose, DeleteProgram>> = {};
+  /** Keeps the truncates that the filter does not excuse. */
+  private readonly truncates: Program | undefined;
 
   constructor(private readonly rules: RowRules) {
     const merge = mergeRulesOf(rules);
     this.program = compileRows(rules, merge);
     this.filterOnly = compileFilter(rules);
+    const { areChangeEvents } = rules.encodings;
+    if (areChangeEvents && rules.write?.mode === 'upsert') {
+      this.truncates = compileDeletes(
+        rules,
+        { mode: 'upsert', key: [], orderBy: [], position: [] },
+        'events',
+      );
+    }
     if (merge?.mode !== 'upsert') return;
+    if (areChangeEvents) this.deleters.events = compileDeletes(rules, merge, 'events');
     this.deleters.tombstones = compileDeletes(rules, merge, 'tombstones');
     if (rules.write?.deleteWhen) this.deleters.deleteWhen = compileDeletes(rules, merge, 'deleteWhen');
   }
@@ -51,7 +74,8 @@ export class Shaper {
   }
 
   shape(chunk: RecordChunk): ShapedChunk {
-    const { outputSlots, rescuedSlot, changeSlots } = this.program;
+    const { outputSlots, rescuedSlot, changeSlots, unavailable } = this.program;
+    if (this.rules.encodings.areChangeEvents) chunk.readEvents(unavailable?.blanked);
     const others: Others = { deletes: [], bad: [], filtered: [] };
     const result = runProgram(this.program, chunk, this.withoutDeletes(chunk, others));
     const { columns, keptRows, keptCount } = result;
@@ -61,10 +85,12 @@ export class Shaper {
     const refused = this.sortOutDeleteWhen(chunk, result, others);
     const unwanted = this.unwanted(chunk, refused);
     const bad = [...others.bad, ...refused.filter(({ record }) => !unwanted.has(record))];
+    const puts = changeSlots && changesOf(changeSlots, result, CHANGE.put);
+    const keeps = puts && unavailable && keepsOf(unavailable, chunk, puts.records);
     return {
       rows: { fields: this.rules.fields, columns: outputSlots.map(kept), length: keptCount },
       rescued,
-      changes: changeSlots ? [changesOf(changeSlots, result, CHANGE.put), ...others.deletes] : [],
+      changes: puts ? [{ ...puts, keeps }, ...others.deletes] : [],
       deletes: others.deletes.reduce((sum, { records }) => sum + records.length, 0),
       bad: bad.sort((a, b) => a.record - b.record),
       filteredRecords: [...result.filtered, ...others.filtered, ...unwanted],
@@ -76,12 +102,23 @@ export class Shaper {
   private withoutDeletes(chunk: RecordChunk, others: Others): Int32Array {
     const records = new Int32Array(chunk.length);
     for (let record = 0; record < records.length; record++) records[record] = record;
-    if (!this.takesTombstones) return records;
-    const isTombstone = (record: number): boolean => chunk.values.isAbsent(record);
-    const result = this.delete('tombstones', chunk, records.filter(isTombstone), others);
-    others.bad.push(...result.bad);
-    others.filtered.push(...result.filtered);
-    return records.filter((record) => !isTombstone(record));
+    if (!this.takesTombstones && !this.truncates) return records;
+    const kinds = Array.from(records, (record) => kindOf(chunk, record));
+    const ofKind = (kind: RecordKind): Int32Array => records.filter((record) => kinds[record] === kind);
+    if (this.truncates) {
+      const { filtered } = runProgram(this.truncates, chunk, ofKind('truncates'));
+      const noticed = ofKind('truncates').find((record) => !filtered.includes(record));
+      if (noticed !== undefined) throw truncateError(chunk, noticed);
+      others.filtered.push(...filtered);
+    }
+    for (const purpose of ['tombstones', 'events'] as const) {
+      if (!this.deleters[purpose]) continue;
+      const result = this.delete(purpose, chunk, ofKind(purpose), others);
+      others.bad.push(...result.bad);
+      others.filtered.push(...result.filtered);
+    }
+    // Until the key has columns, a delete's row can only help to infer them.
+    return this.takesTombstones ? ofKind('rows') : records.filter((record) => kinds[record] !== 'truncates');
   }
 
   /** A record that is no good as a row may be good as a delete. Returns those that are neither. */

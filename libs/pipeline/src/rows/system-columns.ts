@@ -13,6 +13,11 @@ export const KAFKA_FIELDS: readonly Field[] = [
 /** Under the default key, a Kafka key that has no fields. */
 export const PLAIN_KEY_FIELD: Field = { name: '_kafka_key', type: { kind: 'string' }, nullable: true };
 
+export const POSITION_FIELD: Field = { name: '_position', type: { kind: 'string' }, nullable: true };
+
+/** What happened to the row of a change event, and where in the database's log. */
+export const EVENT_FIELDS: readonly Field[] = [{ ...POSITION_FIELD, name: '_op' }, POSITION_FIELD];
+
 export const SYSTEM_FIELDS: readonly Field[] = [RESCUED_FIELD, ...KAFKA_FIELDS];
 
 /** Delta compares column names without regard to case. */

@@ -1,0 +1,67 @@
+/** In JSON with no schema, only a column's declared type can say that a number is a date, or text a decimal. */
+import { type ColumnType, decodeUtf8, formatDate, type RowFault } from '@weir/columns';
+import { Malformed } from '../binary/source.ts';
+import { foldCase } from '../claims.ts';
+import { decimalText, isBase64, variableDecimalAt } from '../connect/logical-types.ts';
+import { OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../json/characters.ts';
+import { createJsonDecoder } from '../json/json-decoder.ts';
+import { JsonSource } from '../json/source.ts';
+import { elementsAt, type JsonMember, membersAt } from '../json/walk.ts';
+import { withValues } from '../json-document.ts';
+import type { DecodePlan, RecordDecoder } from '../record-decoder.ts';
+
+const source = new JsonSource();
+
+function isEncoded(type: ColumnType): boolean {
+  return type.kind === 'array' ? isEncoded(type.element) : ['date', 'decimal', 'double'].includes(type.kind);
+}
+
+/** The JSON that means what the value at `at` does. Undefined if that is the value itself. */
+function meaningAt(at: number, type: ColumnType): string | undefined {
+  const first = source.bytes[at];
+  const textAt = (start: number): string => decodeUtf8(source.bytes, start, source.skipValue(start, 0));
+  if (type.kind === 'array') {
+    if (first !== OPEN_BRACKET) return undefined;
+    return `[${elementsAt(source, at).map((start) => meaningAt(start, type.element) ?? textAt(start))}]`;
+  }
+  if (type.kind === 'date')
+    return /^-?\d{1,9}$/.test(textAt(at)) ? `"${formatDate(Number(textAt(at)))}"` : undefined;
+  if (first === OPEN_BRACE) return variableDecimalAt(source, at);
+  const text = first === QUOTE ? source.stringAt(at) : '';
+  if (type.kind !== 'decimal' || !isBase64(text)) return undefined;
+  if (!/^\+?\d+(e\+?\d+)?$/i.test(text)) return decimalText(text, type.scale);
+  throw new Malformed(
+    'has a decimal that reads both as base64 and as a number; let Debezium send schemas, or, if it sends ' +
+      'decimals as strings, declare the column with "from: trim(...)"',
+    'type_mismatch',
+  );
+}
+
+/** For valid JSON objects, such as the rows of `readChangeEvent`. */
+export function createChangeRowDecoder(plan: DecodePlan): RecordDecoder {
+  const inner = createJsonDecoder(plan);
+  const encoded = plan.inputs.filter(({ path, type }) => path.length === 1 && isEncoded(type));
+  if (encoded.length === 0) return inner;
+  const types = new Map(encoded.map(({ path, type }) => [foldCase(path[0]!), type]));
+  const decodeEncoded = (row: Uint8Array): RowFault | undefined => {
+    source.load(row);
+    const meanings = new Map<JsonMember, string>();
+    for (const member of membersAt(source, 0)) {
+      const type = types.get(foldCase(member.name));
+      try {
+        const meaning = type && meaningAt(member.valueStart, type);
+        if (meaning) meanings.set(member, meaning);
+      } catch (error) {
+        if (!(error instanceof Malformed)) throw error;
+        return { ...error.fault, message: `${error.message} (field ${JSON.stringify(member.name)})` };
+      }
+    }
+    const plain = withValues(source, { valueStart: 0, valueEnd: row.length }, meanings);
+    return inner.decode(plain, 0, plain.length);
+  };
+  return {
+    decode: (bytes, start, end, schema) =>
+      schema ? inner.decode(bytes, start, end) : decodeEncoded(bytes.subarray(start, end)),
+    finish: () => inner.finish(),
+  };
+}
