@@ -3,7 +3,7 @@
  * the worker's own growth: V8 would collect its whole heap for every batch, and then compile the hot code anew.
  */
 import { releaseBuffer } from '@weir/columns';
-import type { RecordSlice } from '@weir/kafka';
+import { type RecordSlice, recycleFrame } from '@weir/kafka';
 
 const MIB = 1024 * 1024;
 /** V8 collects after 64 MiB of growth, which a smaller batch and its files stay under. */
@@ -52,7 +52,7 @@ function moveInto(arena: SharedArrayBuffer, slices: readonly RecordSlice[]): Rec
     // Neither `set` nor `copy` uses memcpy for shared memory; `fill` does.
     if (length > 0) Buffer.from(arena, at, length).fill(slice.batches);
     at += length;
-    releaseBuffer(buffer);
+    if (!recycleFrame(buffer)) releaseBuffer(buffer);
     return { ...slice, batches };
   });
 }
