@@ -4,25 +4,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { WeirError } from '@weir/errors';
 import { type Child, runTool, scratchFolder, startKafka } from '../stack/index.ts';
 import { BAD_EVERY, DAYS, lastDay, liveEvents, PARTITIONS } from './events.ts';
+import { count, say, show, step } from './narration.ts';
 import { Scene, TABLE, TOPIC } from './scene.ts';
+import { demoWithoutKafka } from './without-kafka.ts';
 
 const WAVE = 10_000;
 const TIMEOUT_MS = 120_000;
 /** So that a demo left running overnight does not fill the disk. */
 const TRICKLE_MINUTES = 30;
-
-let steps = 0;
-const step = (title: string): void => console.log(`\n${++steps}. ${title}`);
-const say = (text: string): void => console.log(text.trimEnd().replace(/^(?=.)/gm, '   '));
-const count = (value: number): string => value.toLocaleString('en-US');
-
-/** Runs a weir command, shows it with its output, and returns its exit code. */
-async function show(scene: Scene, ...args: string[]): Promise<number> {
-  say(`$ weir ${args.join(' ')}`);
-  const { code, stdout, stderr } = await scene.weir(...args).exited;
-  say(code === 0 ? stdout : stdout + stderr);
-  return code ?? 1;
-}
 
 async function catchUp(scene: Scene, ingester: Child): Promise<void> {
   const isCaughtUp = async (): Promise<boolean> => (await scene.committed()) === scene.produced;
@@ -52,7 +41,12 @@ await runTool(async (defer) => {
   const folder = scratchFolder('demo', defer);
 
   step('Start Apache Kafka');
-  const { brokers } = await startKafka(join(folder, 'kafka'));
+  const broker = await startKafka(join(folder, 'kafka')).catch((error: unknown) => {
+    if (!(error instanceof WeirError)) throw error;
+    say(`Kafka cannot be started here. ${error.message}\n${error.hint ?? ''}`);
+  });
+  if (!broker) return demoWithoutKafka(folder);
+  const { brokers } = broker;
   const scene = new Scene(folder, brokers);
   await scene.setUp();
   say(`The broker is at ${brokers}. The topic ${TOPIC} has ${PARTITIONS} partitions.`);
@@ -84,7 +78,7 @@ await runTool(async (defer) => {
     'When its session times out, the other takes its partitions and resumes from the offsets in the table.',
   );
   await catchUp(scene, survivor);
-  const sealed = await show(scene, 'wait', '--partition', `day=${lastDay()}`, '--timeout', '2m');
+  const sealed = await show(folder, 'wait', '--partition', `day=${lastDay()}`, '--timeout', '2m');
   if (sealed !== 0) return sealed;
   if (!keep) {
     await survivor.stop();
@@ -93,15 +87,15 @@ await runTool(async (defer) => {
 
   step('Compact the finished days');
   say('Every flush left a small file in each day. The days are over, so they are sealed and can be merged.');
-  const compacted = await show(scene, 'compact', '--once');
+  const compacted = await show(folder, 'compact', '--once');
   if (compacted !== 0) return compacted;
 
   step('Audit the table against Kafka, offset by offset');
-  const verdict = await show(scene, 'verify');
+  const verdict = await show(folder, 'verify');
   if (verdict !== 0) return verdict;
 
   step('Look at a few rows');
-  const shown = await show(scene, 'table', 'head', TABLE);
+  const shown = await show(folder, 'table', 'head', TABLE);
   if (shown !== 0) return shown;
   if (!keep) {
     console.log('\nTo leave it running and watch the status pages: npm start -- --keep');

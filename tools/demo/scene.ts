@@ -15,6 +15,24 @@ export const TABLE = './lake/shop';
 const GROUP = 'weir-shop';
 const WEEK_MS = 7 * 24 * 60 * 60 * 1000;
 
+export const TABLE_SETTINGS = `    table:
+      location: ${TABLE}
+      columns:
+        id: long not null
+        ts: timestamp
+        user: string
+        event: string
+        page: string
+        amount: decimal(12,2)
+        day:
+          type: date
+          from: ts
+      partitionBy: [day]`;
+
+export function startWeir(folder: string, args: readonly string[]): Child {
+  return new Child(process.execPath, [WEIR_SCRIPT, ...args], { cwd: folder, env: { WEIR_LISTEN: 'off' } });
+}
+
 /** The demo's topic and folder, and what can be done to them. */
 export class Scene {
   produced = 0;
@@ -31,19 +49,7 @@ pipelines:
   - name: shop
     source:
       topic: ${TOPIC}
-    table:
-      location: ${TABLE}
-      columns:
-        id: long not null
-        ts: timestamp
-        user: string
-        event: string
-        page: string
-        amount: decimal(12,2)
-        day:
-          type: date
-          from: ts
-      partitionBy: [day]
+${TABLE_SETTINGS}
     flush:
       interval: 1s
     compaction:
@@ -66,10 +72,7 @@ pipelines:
   }
 
   weir(...args: string[]): Child {
-    return new Child(process.execPath, [WEIR_SCRIPT, ...args], {
-      cwd: this.folder,
-      env: { WEIR_LISTEN: 'off' },
-    });
+    return startWeir(this.folder, args);
   }
 
   /** Starts a service with its status page on any free port. */

@@ -6,6 +6,7 @@ import { formatRules } from './format-rules.ts';
 import { didYouMean, type Mistake, mistakeAt, quoteSetting } from './mistake.ts';
 import { resolveLocation } from './paths.ts';
 import type { Setting } from './setting.ts';
+import { TOPIC_PLACEHOLDER } from './topics.ts';
 import { parseDurationMs } from './units.ts';
 
 type Mistakes = Generator<Mistake>;
@@ -35,7 +36,7 @@ export function* contradictions(root: Setting, folder: string): Mistakes {
     yield* columnRules(pipeline);
     yield* writeRules(pipeline.at('write'), pipeline.at('source'));
     yield* commitRules(pipeline.at('commit'));
-    yield* together(pipeline.at('iceberg'), 'catalog', 'table');
+    yield* icebergRules(pipeline);
   }
   yield* rulesBetweenPipelines(pipelines, folder);
 }
@@ -158,6 +159,24 @@ function* writeRules(write: Setting, source: Setting): Mistakes {
   if (mode !== 'append' && mode !== 'dedupe') return;
   for (const setting of [write.at('orderBy'), write.at('deleteWhen')]) {
     if (setting.items.length > 0) yield mistakeAt(setting, `needs mode upsert, and the mode is ${mode}`);
+  }
+}
+
+function* icebergRules(pipeline: Setting): Mistakes {
+  const iceberg = pipeline.at('iceberg');
+  yield* together(iceberg, 'catalog', 'table');
+  const [first, ...others] = ['token', 'oauth2', 'sigv4'].filter(
+    (name) => iceberg.at('catalog', name).isStated,
+  );
+  for (const other of others) {
+    yield mistakeAt(
+      iceberg.at('catalog', other),
+      `cannot be used with ${first}; keep one of token, oauth2 and sigv4`,
+    );
+  }
+  const hasTopic = (setting: Setting): boolean | undefined => setting.text?.includes(TOPIC_PLACEHOLDER);
+  if (hasTopic(pipeline.at('table', 'location')) && hasTopic(iceberg.at('table')) === false) {
+    yield mistakeAt(iceberg.at('table'), `must hold ${TOPIC_PLACEHOLDER}, as table.location does`);
   }
 }
 

@@ -80,7 +80,7 @@ pipelines:
     commit: {maxWait: 10ms}
     compaction: false
     vacuum: {}
-    iceberg: {catalog: {uri: "http://catalog", token: t}, table: ns.a}
+    iceberg: {catalog: {uri: "http://catalog", token: t}, table: "ns.{topic}"}
   - {name: b, table: {location: "file:///lake/b"}, vacuum: false}`;
     expect(parseConfig(text, { path: '/etc/weir/w.yaml' })).toMatchObject({
       kafka: {
@@ -105,7 +105,7 @@ pipelines:
           commit: { minWaitMs: 10, maxWaitMs: 10 },
           compaction: false,
           vacuum: { everyMs: 86_400_000 },
-          iceberg: { catalog: { uri: 'http://catalog', token: 't' }, table: 'ns.a' },
+          iceberg: { catalog: { uri: 'http://catalog', token: 't' }, table: 'ns.{topic}' },
         },
         { source: undefined, table: { location: '/lake/b' }, vacuum: false },
       ],

@@ -72,6 +72,11 @@ describe('settings that contradict each other are refused', () => {
     [inPipeline('write: {mode: append, key: [id]}'), 'key: has no effect when the mode is append'],
     [inPipeline('source: {topic: t}\nwrite: {key: [id]}'), 'key: has no effect when the mode is append'],
     [inPipeline('source: {topic: t, format: csv}'), 'csv is for files, and this pipeline reads Kafka'],
+    [
+      inPipeline('iceberg: {table: a.b, catalog: {uri: "http://c", token: t, sigv4: {region: r}}}'),
+      'sigv4: cannot be used with token',
+    ],
+    ['pipelines: [{name: a, table: {location: "./{topic}"}, iceberg: {table: a.b}}]', 'must hold {topic}'],
     [inPipeline('write: {mode: dedupe, deleteWhen: a}'), 'deleteWhen: needs mode upsert'],
     [inPipeline('commit: {minWait: 1m, maxWait: 2s}'), 'minWait: longer than maxWait'],
     [inTable('columns: {day: date}\npartitionBy: [dya]'), 'not in table.columns. Did you mean "day"?'],

@@ -26,7 +26,7 @@ export async function csvRows(text: Text, sample: Sample, reading: Reading): Pro
     throw unreadable(file.name, 'it has no header that can be read', 'Look for a quote that is not closed.');
 
   const readRecords: ReadRecords = async function* (onRead) {
-    for await (const records of csvRecords(file.name, () => textChunks(text, onRead), layout))
+    for await (const records of csvRecords(file.name, textChunks(text, onRead), layout))
       yield header && records[0]?.line === header.line ? records.slice(1) : records;
   };
   const headings = config.fields ?? header?.cells.map((cell) => cell.trim()) ?? [];

@@ -44,7 +44,7 @@ async function layoutWith(
   wanted: Wanted,
 ): Promise<Layout> {
   const firstLine = (config.skipLines ?? Number(SEPARATOR_LINE.test(sample.text))) + 1;
-  const parser = new RecordParser({ delimiter, firstLine }, { relax_quotes: true, to: MAX_SAMPLE_ROWS });
+  const parser = new RecordParser({ delimiter, firstLine }, { to: MAX_SAMPLE_ROWS });
   // A fault is reported when the file is read in earnest.
   const { records } = await parser.feed(
     Buffer.from(sample.isWhole ? `${sample.text}\n\n\n\n\n` : sample.text),

@@ -32,6 +32,8 @@ export class RecordParser extends Parser {
       from_line: firstLine,
       record_delimiter: '\n',
       relax_column_count: true,
+      // For `5" disk`. With `trim`, text after a closing quote is still refused, so no quote swallows rows unseen.
+      relax_quotes: true,
       trim: true,
       max_record_size: MAX_RECORD_BYTES,
       ...options,
@@ -55,49 +57,25 @@ export class RecordParser extends Parser {
   }
 }
 
-/**
- * Quotes are taken strictly at first, since a lax parser lets an unclosed one swallow rows. Only a file with a
- * quote inside a bare cell, as in `5" disk`, is read again with the lax one.
- */
 export async function* csvRecords(
   fileName: string,
-  chunks: () => AsyncIterable<Buffer>,
+  chunks: AsyncIterable<Buffer>,
   dialect: Dialect,
 ): AsyncGenerator<CsvRecord[]> {
-  let nextLine = dialect.firstLine;
-  for (const isLax of [false, true]) {
-    const parser = new RecordParser(dialect, { relax_quotes: isLax });
-    let fault: unknown;
-    for await (const chunk of thenEnd(chunks())) {
-      const { records, error } = await parser.feed(chunk);
-      const swallowing = isLax ? records.find(({ cells }) => cells.some(hasSwallowedLines)) : undefined;
-      if (swallowing) throw malformed(fileName, `line ${swallowing.line}`, STRAY_QUOTE);
-      yield isLax ? records.filter(({ line }) => line >= nextLine) : records;
-      fault = error;
-      if (fault) break;
-    }
-    if (!fault) return;
-    if (!(fault instanceof CsvError)) throw fault;
-    if (fault.code !== 'INVALID_OPENING_QUOTE') {
-      const place = `line ${parser.line}, column ${Number(fault.index) + 1}`;
-      throw malformed(fileName, place, PROBLEMS[fault.code] ?? STRAY_QUOTE);
-    }
-    nextLine = parser.line;
+  const parser = new RecordParser(dialect);
+  for await (const chunk of thenEnd(chunks)) {
+    const { records, error } = await parser.feed(chunk);
+    yield records;
+    if (!error) continue;
+    if (!(error instanceof CsvError)) throw error;
+    const place = `${fileName}, line ${parser.line}, column ${Number(error.index) + 1}`;
+    throw new WeirError('failed', 'invalid_csv', `${place}: ${PROBLEMS[error.code] ?? STRAY_QUOTE}`, {
+      hint: 'Nothing was loaded. Inside a quoted cell, a quote is written twice.',
+    });
   }
-}
-
-/** The lax parser gives a cell its opening quote back when the closing one is out of place. */
-function hasSwallowedLines(cell: string): boolean {
-  return cell.startsWith('"') && cell.includes('\n');
 }
 
 async function* thenEnd(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer | undefined> {
   yield* chunks;
   yield undefined;
-}
-
-function malformed(fileName: string, place: string, problem: string): WeirError {
-  return new WeirError('failed', 'invalid_csv', `${fileName}, ${place}: ${problem}`, {
-    hint: 'Nothing was loaded. Inside a quoted cell, a quote is written twice.',
-  });
 }

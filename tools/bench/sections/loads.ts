@@ -1,0 +1,206 @@
+import { createWriteStream } from 'node:fs';
+import { rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { WeirError } from '@weir/errors';
+import { stringify } from 'yaml';
+import { BUCKET, run, WEIR_SCRIPT } from '../../stack/index.ts';
+import { type Bench, programPath, type Section, s3Environment } from '../bench.ts';
+import { compare, formatNumber, interleave, type Metric } from '../comparison.ts';
+import { type Command, measure } from '../measure.ts';
+
+const MIB = 2 ** 20;
+const WRITERS = 10;
+/** The default of five million records makes a file of 2 GB. */
+const CSV_BYTES_PER_RECORD = 400;
+const ROWS_PER_WRITE = 2000;
+const COLUMNS = {
+  id: 'long',
+  shop: 'long',
+  version: 'long',
+  ts: 'timestamp',
+  amount: 'double',
+  note: 'string',
+};
+const FIRST_TIME_MS = Date.UTC(2026, 2, 1);
+
+interface Totals {
+  readonly rows: number;
+  readonly ids: number;
+  readonly versions: number;
+}
+
+interface Races {
+  readonly retries: number;
+  readonly recomputes: number;
+}
+
+type Sample = Races & { readonly seconds: number };
+
+interface Layout {
+  readonly title: string;
+  readonly partitionBy: readonly string[];
+}
+
+interface Contender {
+  readonly name: string;
+  readonly isWeir: boolean;
+  /** Weir gives a keyed table deletion vectors, with which deltalake cannot write. */
+  readonly makesOwnTable: boolean;
+}
+
+const LAYOUTS: readonly Layout[] = [
+  { title: 'ten partitions', partitionBy: ['shop'] },
+  { title: 'different rows of the same files', partitionBy: [] },
+];
+
+const CONTENDERS: readonly Contender[] = [
+  { name: 'Weir', isWeir: true, makesOwnTable: true },
+  { name: 'deltalake', isWeir: false, makesOwnTable: false },
+  { name: "Weir on deltalake's table", isWeir: true, makesOwnTable: false },
+];
+
+const METRICS: readonly Metric<Sample>[] = [
+  { label: 'Seconds until all have ended', decimals: 2, of: ({ seconds }) => seconds },
+];
+
+/** Ten `weir load --mode upsert` processes beside ten of deltalake's MERGE, and the memory of one large load. */
+export const loads: Section = {
+  name: 'loads',
+
+  async run(bench) {
+    for (const layout of LAYOUTS) await race(bench, layout);
+    await loadLargeFile(bench);
+  },
+};
+
+async function race(bench: Bench, layout: Layout): Promise<void> {
+  const rowsEach = Math.ceil(bench.records / 2000);
+  const rows = 20 * WRITERS * rowsEach;
+  const base = await writeCsv(bench, 'base', rows, (row) => row, 0);
+  // Each writer has one shop. Half of its rows are spread over the table, and half are new.
+  const idOf = (writer: number, row: number): number => 40 * WRITERS * row + writer;
+  const writers = Array.from({ length: WRITERS }, (_, writer) => writer);
+  const files = await Promise.all(
+    writers.map((writer) => writeCsv(bench, `writer-${writer}`, rowsEach, (row) => idOf(writer, row), 1)),
+  );
+  const added = writers
+    .flatMap((writer) => Array.from({ length: rowsEach }, (_, row) => idOf(writer, row)))
+    .filter((id) => id >= rows);
+  const expected = {
+    rows: rows + added.length,
+    ids: added.reduce((sum, id) => sum + id, sumBelow(rows)),
+    versions: WRITERS * rowsEach,
+  };
+
+  const samples = await interleave(CONTENDERS, bench.rounds, async (contender, round) => {
+    console.error(`Round ${round} of ${bench.rounds}, ${layout.title}: ${contender.name}`);
+    const location = `s3://${BUCKET}/merges-${LAYOUTS.indexOf(layout)}-${CONTENDERS.indexOf(contender)}-${round}`;
+    const key = [...layout.partitionBy, 'id'];
+    const weir = await weirLoad(
+      bench,
+      { location, partitionBy: layout.partitionBy },
+      { mode: 'upsert', key },
+    );
+    if (contender.makesOwnTable) await output(bench, [...weir, base]);
+    else await ask(bench, 'make', location, base, layout.partitionBy);
+    // Naming its partition is what lets deltalake's merges pass each other.
+    const predicate = (shop: number): string =>
+      ['s.id = t.id', ...layout.partitionBy.map((name) => `t.${name} = ${shop}`)].join(' and ');
+    const commands = files.map(
+      (file, writer): Command =>
+        contender.isWeir
+          ? [...weir, file]
+          : [bench.python, programPath('python_load.py'), location, file, predicate(writer)],
+    );
+    const startedMs = performance.now();
+    const reports = await Promise.all(commands.map((command) => output<Races>(bench, command)));
+    const seconds = (performance.now() - startedMs) / 1000;
+    await assertTotals(bench, location, expected);
+    const total = (count: keyof Races): number => reports.reduce((sum, report) => sum + report[count], 0);
+    return { seconds, retries: total('retries'), recomputes: total('recomputes') };
+  });
+  const races = [...samples].map(([name, runs]) => {
+    const counts = (count: keyof Races): string => runs.map((sample) => sample[count]).join(', ');
+    return `- ${name}: retries ${counts('retries')}; merges recomputed ${counts('recomputes')}`;
+  });
+  console.log(`
+Ten upserts at once, into ${layout.title}: ${formatNumber(rowsEach)} rows each, into a table of ${formatNumber(rows)}.
+Rounds: ${bench.rounds}; medians, with ranges. Every figure includes start-up. delta-rs checked every table.
+
+${compare(samples, METRICS)}
+
+In each round, summed over the ten. Weir counts every lost race; deltalake tells only of those that failed a merge.
+${races.join('\n')}`);
+}
+
+async function loadLargeFile(bench: Bench): Promise<void> {
+  const rows = Math.ceil((bench.records * CSV_BYTES_PER_RECORD) / csvRow(bench.records, 0).length);
+  console.error(`Writing a CSV file of ${formatNumber(rows)} rows`);
+  const file = await writeCsv(bench, 'large', rows, (row) => row, 0);
+  const { size } = await stat(file);
+  const location = `s3://${BUCKET}/large-load`;
+  const usage = await measure(bench, [...(await weirLoad(bench, { location }, {})), file]);
+  await rm(file);
+  await assertTotals(bench, location, { rows, ids: sumBelow(rows), versions: 0 });
+  console.log(`
+One load of a ${formatNumber(size / 1e6)} MB CSV file, ${formatNumber(rows)} rows: ${formatNumber(usage.wallSeconds, 1)} seconds, and at most ${formatNumber(usage.peakRssBytes / MIB)} MiB of memory.`);
+}
+
+function sumBelow(count: number): number {
+  return (count * (count - 1)) / 2;
+}
+
+function csvRow(id: number, version: number): string {
+  const time = new Date(FIRST_TIME_MS + id * 7).toISOString();
+  const code = (Math.imul(id, 0x9e3779b1) >>> 0).toString(16).padStart(8, '0');
+  return `${id},${id % WRITERS},${version},${time},${(100 + (id % 89_999) / 100).toFixed(2)},"Order ${code}, packed and sent by the usual way"\n`;
+}
+
+async function writeCsv(
+  bench: Bench,
+  name: string,
+  rows: number,
+  idAt: (row: number) => number,
+  version: number,
+): Promise<string> {
+  const path = join(bench.folder, `${name}.csv`);
+  function* text(): Generator<string> {
+    yield `${Object.keys(COLUMNS).join()}\n`;
+    for (let first = 0; first < rows; first += ROWS_PER_WRITE) {
+      const length = Math.min(ROWS_PER_WRITE, rows - first);
+      yield Array.from({ length }, (_, row) => csvRow(idAt(first + row), version)).join('');
+    }
+  }
+  await pipeline(text, createWriteStream(path));
+  return path;
+}
+
+/** The command, but for its file. */
+async function weirLoad(bench: Bench, table: object, write: object): Promise<Command> {
+  const pipelines = [
+    { name: 'loads', table: { ...table, columns: COLUMNS, unknownFields: 'reject' }, write },
+  ];
+  const file = join(bench.folder, 'loads.yaml');
+  await writeFile(file, stringify({ storage: { s3: { endpoint: bench.s3Endpoint } }, pipelines }));
+  return [process.execPath, WEIR_SCRIPT, 'load', '--json', '-c', file];
+}
+
+async function assertTotals(bench: Bench, location: string, expected: Totals): Promise<void> {
+  const found = await ask<Totals>(bench, 'totals', location);
+  if (isDeepStrictEqual(found, expected)) return;
+  throw new WeirError(
+    'failed',
+    'wrong_table',
+    `${location} holds ${JSON.stringify(found)}, not ${JSON.stringify(expected)}`,
+  );
+}
+
+function ask<T>(bench: Bench, action: string, ...args: readonly unknown[]): Promise<T> {
+  return output(bench, [bench.python, programPath('load_tables.py'), action, JSON.stringify(args)]);
+}
+
+async function output<T>(bench: Bench, [program, ...args]: Command): Promise<T> {
+  return JSON.parse((await run(program, args, { env: s3Environment(bench) })).stdout);
+}
