@@ -1,6 +1,7 @@
 import { verifyPipeline } from '@weir/audit';
 import { systemClock, systemRandom } from '@weir/clock';
-import { readCommitFiles, removeOf } from '@weir/delta';
+import { changeProperties, readCommitFiles, removeOf } from '@weir/delta';
+import { commitKey } from '@weir/store';
 import { Deletion, deleteRows, retryOf, vacuumTable } from '@weir/writes';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
@@ -109,6 +110,18 @@ describe('verify, with deleted rows', () => {
     expect((await pipeline.verify()).faults).toMatchObject([finding('missing', 11)]);
   });
 
+  it('remembers a delete after the log has been cleaned up', async () => {
+    const pipeline = await withDeletes();
+    const { main } = pipeline.world.tables;
+    await changeProperties(main, { 'delta.checkpointInterval': '1' });
+    await main.idle();
+    await main.store.delete(span(0, (await main.load()).version - 1).map(commitKey));
+    expect(await pipeline.verify()).toMatchObject({
+      faults: [],
+      notChecked: [finding('presumed-deleted', 2, 4)],
+    });
+  });
+
   it('has checked nothing when every row is deleted', async () => {
     const pipeline = pipelineOf(APPEND);
     await pipeline.ingest(rowsOf([0, 1]));
@@ -128,7 +141,7 @@ describe('verify, with deleted rows', () => {
       { commitInfo: { operation: 'DELETE' } },
       { remove: removeOf(adds[0], { nowMs: 0, dataChange: true }) },
     ];
-    const key = `_delta_log/${String(version + 1).padStart(20, '0')}.json`;
+    const key = commitKey(version + 1);
     await pipeline.world.store.put(
       key,
       Buffer.from(actions.map((action) => JSON.stringify(action)).join('\n')),

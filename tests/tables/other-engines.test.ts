@@ -1,9 +1,10 @@
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { formatValueAsJson, type Value } from '@weir/columns';
+import { formatValue, formatValueAsJson, type Value } from '@weir/columns';
 import { deletionVectorPath, keyOfPath } from '@weir/delta';
 import { openStore } from '@weir/store';
+import { deleteRows } from '@weir/writes';
 import { describe, expect, it } from 'vitest';
 import { Lake } from '../../libs/writes/test/lake.ts';
 import { describeWith, runPython, tempFolder } from '../support/index.ts';
@@ -74,6 +75,26 @@ describeWith(['python'], "other engines' tables", () => {
       await lake.vacuum();
       expect(await linesOf(lake)).toEqual(lines);
       expect((await lake.files()).filter((file) => file.deletionVector)).toEqual([]);
+    });
+
+    it.each(names)("%s loses just the rows that a delete names, by its writer's statistics", async (name) => {
+      const lake = copyOf(name);
+      const [{ fields, metadata }, rows] = [await lake.snapshot(), await lake.rows()];
+      const chosen = rows.at(-1) ?? [];
+      const kinds = ['integer', 'long', 'string', 'date', 'timestamp', 'timestamp_ntz'];
+      const indexes = [...chosen.keys()].filter(
+        (at) => chosen[at] !== null && kinds.includes(fields[at]!.type.kind),
+      );
+      const literal = (at) => JSON.stringify(formatValue(fields[at]!.type, chosen[at]!));
+      const where = ['true', ...indexes.map((at) => `\`${fields[at]!.name}\` = ${literal(at)}`)].join(
+        ' and ',
+      );
+      const deletion = deleteRows(lake.table, { ...lake.context, where });
+      if (metadata.configuration['delta.appendOnly'] === 'true')
+        return expect(deletion).rejects.toThrow('append-only');
+      await deletion;
+      const left = rows.filter((row) => indexes.some((at) => row[at] !== chosen[at]));
+      expect(await linesOf(lake)).toEqual(await linesOf(lake, left));
     });
 
     it('reads the same to delta-rs after a rewrite of deletion vectors, mapped columns and old types', async () => {
