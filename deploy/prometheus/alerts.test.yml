@@ -198,3 +198,18 @@ tests:
             exp_annotations:
               summary: The table of sick has more than 50,000 small files
               runbook_url: docs/runbook.md#weirsmallfiles
+
+  - interval: 1m
+    input_series:
+      - series: weir_iceberg_lag_seconds{pipeline="sick",table="a"}
+        values: 0+60x30
+      - series: weir_iceberg_lag_seconds{pipeline="well",table="b"}
+        values: 1x30
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: WeirIcebergBehind
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: sick, table: a }
+            exp_annotations:
+              summary: Iceberg readers of a are more than 15 minutes behind
+              runbook_url: docs/runbook.md#weiricebergbehind

@@ -109,3 +109,12 @@ groups:
         annotations:
           summary: "The table of {{ $labels.pipeline }} has more than 50,000 small files"
           runbook_url: docs/runbook.md#weirsmallfiles
+
+      - alert: WeirIcebergBehind
+        expr: max by (pipeline, table) (weir_iceberg_lag_seconds) > 900
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Iceberg readers of {{ $labels.table }} are more than 15 minutes behind"
+          runbook_url: docs/runbook.md#weiricebergbehind

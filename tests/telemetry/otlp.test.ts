@@ -106,8 +106,8 @@ describeWith(['kafka', 'python'], 'OTLP from an ingester', () => {
     expect(counts('weir.files_written')).toEqual({ [location]: files.length });
     expect(counts('weir.output')).toEqual({ [location]: bytes });
     expect(metric('messaging.process.duration').histogram.dataPoints[0].count).toBe(commits.length);
-    const ofCompactor = /^weir\.(compactor|table|maintenance)\./;
-    const promised = Object.values(INSTRUMENTS).filter(({ name }) => !ofCompactor.test(name));
+    const notInUse = /^weir\.(compactor|table|maintenance|iceberg)\./;
+    const promised = Object.values(INSTRUMENTS).filter(({ name }) => !notInUse.test(name));
     expect(promised.filter(({ name }) => metric(name) === undefined)).toEqual([]);
     expect(attributesOf(resource)).toMatchObject({
       'service.name': 'weir-ingester',

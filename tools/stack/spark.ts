@@ -32,6 +32,8 @@ export interface SparkOptions extends ChildOptions {
   readonly cwd: string;
   readonly settings?: Readonly<Record<string, string>>;
   readonly javaOptions?: readonly string[];
+  /** Other jars than those of Spark with Delta. */
+  readonly install?: () => Promise<JavaInstall>;
 }
 
 export function installSpark(): Promise<JavaInstall> {
@@ -50,9 +52,9 @@ export function sparkFlags(settings: Readonly<Record<string, string>>): string[]
 export async function startSpark(
   sourceFile: string,
   args: readonly string[],
-  { settings, javaOptions = [], ...options }: SparkOptions,
+  { settings, javaOptions = [], install = installSpark, ...options }: SparkOptions,
 ): Promise<Child> {
-  const { java, classPath } = await installSpark();
+  const { java, classPath } = await install();
   const flags = [...sparkFlags({ 'spark.local.dir': options.cwd, ...settings }), ...javaOptions];
   return new Child(java, [...flags, '-cp', classPath, sourceFile, ...args], {
     ...options,

@@ -51,10 +51,15 @@ export class IcebergTable {
     });
   }
 
+  /** False once the folder has been deleted, unless this process's own config asks for publishing. */
+  async isWanted(): Promise<boolean> {
+    return this.delta.iceberg !== undefined || (await this.readMarker()) !== undefined;
+  }
+
   /** Precedes publishing. The marker tells processes without the setting to publish too, and VACUUM to spare. */
-  async mark(): Promise<void> {
+  async mark(isNewTable: boolean): Promise<void> {
     this.assertSafeStore();
-    if (this.isMarked || !this.delta.iceberg) return;
+    if (!this.delta.iceberg || (this.isMarked && !isNewTable)) return;
     if ((await this.readMarker()) !== this.destination)
       await this.delta.store.put(ICEBERG_MARKER, Buffer.from(`${this.destination}\n`));
     this.isMarked = true;

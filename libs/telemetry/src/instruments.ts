@@ -52,6 +52,10 @@ export const INSTRUMENTS = {
   maintenanceDuration: histogram('weir.maintenance.duration', 's', 'One run of a chore'),
   lastSuccess: gauge('weir.maintenance.last_success', 's', 'Unix time of the last pass without a fault'),
 
+  icebergLagVersions: gauge('weir.iceberg.lag.versions', '{version}', 'Delta versions not yet in Iceberg'),
+  icebergLagTime: gauge('weir.iceberg.lag', 's', 'How long the oldest unpublished version has waited'),
+  icebergFailures: counter('weir.iceberg.failures', '{failure}', 'Publications that ran out of retries'),
+
   memory: gauge('process.memory.usage', 'By', 'Resident memory'),
   cpu: counter('process.cpu.time', 's', 'Processor time'),
 } as const;

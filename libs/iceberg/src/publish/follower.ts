@@ -1,5 +1,5 @@
 /** Publishes in the background as a process learns of new Delta versions. No fault of it reaches the writer. */
-import { Wakeup } from '@weir/clock';
+import { backoffMs, Wakeup } from '@weir/clock';
 import type { DeltaTable, Snapshot } from '@weir/delta';
 import { messageOf, WeirError } from '@weir/errors';
 import type { Logger } from '@weir/telemetry';
@@ -8,7 +8,8 @@ import { Publisher } from './publisher.ts';
 
 /** Versions that land within this of a publication share the next one. */
 const REST_MS = 1000;
-const REST_AFTER_FAULT_MS = 15_000;
+/** A failed attempt may leave files behind, so a fault that lasts is tried less and less often. */
+const AFTER_FAULTS = { retries: Infinity, minWaitMs: 2000, maxWaitMs: 120_000 };
 
 export interface PublishingLag {
   readonly versions: number;
@@ -62,11 +63,13 @@ export class Follower {
   }
 
   private async run(): Promise<void> {
-    while (this.waitingSinceMs !== undefined) {
+    for (let faults = 0; this.waitingSinceMs !== undefined; ) {
       const target = this.newest!;
       const isPublished = await this.attempt(target);
       if (this.isFinishing && !isPublished && target === this.newest) break;
-      if (!this.isFinishing) await this.wakeup.wait(isPublished ? REST_MS : REST_AFTER_FAULT_MS);
+      faults = isPublished ? 0 : faults + 1;
+      const restMs = isPublished ? REST_MS : backoffMs(AFTER_FAULTS, faults - 1, this.options.random);
+      if (!this.isFinishing) await this.wakeup.wait(restMs);
     }
     this.running = undefined;
   }

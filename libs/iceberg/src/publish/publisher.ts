@@ -17,6 +17,7 @@ import {
   foreignChange,
   isOfTable,
   keepsManifests,
+  lastPublished,
   versionMark,
 } from '../ownership.ts';
 import { settingsOf } from '../settings.ts';
@@ -68,8 +69,9 @@ export class Publisher {
 
   /** Makes at most one commit. Returns whether the work is done. */
   private async advance(target: Snapshot): Promise<boolean> {
+    if (!(await this.iceberg.isWanted())) return true;
     const found = await this.look();
-    await this.iceberg.mark();
+    await this.iceberg.mark(found === undefined);
     if (found && this.shows(found, target)) {
       await this.iceberg.catalog.repair();
       await this.expire(found, target);
@@ -93,9 +95,9 @@ export class Publisher {
   private async look(): Promise<TableMetadata | undefined> {
     const metadata = await this.iceberg.load();
     this.lastSeen = metadata;
+    this.publishedVersion = deltaVersionOf(metadata && lastPublished(metadata));
     const foreign = metadata && foreignChange(metadata, this.iceberg.catalog.name);
     if (foreign) throw foreign;
-    this.publishedVersion = deltaVersionOf(metadata && currentSnapshot(metadata));
     return metadata;
   }
 

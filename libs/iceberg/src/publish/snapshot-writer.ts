@@ -69,14 +69,20 @@ export class SnapshotWriter {
       const uri = dataFileOf(entry.data_file);
       if (!sought.has(uri)) return entry;
       const add = sought.get(uri);
-      if (!add || manifest.content === CONTENT.deletes)
-        return { ...entry, status: STATUS.deleted, snapshot_id: this.draft.identity.id };
+      if (!add || manifest.content === CONTENT.deletes) return this.deleted(entry);
       this.staying.add(add);
       return entry;
     });
     if (entries.every(isLive)) return false;
     await this.write(entries);
     return true;
+  }
+
+  /** A data file's bounds are values of its rows, which must not outlive an erasure. */
+  private deleted({ data_file: file, ...entry }: ManifestEntry): ManifestEntry {
+    const stripped =
+      file.content === CONTENT.data ? { ...file, lower_bounds: null, upper_bounds: null } : file;
+    return { ...entry, status: STATUS.deleted, snapshot_id: this.draft.identity.id, data_file: stripped };
   }
 
   /** A manifest's live entries, as a later manifest must state them. */

@@ -3,8 +3,9 @@ import { messageOf, WeirError } from '@weir/errors';
 import { INSTRUMENTS } from '@weir/telemetry';
 import manifest from '../../../../package.json' with { type: 'json' };
 import { formatJson } from '../output/json.ts';
+import { publishing } from '../publishing.ts';
 import type { Shell } from '../shell.ts';
-import type { PutReading } from './otel/metrics.ts';
+import { type PutReading, secondsOf } from './otel/metrics.ts';
 import { startTelemetry, type Telemetry } from './otel/telemetry.ts';
 import { CONTENT_SECURITY_POLICY, type PageBody, renderPage } from './page/document.ts';
 import { type Reply, StatusServer } from './server.ts';
@@ -31,6 +32,15 @@ export interface Cause {
 /** Without the errors behind it, which are libraries' own and may hold anything. */
 export function causeOf({ code, message, hint }: WeirError): Cause {
   return { code, message, hint };
+}
+
+function readPublishing(put: PutReading): void {
+  for (const [table, { pipeline, lag }] of publishing.tables) {
+    const attributes = { pipeline, table };
+    put(INSTRUMENTS.icebergLagVersions, lag?.versions, attributes);
+    put(INSTRUMENTS.icebergLagTime, secondsOf(lag?.waitedMs), attributes);
+    put(INSTRUMENTS.icebergFailures, lag?.failures, attributes);
+  }
 }
 
 export class Monitoring {
@@ -62,6 +72,7 @@ export class Monitoring {
       put(INSTRUMENTS.cpu, system / 1e6, { 'cpu.mode': 'system' });
       put(INSTRUMENTS.memory, process.memoryUsage.rss(), {});
       watched.readMetrics(put);
+      readPublishing(put);
     });
     if (this.address === undefined) return;
     this.server = await StatusServer.listen(this.address, this.shell.logger, (url) =>

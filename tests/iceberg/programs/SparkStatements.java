@@ -1,0 +1,17 @@
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.apache.spark.sql.SparkSession;
+
+/** Runs each line of a file, and writes the result of line N as Parquet to the folder N beside it. */
+public class SparkStatements {
+  public static void main(String[] args) throws Exception {
+    var spark = SparkSession.builder().getOrCreate();
+    spark.sparkContext().setLogLevel("ERROR");
+    var file = Path.of(args[0]);
+    int line = 0;
+    for (var statement : Files.readAllLines(file)) {
+      spark.sql(statement).coalesce(1).write().parquet(file.resolveSibling(String.valueOf(line++)).toString());
+    }
+    spark.stop();
+  }
+}
