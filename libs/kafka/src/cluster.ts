@@ -46,6 +46,8 @@ export type RawFetch = { readonly position: FetchPosition } & (
   | {
       readonly kind: 'records';
       readonly batches: Uint8Array;
+      /** Set if nothing else uses the buffer in which `batches` lie, so that a slice may take it over. */
+      readonly ownsBuffer?: boolean;
       readonly aborted: readonly AbortedTransaction[];
       readonly highWatermark: bigint;
       readonly lastStableOffset: bigint;

@@ -3,6 +3,7 @@ export * from './client/kafka-client.ts';
 export * from './client/security.ts';
 export * from './cluster.ts';
 export * from './fetcher.ts';
+export { recycleFrame } from './frames.ts';
 export * from './memory/memory-kafka.ts';
 export * from './read-span.ts';
 export * from './record-cursor.ts';

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { frameResponses, recycleResponse } from '../src/client/response-framer.ts';
+import { frameResponses } from '../src/client/response-framer.ts';
+import { recycleFrame } from '../src/frames.ts';
 
 function response(length, fill) {
   const frame = Buffer.alloc(4 + length, fill);
@@ -28,11 +29,15 @@ it.each([3, 65_536])('finds each response in reads of %i bytes, and keeps it int
   expect(frames.map((frame, i) => frame.equals(sent[i]))).toEqual([true, true, true, true]);
 });
 
-it('uses a buffer again only once it is given back', () => {
-  const next = () => receive(response(300_000, 1), 65_536).frames[0];
-  const first = next();
-  recycleResponse(first);
-  expect([next().buffer === first.buffer, next().buffer === first.buffer]).toEqual([true, false]);
+it('uses memory again only once it is given back, and leaves no way to read it', () => {
+  const next = (length, fill) => receive(response(length, fill), 65_536).frames[0];
+  const [givenBack, kept] = [next(400_000, 1), next(400_000, 2)];
+  recycleFrame(givenBack.buffer);
+  expect(givenBack).toHaveLength(0);
+  const beyondItsEnd = (frame) => Buffer.from(frame.buffer, 350_000, 1000);
+  expect(beyondItsEnd(next(300_000, 3)).equals(Buffer.alloc(1000, 1))).toBe(true);
+  next(300_000, 4);
+  expect(kept.equals(response(400_000, 2))).toBe(true);
 });
 
 it('refuses another protocol at once', () => {

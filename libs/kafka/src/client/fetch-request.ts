@@ -1,8 +1,8 @@
 import type { FetchLimits, FetchPosition, RawFetch } from '../cluster.ts';
+import { fillsItsFrame, recycleFrame } from '../frames.ts';
 import { batchEnd, MAGIC_AT, viewOf } from '../records/batch-header.ts';
 import { BrokerError, OFFSET_OUT_OF_RANGE } from './client-errors.ts';
-import type { RawRequest } from './kafkajs-internals.ts';
-import { WireReader, WireWriter } from './wire.ts';
+import { WireReader, type WireRequest, WireWriter } from './wire.ts';
 
 export const FETCH_API = 1;
 /** Naming topics by id, a fetch cannot return records of a topic that took the old one's name. */
@@ -18,7 +18,7 @@ export function fetchRequest(
   positions: readonly FetchPosition[],
   limits: FetchLimits,
   brokerMaxVersion: number,
-): RawRequest<RawFetch[]> {
+): WireRequest<RawFetch[]> {
   const byId = brokerMaxVersion >= BY_TOPIC_ID && positions.every(({ topicId }) => topicId !== undefined);
   const topicKey = (position: FetchPosition): string => (byId ? position.topicId! : position.topic);
   const writer = new WireWriter(byId);
@@ -44,8 +44,14 @@ export function fetchRequest(
     apiName: 'Fetch',
     apiVersion: byId ? BY_TOPIC_ID : OLDEST_FETCH_VERSION,
     body: writer.finish(),
-    copiesResponse: true,
-    decode: (response: Buffer): RawFetch[] => readFetch(new WireReader(response, byId), byId, asked),
+    decode(response: Buffer): RawFetch[] {
+      const fetches = readFetch(new WireReader(response, byId), byId, asked);
+      const isKept = fetches.some(
+        (each) => each.kind === 'records' && each.batches.buffer === response.buffer,
+      );
+      if (!isKept) recycleFrame(response.buffer);
+      return fetches;
+    },
   };
 }
 
@@ -84,15 +90,15 @@ function readPartition(reader: WireReader, position: FetchPosition): RawFetch {
   reader.skip(8); // Log start offset.
   const aborted = reader.structs(() => ({ producerId: reader.int64(), firstOffset: reader.int64() }));
   reader.skip(4); // Preferred read replica.
-  const batches = copyWholeBatches(reader.bytes());
+  const batches = inOwnBuffer(wholeBatches(reader.bytes()));
   if (errorCode === OFFSET_OUT_OF_RANGE) return { kind: 'out-of-range', position };
   if (errorCode !== 0)
     return { kind: 'error', position, error: new BrokerError(errorCode, `topic ${position.topic}`) };
-  return { kind: 'records', position, batches, aborted, highWatermark, lastStableOffset };
+  return { kind: 'records', position, batches, ownsBuffer: true, aborted, highWatermark, lastStableOffset };
 }
 
-/** Into a buffer of their own, leaving out a last batch that the size limit cut short. They are checked later. */
-function copyWholeBatches(batches: Uint8Array): Uint8Array {
+/** Leaves out a last batch that the size limit cut short. They are checked later. */
+function wholeBatches(batches: Uint8Array): Uint8Array {
   const view = viewOf(batches);
   let length = 0;
   while (length + MAGIC_AT < batches.length) {
@@ -101,7 +107,12 @@ function copyWholeBatches(batches: Uint8Array): Uint8Array {
     // A damaged length is kept, for that check to find.
     length = end > length + MAGIC_AT ? end : batches.length;
   }
-  const copy = Buffer.allocUnsafeSlow(length);
-  copy.set(batches.subarray(0, length));
+  return batches.subarray(0, length);
+}
+
+function inOwnBuffer(batches: Uint8Array): Uint8Array {
+  if (fillsItsFrame(batches)) return batches;
+  const copy = Buffer.allocUnsafeSlow(batches.length);
+  copy.set(batches);
   return copy;
 }

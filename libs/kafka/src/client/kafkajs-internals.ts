@@ -6,7 +6,7 @@
 import type { OnReadOpts, Socket } from 'node:net';
 import kafkajs, { type SASLOptions } from 'kafkajs';
 import type { BrokerAddress } from './metadata-request.ts';
-import { frameResponses, recycleResponse } from './response-framer.ts';
+import { frameResponses } from './response-framer.ts';
 import type { WireRequest } from './wire.ts';
 
 interface Membership {
@@ -85,15 +85,10 @@ export interface BrokerSetup {
   readonly openSocket: (onConnect: () => void, onread: OnReadOpts) => Socket;
 }
 
-export interface RawRequest<Response> extends WireRequest<Response> {
-  /** Set if what `decode` returns holds no view of the response, whose memory can then be used again. */
-  readonly copiesResponse?: boolean;
-}
-
 export interface BrokerHandle {
   readonly broker: KafkajsBroker;
   /** Sends a request of our own and hands its response over undecoded by kafkajs. */
-  send<Response>(request: RawRequest<Response>): Promise<Response>;
+  send<Response>(request: WireRequest<Response>): Promise<Response>;
 }
 
 export async function createBroker(setup: BrokerSetup): Promise<BrokerHandle> {
@@ -117,7 +112,7 @@ export async function createBroker(setup: BrokerSetup): Promise<BrokerHandle> {
   stopIdlePolling(connection);
   return {
     broker: cluster.brokerPool.createBroker({ connectionPool, logger: cluster.rootLogger }),
-    send: <Response>(request: RawRequest<Response>): Promise<Response> => sendRaw(connection, request),
+    send: <Response>(request: WireRequest<Response>): Promise<Response> => sendRaw(connection, request),
   };
 }
 
@@ -143,14 +138,12 @@ function stopIdlePolling({ requestQueue }: Connection): void {
   };
 }
 
-async function sendRaw<Response>(connection: Connection, request: RawRequest<Response>): Promise<Response> {
+async function sendRaw<Response>(connection: Connection, request: WireRequest<Response>): Promise<Response> {
   const { apiKey, apiName, apiVersion, body } = request;
   const unchanged = (payload: Buffer): Buffer => payload;
   const payload = await connection.send({
     request: { apiKey, apiName, apiVersion, encode: () => ({ buf: body, buffer: body }) },
     response: { decode: unchanged, parse: unchanged },
   });
-  const response = request.decode(payload as Buffer);
-  if (request.copiesResponse) recycleResponse(payload as Buffer);
-  return response;
+  return request.decode(payload as Buffer);
 }

@@ -18,8 +18,8 @@ const ABORT_MARKER = 0;
 
 export interface FetchedBatches {
   readonly position: FetchPosition;
-  /** If it is the whole of its buffer, the slice may take that over. */
   readonly batches: Uint8Array;
+  readonly ownsBuffer?: boolean;
   readonly aborted: readonly AbortedTransaction[];
   readonly lastStableOffset: bigint;
 }
@@ -45,7 +45,7 @@ export function committedSlice(fetched: FetchedBatches): RecordSlice | undefined
     partition: position.partition,
     firstOffset: position.offset,
     lastOffset,
-    batches: inOwnBuffer(batches, kept),
+    batches: inOwnBuffer(fetched, kept),
     excluded,
     isCompressed: kept.some((header) => header.codec !== 0),
     recordCount: kept.reduce((sum, header) => sum + countWithin(header, position.offset, lastOffset), 0),
@@ -102,10 +102,10 @@ class AbortTracker {
 }
 
 /** A buffer of its own can move to a worker, and does not pin the whole response. */
-function inOwnBuffer(batches: Uint8Array, kept: readonly BatchHeader[]): Uint8Array {
+function inOwnBuffer({ batches, ownsBuffer }: FetchedBatches, kept: readonly BatchHeader[]): Uint8Array {
   const size = kept.reduce((sum, header) => sum + header.end - header.start, 0);
-  const isOwnAndAllKept = size > 0 && size === batches.buffer.byteLength;
-  if (isOwnAndAllKept) return new Uint8Array(batches.buffer);
+  if (ownsBuffer && size > 0 && size === batches.length)
+    return new Uint8Array(batches.buffer, batches.byteOffset, size);
   const copy = new Uint8Array(Buffer.allocUnsafeSlow(size).buffer, 0, size);
   let at = 0;
   for (const { start, end } of kept) {
