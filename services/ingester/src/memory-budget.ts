@@ -1,5 +1,5 @@
 /** Keeps a process under its memory limit, across all pipelines, by flushing early and pausing fetches. */
-import type { PipelineConfig } from '@weir/config';
+import type { FlushConfig, PipelineConfig } from '@weir/config';
 
 const MIB = 1024 * 1024;
 /** The main thread at work: Node, the S3 client, a checkpoint, and garbage not yet collected. */
@@ -16,6 +16,12 @@ const MIN_BATCH_BYTES = 4 * MIB;
 const DANGER_SHARE = 0.9;
 /** Of what the main thread leaves, where any pipeline is keyed. */
 const KEY_CACHE_SHARE = 0.3;
+/** The main thread's Parquet reader, and the chunks of keys that it is searching. */
+const MERGE_BYTES = 64 * MIB;
+/** A keyed batch's rows are all held, and copied, until it is known which of them survive. */
+const KEYED_WORKER_BATCHES = 4;
+/** A merge's hash tables and lists cost this much for each record, however small that is. */
+const BYTES_PER_KEYED_RECORD = 384;
 const UNLIMITED_KEY_CACHE_BYTES = 256 * MIB;
 
 export interface MemoryPlan {
@@ -35,14 +41,29 @@ export function planMemory(
 ): MemoryPlan {
   const isKeyed = pipelines.some(({ write }) => write.mode !== 'append');
   const keyCacheBytes = isKeyed ? keyCacheBytesWithin(limitBytes) : 0;
+  const keyedBytes = isKeyed ? MERGE_BYTES + keyCacheBytes : 0;
+  const workerBatches = isKeyed ? KEYED_WORKER_BATCHES : WORKER_BATCHES;
   for (let workerCount = maxWorkers; ; workerCount--) {
-    const freeBytes = limitBytes - MAIN_THREAD_BYTES - keyCacheBytes - workerCount * WORKER_BYTES;
+    const freeBytes = limitBytes - MAIN_THREAD_BYTES - keyedBytes - workerCount * WORKER_BYTES;
     const heldBatches = workerCount + SPARE_BATCHES;
-    const batchBytes = Math.floor(freeBytes / (heldBatches + workerCount * WORKER_BATCHES));
+    const batchBytes = Math.floor(freeBytes / (heldBatches + workerCount * workerBatches));
     if (batchBytes < USEFUL_BATCH_BYTES && workerCount > 1) continue;
     const maxBatchBytes = Math.max(batchBytes, MIN_BATCH_BYTES);
     return { limitBytes, workerCount, maxBatchBytes, heldBytes: heldBatches * maxBatchBytes, keyCacheBytes };
   }
+}
+
+/** A pipeline's flush limits, lowered to what the plan can hold. */
+export function flushWithin({ maxBatchBytes }: MemoryPlan, { flush, write }: PipelineConfig): FlushConfig {
+  const keyedRecords = Math.min(
+    flush.maxRecords ?? Infinity,
+    Math.ceil(maxBatchBytes / BYTES_PER_KEYED_RECORD),
+  );
+  return {
+    ...flush,
+    maxSizeBytes: Math.min(flush.maxSizeBytes, maxBatchBytes),
+    maxRecords: write.mode === 'append' ? flush.maxRecords : keyedRecords,
+  };
 }
 
 function keyCacheBytesWithin(limitBytes: number): number {

@@ -12,7 +12,7 @@ import { FlushPace } from './flush-pace.ts';
 import { type CommittedBatch, Flusher } from './flusher.ts';
 import { Intake } from './intake.ts';
 import { Membership } from './membership.ts';
-import type { MemoryUser } from './memory-budget.ts';
+import { flushWithin, type MemoryUser } from './memory-budget.ts';
 import type { Condition, PipelineState } from './progress.ts';
 import type { RunContext } from './run-context.ts';
 import type { Survey } from './survey.ts';
@@ -72,10 +72,7 @@ export class PipelineRun implements MemoryUser {
     this.goal = options.untilCaughtUp ? new CatchUpGoal(name, source!.topics) : undefined;
     this.times = new TimeKeeper(config);
     this.pace = new FlushPace(flush.intervalMs, env.random);
-    this.intake = new Intake({
-      ...flush,
-      maxSizeBytes: Math.min(flush.maxSizeBytes, memory.plan.maxBatchBytes),
-    });
+    this.intake = new Intake(flushWithin(memory.plan, config));
     this.flusher = new Flusher(this.table, env.workers, {
       timesFor: (txns) => this.times.newTimes(txns, this.timedPartitions(txns)),
       onEncoded: (stored, decompressedBytes) => {

@@ -5,7 +5,7 @@ import { replayDeadLetters, restoreTable } from '@weir/repair';
 import { silentLogger } from '@weir/telemetry';
 import { optimizeTable, vacuumTable } from '@weir/writes';
 import { describe, expect, it } from 'vitest';
-import { planMemory } from '../src/index.ts';
+import { flushWithin, planMemory } from '../src/memory-budget.ts';
 import { COMMIT_KEY, gate, LOCATION, memoryWorld, span } from './world.ts';
 
 const COLUMNS = { id: 'long', v: 'string', day: 'int', rank: 'int' };
@@ -235,6 +235,9 @@ describe('keyed writes', () => {
     expect(plain.keyCacheBytes).toBe(0);
     expect(keyed.keyCacheBytes).toBeGreaterThan(2 ** 27);
     expect(keyed.heldBytes).toBeLessThan(plain.heldBytes);
+    const { world, settingsOf } = keyedWorld();
+    expect(flushWithin(plain, world.config()).maxRecords).toBeUndefined();
+    expect(flushWithin(keyed, world.config(settingsOf())).maxRecords).toBeLessThan(250_000);
   });
 
   it('have a lone full-sized file purged of its deleted rows by OPTIMIZE', async () => {

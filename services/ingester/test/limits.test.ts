@@ -143,7 +143,10 @@ describe('the watchdog', () => {
     const { clock, hurryUntil } = hurriedClock();
     let mergeMs = 0;
     const slowly = async (real, key, ...args) => {
-      if (!key.startsWith('_delta_log/')) {
+      if (
+        key.startsWith('deletion_vector_') ||
+        (key.startsWith('part-') && !(args[0] instanceof Uint8Array))
+      ) {
         mergeMs += 0.6 * STALL_AFTER_MS;
         await hurryUntil((aheadMs) => aheadMs >= mergeMs);
       }

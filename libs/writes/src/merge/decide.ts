@@ -1,5 +1,6 @@
 /** What becomes of each key of a batch, given the live rows that have it. Pure. */
 import type { AddFile } from '@weir/delta';
+import { fingerprint, indexesWhere } from '../rows/number-lists.ts';
 import type { Removal } from '../rows/remove-rows.ts';
 import { risingLookup } from '../rows/row-edit.ts';
 import { CHANGE, type Fold } from './fold.ts';
@@ -14,9 +15,9 @@ export interface Holder {
 }
 
 export interface KeyedRemoval extends Removal {
-  readonly positions: readonly number[];
+  readonly positions: Uint32Array;
   /** One for each position. */
-  readonly keys: readonly number[];
+  readonly keys: Uint32Array;
 }
 
 export interface Decision {
@@ -41,15 +42,19 @@ export function decide(fold: Fold, holders: readonly Holder[]): Decision {
   const fates = new Uint8Array(fold.changes.kinds.length);
   const liveMatches = holders.map(({ matches, deleted }) => {
     const isDeleted = risingLookup(deleted);
-    const live = [...matches.positions.keys()].filter((index) => !isDeleted(matches.positions[index]!));
+    const live = indexesWhere(matches.positions.length, (index) => !isDeleted(matches.positions[index]!));
+    const outranks = risingLookup(matches.outranking);
     for (const index of live) {
       const key = matches.keys[index]!;
-      fates[key] = Math.max(fates[key]!, matches.outranks[index] ? FATE.stays : FATE.replaced);
+      fates[key] = Math.max(fates[key]!, outranks(index) ? FATE.stays : FATE.replaced);
     }
     return live;
   });
   const removals = holders.map(({ file, matches: { rowCount, positions, keys } }, holder) => {
-    const doomed = liveMatches[holder]!.filter((index) => fates[keys[index]!] === FATE.replaced);
+    const live = liveMatches[holder]!;
+    const doomed = indexesWhere(live.length, (at) => fates[keys[live[at]!]!] === FATE.replaced).map(
+      (at) => live[at]!,
+    );
     return {
       file,
       rowCount,
@@ -58,6 +63,17 @@ export function decide(fold: Fold, holders: readonly Holder[]): Decision {
     };
   });
   return { fates, removals: removals.filter(({ positions }) => positions.length > 0) };
+}
+
+/** Equal for equal decisions, in whatever order the files came. */
+export function idOf({ fates, removals }: Decision): string {
+  return fingerprint(
+    fates,
+    removals
+      .map(({ file, positions }) => fingerprint(file.path, positions))
+      .sort()
+      .join(),
+  );
 }
 
 export function isPut({ changes, lastWord }: Fold, key: number): boolean {

@@ -4,6 +4,7 @@
  */
 import { type Column, concatColumns, isNullAt, valueAt } from '@weir/columns';
 import { type Ordering, orderingOf } from '@weir/expressions';
+import { indexesWhere } from '../rows/number-lists.ts';
 import { KeyTable, NO_ROW } from './key-table.ts';
 import type { MergeRules } from './merge-rules.ts';
 
@@ -69,8 +70,9 @@ export class Fold {
   }
 
   /** The changes that have the last word on their keys, in order. */
-  *survivors(): Iterable<number> {
-    for (const [row, key] of this.table.keyOfRow.entries()) if (this.lastWord[key] === row) yield row;
+  survivors(): Uint32Array {
+    const { keyOfRow } = this.table;
+    return indexesWhere(keyOfRow.length, (row) => this.lastWord[keyOfRow[row]!] === row);
   }
 
   /** Whether a stored row of this key stays, whatever the changes say. */

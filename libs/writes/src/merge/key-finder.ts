@@ -1,6 +1,7 @@
 /** Finds the rows of data files that have a batch's keys. A file is searched once, whatever is deleted from it. */
 import { type Column, formatColumnType } from '@weir/columns';
 import type { AddFile } from '@weir/delta';
+import { NumberList } from '../rows/number-lists.ts';
 import type { RowEdit } from '../rows/row-edit.ts';
 import type { Fold } from './fold.ts';
 import type { KeyCache } from './key-cache.ts';
@@ -10,10 +11,10 @@ import { type ColumnPath, columnAt, rankColumns } from './merge-rules.ts';
 export interface Matches {
   /** Of the whole file. */
   readonly rowCount: number;
-  readonly positions: readonly number[];
-  readonly keys: readonly number[];
-  /** Whether the row stays, whatever the batch says of its key. */
-  readonly outranks: readonly boolean[];
+  readonly positions: Uint32Array;
+  readonly keys: Uint32Array;
+  /** The indexes, in those lists, of the rows that stay whatever the batch says of their key. */
+  readonly outranking: Uint32Array;
 }
 
 export class KeyFinder {
@@ -49,7 +50,8 @@ export class KeyFinder {
   private async search(edit: RowEdit, file: AddFile): Promise<Matches> {
     const { fold, columnNames, shape } = this;
     const { rules } = fold.changes;
-    const [positions, keys, outranks]: [number[], number[], boolean[]] = [[], [], []];
+    const [positions, keys, outranking] = [new NumberList(), new NumberList(), new NumberList()];
+    let matchCount = 0;
     let rowCount = 0;
     // Another engine may use a name again for other rows, once VACUUM has freed it.
     const cached = {
@@ -66,11 +68,12 @@ export class KeyFinder {
       fold.table.probe(rules.key.map(pick), length, (row, key) => {
         positions.push(rowCount + row);
         keys.push(key);
-        outranks.push(fold.isOutranked(key, ranks, row));
+        if (fold.isOutranked(key, ranks, row)) outranking.push(matchCount);
+        matchCount++;
       });
       rowCount += length;
       await edit.pace(length);
     }
-    return { rowCount, positions, keys, outranks };
+    return { rowCount, positions: positions.finish(), keys: keys.finish(), outranking: outranking.finish() };
   }
 }

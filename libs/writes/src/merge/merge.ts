@@ -9,7 +9,16 @@ import { mapLimited } from '../map-limited.ts';
 import { ChangeDataSink } from '../rows/file-sink.ts';
 import { RowRemover } from '../rows/remove-rows.ts';
 import { assertRowsCanBeRemoved, type Definition, type EditContext, RowEdit } from '../rows/row-edit.ts';
-import { countsOf, type Decision, decide, FATE, type Holder, isPut, type MergeCounts } from './decide.ts';
+import {
+  countsOf,
+  type Decision,
+  decide,
+  FATE,
+  type Holder,
+  idOf,
+  isPut,
+  type MergeCounts,
+} from './decide.ts';
 import { Fold, joinChanges, type KeyedChanges } from './fold.ts';
 import type { KeyCache } from './key-cache.ts';
 import { KeyFinder } from './key-finder.ts';
@@ -78,8 +87,7 @@ export class Merge {
     const writers = this.writersFor(generationOf(snapshot));
     const holders = await this.holdersIn(snapshot, writers.edit, uploaded.flat());
     const decision = decide(this.fold, holders);
-    const removed = decision.removals.map(({ file, positions }) => `${file.path} ${positions.join()}`);
-    const decisionId = [Buffer.from(decision.fates).toString('latin1'), ...removed.sort()].join('\n');
+    const decisionId = idOf(decision);
     if (this.decisionId !== undefined && this.decisionId !== decisionId) this.recomputes++;
     this.decisionId = decisionId;
 

@@ -2,8 +2,9 @@
 import { type Column, concatColumns, takeRows } from '@weir/columns';
 import type { AddFile } from '@weir/delta';
 import { FileSink } from '../rows/file-sink.ts';
+import { fingerprint, indexesWhere } from '../rows/number-lists.ts';
 import type { RowEdit } from '../rows/row-edit.ts';
-import { type Decision, FATE, isPut } from './decide.ts';
+import { type Decision, FATE, idOf, isPut } from './decide.ts';
 import type { Fold } from './fold.ts';
 import type { KeyFinder } from './key-finder.ts';
 
@@ -36,8 +37,7 @@ export class NewRows {
     const kept = await this.keptValues(decision);
     const takesKept = (key: number): boolean => [...kept.values()].some(({ rowOfKey }) => rowOfKey.has(key));
     // Where the kept values came from, so that a file is mended again if those rows are others now.
-    const sources =
-      kept.size > 0 ? decision.removals.map(({ file, positions }) => [file.path, positions]).join() : '';
+    const sources = kept.size > 0 ? idOf(decision) : '';
     const isPlain = pieces.length === 1 && kept.size === 0 && !decision.fates.includes(FATE.stays);
     if (isPlain) return [...pieces[0]!.adds];
 
@@ -50,12 +50,12 @@ export class NewRows {
       for (const file of files) {
         const { keys, rowCount } = await this.finder.matchesIn(this.edit, file);
         if (keys.length !== rowCount) throw new Error(`${file.path} has rows that are not among the changes`);
-        const wanted = [...keys.keys()].filter((position) => isWanted(keys[position]!));
+        const wanted = indexesWhere(rowCount, (position) => isWanted(keys[position]!));
         if (wanted.length === rowCount && (kept.size === 0 || !keys.some(takesKept))) {
           adds.push(file);
           continue;
         }
-        const id = `${wanted.join()} ${sources}`;
+        const id = fingerprint(wanted, sources);
         if (this.mended.get(file.path)?.id !== id) {
           this.mended.set(file.path, { id, adds: await this.mend(file, wanted, keys, kept) });
         }
@@ -67,8 +67,8 @@ export class NewRows {
 
   private async mend(
     file: AddFile,
-    positions: readonly number[],
-    keyAt: readonly number[],
+    positions: Uint32Array,
+    keyAt: Uint32Array,
     kept: ReadonlyMap<string, KeptValues>,
   ): Promise<AddFile[]> {
     const sink = new FileSink(this.edit);
@@ -98,8 +98,9 @@ export class NewRows {
       const rowOfKey = new Map<number, number>();
       let rowCount = 0;
       for (const { file, positions, keys } of removals) {
-        const chosen = [...keys.keys()].filter(
-          (i) => isPut(fold, keys[i]!) && flags[fold.lastWord[keys[i]!]!],
+        const chosen = indexesWhere(
+          keys.length,
+          (i) => isPut(fold, keys[i]!) && flags[fold.lastWord[keys[i]!]!] === 1,
         );
         for (const index of chosen) rowOfKey.set(keys[index]!, rowCount++);
         const at = chosen.map((index) => positions[index]!);

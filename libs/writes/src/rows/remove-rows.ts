@@ -1,5 +1,4 @@
 /** Takes rows out of data files: with deletion vectors where the table has them, else by copying the rest. */
-import { hash } from 'node:crypto';
 import {
   type AddFile,
   type DeletionVectorDescriptor,
@@ -12,6 +11,7 @@ import {
 import { parse, stringify } from 'lossless-json';
 import { assertRowIdsCanBeKept } from '../optimize/checks.ts';
 import { rewriteFiles } from '../optimize/rewrite.ts';
+import { fingerprint } from './number-lists.ts';
 import { type Positions, type RowEdit, vectorIdOf } from './row-edit.ts';
 
 /** A copy has fewer rows than its source, so this only keeps it in one piece. */
@@ -43,7 +43,7 @@ export class RowRemover {
     const fresh: typeof this.written = new Map();
     for (const removal of removals) {
       const { file, rowCount, positions } = removal;
-      const id = `${vectorIdOf(file)} ${hash('sha256', Uint32Array.from(positions))}`;
+      const id = fingerprint(vectorIdOf(file), Uint32Array.from(positions));
       if (this.written.get(file.path)?.id === id) continue;
       const deleted = union(await this.edit.deletedRows(file), positions);
       let adds: AddFile[] = [];
