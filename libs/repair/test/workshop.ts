@@ -140,7 +140,7 @@ export class Workshop extends World {
 
   verify(settings = {}) {
     const config = this.config(settings);
-    const rulesFor = (snapshot) => absenceRules(config, snapshot, Date.now());
+    const rulesFor = (snapshot) => absenceRules({ config }, snapshot, Date.now());
     return verifyPipeline({
       pipeline: config.name,
       tables: this.tables,
