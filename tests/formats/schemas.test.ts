@@ -6,7 +6,7 @@ import { newTableFields, planRows, withSchemas } from '@weir/pipeline';
 import { RegistryClient } from '@weir/registry';
 import avsc from 'avsc';
 import { afterEach, beforeEach, expect, it } from 'vitest';
-import { run, TestRecord, tableOf } from '../../libs/pipeline/test/rows/harness.ts';
+import { changesIn, run, TestRecord, tableOf } from '../../libs/pipeline/test/rows/harness.ts';
 import { StandInRegistry } from '../../tools/stack/registry.ts';
 import { tempFolder } from '../support/index.ts';
 
@@ -17,9 +17,9 @@ beforeEach(async () => {
 afterEach(() => registry.stop());
 
 /** Shapes batch after batch for one table, which takes on each batch's new columns. */
-function feeder(source, { filter, credentials, fields, ...table } = {}) {
+function feeder(source, { filter, write, credentials, fields, ...table } = {}) {
   const pipelines = [
-    { name: 'p', source: { topic: 't', ...source }, table: { location: '/lake/t', ...table }, filter },
+    { name: 'p', source: { topic: 't', ...source }, table: { location: '/lake/t', ...table }, filter, write },
   ];
   const schemaRegistry = { url: registry.url, ...credentials };
   const [config] = parseConfig(
@@ -221,3 +221,21 @@ it('keeps raw messages as bytes, or as text', async () => {
   const asText = await feeder({ format: 'raw' }, { columns: { value: 'string' } })('é', Buffer.of(255));
   expect(asText).toMatchObject({ rows: [{ value: 'é' }], codes: ['invalid_utf8'] });
 });
+
+it.each(['avro', 'json'])(
+  "upserts Debezium's events by their keys, with a registry at hand: %s",
+  async (format) => {
+    const row = { type: 'record', name: 'Value', fields: [{ name: 'id', type: 'int' }] };
+    const types = { before: ['null', row], after: ['null', 'Value'], op: 'string' };
+    const encode = format === 'avro' ? avro : (_, payload) => ({ schema: null, payload });
+    const change = (id, value) =>
+      new TestRecord(value && encode(types, value), { key: encode({ id: 'int' }, { id }) });
+    const result = await feeder({ format, envelope: 'debezium' }, { write: { mode: 'upsert' } })(
+      change(1, { op: 'c', before: null, after: { id: 1 } }),
+      change(2, { op: 'd', before: { id: 2 }, after: null }),
+      change(3, null),
+    );
+    expect(changesIn(result)).toEqual(['put 1 null', 'tombstone 2 null', 'tombstone 3 null']);
+    expect(result.types).toEqual({ id: format === 'avro' ? 'int' : 'bigint' });
+  },
+);
