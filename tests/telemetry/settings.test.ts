@@ -80,7 +80,7 @@ describe('what to export', () => {
 
 it('documents every metric under both of its names', () => {
   const page = readFileSync(new URL('../../docs/monitoring.md', import.meta.url), 'utf8');
-  const listed = [...page.matchAll(/^\| `([a-z_.]+)` \| `([a-z_]+)` \|/gm)].map(([, ...names]) => names);
+  const listed = [...page.matchAll(/^\| `([a-z_.]+)` +\| `([a-z_]+)` +\|/gm)].map(([, ...names]) => names);
   const catalogue = Object.values(INSTRUMENTS).map((each) => [each.name, prometheusName(each)]);
   expect(listed.sort()).toEqual(catalogue.sort());
 });
