@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { systemClock } from '@weir/clock';
 import { openStore } from '@weir/store';
 import { expect, test } from 'vitest';
@@ -27,6 +28,30 @@ describeWith(['minio'], 'MinIO', () => {
     expect(await keysOf(store, 'k', 'k0001')).toEqual(keys.slice(2));
     expect(await store.delete(keys)).toEqual([]);
     expect(await keysOf(store)).toEqual([]);
+  });
+
+  test('data files with awkward names take the shortcut, and a refused request goes to the SDK', async () => {
+    const proxy = await startS3Proxy();
+    const direct = open();
+    const store = open(direct.location, { endpoint: proxy.endpoint });
+    const put = (key, text) => store.put(key, bytesOf(text), createHash('sha256').update(text).digest());
+    const keys = ['north dock', 'x+y', '7%25', "é(1)*!'", 'a=b&c?d#e', '~$,;:@'].map(
+      (name) => `p=${name}/f.parquet`,
+    );
+    await put('first.parquet', 'first');
+    for (const key of keys) {
+      await put(key, key);
+      expect(await store.get(key, { start: 1, end: 100 })).toEqual(bytesOf(key.slice(1)));
+      expect(await direct.get(key)).toEqual(bytesOf(key));
+    }
+    // A request whose signature was refused would have been sent twice.
+    expect(proxy.requests).toHaveLength(1 + 2 * keys.length);
+    expect(await keysOf(direct, 'p=')).toEqual(keys.toSorted());
+
+    const fault = proxy.inject({ method: 'PUT', path: /busy/ }, '503');
+    await put('busy.parquet', 'again');
+    expect([fault.hits, await store.get('busy.parquet')]).toEqual([1, bytesOf('again')]);
+    expect(await store.get('absent.parquet')).toBeUndefined();
   });
 
   test('a missing bucket is one clear line, and not an empty table', async () => {

@@ -13,6 +13,7 @@ import { requireExternals } from './require-externals.ts';
 const BUNDLED = new Set([
   '@aws-sdk/client-s3',
   'apache-arrow',
+  'aws4',
   'commander',
   'fastest-levenshtein',
   'hyparquet',

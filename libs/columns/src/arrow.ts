@@ -9,11 +9,14 @@ export function toArrowSchema(fields: readonly Field[]): arrow.Schema {
 
 /** Shares the columns' buffers. Names, nullability and field ids come from `rows.fields`, at every depth. */
 export function toArrowTable(rows: Rows): arrow.Table {
-  const schema = toArrowSchema(rows.fields);
+  return new arrow.Table([toArrowBatch(toArrowSchema(rows.fields), rows)]);
+}
+
+export function toArrowBatch(schema: arrow.Schema, rows: Rows): arrow.RecordBatch {
   const children = schema.fields.map((field, i) => toArrowData(field.type, rows.columns[i]!));
   const type = new arrow.Struct(schema.fields);
   const data = new arrow.Data(type, 0, rows.length, 0, {}, children);
-  return new arrow.Table(schema, [new arrow.RecordBatch(schema, data)]);
+  return new arrow.RecordBatch(schema, data);
 }
 
 /** A copy of the rows as an Arrow IPC stream, the form in which parquet-wasm takes them. */

@@ -1,6 +1,8 @@
-import { allocateLike, bitAt, bitmapBytes, bytesPerRow, isNullAt, setBit, wordsOf } from './buffers.ts';
+import { allocateLike, bitAt, bitmapBytes, bytesPerRow, setBit, wordsOf } from './buffers.ts';
 import type { BytesColumn, Column, FixedColumn, FixedValues } from './column.ts';
 import type { ColumnHeader } from './column-builder.ts';
+
+const STEP_BYTES = 16;
 
 export type RowIndexes = Int32Array | Uint32Array;
 
@@ -34,14 +36,23 @@ export function takeRows(column: Column, indexes: RowIndexes): Column {
 
 function takeHeader(column: Column, indexes: RowIndexes): ColumnHeader {
   const { length } = indexes;
+  const given = column.validity;
+  if (given === undefined && !hasNegative(indexes))
+    return { type: column.type, length, nullCount: 0, validity: given };
   const validity = new Uint8Array(bitmapBytes(length));
   let nullCount = 0;
   for (let i = 0; i < length; i++) {
     const row = indexes[i]!;
-    if (row < 0 || isNullAt(column, row)) nullCount++;
+    if (row < 0 || (given !== undefined && !bitAt(given, row))) nullCount++;
     else setBit(validity, i);
   }
   return { type: column.type, length, nullCount, validity: nullCount > 0 ? validity : undefined };
+}
+
+function hasNegative(indexes: RowIndexes): boolean {
+  let signs = 0;
+  for (let i = 0; i < indexes.length; i++) signs |= indexes[i]!;
+  return signs < 0;
 }
 
 function takeFixed(column: FixedColumn, indexes: RowIndexes): FixedValues {
@@ -72,26 +83,35 @@ function takeBits(source: Uint8Array, indexes: RowIndexes): Uint8Array {
 
 function takeOffsets(source: Int32Array, indexes: RowIndexes): Int32Array {
   const offsets = new Int32Array(indexes.length + 1);
-  for (let i = 0; i < indexes.length; i++) {
+  for (let i = 0, end = 0; i < indexes.length; i++) {
     const row = indexes[i]!;
-    offsets[i + 1] = offsets[i]! + (row < 0 ? 0 : source[row + 1]! - source[row]!);
+    if (row >= 0) end += source[row + 1]! - source[row]!;
+    offsets[i + 1] = end;
   }
   return offsets;
 }
 
 function takeBytes(column: BytesColumn, indexes: RowIndexes, offsets: Int32Array): Uint8Array {
-  const bytes = new Uint8Array(offsets[indexes.length]!);
+  // Whole steps are copied, and the next row overwrites what ran over: that spares a loop for each row's tail.
+  const bytes = new Uint8Array(offsets[indexes.length]! + STEP_BYTES);
+  const sourceOffsets = column.offsets;
+  const lastSafeEnd = column.bytes.length - STEP_BYTES;
   const target = new DataView(bytes.buffer);
   const source = new DataView(column.bytes.buffer, column.bytes.byteOffset, column.bytes.length);
   for (let i = 0; i < indexes.length; i++) {
     let at = offsets[i]!;
     const end = offsets[i + 1]!;
     if (at === end) continue;
-    const shift = column.offsets[indexes[i]!]! - at;
-    for (; at + 4 <= end; at += 4) target.setInt32(at, source.getInt32(at + shift, true), true);
-    for (; at < end; at++) bytes[at] = source.getUint8(at + shift);
+    const shift = sourceOffsets[indexes[i]!]! - at;
+    if (end + shift > lastSafeEnd) for (; at < end; at++) bytes[at] = source.getUint8(at + shift);
+    for (; at < end; at += STEP_BYTES) {
+      target.setInt32(at, source.getInt32(at + shift, true), true);
+      target.setInt32(at + 4, source.getInt32(at + shift + 4, true), true);
+      target.setInt32(at + 8, source.getInt32(at + shift + 8, true), true);
+      target.setInt32(at + 12, source.getInt32(at + shift + 12, true), true);
+    }
   }
-  return bytes;
+  return bytes.subarray(0, -STEP_BYTES);
 }
 
 /** The indexes of the elements that belong to the chosen rows. */

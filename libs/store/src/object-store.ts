@@ -31,7 +31,8 @@ export interface ObjectStore {
   /** Undefined if there is no such object. */
   get(key: string, range?: ByteRange): Promise<Uint8Array | undefined>;
   head(key: string): Promise<ObjectInfo | undefined>;
-  put(key: string, bytes: Uint8Array): Promise<void>;
+  /** A caller that has the bytes' SHA-256 makes the request cheaper by giving it. */
+  put(key: string, bytes: Uint8Array, sha256?: Uint8Array): Promise<void>;
   /** `put` for an object too large to hold in memory. A store that is itself in memory has no need of it. */
   startUpload?(key: string): Promise<PartUpload>;
   /** Atomic create-if-absent. What `exists` may be the caller's own earlier attempt. */

@@ -1,7 +1,9 @@
-import { Agent } from 'node:https';
+import http from 'node:http';
+import https from 'node:https';
 import { Readable } from 'node:stream';
 import { WeirError } from '@weir/errors';
 import type * as Sdk from './s3-sdk.ts';
+import { type ObjectAddress, S3Shortcut, type SignedRequest } from './s3-shortcut.ts';
 
 export interface S3Options {
   readonly endpoint?: string | undefined;
@@ -17,6 +19,7 @@ export interface S3Options {
 export interface S3Connection {
   readonly sdk: typeof Sdk;
   readonly client: Sdk.S3Client;
+  readonly shortcut: S3Shortcut;
 }
 
 interface RawResponse {
@@ -50,6 +53,10 @@ async function connect(options: S3Options): Promise<S3Connection> {
   env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
   // Loaded here because it takes a few hundred milliseconds, which a local table should not pay.
   const sdk = await import('./s3-sdk.ts');
+  const agents = {
+    httpAgent: new http.Agent({ keepAlive: true, maxSockets: MAX_SOCKETS }),
+    httpsAgent: new https.Agent({ keepAlive: true, maxSockets: MAX_SOCKETS, ca: options.caPem }),
+  };
   const client = new sdk.S3Client({
     endpoint,
     region: options.region || env.AWS_REGION || env.AWS_DEFAULT_REGION || (await profileRegion(sdk)),
@@ -62,20 +69,21 @@ async function connect(options: S3Options): Promise<S3Connection> {
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
     expectContinueHeader: false,
-    requestHandler: {
-      httpAgent: { keepAlive: true, maxSockets: MAX_SOCKETS },
-      httpsAgent: new Agent({ keepAlive: true, maxSockets: MAX_SOCKETS, ca: options.caPem }),
-    },
+    requestHandler: agents,
   });
+  const shortcut = new S3Shortcut(client, agents);
   client.middlewareStack.add(
     (next) => async (args) => {
       const result = await next(args);
-      closeAfterFailedCondition(result.response as RawResponse);
+      const response = result.response as RawResponse;
+      closeAfterFailedCondition(response);
+      if (response.statusCode < 300)
+        shortcut.learn(args.input as Partial<ObjectAddress>, args.request as SignedRequest);
       return result;
     },
     { step: 'deserialize', priority: 'low' },
   );
-  return { sdk, client };
+  return { sdk, client, shortcut };
 }
 
 /** After a 412 MinIO resets the next request on that connection, so it must not go back to the pool. */

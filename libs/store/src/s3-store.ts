@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { addAbortSignal, type Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import { type Deadline, withDeadline } from './deadline.ts';
 import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
 import type { PartUpload } from './part-upload.ts';
@@ -11,6 +12,8 @@ const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_KEYS_PER_DELETE = 1000;
 /** What a request meets on a pooled socket that the server has just closed. */
 const STALE_SOCKET = new Set(['ECONNRESET', 'EPIPE']);
+/** Data files are many, and seldom missing, so they are the ones read by the shortcut. */
+const DATA_FILE = '.parquet';
 const answered = new WeakSet<S3Connection>();
 
 type Request<T> = (connection: S3Connection, deadline: Deadline) => Promise<T>;
@@ -31,8 +34,14 @@ export class S3Store implements ObjectStore {
   async get(key: string, range?: ByteRange): Promise<Uint8Array | undefined> {
     // HTTP has no empty range: servers answer one with the whole object.
     if (range && range.end <= range.start) return (await this.head(key)) && new Uint8Array();
-    return this.send('read', key, async ({ sdk, client }, deadline) => {
+    return this.send('read', key, async ({ sdk, client, shortcut }, deadline) => {
       const input = { ...this.address(key), Range: range && `bytes=${range.start}-${range.end - 1}` };
+      if (key.endsWith(DATA_FILE)) {
+        const headers: Record<string, string> = input.Range ? { Range: input.Range } : {};
+        const reply = await shortcut.send(input, { method: 'GET', headers, signal: deadline.signal });
+        const length = reply?.headers['content-length'];
+        if (reply) return readBody(reply, length === undefined ? undefined : Number(length), deadline);
+      }
       try {
         const reply = await client.send(new sdk.GetObjectCommand(input), { abortSignal: deadline.signal });
         return await readBody(reply.Body as Readable, reply.ContentLength, deadline);
@@ -58,8 +67,18 @@ export class S3Store implements ObjectStore {
     });
   }
 
-  async put(key: string, bytes: Uint8Array): Promise<void> {
-    await this.write(key, bytes, undefined);
+  put(key: string, bytes: Uint8Array, sha256?: Uint8Array): Promise<void> {
+    return this.send('write', key, async ({ sdk, client, shortcut }, deadline) => {
+      deadline.allowFor(bytes.length);
+      const { signal } = deadline;
+      const address = this.address(key);
+      if (sha256) {
+        const headers = { 'X-Amz-Content-Sha256': Buffer.from(sha256).toString('hex') };
+        const reply = await shortcut.send(address, { method: 'PUT', headers, body: bytes, signal });
+        if (reply) return finished(reply.resume());
+      }
+      await client.send(new sdk.PutObjectCommand({ ...address, Body: bytes }), { abortSignal: signal });
+    });
   }
 
   startUpload(key: string): Promise<PartUpload> {
@@ -67,7 +86,17 @@ export class S3Store implements ObjectStore {
   }
 
   create(key: string, bytes: Uint8Array): Promise<'created' | 'exists'> {
-    return this.write(key, bytes, '*');
+    return this.send('write', key, async ({ sdk, client }, deadline) => {
+      deadline.allowFor(bytes.length);
+      const input = { ...this.address(key), Body: bytes, IfNoneMatch: '*' };
+      try {
+        await client.send(new sdk.PutObjectCommand(input), { abortSignal: deadline.signal });
+        return 'created';
+      } catch (error) {
+        if (statusOf(error) === 412) return 'exists';
+        throw error;
+      }
+    });
   }
 
   async *list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo> {
@@ -118,20 +147,6 @@ export class S3Store implements ObjectStore {
 
   child(folder: string): S3Store {
     return new S3Store(this.bucket, this.keyPrefix + folder.replace(/\/+$/, ''), this.options);
-  }
-
-  private write(key: string, bytes: Uint8Array, ifNoneMatch: '*' | undefined): Promise<'created' | 'exists'> {
-    return this.send('write', key, async ({ sdk, client }, deadline) => {
-      deadline.allowFor(bytes.length);
-      const input = { ...this.address(key), Body: bytes, IfNoneMatch: ifNoneMatch };
-      try {
-        await client.send(new sdk.PutObjectCommand(input), { abortSignal: deadline.signal });
-        return 'created';
-      } catch (error) {
-        if (ifNoneMatch !== undefined && statusOf(error) === 412) return 'exists';
-        throw error;
-      }
-    });
   }
 
   private deletePage(keys: readonly string[]): Promise<DeleteFailure[]> {

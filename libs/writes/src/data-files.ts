@@ -65,8 +65,9 @@ export async function uploadDataFiles(
 ): Promise<AddFile[]> {
   const uploadOne = async (file: FileToUpload, index: number): Promise<AddFile> => {
     const folder = (upload.folder ?? '') + partitionFolder(upload.partitionColumns, file.partitionValues);
-    const key = dataFileKey(folder, upload.batchId, index, nameTag(contentDigest(file.bytes), upload));
-    await upload.retry(() => store.put(key, file.bytes));
+    const digest = contentDigest(file.bytes);
+    const key = dataFileKey(folder, upload.batchId, index, nameTag(digest, upload));
+    await upload.retry(() => store.put(key, file.bytes, digest));
     return {
       path: pathOfKey(key),
       partitionValues: file.partitionValues,

@@ -4,7 +4,9 @@ import type { Rows } from '../column.ts';
 import type { ColumnBuilder } from '../column-builder.ts';
 import type { Field } from '../column-type.ts';
 import { takeRows } from '../take.ts';
+import { chooseDictionaries, type Dictionaries } from './dictionaries.ts';
 import type { FileLayout } from './file-layout.ts';
+import { Gatherer } from './gatherer.ts';
 import { joinParquetFiles } from './join-files.ts';
 import { type Compression, encodeParquet } from './parquet-encoding.ts';
 import { groupRows, isGrouped, Partitioner, type PartitionValues } from './partitioner.ts';
@@ -47,6 +49,7 @@ export class FileEncoder {
   private readonly dataIndexes: readonly number[];
   private readonly partitionIndexes: readonly number[];
   private readonly staged: readonly ColumnBuilder[];
+  private readonly gatherer: Gatherer;
   private partitioner: Partitioner;
   private partitionOfRow = new Int32Array(0);
   private stagedRowsByPartition = new Int32Array(0);
@@ -67,6 +70,7 @@ export class FileEncoder {
     this.dataFields = this.dataIndexes.map((index) => fields[index]!);
     this.partitionFields = this.partitionIndexes.map((index) => fields[index]!);
     this.staged = this.dataFields.map((field) => createBuilder(field.type));
+    this.gatherer = new Gatherer(this.dataFields);
     this.partitioner = new Partitioner(this.partitionFields);
   }
 
@@ -131,14 +135,19 @@ export class FileEncoder {
   private encodeStaged({ finishing }: { finishing: boolean }): void {
     const columns = this.staged.map((builder) => builder.finish());
     const ids = this.partitionOfRow.subarray(0, this.stagedRows);
+    let sample: { length: number; dictionaries?: Dictionaries } = { length: 0 };
     for (const [id, indexes] of groupRows(ids, this.partitioner.partitions.length).groups) {
-      const own = indexes.length === this.stagedRows ? columns : columns.map((c) => takeRows(c, indexes));
+      const own = this.gatherer.gather(columns, indexes);
       const rows = { fields: this.dataFields, columns: own, length: indexes.length };
+      // Sampling costs as much as encoding a small file, so one partition's choice serves those no larger by much.
+      if (rows.length > 2 * sample.length)
+        sample = { length: rows.length, dictionaries: chooseDictionaries(rows) };
       const file = this.openFiles.get(id) ?? this.openFile(id);
       const found = file.statistics.add(rows);
       const bounds = rows.length >= MIN_ROWS_TO_REUSE_BOUNDS ? found : new Map();
       file.bounds.push(bounds);
-      file.rowGroups.push(encodeParquet(rows, this.options.compression, bounds.keys()));
+      const hints = { dictionaries: sample.dictionaries, withoutStatistics: bounds.keys() };
+      file.rowGroups.push(encodeParquet(rows, this.options.compression, hints));
       if (finishing) this.finishFile(id);
     }
     this.stagedRowsByPartition.fill(0);

@@ -1,18 +1,15 @@
 import { createRequire } from 'node:module';
-import { AsyncByteQueue, RecordBatchStreamWriter } from 'apache-arrow';
+import { AsyncByteQueue, RecordBatchStreamWriter, type Schema } from 'apache-arrow';
 import type * as ParquetWasm from 'parquet-wasm';
-import { toArrowTable } from '../arrow.ts';
-import { bytesOf, bytesPerRow, grown, isNullAt } from '../buffers.ts';
-import { hashBytes } from '../byte-key-map.ts';
-import type { BytesColumn, FixedColumn, Rows } from '../column.ts';
+import { toArrowBatch, toArrowSchema } from '../arrow.ts';
+import { grown } from '../buffers.ts';
+import type { Rows } from '../column.ts';
+import type { Field } from '../column-type.ts';
+import { chooseDictionaries, type Dictionaries } from './dictionaries.ts';
 
 export type Compression = 'snappy' | 'zstd';
 
-const SAMPLE_ROWS = 256;
-/** With fewer repeats than this in the sample, building a dictionary costs more than it saves. */
-const MIN_REPEATED_SHARE = 0.1;
-const MAX_HASHED_BYTES = 256;
-/** Bounds the work lost on a nested column, whose dictionary parquet-wasm cannot switch off by name. */
+/** Bounds the work lost on a column that has more values than its sample suggested. */
 const DICTIONARY_PAGE_BYTES = 256 << 10;
 /** Pages that fit the CPU's cache while they are compressed. */
 const DATA_PAGE_BYTES = 256 << 10;
@@ -25,34 +22,54 @@ export function loadParquetWasm(): typeof ParquetWasm {
   return wasm;
 }
 
-/** Chooses encodings from `sample`. Writing consumes the properties, so build them anew for every file. */
+/** What the caller has worked out already. */
+export interface EncodingHints {
+  readonly dictionaries?: Dictionaries;
+  /** Top-level columns whose statistics the caller will write into the footer. */
+  readonly withoutStatistics?: Iterable<string>;
+}
+
+/** Writing consumes the properties, so build them anew for every file. */
 function writerProperties(
-  sample: Rows,
-  options: { readonly compression: Compression; readonly withoutStatistics: Iterable<string> },
+  rows: Rows,
+  compression: Compression,
+  hints: EncodingHints,
 ): ParquetWasm.WriterProperties {
   const parquet = loadParquetWasm();
+  const { dictionaries = chooseDictionaries(rows), withoutStatistics = [] } = hints;
   let builder = new parquet.WriterPropertiesBuilder()
-    .setCompression(options.compression === 'zstd' ? parquet.Compression.ZSTD : parquet.Compression.SNAPPY)
+    .setCompression(compression === 'zstd' ? parquet.Compression.ZSTD : parquet.Compression.SNAPPY)
     .setStatisticsEnabled(parquet.EnabledStatistics.Chunk)
     // The caller decides where row groups end.
-    .setMaxRowGroupSize(Math.max(sample.length, 1))
+    .setMaxRowGroupSize(Math.max(rows.length, 1))
+    .setDictionaryEnabled(dictionaries.byDefault)
     .setDictionaryPageSizeLimit(DICTIONARY_PAGE_BYTES)
     .setDataPageSizeLimit(DATA_PAGE_BYTES);
-  for (const name of options.withoutStatistics) {
+  for (const name of withoutStatistics) {
     builder = builder.setColumnStatisticsEnabled(name, parquet.EnabledStatistics.None);
   }
-  for (const [index, column] of sample.columns.entries()) {
-    if ((column.layout === 'fixed' || column.layout === 'bytes') && !repeatsOften(column)) {
-      builder = builder.setColumnDictionaryEnabled(sample.fields[index]!.name, false);
-    }
+  for (const name of dictionaries.exceptions) {
+    builder = builder.setColumnDictionaryEnabled(name, !dictionaries.byDefault);
   }
   return builder.build();
+}
+
+/** An Arrow stream ends with a continuation marker and a length of zero. */
+const END_OF_STREAM = Uint8Array.of(255, 255, 255, 255, 0, 0, 0, 0);
+
+interface StreamStart {
+  readonly fields: readonly Field[];
+  readonly schema: Schema;
+  readonly writer: RecordBatchStreamWriter;
+  /** Of the schema's message, which stays at the front of the buffer for as long as the fields do. */
+  readonly length: number;
 }
 
 /** Collects Arrow IPC in one buffer for all files: fresh ones would pile up until the next garbage collection. */
 class IpcBuffer extends AsyncByteQueue {
   private bytes = new Uint8Array(0);
   private length = 0;
+  private start: StreamStart | undefined;
 
   override write(chunk: Uint8Array): void {
     const end = this.length + chunk.length;
@@ -63,37 +80,27 @@ class IpcBuffer extends AsyncByteQueue {
 
   /** Valid until the next call. */
   serialize(rows: Rows): Uint8Array {
-    this.length = 0;
-    new RecordBatchStreamWriter({ autoDestroy: false }).reset(this).writeAll(toArrowTable(rows));
+    if (this.start?.fields !== rows.fields) this.start = this.startStream(rows.fields);
+    const { schema, writer, length } = this.start;
+    this.length = length;
+    writer.write(toArrowBatch(schema, rows));
+    this.write(END_OF_STREAM);
     return this.bytes.subarray(0, this.length);
+  }
+
+  private startStream(fields: readonly Field[]): StreamStart {
+    this.length = 0;
+    const schema = toArrowSchema(fields);
+    const writer = new RecordBatchStreamWriter({ autoDestroy: false }).reset(this, schema);
+    return { fields, schema, writer, length: this.length };
   }
 }
 
 const ipcBuffer = new IpcBuffer();
 
 /** One Parquet file of these rows, in one row group. The same rows always give the same bytes. */
-export function encodeParquet(
-  rows: Rows,
-  compression: Compression,
-  withoutStatistics: Iterable<string> = [],
-): Uint8Array {
+export function encodeParquet(rows: Rows, compression: Compression, hints: EncodingHints = {}): Uint8Array {
   const parquet = loadParquetWasm();
   const table = parquet.Table.fromIPCStream(ipcBuffer.serialize(rows));
-  return parquet.writeParquet(table, writerProperties(rows, { compression, withoutStatistics }));
-}
-
-function repeatsOften(column: FixedColumn | BytesColumn): boolean {
-  const bytes = column.layout === 'bytes' ? column.bytes : bytesOf(column.values);
-  const startOf = (row: number): number =>
-    column.layout === 'bytes' ? column.offsets[row]! : row * bytesPerRow(column);
-  const step = Math.ceil(column.length / SAMPLE_ROWS);
-  const hashes = new Set<number>();
-  let sampled = 0;
-  for (let row = 0; row < column.length; row += step) {
-    if (isNullAt(column, row)) continue;
-    const start = startOf(row);
-    hashes.add(hashBytes(bytes, start, Math.min(startOf(row + 1), start + MAX_HASHED_BYTES)));
-    sampled++;
-  }
-  return sampled - hashes.size >= sampled * MIN_REPEATED_SHARE;
+  return parquet.writeParquet(table, writerProperties(rows, compression, hints));
 }
