@@ -29,7 +29,10 @@ export function starterConfig(
       {
         name: pipelineName(topic),
         source,
-        table: { location: table, ...(fields.length > 0 && layout(fields)) },
+        table: {
+          location: table,
+          ...(fields.length > 0 && layout(fields, sampled?.envelope === 'debezium')),
+        },
       },
     ],
   });
@@ -56,11 +59,12 @@ function pipelineName(topic: string): string {
 }
 
 /** A partition for each day lets the compactor seal and merge. */
-function layout(fields: readonly Field[]): object {
+function layout(fields: readonly Field[], isHistory: boolean): object {
   const taken = new Set(fields.map(({ name }) => name.toLowerCase()));
   let day = 'day';
   while (taken.has(day)) day = `event_${day}`;
-  const time = fields.find(({ type }) => type.kind === 'timestamp')?.name;
+  // A row's own times say nothing of when it changed, so a history partitioned by one would never seal.
+  const time = isHistory ? undefined : fields.find(({ type }) => type.kind === 'timestamp')?.name;
   const from =
     time === undefined
       ? '$timestamp'
