@@ -49,6 +49,8 @@ export function compileExpression(text: string, scope: Scope, options: Expressio
       binder.columns = columns;
       const whole = term.whole?.();
       if (whole) return whole;
+      // An `onFault` that threw has left rows behind.
+      builder.truncate(0);
       for (let row = 0; row < length; row++) {
         try {
           builder.appendValue(term.at(row));

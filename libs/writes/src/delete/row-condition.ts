@@ -14,8 +14,7 @@ export type Coverage = 'none' | 'some' | 'all';
 
 /** A condition on a table's rows, and what the log alone says of it. Pure. */
 export class RowCondition {
-  private readonly compile: () => Predicate;
-  private predicate: Predicate;
+  private readonly predicate: Predicate;
   private readonly outlook: Outlook;
 
   /** Throws if the condition has a mistake. */
@@ -23,8 +22,7 @@ export class RowCondition {
     { where, timeZone = 'UTC' }: Where,
     private readonly table: Definition,
   ) {
-    this.compile = () => compilePredicate(where, table.fields, { timeZone });
-    this.predicate = this.compile();
+    this.predicate = compilePredicate(where, table.fields, { timeZone });
     this.outlook = new Outlook(where, table.fields, partitionFieldsOf(table), timeZone);
   }
 
@@ -35,13 +33,7 @@ export class RowCondition {
 
   /** One byte a row: 1 where it matches. */
   test(rows: Rows): Uint8Array {
-    try {
-      return this.predicate.test(rows);
-    } catch (error) {
-      // A predicate that has thrown keeps its results so far, and would give them for the next rows.
-      this.predicate = this.compile();
-      throw error;
-    }
+    return this.predicate.test(rows);
   }
 
   coverageOfPartition(stored: PartitionValues): Coverage {
