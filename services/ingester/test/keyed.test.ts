@@ -230,6 +230,17 @@ describe('keyed writes', () => {
     expect(await readsAfter(5)).not.toContain(near.path);
   });
 
+  it("fetch one commit's deletion vectors in one request", async () => {
+    const { ingest, rows } = keyedWorld({ table: { partitionBy: ['day'] } });
+    await ingest(span(1, 9).map((id) => put(id, 'old', { day: id % 3 })));
+    await ingest([1, 2, 3]);
+    const reads = [];
+    const get = (real, key, range) => reads.push(key) && real(key, range);
+    await ingest([4, 5, 6], { store: { get } });
+    expect(reads.filter((key) => key.startsWith('deletion_vector_'))).toHaveLength(1);
+    expect(await rows()).toEqual(['7=old', '8=old', '9=old']);
+  });
+
   it('take the key cache out of the memory budget', () => {
     const [plain, keyed] = ['append', 'upsert'].map((mode) => planMemory(2 ** 30, 1, [{ write: { mode } }]));
     expect(plain.keyCacheBytes).toBe(0);

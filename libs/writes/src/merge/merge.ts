@@ -28,7 +28,6 @@ import { NewRows } from './new-rows.ts';
 
 /** Each may hold a chunk of keys. */
 const FILES_AT_ONCE = 4;
-const VECTORS_AT_ONCE = 16;
 
 export interface MergeContext extends EditContext {
   readonly cache: KeyCache;
@@ -152,10 +151,10 @@ export class Merge {
       matches: await this.finder.matchesIn(edit, file),
     }));
     const holders = searched.filter(({ matches }) => matches.keys.length > 0);
-    return mapLimited(holders, VECTORS_AT_ONCE, async (holder) => ({
-      ...holder,
-      deleted: await edit.deletedRows(holder.file),
-    }));
+    await edit.loadVectors(holders.map(({ file }) => file));
+    return Promise.all(
+      holders.map(async (holder) => ({ ...holder, deleted: await edit.deletedRows(holder.file) })),
+    );
   }
 
   /** Readers of the feed take a commit that only adds files as inserts. */

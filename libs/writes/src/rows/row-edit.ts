@@ -14,6 +14,8 @@ import { WeirError } from '@weir/errors';
 import type { ObjectStore } from '@weir/store';
 import { contentDigest } from '../data-files.ts';
 import { type Retry, retryingReader } from '../maintenance.ts';
+import { mapLimited } from '../map-limited.ts';
+import { byVectorObject, sharingOneRead } from './vector-reads.ts';
 
 export type Definition = Pick<Snapshot, 'protocol' | 'metadata' | 'fields'>;
 
@@ -30,6 +32,7 @@ export interface EditContext {
 
 /** About ten milliseconds of work on cached keys. Heartbeats and commits share the thread. */
 const ROWS_BETWEEN_PAUSES = 500_000;
+const VECTOR_READS_AT_ONCE = 16;
 
 /**
  * An edit of one definition of a table, under one generation. What it has written may be deleted by a VACUUM
@@ -64,14 +67,22 @@ export class RowEdit {
   }
 
   /** The positions that the file's deletion vector hides, ascending. */
-  async deletedRows(file: AddFile): Promise<Uint32Array> {
+  async deletedRows(file: AddFile, reader: FileReader = this.reader): Promise<Uint32Array> {
     if (!file.deletionVector) return new Uint32Array();
     const id = vectorIdOf(file);
     const known = this.vectors.get(file.path);
     if (known?.id === id) return known.rows;
-    const rows = await readDeletedRows(this.reader, file.deletionVector, file.path);
+    const rows = await readDeletedRows(reader, file.deletionVector, file.path);
     this.vectors.set(file.path, { id, rows });
     return rows;
+  }
+
+  /** Saves `deletedRows` a request for each of these files. */
+  async loadVectors(files: readonly AddFile[]): Promise<void> {
+    await mapLimited(byVectorObject(files), VECTOR_READS_AT_ONCE, async (group) => {
+      const reader = sharingOneRead(this.reader, group);
+      for (const file of group) await this.deletedRows(file, reader);
+    });
   }
 
   /** Deleted rows too, so that a row's place among them is its position. */
