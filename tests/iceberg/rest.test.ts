@@ -102,6 +102,31 @@ open_iceberg(**input['tables'][0], catalog=input['uri']).delete('true')`;
     expect(versionsOf(await lake.metadata()).sort()).toEqual([3, 4]);
   });
 
+  it('follows a change of partitioning that drops the old partition column', async () => {
+    const shape = { columns: { id: 'int', site: 'string' }, partitionBy: ['site'] };
+    const lake = await PublishedLake.create({
+      ...shape,
+      store: new LocalStore(tempFolder()),
+      iceberg: icebergAt(),
+    });
+    const files = await lake.append([1, 'north']);
+    await lake.publish();
+    await lake.remove(files);
+    const { metadata } = await lake.snapshot();
+    const schemaString = metadata.schemaString.replace('"site"', '"zone"');
+    await lake.commit({
+      operation: 'WRITE',
+      metadata: { ...metadata, schemaString, partitionColumns: ['zone'] },
+    });
+    await lake.append([2, 'south']);
+    await lake.publish();
+    expect(await lake.status()).toMatchObject({ lagVersions: 0, problem: null });
+    const current = (await lake.metadata()).snapshots.find(
+      ({ summary }) => summary['weir.delta-version'] === '4',
+    );
+    expect(await lake.entries(current)).toMatchObject([{ partition: { zone: 'south' } }]);
+  });
+
   it('sends a bearer token, and reports its refusal without repeating it', async () => {
     const check = ({ headers }) => (headers.authorization === 'Bearer right' ? undefined : refusal(401));
     await (await lakeBehind(check, { token: 'right' })).publish();

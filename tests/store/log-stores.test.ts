@@ -41,7 +41,7 @@ describeWith(['minio'], 'MinIO', () => {
   );
 });
 
-describeWithWeakStores('stores with no atomic create', () => {
+await describeWithWeakStores('stores with no atomic create', () => {
   const options = {};
   let rclone = '';
   beforeAll(async () => {

@@ -7,21 +7,27 @@ import { describeWith, s3Location, tempFolder, writeConfig } from '../support/in
 import { appendUnderKills, SITES } from './many-writers.ts';
 import { describeWithWeakStores, urlOf } from './servers.ts';
 
-describeWith(['kafka', 'minio', 'python'], 'ingesters that share a table', () =>
-  describeWithWeakStores('on a store that ignores conditions', () => {
-    // MinIO's turn is in the chaos test of the ingester.
-    it.each(['rclone with dynalite', 'rclone with Valkey'])('lose nothing under a kill: %s', async (name) => {
-      await appendUnderKills(await SITES[name](), { writers: 2, kills: 1 });
-    });
+describeWith(
+  ['kafka', 'minio', 'python'],
+  'ingesters that share a table',
+  async () =>
+    await describeWithWeakStores('on a store that ignores conditions', () => {
+      // MinIO's turn is in the chaos test of the ingester.
+      it.each(['rclone with dynalite', 'rclone with Valkey'])(
+        'lose nothing under a kill: %s',
+        async (name) => {
+          await appendUnderKills(await SITES[name](), { writers: 2, kills: 1 });
+        },
+      );
 
-    it('are refused without a log store, and leave nothing there', async () => {
-      const s3 = { endpoint: await urlOf(startRclone(tempFolder())) };
-      const { config, location } = await pipelineOf([{ id: 1 }], { table: { location: s3Location() } });
-      const file = writeConfig({ storage: { s3 }, pipelines: [config] });
-      const { stderr } = await weir(['ingest', '--until-caught-up', '-c', file], 3);
-      expect(stderr).toContain('could lose commits');
-      expect(stderr).toContain('dynamodb or redis');
-      expect(await keysOf(openStore(location, { s3 }))).toEqual([]);
-    });
-  }),
+      it('are refused without a log store, and leave nothing there', async () => {
+        const s3 = { endpoint: await urlOf(startRclone(tempFolder())) };
+        const { config, location } = await pipelineOf([{ id: 1 }], { table: { location: s3Location() } });
+        const file = writeConfig({ storage: { s3 }, pipelines: [config] });
+        const { stderr } = await weir(['ingest', '--until-caught-up', '-c', file], 3);
+        expect(stderr).toContain('could lose commits');
+        expect(stderr).toContain('dynamodb or redis');
+        expect(await keysOf(openStore(location, { s3 }))).toEqual([]);
+      });
+    }),
 );

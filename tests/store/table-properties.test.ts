@@ -64,7 +64,7 @@ describeWith(['kafka'], 'a running ingester', () => {
   });
 });
 
-describeWithWeakStores('weir.logStore', () => {
+await describeWithWeakStores('weir.logStore', () => {
   it('is switched for a table and its dead letters, and then keeps the old writers out', async () => {
     const location = await tableWith({});
     const deadLetters = await tableWith({}, `${location}/_dead_letters`);
