@@ -1,18 +1,22 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { retryTransient, systemClock, systemRandom } from '@weir/clock';
 import ssh2 from 'ssh2';
 import { beforeAll, expect, it } from 'vitest';
-import { Child, installProgram, isListening, LOOPBACK } from '../../tools/stack/index.ts';
+import { SftpFiles } from '../../libs/loads/src/sources/sftp-files.ts';
+import { Child, installProgram, isListening, LOOPBACK, portOf } from '../../tools/stack/index.ts';
 import { describeWithWeakStores } from '../store/servers.ts';
 import {
   cleanUpLater,
   describeWith,
+  eventually,
   freePort,
   readTable,
   runWeir,
   s3Location,
+  startTcpProxy,
   tempFolder,
   writeConfig,
 } from '../support/index.ts';
@@ -146,6 +150,31 @@ describeWith(['minio', 'python'], 'weir load', () =>
       ).toEqual(
         Object.entries(counts).map(([path, n]) => ({ file: `sftp://${LOOPBACK}:${port}/${path}`, n })),
       );
+    });
+
+    it('logs in again when the connection breaks, at rest or during a read', async () => {
+      const proxy = await startTcpProxy(port);
+      const config = { username: 'drop', password: PASSWORD, hostKey: [hostKey.publicKey] };
+      const server = { name: 'sftp://proxy', host: LOOPBACK, port: portOf(proxy.address), config };
+      const retry = {
+        policy: { retries: 2, minWaitMs: 1, maxWaitMs: 1 },
+        clock: systemClock,
+        random: systemRandom,
+      };
+      const files = new SftpFiles(server, (request) => retryTransient(retry, request), systemClock);
+      cleanUpLater(() => files.close());
+      const whole = readFileSync(join(folder, 'root/acme/1.csv'));
+      const readsWhole = async () => whole.equals(await files.read('/acme/1.csv', 0, whole.length));
+
+      expect(await readsWhole()).toBe(true);
+      proxy.cut();
+      await systemClock.sleep(100);
+      expect(await readsWhole()).toBe(true);
+      proxy.swallow();
+      const reading = readsWhole();
+      await eventually(() => proxy.swallowedBytes > 0);
+      proxy.heal();
+      expect(await reading).toBe(true);
     });
 
     it.each([

@@ -2,6 +2,7 @@
 import type * as z from 'zod';
 import { resolvePath } from './paths.ts';
 import { choice, count, matching, oneOrMany, section, text, value } from './schema-parts.ts';
+import { credential, SENSITIVE } from './service-parts.ts';
 
 /** Whatever is undefined is worked out from each file. */
 export interface CsvConfig {
@@ -62,8 +63,6 @@ export const csvSchema: z.ZodType<CsvConfig> = section({
   nulls: oneOrMany(text('text that is not empty'), 'a list of texts').optional(),
 });
 
-const SENSITIVE = { isSensitive: true };
-
 const hostKey = matching(
   'a fingerprint like SHA256:..., or a public key like "ssh-ed25519 AAAA..."',
   /^(SHA256:[A-Za-z\d+/]{43}=?|(\S+ )?(ssh|ecdsa)-\S+ AAAA[A-Za-z\d+/]+=*( .*)?)\s*$/,
@@ -72,13 +71,13 @@ const hostKey = matching(
 
 export const sftpSchema: z.ZodType<SftpConfig> = section({
   username: text('a user name').optional(),
-  password: text('text that is not empty', SENSITIVE).optional(),
+  password: credential.optional(),
   privateKey: matching(
     'the path of a key file, not its contents',
     /^(?!.*-----BEGIN).+$/,
     SENSITIVE,
   ).optional(),
-  passphrase: text('text that is not empty', SENSITIVE).optional(),
+  passphrase: credential.optional(),
   hostKey: oneOrMany(hostKey, 'a host key, or a list of them').optional(),
   knownHosts: text('the path of a known_hosts file').optional(),
 });

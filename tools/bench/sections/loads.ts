@@ -41,6 +41,9 @@ type Sample = Races & { readonly seconds: number };
 interface Layout {
   readonly title: string;
   readonly partitionBy: readonly string[];
+  /** How many times as many rows the table has as all the writers bring. */
+  readonly scale: number;
+  readonly maxRounds?: number;
 }
 
 interface Contender {
@@ -51,8 +54,9 @@ interface Contender {
 }
 
 const LAYOUTS: readonly Layout[] = [
-  { title: 'ten partitions', partitionBy: ['shop'] },
-  { title: 'different rows of the same files', partitionBy: [] },
+  { title: 'ten partitions', partitionBy: ['shop'], scale: 20 },
+  { title: 'ten large partitions', partitionBy: ['shop'], scale: 200, maxRounds: 1 },
+  { title: 'different rows of the same files', partitionBy: [], scale: 20 },
 ];
 
 const CONTENDERS: readonly Contender[] = [
@@ -77,10 +81,11 @@ export const loads: Section = {
 
 async function race(bench: Bench, layout: Layout): Promise<void> {
   const rowsEach = Math.ceil(bench.records / 2000);
-  const rows = 20 * WRITERS * rowsEach;
+  const rows = layout.scale * WRITERS * rowsEach;
+  const rounds = Math.min(bench.rounds, layout.maxRounds ?? bench.rounds);
   const base = await writeCsv(bench, 'base', rows, (row) => row, 0);
   // Each writer has one shop. Half of its rows are spread over the table, and half are new.
-  const idOf = (writer: number, row: number): number => 40 * WRITERS * row + writer;
+  const idOf = (writer: number, row: number): number => 2 * layout.scale * WRITERS * row + writer;
   const writers = Array.from({ length: WRITERS }, (_, writer) => writer);
   const files = await Promise.all(
     writers.map((writer) => writeCsv(bench, `writer-${writer}`, rowsEach, (row) => idOf(writer, row), 1)),
@@ -94,8 +99,8 @@ async function race(bench: Bench, layout: Layout): Promise<void> {
     versions: WRITERS * rowsEach,
   };
 
-  const samples = await interleave(CONTENDERS, bench.rounds, async (contender, round) => {
-    console.error(`Round ${round} of ${bench.rounds}, ${layout.title}: ${contender.name}`);
+  const samples = await interleave(CONTENDERS, rounds, async (contender, round) => {
+    console.error(`Round ${round} of ${rounds}, ${layout.title}: ${contender.name}`);
     const location = `s3://${BUCKET}/merges-${LAYOUTS.indexOf(layout)}-${CONTENDERS.indexOf(contender)}-${round}`;
     const key = [...layout.partitionBy, 'id'];
     const weir = await weirLoad(
@@ -127,7 +132,7 @@ async function race(bench: Bench, layout: Layout): Promise<void> {
   });
   console.log(`
 Ten upserts at once, into ${layout.title}: ${formatNumber(rowsEach)} rows each, into a table of ${formatNumber(rows)}.
-Rounds: ${bench.rounds}; medians, with ranges. Every figure includes start-up. delta-rs checked every table.
+Rounds: ${rounds}; medians, with ranges. Every figure includes start-up. delta-rs checked every table.
 
 ${compare(samples, METRICS)}
 

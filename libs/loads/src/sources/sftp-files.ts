@@ -90,8 +90,11 @@ export class SftpFiles implements FileSystem {
   /** Undefined if there is no such file. After a broken connection it logs in again. */
   private request<T>(path: string, send: (sftp: SFTPWrapper) => Promise<T>): Promise<T | undefined> {
     return this.retry(async () => {
-      this.session ??= openSession(this.server);
-      const { session } = this;
+      const forget = (): void => {
+        if (this.session === session) this.session = undefined;
+      };
+      const session: Promise<SftpSession> = this.session ?? openSession(this.server, forget);
+      this.session = session;
       const answered = new AbortController();
       const silence = this.clock.sleep(REQUEST_TIMEOUT_MS, answered.signal).then(() => {
         throw new Error('the server does not answer');
@@ -103,7 +106,7 @@ export class SftpFiles implements FileSystem {
         const { code } = error as { code?: unknown };
         if (code === NO_SUCH_FILE) return undefined;
         if (typeof code === 'number') throw unreadable(this.nameOf(path), messageOf(error));
-        if (this.session === session) this.session = undefined;
+        forget();
         session.then(
           ({ end }) => end(),
           () => {},

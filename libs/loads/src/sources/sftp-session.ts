@@ -36,7 +36,8 @@ const HOST_KEY_ALGORITHMS: readonly ServerHostKeyAlgorithm[] = [
   'ssh-rsa',
 ];
 
-export async function openSession(server: SftpServer): Promise<SftpSession> {
+/** `onEnd` is told once the session is of no more use. A request sent after that would never be answered. */
+export async function openSession(server: SftpServer, onEnd: () => void): Promise<SftpSession> {
   const { name, host, port, config } = server;
   const trusted = await trustedKeys(config, host, port);
   const isKnownType = (algorithm: string): number =>
@@ -49,6 +50,7 @@ export async function openSession(server: SftpServer): Promise<SftpSession> {
       // The next way of logging in is tried after an agent that cannot be reached.
       if (error.level === 'agent') return;
       client.destroy();
+      onEnd();
       reject(refusal ?? explained(name, credentials.username, error));
     };
     client.on('error', fail).on('close', () => fail(new Error('the connection was closed')));
