@@ -35,8 +35,11 @@ describeWith(['kafka', 'minio'], `${TOPICS} small topics`, () => {
         waitForLeaders: false,
       }),
     );
-    await eventually(() => withAdmin(brokers, (admin) => admin.fetchTopicOffsets(topics.at(-1))));
-    const producer = kafkaClient(brokers).producer();
+    await withAdmin(brokers, async (admin) => {
+      for (const topic of topics) await eventually(() => admin.fetchTopicOffsets(topic));
+    });
+    // A retry would send every topic's records again.
+    const producer = kafkaClient(brokers).producer({ retry: { retries: 0 } });
     await producer.connect();
     onTestFinished(() => producer.disconnect());
     const messages = Array.from({ length: RECORDS }, (_, id) => ({

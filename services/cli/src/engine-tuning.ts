@@ -3,7 +3,7 @@ import { setFlagsFromString } from 'node:v8';
 /** Flags come and go between versions of V8, so these are set only on the one where they were measured. */
 const MEASURED_V8 = '11.';
 
-const INGEST_FLAGS = [
+const FLAGS = [
   // The heap is small and the buffers are large. Incremental marking starts for every few megabytes of them.
   '--no-incremental-marking',
   // Every hot loop is entered again within milliseconds, so compiling it while it runs only doubles the work.
@@ -14,6 +14,6 @@ const INGEST_FLAGS = [
 ];
 
 /** Call before the heap has grown: a collection that is under way must not see its flags change. */
-export function tuneEngineForIngest(): void {
-  if (process.versions.v8.startsWith(MEASURED_V8)) setFlagsFromString(INGEST_FLAGS.join(' '));
+export function tuneEngineForRows(): void {
+  if (process.versions.v8.startsWith(MEASURED_V8)) setFlagsFromString(FLAGS.join(' '));
 }

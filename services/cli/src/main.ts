@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { COMMANDS } from './commands/index.ts';
-import { tuneEngineForIngest } from './engine-tuning.ts';
+import { tuneEngineForRows } from './engine-tuning.ts';
 import { run } from './run.ts';
 
-if (process.argv.includes('ingest')) tuneEngineForIngest();
+if (process.argv.some((word) => word === 'ingest' || word === 'load')) tuneEngineForRows();
 await run(COMMANDS);

@@ -2,7 +2,20 @@ import type { Section } from '../bench.ts';
 import { compaction } from './compaction.ts';
 import { floor } from './floor.ts';
 import { freshness } from './freshness.ts';
+import { iceberg } from './iceberg.ts';
 import { ingest, startUp } from './ingest.ts';
+import { loads } from './loads.ts';
 import { scaling } from './scaling.ts';
+import { upsert } from './upsert.ts';
 
-export const SECTIONS: readonly Section[] = [ingest, startUp, floor, scaling, freshness, compaction];
+export const SECTIONS: readonly Section[] = [
+  ingest,
+  startUp,
+  floor,
+  scaling,
+  freshness,
+  compaction,
+  upsert,
+  loads,
+  iceberg,
+];
