@@ -47,9 +47,9 @@ describe('a load', () => {
     expect((await depot.loadText(text, { hook })).commit).toMatchObject({ rows: 9999, deadLetters: 3 });
     expect(await depot.loadText(text)).toMatchObject({ outcome: 'already-loaded' });
     expect(await depot.rows(['error'], DEAD_LETTERS)).toEqual([
-      expect.stringContaining('rows.csv:2: Field "id"'),
       expect.stringContaining('rows.csv:10002: check small'),
       expect.stringContaining('rows.csv:10003: The row has 3 cells'),
+      expect.stringContaining('rows.csv:2: Field "id"'),
     ]);
   });
 
