@@ -95,6 +95,13 @@ describe('a file as people save it', () => {
     expect(await depot.schema()).toEqual(['zip string', 'Card_No string', 'late double', 'flag boolean']);
   });
 
+  it.each([
+    ['id,amount\n,EUR\n1,2.5\n2,NaN\n', 'line 2: Field "amount"'],
+    ['id,amount\n1,2.5\nTotal,2.5\n', 'line 3: Field "id"'],
+  ])('infers no text from the units or totals in %j', async (text, message) => {
+    await expect(new Depot({}).loadText(text)).rejects.toMatchObject(failure(message));
+  });
+
   it('reads times, nested values, nulls and 64-bit numbers', async () => {
     const columns = { n: 'long', at: 'timestamp', tags: 'array<string>' };
     const text =

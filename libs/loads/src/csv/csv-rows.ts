@@ -5,7 +5,7 @@ import { type Batch, type FileRows, messagesOf, type UnreadRow } from '../reader
 import type { Reading } from '../readers/open-rows.ts';
 import { type Sample, type Text, textChunks, UTF_8 } from '../readers/text.ts';
 import { unreadable } from '../sources/file-system.ts';
-import { TypeGuess } from './infer-type.ts';
+import { isAnnotation, TypeGuess } from './infer-type.ts';
 import { findLayout, type Layout } from './layout.ts';
 import { type CsvRecord, csvRecords } from './records.ts';
 import { AmbiguousCell, NULL_WORD, RowConverter } from './row-converter.ts';
@@ -77,9 +77,11 @@ async function inferFields(
     isNew(name, index) ? [{ name, index, guess: new TypeGuess() }] : [],
   );
   if (guesses.length === 0) return [];
+  let rowCount = 0;
   for await (const records of readRecords()) {
+    const data = records.filter(({ cells }) => !isAnnotation(cells, rowCount++ === 0));
     for (const { index, guess } of guesses) {
-      for (const { cells } of records) {
+      for (const { cells } of data) {
         const cell = cells[index];
         if (cell && !nulls.includes(cell) && !NULL_WORD.test(cell)) guess.add(cell);
       }

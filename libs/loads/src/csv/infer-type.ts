@@ -6,8 +6,19 @@ const MAX_DOUBLE_DIGITS = 15;
 /** A postal code or a telephone number is not a quantity. */
 const CODE = /^(\+|-?0\d)|^\d[\d ]* [\d ]*$|^\d{1,3}(\.\d{3}){3}$/;
 
+const NOT_FINITE = /^(NaN|-?(inf|Infinity))$/;
+
 function textsOf(readings: Readings): string[] {
   return typeof readings === 'string' ? [readings] : Object.values(readings ?? {});
+}
+
+/**
+ * A row of units below the header, or of totals. It must not turn columns of numbers into text: left out of the
+ * guess, it is a bad row if it does not fit.
+ */
+export function isAnnotation(cells: readonly string[], isFirst: boolean): boolean {
+  if (isFirst && cells.includes('') && !cells.some((cell) => /\d/.test(cell))) return true;
+  return /^(grand |sub)?(totals?|sum):?$/i.test(cells.find(Boolean) ?? '');
 }
 
 /** The narrowest type that holds every cell of a column that the config does not declare. */
@@ -26,7 +37,8 @@ export class TypeGuess {
     const { may } = this;
     this.isEmpty = false;
     may.boolean &&= /^(true|false)$/i.test(cell);
-    if (may.long || may.double) {
+    if (NOT_FINITE.test(cell)) may.long = false;
+    else if (may.long || may.double) {
       const numbers = CODE.test(cell) ? [] : textsOf(numberReadings(cell));
       const isShort = (text: string): boolean =>
         text.replace(/^[-0.]+|\.|e.*/gi, '').length <= MAX_DOUBLE_DIGITS;
