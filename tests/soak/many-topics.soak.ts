@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { kafkaClient } from '../../tools/stack/topics.ts';
@@ -12,18 +11,11 @@ import {
   withAdmin,
   writeConfig,
 } from '../support/index.ts';
+import { cpuSeconds, peakMiB } from './process-usage.ts';
 
 const TOPICS = 400;
 const RECORDS = 50;
 const IDLE_SECONDS = 30;
-const TICKS_PER_SECOND = 100;
-
-const peakMiB = (pid) => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
-
-function cpuSeconds(pid) {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11);
-  return (Number(user) + Number(system)) / TICKS_PER_SECOND;
-}
 
 describeWith(['kafka', 'minio'], `${TOPICS} small topics`, () => {
   it.runIf(process.platform === 'linux')('go to as many tables in one process within 2 GiB', async () => {
