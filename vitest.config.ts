@@ -5,6 +5,8 @@ export default defineConfig({
   test: {
     // The default leaves one core idle, which on a small machine is half of them.
     maxWorkers: '100%',
+    // Importing the workspace afresh for each file would take a sixth of the run.
+    isolate: false,
     setupFiles: ['tests/support/setup-file.ts'],
     testTimeout: 60_000,
     hookTimeout: 120_000,

@@ -26,6 +26,12 @@ const BUNDLED = new Set([
   'zod',
 ]);
 
+/**
+ * ssh2 is bundled as a development dependency, because installing it runs node-gyp, which downloads Node's headers.
+ * It does without these native parts.
+ */
+const OPTIONAL_NATIVE = ['cpu-features', '*.node'];
+
 /** Not bundled, and loaded by every `weir ingest`. */
 const REQUIRED = ['@node-rs/crc32', 'piscina'];
 
@@ -56,7 +62,8 @@ export async function buildPackage({ root, outdir, prune }: BuildOptions): Promi
     target: 'node20.19',
     // A package's ES modules can be trimmed to what is used.
     mainFields: ['module', 'main'],
-    external: Object.keys(dependencies).filter((name) => !BUNDLED.has(name)),
+    external: [...Object.keys(dependencies).filter((name) => !BUNDLED.has(name)), ...OPTIONAL_NATIVE],
+    define: { __dirname: 'import.meta.dirname' },
     banner: { js: REQUIRE_BANNER },
     metafile: true,
     write: false,
