@@ -4,6 +4,7 @@ import { isNullAt, takeRows } from '@weir/columns';
 import { conditionsOf } from '@weir/expressions';
 import { CHANGE, type ColumnPath, type MergeRules } from '@weir/writes';
 import type { ChunkChanges } from './changes.ts';
+import { deleteCondition } from './event-conditions.ts';
 import type { Program, ProgramResult } from './program.ts';
 import { ProgramBuilder, type Purpose } from './program-builder.ts';
 import { allowUnlessFalse, requireValue } from './row-checks.ts';
@@ -54,8 +55,7 @@ export function compileDeletes(rules: RowRules, merge: MergeRules, purpose: Dele
     const readsRow = trial.fieldsReadBy(trial.condition(filter, 'filter', part)).size > 0;
     return readsRow && purpose !== 'deleteWhen' ? [] : builder.condition(filter, 'filter', part);
   });
-  const required =
-    purpose === 'deleteWhen' ? builder.condition(rules.write!.deleteWhen!, 'deleteWhen') : undefined;
+  const required = purpose === 'deleteWhen' ? deleteCondition(builder, rules.write!.deleteWhen!) : undefined;
   const filterSlot = builder.fillNew({ kind: 'boolean' }, (slot) =>
     allowUnlessFalse(slot, required, conditions),
   );

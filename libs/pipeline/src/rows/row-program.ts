@@ -1,12 +1,10 @@
 /** The programs that make a table's rows, and that tell whether a record was wanted. */
-import { columnFromValues, type Field, type Value, valueAt } from '@weir/columns';
-import type { SourceText } from '@weir/config';
-import { conditionsOf } from '@weir/expressions';
+import type { Field } from '@weir/columns';
 import type { DecodeInput } from '@weir/formats';
 import type { MergeRules } from '@weir/writes';
-import { lacksAny } from './change-events.ts';
+import { conditionOnRow, deleteCondition } from './event-conditions.ts';
 import { type ChangeSlots, changeSlotsOf } from './keyed-programs.ts';
-import type { Program, Step } from './program.ts';
+import type { Program } from './program.ts';
 import { ProgramBuilder } from './program-builder.ts';
 import { requirePartitionText, requireTrue } from './row-checks.ts';
 import type { RowRules } from './row-plan.ts';
@@ -30,7 +28,7 @@ export function compileRows(rules: RowRules, merge?: MergeRules): RowProgram {
   const changeSlots = merge && changeSlotsOf(builder, merge);
   const keepsValues = merge?.mode === 'upsert' && rules.encodings.areChangeEvents;
   const unavailable = keepsValues ? unavailableValues(builder, merge) : undefined;
-  const deleteSlot = rules.write?.deleteWhen && builder.condition(rules.write.deleteWhen, 'deleteWhen');
+  const deleteSlot = rules.write?.deleteWhen && deleteCondition(builder, rules.write.deleteWhen);
   for (const name of rules.partitionColumns) guardPartition(builder, named(rules.fields, name)!);
   for (const { name, condition } of rules.checks) {
     const fault = { code: 'check_failed', message: `check ${name} is false: ${condition.text}` };
@@ -69,31 +67,4 @@ function guardPartition(builder: ProgramBuilder, field: Field): void {
   if (field.type.kind !== 'string' && field.type.kind !== 'binary') return;
   const nullable = !builder.isNotNull(field);
   builder.steps.push(requirePartitionText(builder.column(field).index, { ...field, nullable }));
-}
-
-/** Of conditions joined by AND, a change event is excused those that read a value which it does not carry. */
-function conditionOnRow(builder: ProgramBuilder, condition: SourceText, label: string): number {
-  const whole = builder.condition(condition, label);
-  if (!builder.rules.encodings.areChangeEvents) return whole;
-  const parts = conditionsOf(condition.text).map((part) => {
-    const slot = builder.condition(condition, label, part);
-    return { slot, fields: builder.fieldsReadBy(slot) };
-  });
-  const fields = builder.fieldsReadBy(whole);
-  // Alone, a part may fail on a value that an earlier part guards it from. The whole reports any real fault.
-  builder.steps.push(...builder.steps.splice(-parts.length).map(withoutFaults));
-  return builder.fillNew({ kind: 'boolean' }, (slot) => ({ chunk, records, columns }) => {
-    const verdict = (record: number, row: number): Value => {
-      const event = chunk.eventAt(record);
-      if (!lacksAny(event, fields)) return valueAt(columns[whole]!, row);
-      const binding = parts.filter((part) => !lacksAny(event, part.fields));
-      const values = binding.map((part) => valueAt(columns[part.slot]!, row));
-      return values.includes(false) ? false : values.includes(null) ? null : true;
-    };
-    columns[slot] = columnFromValues({ kind: 'boolean' }, Array.from(records, verdict));
-  });
-}
-
-function withoutFaults(step: Step): Step {
-  return (frame) => step({ ...frame, onFault: () => {} });
 }

@@ -169,6 +169,22 @@ describe('under upsert', () => {
     ]);
   });
 
+  it.each([
+    ['bio is null', ['put 1', 'put 2', 'delete 3'], []],
+    ["bio is null or name = 'gone'", ['put 1', 'delete 2', 'delete 3'], []],
+    ["coalesce(draft, '') <> ''", ['put 1', 'put 2', 'put 3'], []],
+    ["name = 'gone' and bio is null", ['put 1', 'put 3'], ['unavailable_value']],
+    ['name = coalesce(bio, name)', ['delete 3'], ['unavailable_value', 'unavailable_value']],
+  ])('deletes no row for a value that was not sent: %s', async (deleteWhen, changes, faults) => {
+    const result = await run(current({ columns, write: { mode: 'upsert', key: ['id'], deleteWhen } }), [
+      event('u', { id: 1, name: 'a', bio: TOAST, draft: TOAST }),
+      event('u', { id: 2, name: 'gone', bio: TOAST, draft: TOAST }),
+      event('u', { id: 3, name: 'c', bio: null, draft: null }),
+    ]);
+    expect(changesIn(result).map((change) => change.replace(/ \d+$/, ''))).toEqual(changes);
+    expect(codes(result)).toEqual(faults);
+  });
+
   it.each([{ columns }, {}, { columns, filter: "name = 'a'" }])(
     'stops at a truncate, until its hint is followed: %j',
     (settings) => {
