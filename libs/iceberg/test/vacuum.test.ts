@@ -63,3 +63,36 @@ it('deletes nothing when it cannot tell what the snapshots need', async () => {
   await expect(lake.vacuum()).rejects.toMatchObject({ code: 'iceberg_damaged' });
   expect(await lake.keys()).toContain(files[0].path);
 });
+
+it('does not let an idle publisher build on an old version that an interrupted VACUUM has left', async () => {
+  const lake = await PublishedLake.create();
+  const idle = lake.publisher();
+  await lake.append([0]);
+  await lake.publish(idle);
+  for (let id = 1; id <= 14; id++) {
+    await lake.append([id]);
+    await lake.publish();
+  }
+  const newest = await lake.metadata();
+  await lake.store.delete([2, 3].map((version) => `_iceberg/metadata/v${version}.metadata.json`));
+  await lake.append([15]);
+  await lake.publish(idle);
+  expect((await lake.metadata()).snapshots.at(-1)['parent-snapshot-id']).toBe(newest['current-snapshot-id']);
+});
+
+it('does not let a publisher that slept before its commit take the hint back to such a version', async () => {
+  const lake = await PublishedLake.create();
+  await lake.publish();
+  await lake.append([0]);
+  const store = watched(lake.store, async (method, key, call) => {
+    if (method !== 'create' || !key.endsWith('/v2.metadata.json')) return call();
+    for (let id = 1; id <= 14; id++) {
+      await lake.append([id]);
+      await lake.publish();
+    }
+    await lake.store.delete([2, 3].map((version) => `_iceberg/metadata/v${version}.metadata.json`));
+    return call();
+  });
+  await lake.publish(lake.publisher({ store }));
+  expect(await lake.entries()).toHaveLength(15);
+});

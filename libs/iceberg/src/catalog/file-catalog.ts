@@ -42,8 +42,8 @@ export class FileCatalog implements Catalog {
   async load(): Promise<TableMetadata | undefined> {
     const known = this.newest?.version;
     if (known !== undefined) {
-      const [isThere, hasNext] = await Promise.all([this.exists(known), this.exists(known + 1)]);
-      if (isThere && !hasNext) return this.newest!.metadata;
+      const [isOld, hasNext] = await Promise.all([this.isLeftBehind(known), this.exists(known + 1)]);
+      if (!isOld && !hasNext) return this.newest!.metadata;
     }
     const hinted = await this.readHint();
     const start = hinted !== undefined && (await this.exists(hinted)) ? hinted : await this.newestListed();
@@ -89,7 +89,7 @@ export class FileCatalog implements Catalog {
       return 'conflict';
     // VACUUM frees the names of old versions, so a process that slept through many can win one of them.
     const isStale =
-      previous === undefined ? (await this.newestListed()) !== 1 : !(await this.exists(previous));
+      previous === undefined ? (await this.newestListed()) !== 1 : await this.isLeftBehind(previous);
     if (isStale) {
       this.newest = undefined;
       return 'conflict';
@@ -106,6 +106,15 @@ export class FileCatalog implements Catalog {
 
   isObsolete(key: string): boolean {
     return (versionOf(key) ?? Infinity) < (this.newest?.version ?? 0) - LOGGED_VERSIONS;
+  }
+
+  /**
+   * Whether the lack of a next version would prove nothing. VACUUM deletes old versions in no useful order and may
+   * stop half-way, so one can outlast its successors, and then only the hint tells.
+   */
+  private async isLeftBehind(version: number): Promise<boolean> {
+    const [isThere, hinted = 0] = await Promise.all([this.exists(version), this.readHint()]);
+    return !isThere || (hinted > version + LOGGED_VERSIONS && (await this.exists(hinted)));
   }
 
   /** A slow write can land on top of a newer hint, so each writer looks for a newer version afterwards. */
