@@ -57,12 +57,16 @@ function writerProperties(
 /** An Arrow stream ends with a continuation marker and a length of zero. */
 const END_OF_STREAM = Uint8Array.of(255, 255, 255, 255, 0, 0, 0, 0);
 
+/** Arrow's writer keeps a note of every batch that it has written, so it must not live for ever. */
+const MAX_BATCHES_PER_STREAM = 1024;
+
 interface StreamStart {
   readonly fields: readonly Field[];
   readonly schema: Schema;
   readonly writer: RecordBatchStreamWriter;
   /** Of the schema's message, which stays at the front of the buffer for as long as the fields do. */
   readonly length: number;
+  batches: number;
 }
 
 /** Collects Arrow IPC in one buffer for all files: fresh ones would pile up until the next garbage collection. */
@@ -80,7 +84,9 @@ class IpcBuffer extends AsyncByteQueue {
 
   /** Valid until the next call. */
   serialize(rows: Rows): Uint8Array {
-    if (this.start?.fields !== rows.fields) this.start = this.startStream(rows.fields);
+    if (this.start?.fields !== rows.fields || this.start.batches === MAX_BATCHES_PER_STREAM)
+      this.start = this.startStream(rows.fields);
+    this.start.batches++;
     const { schema, writer, length } = this.start;
     this.length = length;
     writer.write(toArrowBatch(schema, rows));
@@ -92,7 +98,7 @@ class IpcBuffer extends AsyncByteQueue {
     this.length = 0;
     const schema = toArrowSchema(fields);
     const writer = new RecordBatchStreamWriter({ autoDestroy: false }).reset(this, schema);
-    return { fields, schema, writer, length: this.length };
+    return { fields, schema, writer, length: this.length, batches: 0 };
   }
 }
 
