@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { catchUp, pipelineOf, weir } from '../ingest/pipelines.ts';
 import { startSparkSql } from '../interop/spark.ts';
-import { describeWith } from '../support/index.ts';
+import { describeWith, produce } from '../support/index.ts';
 
 const AT = '2026-03-01T06:07:08.009';
 const row = (id) => ({ id, name: `n${id}`, at: AT });
@@ -65,6 +65,64 @@ describeWith(['kafka'], 'Spark', () => {
     expect(await sql(`select string(value) v from delta.\`${pipeline.location}/_dead_letters\``)).toEqual([
       { v: '{' },
     ]);
+  });
+
+  it("reads a keyed table's deletion vectors and change data, also once it is compacted", async () => {
+    const pipeline = await pipelineOf([], {
+      source: { startFrom: 'earliest' },
+      table: {
+        columns: { id: 'long', day: 'string', name: 'string' },
+        partitionBy: ['day'],
+        properties: { 'delta.enableChangeDataFeed': 'true', 'delta.checkpointInterval': '1' },
+      },
+      write: { mode: 'upsert', key: ['id'] },
+    });
+    const { location } = pipeline;
+    const t = `delta.\`${location}\``;
+    const put = (id, day, name) => ({ key: JSON.stringify({ id }), value: { id, day, name } });
+    const tombstone = (id) => ({ key: JSON.stringify({ id }), value: null });
+    const ingest = async (...records) => {
+      await produce(pipeline.topic, records);
+      await catchUp([pipeline]);
+    };
+    const read = async (query) => (await sql(query)).map((each) => Object.values(each).join(' '));
+
+    await ingest(...[1, 2, 3, 4, 5, 6].map((id) => put(id, 'a/b', 'old')));
+    await ingest(put(1, 'a/b', 'new'), put(2, 'c d', 'moved'), tombstone(3), put(7, 'c d', 'new'));
+    await ingest(put(4, 'a/b', 'new'), tombstone(7));
+    await weir(['table', 'delete', location, '--where', 'id in (1, 5)']);
+    expect(readdirSync(location).join()).toMatch(/_change_data.*deletion_vector/);
+
+    const expectRowsAndChanges = async () => {
+      expect(await read(`select id, day, name from ${t} order by id`)).toEqual([
+        '2 c d moved',
+        '4 a/b new',
+        '6 a/b old',
+      ]);
+      // Spark answers this from the log alone, where the statistics allow it.
+      expect(await read(`select count(*), min(id), max(id) from ${t}`)).toEqual(['3 2 6']);
+      const changes = await read(
+        `select dense_rank() over (order by _commit_version) step, id, _change_type, day, name
+         from table_changes('${t}', 0) order by step, id, _change_type desc`,
+      );
+      expect(changes).toEqual([
+        ...[1, 2, 3, 4, 5, 6].map((id) => `1 ${id} insert a/b old`),
+        '2 1 update_preimage a/b old',
+        '2 1 update_postimage a/b new',
+        '2 2 update_preimage a/b old',
+        '2 2 update_postimage c d moved',
+        '2 3 delete a/b old',
+        '2 7 insert c d new',
+        '3 4 update_preimage a/b old',
+        '3 4 update_postimage a/b new',
+        '3 7 delete c d new',
+        '4 1 delete a/b new',
+        '4 5 delete a/b old',
+      ]);
+    };
+    await expectRowsAndChanges();
+    await weir(['table', 'optimize', location]);
+    await expectRowsAndChanges();
   });
 
   it('finds the rules of every feature kept after Weir appends to, compacts and checkpoints its table', async () => {
