@@ -159,6 +159,25 @@ describe('a delete', () => {
     await expect(remove(await rowTracking({}), 'id = 4')).rejects.toThrow('rowTracking');
   });
 
+  it.each([
+    ['landed', true],
+    ['did not land', false],
+  ])('reports its rows when log clean-up hides that its commit %s', async (_, lands) => {
+    const lake = await nineRows();
+    const table = lake.open();
+    const commit = table.commit.bind(table);
+    vi.spyOn(table, 'commit').mockImplementationOnce(async (snapshot, change) => {
+      if (lands) await commit(snapshot, change);
+      return { kind: 'unknown', snapshot: await lake.snapshot() };
+    });
+    expect(await remove(lake, 'id > 5', {}, table)).toMatchObject({
+      version: 4,
+      rowsDeleted: 4,
+      filesRemoved: 1,
+      filesChanged: 1,
+    });
+  });
+
   it('names a file that is missing, and changes nothing', async () => {
     const lake = await nineRows();
     await lake.store.delete((await lake.keys()).slice(-1));

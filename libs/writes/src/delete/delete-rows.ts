@@ -1,9 +1,9 @@
 /** DELETE is one commit: all the matching rows go, or none. */
 import type { Compression } from '@weir/columns';
-import type { DeltaTable, Snapshot } from '@weir/delta';
+import type { DeltaTable } from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import { loadWritable, MAX_ATTEMPTS, type MaintenanceOptions, outrun, retryOf } from '../maintenance.ts';
-import { Deletion, type DeletionCounts } from './deletion.ts';
+import { DELETED_ROWS, Deletion, type DeletionCounts } from './deletion.ts';
 import type { Where } from './row-condition.ts';
 
 export interface DeleteOptions extends MaintenanceOptions, Where {
@@ -11,7 +11,7 @@ export interface DeleteOptions extends MaintenanceOptions, Where {
 }
 
 export interface DeleteReport extends DeletionCounts {
-  /** The version of the commit, or the one that was read if there was no commit. */
+  /** The version of the commit, or the one that was read if there was no commit or the log no longer shows it. */
   readonly version: number;
 }
 
@@ -19,12 +19,26 @@ export async function deleteRows(table: DeltaTable, options: DeleteOptions): Pro
   const { clock, random, signal, compression = 'snappy' } = options;
   const context = { store: table.store, clock, random, signal, compression, retry: retryOf(options) };
   const deletion = new Deletion(context, options);
+  let unconfirmed: DeletionCounts | undefined;
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const snapshot = await loadWritable(table);
     try {
       if (options.dryRun) return { version: snapshot.version, ...(await deletion.count(snapshot)) };
-      const report = await commitDeletion(table, snapshot, deletion, options.where);
-      if (report) return report;
+      table.assertSameLogStore(snapshot);
+      const { change, counts } = await deletion.plan(snapshot);
+      if (change.removes.length === 0) return { version: snapshot.version, ...(unconfirmed ?? counts) };
+      const outcome = await table.commit(snapshot, {
+        ...change,
+        operation: 'DELETE',
+        parameters: { predicate: JSON.stringify([options.where]) },
+        // The rows that stay met the table's rules when they were written.
+        enforcesRowRules: true,
+      });
+      if (outcome.kind === 'committed') return { version: outcome.version, ...counts };
+      // A new plan finds what is left. If that is nothing, it must not pass for a table that had no such rows.
+      const isCounted =
+        (outcome.snapshot.txns.get(DELETED_ROWS) ?? 0n) >= (change.txns.get(DELETED_ROWS) ?? 0n);
+      if (outcome.kind === 'unknown' && isCounted) unconfirmed = counts;
     } catch (error) {
       // Another writer may have replaced the file, and a VACUUM deleted it.
       const isMissing = error instanceof WeirError && error.code === 'missing_file';
@@ -32,24 +46,4 @@ export async function deleteRows(table: DeltaTable, options: DeleteOptions): Pro
     }
   }
   throw outrun('DELETE', table);
-}
-
-/** Undefined if a new plan is needed. That is right after an unknown outcome too: it finds what is left. */
-async function commitDeletion(
-  table: DeltaTable,
-  snapshot: Snapshot,
-  deletion: Deletion,
-  where: string,
-): Promise<DeleteReport | undefined> {
-  table.assertSameLogStore(snapshot);
-  const { change, counts } = await deletion.plan(snapshot);
-  if (change.removes.length === 0) return { version: snapshot.version, ...counts };
-  const outcome = await table.commit(snapshot, {
-    ...change,
-    operation: 'DELETE',
-    parameters: { predicate: JSON.stringify([where]) },
-    // The rows that stay met the table's rules when they were written.
-    enforcesRowRules: true,
-  });
-  return outcome.kind === 'committed' ? { version: outcome.version, ...counts } : undefined;
 }
