@@ -76,6 +76,13 @@ describe('a batch with a true checksum', () => {
     zstd: (body) => zstdFrame([[0, body.length, body]]),
   });
 
+  it.each(COMPRESSORS)('under %s is read from the middle of shared memory', (codec, compress) => {
+    const slice = sliceOf([withBody(batch, compress(bodyOf(batch)), CODEC_NAMES.indexOf(codec))]);
+    const batches = new Uint8Array(new SharedArrayBuffer(1024), 13, slice.batches.length);
+    batches.set(slice.batches);
+    expect(offsetsIn({ ...slice, batches })).toEqual([0, 1, 2]);
+  });
+
   it.each(COMPRESSORS)(
     'under %s gives all of its records or stops, wherever it is cut',
     (codec, compress) => {
