@@ -185,6 +185,14 @@ describe('under upsert', () => {
     expect(codes(result)).toEqual(faults);
   });
 
+  it("keeps out another source table's tombstones by a filter on the Kafka key", async () => {
+    const result = await run(current({ columns, filter: "$key.origin = 'people'" }), [
+      new TestRecord(null, { key: { id: 1, origin: 'pets' } }),
+      new TestRecord(null, { key: { id: 2, origin: 'people' } }),
+    ]);
+    expect(changesIn(result)).toEqual(['tombstone 2 null']);
+  });
+
   it.each([{ columns }, {}, { columns, filter: "name = 'a'" }])(
     'stops at a truncate, until its hint is followed: %j',
     (settings) => {
