@@ -107,6 +107,13 @@ describe('a merge of several pieces', () => {
     ),
   );
 
+  it('stops at an empty key in a partition column, which it could never find again', async () => {
+    const columns = { key: 'int', region: 'string', rank: 'int', serial: 'int' };
+    const lake = await Lake.create({ columns, partitionBy: ['region'] });
+    const merging = merge(lake, 'upsert', [[{ kind: CHANGE.put, row: [1, '', 0, 1] }]], new KeyCache(0));
+    await expect(merging).rejects.toMatchObject({ code: 'null_key' });
+  });
+
   it('leaves one row of a key that the table had twice', async () => {
     const lake = await Lake.create({ columns: { key: 'int', region: 'string', rank: 'int', serial: 'int' } });
     await lake.append([1, 'x', 0, 1], [1, 'x', 0, 2], [2, 'x', 0, 3]);

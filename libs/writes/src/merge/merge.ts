@@ -2,7 +2,14 @@
  * Works out the change that leaves one row for each key of a batch. After a lost race it is asked again, and
  * then reads only files that it has not seen and writes only what the winners made void.
  */
-import { type AddFile, type Change, type ChangeFile, keepsRowIds, type Snapshot } from '@weir/delta';
+import {
+  type AddFile,
+  type Change,
+  type ChangeFile,
+  keepsRowIds,
+  partitionFieldsOf,
+  type Snapshot,
+} from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import { generationOf } from '../data-files.ts';
 import { mapLimited } from '../map-limited.ts';
@@ -59,6 +66,22 @@ export function assertMergeable(table: Definition, mode: MergeRules['mode']): vo
   });
 }
 
+/** Delta stores an empty partition value as null, so no later merge could find such a row by its key. */
+function assertKeysCanBeStored(table: Definition, { rules, keys }: KeyedChanges): void {
+  const partitionNames = partitionFieldsOf(table).map(({ name }) => name);
+  for (const [index, { name }] of rules.key.entries()) {
+    const column = keys[index]!;
+    if (column.layout !== 'bytes' || !partitionNames.includes(name)) continue;
+    for (let row = 0; row < column.length; row++) {
+      if (column.offsets[row] !== column.offsets[row + 1]) continue;
+      const message = `The key ${name} is empty in a record, and a partition column would store that as null`;
+      throw new WeirError('stop', 'null_key', message, {
+        hint: `Turn such records away with a check or the filter: ${name} <> ''`,
+      });
+    }
+  }
+}
+
 export class Merge {
   /** How often another writer touched one of the batch's keys, or moved a row that the batch replaces. */
   recomputes = 0;
@@ -76,6 +99,7 @@ export class Merge {
   ) {
     const changes = joinChanges(pieces);
     assertMergeable(table, changes.rules.mode);
+    assertKeysCanBeStored(table, changes);
     this.fold = new Fold(changes);
     this.finder = new KeyFinder(this.fold, context.cache);
     this.range = new KeyRange(table, changes);
