@@ -1,6 +1,6 @@
 /** One try at a load: reads the files for one definition of the table, and commits all their rows or none. */
 import type { Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
+import { isTransient, WeirError } from '@weir/errors';
 import { emptyLedgerChange, hashAsEntryValue, type LedgerChange, swapEntry } from '@weir/ledger';
 import {
   commitRecords,
@@ -14,7 +14,7 @@ import {
 } from '@weir/pipeline';
 import { Deletion, type MergeCounts, RowCondition } from '@weir/writes';
 import { type BadRow, OUTSIDE_CONDITION } from './bad-rows.ts';
-import { isLoaded, loadOutboxSlot } from './load-ledger.ts';
+import { forcedLoadEntry, isLoaded, loadOutboxSlot } from './load-ledger.ts';
 import { PieceWriter } from './piece-writer.ts';
 import type { Content } from './readers/content.ts';
 import { openRows } from './readers/open-rows.ts';
@@ -61,10 +61,30 @@ const HISTORY_MODES: Partial<Record<SaveMode, string>> = {
   ignore: 'Ignore',
 };
 const MAX_FILES_NOTED = 20;
+const USE_DELETE = 'To remove rows and put none in their place, use weir table delete.';
+
+/** A failed export must not empty the table. */
+function nothingToOverwriteWith(bad: BadRow | undefined): WeirError {
+  const cause = bad ? `, only bad ones. The first is ${bad.place}: ${bad.fault.message}` : '';
+  return new WeirError('failed', 'no_rows', `The files have no row to overwrite with${cause}`, {
+    hint: `Nothing was loaded. ${USE_DELETE}`,
+  });
+}
+
+/** A store that stops answering may have taken the commit first. */
+function withOutcomeInDoubt(error: unknown): unknown {
+  if (!isTransient(error) || error.code === 'commit_contention') return error;
+  const next = 'Without --force it is safe to run again; weir table history shows whether it landed.';
+  return new WeirError(error.kind, error.code, error.message, {
+    hint: [error.hint, 'The load may have been committed.', next].filter(Boolean).join(' '),
+    cause: error,
+  });
+}
 
 export class LoadAttempt {
   /** What this attempt writes to its files' entries. */
   private readonly mark: bigint;
+  private readonly entries: readonly string[];
   private rowsReplaced: number | undefined;
 
   constructor(
@@ -75,6 +95,8 @@ export class LoadAttempt {
     private readonly repeats: boolean,
   ) {
     this.mark = hashAsEntryValue(table.env.random.uuid());
+    const own = request.force ? [forcedLoadEntry(table.config.name, this.mark)] : [];
+    this.entries = [...files.map(({ entry }) => entry), ...own];
   }
 
   /** Undefined if the table has moved so that the load must start again. */
@@ -82,11 +104,15 @@ export class LoadAttempt {
     const { table } = this;
     const writer = new PieceWriter(table, snapshot, this.confined(plan));
     const pieces = await this.write(writer, onProgress);
-    const outcome = await commitRecords(table, pieces, this.claim());
-    const { rowsReplaced } = this;
     const { firstBadRow } = writer;
     const total = (count: Exclude<keyof RecordCounts, 'deadLettersByCode'>): number =>
       pieces.reduce((sum, { records }) => sum + records.counts[count], 0);
+    if (this.request.mode === 'overwrite' && total('rows') + total('filtered') === 0)
+      throw nothingToOverwriteWith(firstBadRow);
+    const outcome = await commitRecords(table, pieces, this.claim()).catch((error: unknown) => {
+      throw withOutcomeInDoubt(error);
+    });
+    const { rowsReplaced } = this;
     const counts = {
       deadLetters: total('deadLetters'),
       filtered: total('filtered'),
@@ -147,11 +173,7 @@ export class LoadAttempt {
         });
         await writer.add(file.name, rows);
       } else if (this.request.mode === 'overwrite') {
-        throw unreadable(
-          file.name,
-          'it is empty',
-          'To remove rows and put none in their place, use weir table delete.',
-        );
+        throw unreadable(file.name, 'it is empty', USE_DELETE);
       } else {
         logger.warn(`${file.name} is empty`);
       }
@@ -191,11 +213,11 @@ export class LoadAttempt {
     const mustCreate = this.request.mode === 'error-if-exists' || this.request.mode === 'ignore';
     if (isOvertaken || this.hasLanded(snapshot) || (mustCreate && snapshot.version >= 0)) return undefined;
     const ledger = emptyLedgerChange();
-    for (const { entry } of this.files) swapEntry(ledger, txns, entry, this.mark);
+    for (const entry of this.entries) swapEntry(ledger, txns, entry, this.mark);
     return ledger;
   }
 
   private hasLanded({ txns }: Snapshot): boolean {
-    return this.files.some(({ entry }) => txns.get(entry) === this.mark);
+    return this.entries.some((entry) => txns.get(entry) === this.mark);
   }
 }

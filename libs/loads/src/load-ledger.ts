@@ -20,6 +20,11 @@ export function loadEntry(pipeline: PipelineConfig, request: LoadRequest, conten
   return `weir:load/${pipeline.name}/${createHash('sha256').update(identity).digest('hex').slice(0, 32)}`;
 }
 
+/** A forced run has an entry to itself, since another forced run may replace its value in the files' entries. */
+export function forcedLoadEntry(pipeline: string, mark: bigint): string {
+  return `weir:load/${pipeline}/forced-${mark.toString(16)}`;
+}
+
 /** Then equal bytes under two names give different rows, as for two customers. */
 function readsFileName({ table, filter, checks, write }: PipelineConfig): boolean {
   const columns = (table.columns ?? []).map(({ from }) => from);

@@ -86,6 +86,8 @@ export class PieceWriter {
   async add(file: string, { unit, fields, batches }: FileRows): Promise<void> {
     const { maxSizeBytes } = this.table.config.flush;
     this.units.set(file, unit);
+    // Held rows come first: they may have the same new field, with values of another type.
+    if (fields.length > 0 && this.heldBytes > 0) await this.upload(this.encode());
     this.grow(fields.slice(0, Math.max(0, this.plan.maxColumns - this.plan.fields.length)));
     for await (const { messages, unread } of batches) {
       this.batches.push({ file, ...messages });

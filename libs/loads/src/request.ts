@@ -3,7 +3,7 @@ import { formatColumnType, parseColumnDeclaration, parseValue } from '@weir/colu
 import { type ColumnConfig, didYouMean, hasTablePerTopic, type PipelineConfig } from '@weir/config';
 import type { Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/errors';
-import { KEY_PROPERTY } from '@weir/pipeline';
+import { KEY_PROPERTY, planRows } from '@weir/pipeline';
 
 export type SaveMode = 'append' | 'dedupe' | 'upsert' | 'overwrite' | 'error-if-exists' | 'ignore';
 
@@ -68,13 +68,16 @@ export function configFor(
   let { columns } = table;
   for (const [name, value] of request.set ?? [])
     columns = withValue(pipeline, columns ?? [], existing, name, value);
-  return {
+  const config: PipelineConfig = {
     ...pipeline,
     source: source && { ...source, ...asJson },
     // A column that `--set` declares must not change what becomes of the others.
     table: { ...table, columns, unknownFields: table.unknownFields ?? (table.columns ? undefined : 'add') },
     write: writeFor(pipeline, request, existing),
   };
+  if (!existing || !isKeyed(request.mode) || config.write.key) return config;
+  // Left unstated, the table's key would be read from a Kafka key, which no row of a file has.
+  return { ...config, write: { ...config.write, key: planRows(config, existing).write?.key } };
 }
 
 function writeFor(

@@ -102,6 +102,16 @@ describe('a file as people save it', () => {
     await expect(new Depot({}).loadText(text)).rejects.toMatchObject(failure(message));
   });
 
+  it('asks which row is the header when one has a gap and the next is text like the rest', async () => {
+    const text = 'name,,city\nann,x,rome\nbob,y,oslo\n';
+    await expect(new Depot({}).loadText(text)).rejects.toMatchObject(
+      failure('line 1 or line 2', 'source.csv.skipLines'),
+    );
+    const depot = new Depot({}, { source: { csv: { skipLines: 0 } } });
+    await depot.loadText(text);
+    expect(await depot.rows(['name'])).toEqual(['ann', 'bob']);
+  });
+
   it('reads times, nested values, nulls and 64-bit numbers', async () => {
     const columns = { n: 'long', at: 'timestamp', tags: 'array<string>' };
     const text =

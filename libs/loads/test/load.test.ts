@@ -62,10 +62,51 @@ describe('a load', () => {
       await depot.put('a.jsonl', lines.join('\n')),
       await depot.put('b.csv', 'ID,c\n0,2026-03-01'),
     ]);
-    expect(await depot.schema()).toEqual(['id bigint', 'a bigint', 'c date', 'b boolean']);
+    expect(await depot.schema()).toEqual(['id bigint', 'a bigint', 'b boolean', 'c date']);
     expect(await depot.rows()).toEqual(
-      expect.arrayContaining(['0|null|2026-03-01|null', '1|1|null|null', '10000|null|null|true']),
+      expect.arrayContaining(['0|null|null|2026-03-01', '1|1|null|null', '10000|null|true|null']),
     );
+  });
+
+  it('types a new column by the first file that has it, though its rows are not written yet', async () => {
+    const depot = new Depot({});
+    await depot.load([await depot.put('a.jsonl', '{"zip":"01067"}'), await depot.put('b.csv', 'zip\n80331')]);
+    expect(await depot.rows()).toEqual(['01067', '80331']);
+  });
+
+  it.each(['{"data":[{"id":1}]}', '[{"error":"denied"},{}]'])(
+    'refuses %s, which has none of the fields',
+    async (text) => {
+      const depot = new Depot();
+      await expect(depot.loadText(text, {}, 'a.json')).rejects.toMatchObject(
+        failure("no record has any of the pipeline's fields (id, name)"),
+      );
+      await depot.loadText('{"other":1}\n{"ID":1}', {}, 'a.json');
+      expect(await depot.rows(['id'])).toEqual(['1', 'null']);
+    },
+  );
+
+  it('says that it may have landed when the store stops answering during the commit', async () => {
+    const depot = new Depot();
+    const hook = (method) => {
+      if (method === 'create') throw new WeirError('transient', 'store_unavailable', 'no reply');
+    };
+    await expect(depot.loadText(csvOf([1]), { hook })).rejects.toMatchObject(
+      failure('no reply', 'may have been committed'),
+    );
+  });
+
+  it('fails when a piece of a new table has vanished', async () => {
+    const depot = new Depot(undefined, { ...SMALL_PIECES, write: { key: 'id' } });
+    let reads = 0;
+    const hook = async (method, key) => {
+      if (method !== 'get' || !key.endsWith('.parquet')) return;
+      if (++reads > 20) throw new Error('It tries for ever');
+      await depot.bucket.delete([`table/${key}`]);
+    };
+    await expect(depot.loadText(csvOf(MANY), { mode: 'upsert', hook })).rejects.toMatchObject({
+      code: 'missing_file',
+    });
   });
 
   it('fills columns from --set and $file', async () => {
@@ -135,21 +176,27 @@ describe('the same content', () => {
     expect(await depot.rows()).toEqual(['0|x', '1|x', '2|x']);
   });
 
-  it('is not forced in twice when log clean-up hides that the commit landed', async () => {
+  it('is not forced in twice when log clean-up hides that the commit landed, and a rival follows', async () => {
     const depot = new Depot();
     await depot.loadText(csvOf([1]));
+    const rival = Object.assign(new Depot(), { bucket: depot.bucket });
     const env = depot.env();
     depot.env = () => ({
       ...env,
       openTable: (...args) => {
         const table = env.openTable(...args);
         const commit = table.commit.bind(table);
-        table.commit = async (...given) => ({ kind: 'unknown', snapshot: (await commit(...given)).snapshot });
+        table.commit = async (...given) => {
+          await commit(...given);
+          if ((await depot.version()) === 1) await rival.loadText(csvOf([1]), { force: true });
+          return { kind: 'unknown', snapshot: await table.load() };
+        };
         return table;
       },
     });
     expect(await depot.loadText(csvOf([1]), { force: true })).toMatchObject({ outcome: 'loaded' });
-    expect(await depot.rows()).toEqual(['1|x', '1|x']);
+    expect(await depot.rows()).toEqual(['1|x', '1|x', '1|x']);
+    expect(await depot.version()).toBe(2);
   });
 
   it('is loaded again after a restore has taken its rows back', async () => {
@@ -194,6 +241,30 @@ describe('the mode', () => {
     );
     await depot.loadText(csvOf([1, 1]), { mode: 'upsert', key: ['id'] });
     expect(await depot.rows()).toEqual(['1|x']);
+  });
+
+  it('upsert takes the key that the table has recorded', async () => {
+    const depot = new Depot({
+      columns: { id: 'long', name: 'string' },
+      properties: { 'weir.key': '["id"]' },
+    });
+    await depot.loadText(csvOf([1], 'old'));
+    await depot.loadText(csvOf([1, 2]), { mode: 'upsert' });
+    expect(await depot.rows()).toEqual(['1|x', '2|x']);
+  });
+
+  it.each([
+    ['rows.csv', '\ufeff\n'],
+    ['rows.csv', 'id,name\n'],
+    ['rows.csv', csvOf(['x'])],
+    ['rows.json', '[]'],
+  ])('overwrite does not empty the table for a %s of %j', async (name, text) => {
+    const depot = new Depot(undefined, { onBadRecord: 'dead-letter' });
+    await depot.loadText(csvOf([5]));
+    await expect(
+      depot.loadText(text, { mode: 'overwrite', replaceWhere: 'true' }, name),
+    ).rejects.toMatchObject(failure('no row', 'weir table delete'));
+    expect(await depot.rows()).toEqual(['5|x']);
   });
 
   it('overwrite replaces just the rows named, and twice or at once leaves the same', async () => {

@@ -83,7 +83,8 @@ class RecordsCommit {
         if (outcome) return outcome;
       } catch (error) {
         // Another writer may have replaced a file that we read, and a VACUUM deleted it.
-        if (!isMissingFile(error) || (await table.refresh())?.version === snapshot.version) throw error;
+        if (!isMissingFile(error)) throw error;
+        if (((await table.refresh()) ?? snapshot).version === snapshot.version) throw error;
       }
     }
   }

@@ -13,8 +13,6 @@ import { AmbiguousCell, NULL_WORD, RowConverter } from './row-converter.ts';
 /** Reads the rows below the header, from the top each time. */
 type ReadRecords = (onRead?: OnRead) => AsyncIterable<CsvRecord[]>;
 
-const MAX_NAMES_SHOWN = 8;
-
 export async function csvRows(text: Text, sample: Sample, reading: Reading): Promise<FileRows> {
   const { wanted } = reading;
   const { file, clues } = text.content;
@@ -52,12 +50,17 @@ function checkHeader(fileName: string, header: CsvRecord, layout: Layout, { want
   const { names } = wanted;
   if (header.cells.some((cell) => cell.includes('\0'))) throw unreadable(fileName, 'it is not text');
   if (layout.matches === 0 && names.length > 0) {
-    const shown =
-      names.slice(0, MAX_NAMES_SHOWN).join(', ') + (names.length > MAX_NAMES_SHOWN ? ', ...' : '');
     throw unreadable(
       fileName,
-      `it has no header that names any of the pipeline's fields (${shown})`,
+      `it has no header that names any of the pipeline's fields (${wanted.summary})`,
       'For a file with no header, list its fields as source.csv.fields. For an unusual separator, set source.csv.delimiter.',
+    );
+  }
+  if (layout.rival) {
+    throw unreadable(
+      fileName,
+      `its header may be line ${layout.rival.line} or line ${header.line}`,
+      'Set source.csv.skipLines to the number of lines above the header.',
     );
   }
   if (layout.skippedRows > 0)

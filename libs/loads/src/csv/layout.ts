@@ -11,6 +11,8 @@ export interface Layout {
   /** How many cells of the header are fields that the pipeline reads. */
   readonly matches: number;
   readonly skippedRows: number;
+  /** A row above the header that may as well be the header. */
+  readonly rival?: CsvRecord | undefined;
   readonly firstLine: number;
   /** The sample's rows below the header. */
   readonly rows: readonly CsvRecord[];
@@ -37,6 +39,13 @@ function headerByShape(records: readonly CsvRecord[]): number {
   return index > 0 && !records[index]!.cells.some((cell) => LOOKS_LIKE_DATA.test(cell)) ? index : 0;
 }
 
+/** Where all is text, a header that lacks a name looks like a title, and the first row of data like a header. */
+function rivalOf(records: readonly CsvRecord[], index: number): CsvRecord | undefined {
+  if (records.slice(index).some(({ cells }) => cells.some((cell) => LOOKS_LIKE_DATA.test(cell))))
+    return undefined;
+  return records.slice(0, index).find((record) => extentOf(record) >= extentOf(records[index]!));
+}
+
 async function layoutWith(
   delimiter: string,
   sample: Sample,
@@ -60,7 +69,16 @@ async function layoutWith(
   const index = matches > 0 || candidates.length === 1 ? counts.indexOf(matches) : headerByShape(records);
   const header = records[index];
   const rows = records.slice(index + 1);
-  return { delimiter, header, matches, skippedRows: index, firstLine: header?.line ?? firstLine, rows };
+  const rival = matches > 0 ? undefined : rivalOf(records, index);
+  return {
+    delimiter,
+    header,
+    matches,
+    skippedRows: index,
+    rival,
+    firstLine: header?.line ?? firstLine,
+    rows,
+  };
 }
 
 /** Known names count most, then rows that fit the header, then width. */

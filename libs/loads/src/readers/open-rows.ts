@@ -3,6 +3,7 @@ import type { FilesConfig } from '@weir/config';
 import type { Logger } from '@weir/telemetry';
 import { unreadable } from '../sources/file-system.ts';
 import { type Content, isParquet, type OnRead } from './content.ts';
+import { refusingForeign } from './foreign-json.ts';
 import { jsonRows } from './json-rows.ts';
 import type { FileRows } from './messages.ts';
 import { guessedEncoding, markedEncoding, sampleOf, UTF_8, WESTERN } from './text.ts';
@@ -54,7 +55,7 @@ export async function openRows(content: Content, reading: Reading): Promise<File
     throw unreadable(content.file.name, 'it starts with a Markdown code fence', 'Remove the lines of ```.');
   // JSON is UTF-8 by definition, so there a byte that is not makes a bad row.
   if (format === undefined ? /^\s*[[{]/.test(sample.text) : format === 'json')
-    return jsonRows(unguessed, sample.text, onRead);
+    return refusingForeign(jsonRows(unguessed, sample.text, onRead), content.file.name, wanted);
 
   const text = { content, encoding: known ?? guessedEncoding(content) };
   if (known === undefined && text.encoding === WESTERN)

@@ -16,6 +16,7 @@ interface WantedField {
 }
 
 const NESTED: ColumnType = { kind: 'struct', fields: [] };
+const MAX_NAMES_SHOWN = 8;
 
 /** The top-level fields that a pipeline reads, for matching a file's column names to them. */
 export class Wanted {
@@ -35,6 +36,18 @@ export class Wanted {
 
   get names(): string[] {
     return [...this.exact.values()].map(({ name }) => name);
+  }
+
+  /** The first few names, for a message. */
+  get summary(): string {
+    const { names } = this;
+    return names.slice(0, MAX_NAMES_SHOWN).join(', ') + (names.length > MAX_NAMES_SHOWN ? ', ...' : '');
+  }
+
+  /** Whether a JSON record with just these members would fill nothing. A change event's fields lie deeper. */
+  ignoresAll(members: readonly string[]): boolean {
+    if (this.exact.size === 0 || this.plan.encodings.areChangeEvents) return false;
+    return !members.some((member) => this.exact.has(member.toLowerCase()));
   }
 
   /** The types that it is read as. None if it is an unknown field. */
