@@ -45,6 +45,8 @@ export interface EncodedBatch {
 export interface Workers {
   readonly count: number;
   encodeBatch(task: BatchTask): Promise<EncodedBatch>;
+  /** Frees a committed batch's files at once, where they would otherwise pile up until a garbage collection. */
+  release?(batch: EncodedBatch): void;
 }
 
 export function encodeBatch(task: BatchTask): EncodedBatch {

@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { releaseBuffer } from '@weir/columns';
 import { WeirError } from '@weir/errors';
 import { Piscina } from 'piscina';
 import { BatchArenas } from './batch-arenas.ts';
@@ -44,6 +45,10 @@ export class WorkerPool implements Workers {
     }
     const { kind, code, message, hint } = reply.error;
     throw new WeirError(kind, code, message, { hint });
+  }
+
+  release({ records }: EncodedBatch): void {
+    for (const { bytes } of records.files) releaseBuffer(bytes.buffer);
   }
 
   close(): Promise<void> {

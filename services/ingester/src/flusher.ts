@@ -188,6 +188,7 @@ export class Flusher {
         return;
       }
       this.events.onCommitted({ ...outcome, ranges: claim.ranges });
+      this.workers.release?.(encoded);
       if (uploaded.outboxFileId !== undefined) await this.table.outbox.publish();
     }
     if (encoded.stoppedAt !== undefined) await this.stopAt(encoded.stoppedAt);
