@@ -11,6 +11,8 @@ import type { WorkerReply } from './worker.ts';
 const MAX_WORKERS = 4;
 /** WebAssembly memory never shrinks, so an idle worker is let go. */
 const IDLE_TIMEOUT_MS = 300_000;
+/** Rows make no garbage, so V8's default of 48 buys nothing. */
+const YOUNG_GENERATION_MIB = 6;
 
 /** One core is left to the main thread: each worker costs memory, and compiles the hot code for itself. */
 export function usefulWorkerCount(): number {
@@ -32,6 +34,7 @@ export class WorkerPool implements Workers {
       // A worker blocked in Atomics.wait runs no finalizers, and so frees no native buffers.
       atomics: 'disabled',
       recordTiming: false,
+      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
     });
   }
 

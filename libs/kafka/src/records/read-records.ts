@@ -11,6 +11,8 @@ const MAX_OFFSET_DELTA = 2 ** 31 - 1;
 
 /** Visits each record within the slice's range, in order. Returns their batches' decompressed size. */
 export function readRecords(slice: RecordSlice, visit: (record: RecordCursor) => void): number {
+  // A buffer that was freed or transferred reads as empty, and its offsets must not pass for a gap.
+  if (slice.batches.length === 0 && slice.recordCount > 0) throw new Error("A slice's bytes are gone");
   const cursor = newCursor(slice.batches);
   let decompressedBytes = 0;
   for (const header of batchHeaders(slice.batches)) {
