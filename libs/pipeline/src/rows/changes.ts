@@ -54,8 +54,16 @@ export class ChangeCollector {
   finish(write: (rows: Rows) => void): KeyedChanges | undefined {
     if (this.kinds.length === 0) return undefined;
     const keeps = new Map<string, Uint8Array>();
+    const borrows = new Map<string, Map<number, number>>();
     const kinds = Uint8Array.from(this.kinds);
-    const changes = { rules: this.rules, keys: joined(this.keys), ranks: joined(this.ranks), kinds, keeps };
+    const changes = {
+      rules: this.rules,
+      keys: joined(this.keys),
+      ranks: joined(this.ranks),
+      kinds,
+      keeps,
+      borrows,
+    };
     const fields = this.puts[0]?.fields;
     if (!fields) return changes;
 
@@ -70,11 +78,16 @@ export class ChangeCollector {
     const sources = new Map<number, Int32Array>();
     for (const [column, lacking] of this.keeps) {
       const flags = new Uint8Array(kinds.length);
-      sources.set(
-        column,
-        survivors.map((change) => sourceOf(change, lacking, fold, flags)),
-      );
+      const borrowed = new Map<number, number>();
+      const putWithValue = (survivor: number): number => {
+        const source = sourceOf(survivor, lacking, fold);
+        if (source === NO_ROW) flags[survivor] = 1;
+        else if (source !== survivor) borrowed.set(survivor, source);
+        return kinds[source] === CHANGE.put ? source : survivor;
+      };
+      sources.set(column, survivors.map(putWithValue));
       if (flags.includes(1)) keeps.set(fields[column]!.name, flags);
+      if (borrowed.size > 0) borrows.set(fields[column]!.name, borrowed);
     }
     const all = joined(this.puts.splice(0).map(({ columns }) => columns));
     for (let start = 0; start < survivors.length; start += ROWS_AT_ONCE) {
@@ -88,10 +101,9 @@ export class ChangeCollector {
   }
 }
 
-/** The put whose value a surviving put takes for a column. Flags it if only the table can have the value. */
-function sourceOf(survivor: number, lacking: ReadonlySet<number>, fold: Fold, flags: Uint8Array): number {
+/** The change that decides a surviving put's value for a column, or `NO_ROW` if only the table can have it. */
+function sourceOf(survivor: number, lacking: ReadonlySet<number>, fold: Fold): number {
   let change = survivor;
   while (lacking.has(change)) change = fold.predecessor[change]!;
-  if (change === NO_ROW) flags[survivor] = 1;
-  return fold.changes.kinds[change] === CHANGE.put ? change : survivor;
+  return change;
 }

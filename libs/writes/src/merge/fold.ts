@@ -21,6 +21,8 @@ export interface KeyedChanges {
   readonly kinds: Uint8Array;
   /** By the name of a column: 1 where a put takes the stored row's value. */
   readonly keeps: ReadonlyMap<string, Uint8Array>;
+  /** By the name of a column, then by put: the earlier change that gave it that value, which a newer row overrides. */
+  readonly borrows?: ReadonlyMap<string, ReadonlyMap<number, number>>;
 }
 
 export function joinChanges(pieces: readonly KeyedChanges[]): KeyedChanges {
@@ -32,10 +34,24 @@ export function joinChanges(pieces: readonly KeyedChanges[]): KeyedChanges {
     first[part].map((_, index) => concatColumns(pieces.map((piece) => piece[part][index]!)));
   return {
     ...first,
+    borrows: joinBorrows(pieces),
     keys: joined('keys'),
     ranks: joined('ranks'),
     kinds: Buffer.concat(pieces.map(({ kinds }) => kinds)),
   };
+}
+
+function joinBorrows(pieces: readonly KeyedChanges[]): Map<string, Map<number, number>> {
+  const joined = new Map<string, Map<number, number>>();
+  let firstChange = 0;
+  for (const { borrows, kinds } of pieces) {
+    for (const [name, sources] of borrows ?? []) {
+      if (!joined.has(name)) joined.set(name, new Map());
+      for (const [put, source] of sources) joined.get(name)!.set(firstChange + put, firstChange + source);
+    }
+    firstChange += kinds.length;
+  }
+  return joined;
 }
 
 export class Fold {
@@ -46,6 +62,8 @@ export class Fold {
   readonly predecessor: Int32Array;
   /** By key: the newest change. Once that has applied, nothing of the stored row is left to matter. */
   private readonly newest: Int32Array;
+  /** By change: what `newest` was for its key once it had applied. */
+  private readonly newestThrough: Int32Array;
   private readonly orderings: readonly Ordering[];
 
   constructor(readonly changes: KeyedChanges) {
@@ -55,6 +73,7 @@ export class Fold {
     this.lastWord = new Int32Array(kinds.length).fill(NO_ROW);
     this.newest = new Int32Array(kinds.length).fill(NO_ROW);
     this.predecessor = new Int32Array(kinds.length).fill(NO_ROW);
+    this.newestThrough = new Int32Array(kinds.length);
     for (let row = 0; row < kinds.length; row++) {
       const key = this.table.keyOfRow[row]!;
       const standing = this.lastWord[key]!;
@@ -66,6 +85,7 @@ export class Fold {
       if (newest === NO_ROW || (!this.isUnordered(newest) && !this.givesWay(row, ranks, newest))) {
         this.newest[key] = row;
       }
+      this.newestThrough[row] = this.newest[key]!;
     }
   }
 
@@ -78,6 +98,11 @@ export class Fold {
   /** Whether a stored row of this key stays, whatever the changes say. */
   isOutranked(key: number, storedRanks: readonly Column[], storedRow: number): boolean {
     return this.givesWay(this.newest[key]!, storedRanks, storedRow);
+  }
+
+  /** Whether a stored row would still be there after this change, and those of its key before it. */
+  outlasts(change: number, storedRanks: readonly Column[], storedRow: number): boolean {
+    return this.givesWay(this.newestThrough[change]!, storedRanks, storedRow);
   }
 
   private isUnordered(change: number): boolean {

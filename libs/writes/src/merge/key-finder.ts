@@ -15,6 +15,8 @@ export interface Matches {
   readonly keys: Uint32Array;
   /** The indexes, in those lists, of the rows that stay whatever the batch says of their key. */
   readonly outranking: Uint32Array;
+  /** By the name of a column: the positions whose value is newer than the one that their key's put borrowed. */
+  readonly newerValues: ReadonlyMap<string, ReadonlySet<number>>;
 }
 
 export class KeyFinder {
@@ -49,7 +51,8 @@ export class KeyFinder {
 
   private async search(edit: RowEdit, file: AddFile): Promise<Matches> {
     const { fold, columnNames, shape } = this;
-    const { rules } = fold.changes;
+    const { rules, borrows = new Map() } = fold.changes;
+    const newerValues = new Map(Array.from(borrows.keys(), (name) => [name, new Set<number>()]));
     const [positions, keys, outranking] = [new NumberList(), new NumberList(), new NumberList()];
     let matchCount = 0;
     let rowCount = 0;
@@ -70,10 +73,21 @@ export class KeyFinder {
         keys.push(key);
         if (fold.isOutranked(key, ranks, row)) outranking.push(matchCount);
         matchCount++;
+        for (const [name, sources] of borrows) {
+          const source = sources.get(fold.lastWord[key]!);
+          if (source !== undefined && fold.outlasts(source, ranks, row))
+            newerValues.get(name)!.add(rowCount + row);
+        }
       });
       rowCount += length;
       await edit.pace(length);
     }
-    return { rowCount, positions: positions.finish(), keys: keys.finish(), outranking: outranking.finish() };
+    return {
+      rowCount,
+      positions: positions.finish(),
+      keys: keys.finish(),
+      outranking: outranking.finish(),
+      newerValues,
+    };
   }
 }

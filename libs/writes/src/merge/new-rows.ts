@@ -93,15 +93,21 @@ export class NewRows {
   private async keptValues({ removals }: Decision): Promise<Map<string, KeptValues>> {
     const { fold } = this;
     const kept = new Map<string, KeptValues>();
-    for (const [name, flags] of fold.changes.keeps) {
+    const { keeps, borrows } = fold.changes;
+    for (const name of new Set([...keeps.keys(), ...(borrows?.keys() ?? [])])) {
+      const flags = keeps.get(name);
       const chunks: Column[] = [];
       const rowOfKey = new Map<number, number>();
       let rowCount = 0;
       for (const { file, positions, keys } of removals) {
+        const newer = (await this.finder.matchesIn(this.edit, file)).newerValues.get(name);
         const chosen = indexesWhere(
           keys.length,
-          (i) => isPut(fold, keys[i]!) && flags[fold.lastWord[keys[i]!]!] === 1,
+          (i) =>
+            isPut(fold, keys[i]!) &&
+            (flags?.[fold.lastWord[keys[i]!]!] === 1 || newer?.has(positions[i]!) === true),
         );
+        if (chosen.length === 0) continue;
         for (const index of chosen) rowOfKey.set(keys[index]!, rowCount++);
         const at = chosen.map((index) => positions[index]!);
         for await (const { columns } of this.edit.rowsAt(file, at, [name])) chunks.push(columns[0]!);
