@@ -7,7 +7,7 @@ import type { ChunkChanges } from './changes.ts';
 import { deleteCondition } from './event-conditions.ts';
 import type { Program, ProgramResult } from './program.ts';
 import { ProgramBuilder, type Purpose } from './program-builder.ts';
-import { allowUnlessFalse, requireValue } from './row-checks.ts';
+import { allowUnlessFalse, requireContent, requireValue } from './row-checks.ts';
 import type { RowRules } from './row-plan.ts';
 
 export type DeletePurpose = Exclude<Purpose, 'rows' | 'filter'>;
@@ -27,6 +27,10 @@ export function changeSlotsOf(builder: ProgramBuilder, merge: MergeRules): Chang
     builder.steps.push(
       requireValue(slot, { code: 'null_key', message: `the key ${path.name} has no value${hint}` }),
     );
+    if (builder.rules.partitionColumns.includes(path.name)) {
+      const message = `the key ${path.name} is empty, and a partition column would store that as null`;
+      builder.steps.push(requireContent(slot, { code: 'null_key', message }));
+    }
     return slot;
   };
   const orderSlot = (path: ColumnPath, index: number): number => {

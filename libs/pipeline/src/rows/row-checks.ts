@@ -25,6 +25,16 @@ export function requireValue(slot: number, fault: RowFault): Step {
   };
 }
 
+export function requireContent(slot: number, fault: RowFault): Step {
+  return ({ columns, onFault }) => {
+    const column = columns[slot]!;
+    if (column.layout !== 'bytes') return;
+    for (let row = 0; row < column.length; row++) {
+      if (column.offsets[row] === column.offsets[row + 1] && !isNullAt(column, row)) onFault(row, fault);
+    }
+  };
+}
+
 export function requireTrue(slot: number, fault: RowFault, options: { nullPasses: boolean }): Step {
   return ({ columns, onFault }) => {
     const column = columns[slot]!;

@@ -95,6 +95,15 @@ describe('a keyed batch', () => {
     expect([changesIn(result), codes(result)]).toEqual([['put 1'], ['null_key']]);
   });
 
+  it('refuses an empty key only in a partition column', async () => {
+    const table = { columns: { id: 'string', shop: 'string' }, partitionBy: ['shop'] };
+    const result = await run(upsert({ key: ['id', 'shop'] }, table), [
+      { id: 'a', shop: '' },
+      { id: '', shop: 'b' },
+    ]);
+    expect([result.counts.rows, codes(result)]).toEqual([1, ['null_key']]);
+  });
+
   it('ranks records that come out of turn by their offsets', async () => {
     const result = await run(outOfTurn(upsert()), [{ id: 1, name: 'a' }, keyed('1', null)], 8n);
     expect(changesIn(result)).toEqual(['put 1 t 3 8', 'tombstone 1 t 3 9']);
