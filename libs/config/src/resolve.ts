@@ -187,15 +187,9 @@ function resolveTable(table: PipelineSettings['table'], setting: Setting, from: 
     sealAfterMs: table.sealAfter,
     unknownFields: table.unknownFields,
     maxColumns: table.maxColumns,
-    properties: Object.fromEntries([...(table.properties ?? [])].map(propertyOf)),
+    properties: Object.fromEntries(table.properties ?? []),
     compression: table.compression,
   };
-}
-
-/** delta-rs takes `True` for false, and would then ignore `delta.appendOnly` or the change data feed. */
-function propertyOf([name, text]: readonly [string, string]): [string, string] {
-  const isSwitch = /^delta\./i.test(name) && /^(true|false)$/i.test(text);
-  return [name, isSwitch ? text.toLowerCase() : text];
 }
 
 function sourceText({ text, line }: Setting, from: Provenance): SourceText | undefined {

@@ -225,18 +225,3 @@ it('loads every whole example in the manual', () => {
   expect(examples).not.toEqual([]);
   for (const [, text] of examples) expect(parseConfig(text).pipelines).not.toEqual([]);
 });
-
-it("writes Delta's true and false in lower case, and leaves other properties as typed", () => {
-  const [{ table }] = parseConfig(`
-kafka: {brokers: "localhost:9092"}
-pipelines:
-  - name: p
-    source: {topic: t}
-    table: {location: /lake, properties: {delta.appendOnly: True, delta.enableDeletionVectors: FALSE, pii: TRUE}}
-`).pipelines;
-  expect(table.properties).toEqual({
-    'delta.appendOnly': 'true',
-    'delta.enableDeletionVectors': 'false',
-    pii: 'TRUE',
-  });
-});

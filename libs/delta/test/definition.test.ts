@@ -118,6 +118,13 @@ test("statistics cover the first 32 leaves or the listed ones, and always Kafka'
   ]);
 });
 
+test("Delta's true and false are stored in lower case, and other properties as typed", () => {
+  const typed = { 'delta.appendOnly': 'True', 'delta.enableDeletionVectors': 'FALSE', pii: 'TRUE' };
+  const stored = { 'delta.appendOnly': 'true', 'delta.enableDeletionVectors': 'false', pii: 'TRUE' };
+  expect(define(typed).metadata.configuration).toEqual(stored);
+  expect(withProperties(define(), typed).metadata.configuration).toEqual(stored);
+});
+
 test('properties are set and unset, but never so that existing rows or files become wrong', () => {
   const table = define({ a: '1', b: '2' });
   expect(withProperties(table, { a: undefined, c: '3' }).metadata.configuration).toEqual({ b: '2', c: '3' });

@@ -36,7 +36,7 @@ export function newTable(table: NewTable): { protocol: Protocol; metadata: Metad
       schemaString: JSON.stringify(toJsonStruct(table.fields)),
       partitionColumns: checkPartitionColumns(table.fields, table.partitionColumns),
       createdTime: table.nowMs,
-      configuration: table.properties,
+      configuration: Object.fromEntries(Object.entries(table.properties).map(asStored)),
     });
     checkFields(table.fields, columnMappingMode(metadata));
     return { protocol: PLAIN_PROTOCOL, ...redefine(PLAIN_PROTOCOL, metadata, featuresNeededBy(metadata)) };
@@ -70,7 +70,10 @@ export function withProperties(
     const folded = (key: string): string => (/^delta\./i.test(key) ? key.toLowerCase() : key);
     const changed = new Set(Object.keys(changes).map(folded));
     const kept = Object.entries(table.metadata.configuration).filter(([key]) => !changed.has(folded(key)));
-    const configuration = Object.fromEntries([...kept, ...Object.entries(changes).filter(isSet)]);
+    const configuration = Object.fromEntries([
+      ...kept,
+      ...Object.entries(changes).filter(isSet).map(asStored),
+    ]);
     const metadata = { ...table.metadata, configuration };
     const needed = newlyNeeded(table.metadata, metadata);
     if (columnMappingMode(metadata) !== columnMappingMode(table.metadata)) {
@@ -83,6 +86,12 @@ export function withProperties(
     }
     return redefine(table.protocol, metadata, needed);
   });
+}
+
+/** delta-rs takes `True` for false, and would then ignore `delta.appendOnly` or the change data feed. */
+function asStored([name, text]: [string, string]): [string, string] {
+  const isSwitch = /^delta\./i.test(name) && /^(true|false)$/i.test(text);
+  return [name, isSwitch ? text.toLowerCase() : text];
 }
 
 /** A switch that another engine set without its feature has no effect, and is left that way. */
