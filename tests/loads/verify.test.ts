@@ -66,3 +66,16 @@ describe.each([{ mode: 'append' }, { mode: 'dedupe', key: 'id' }, { mode: 'upser
     });
   },
 );
+
+it('does not miss a record that gave way to a loaded row, once that row is gone', async () => {
+  const pipeline = pipelineOf({ mode: 'dedupe', key: 'id' });
+  await pipeline.ingest([0]);
+  await pipeline.overwrite('id > 5', [8]);
+  await pipeline.ingest([8]);
+  await pipeline.overwrite('id > 5', [9]);
+  expect(await pipeline.world.ids()).toEqual([0, 9]);
+  expect(await pipeline.verify()).toMatchObject({
+    result: 'ok',
+    notChecked: [{ kind: 'presumed-deleted', ranges: [[1n, 1n]] }],
+  });
+});

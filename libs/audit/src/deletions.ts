@@ -25,6 +25,8 @@ const ROW_COUNT_METRICS = [
 export interface Deletions {
   /** The rows whose files could still be read. */
   readonly traced: Placements;
+  /** How many of those came from a load, and so have no offset to be traced by. */
+  readonly loadedRows: number;
   /** How many more there were, whose files or log entries are gone. */
   readonly untracedRows: number;
   /** The table's offsets when the last of those was deleted: no later record can be among them. */
@@ -42,6 +44,7 @@ export async function readDeletions(
 ): Promise<Deletions> {
   const traced = new Placements();
   let unaccountedRows = Number(snapshot.txns.get(DELETED_ROWS) ?? 0n);
+  let loadedRows = 0;
   let untracedRows = 0;
   let untracedVersion: number | undefined;
   let oldestVersion = snapshot.version;
@@ -52,7 +55,11 @@ export async function readDeletions(
     if (!isOurs && !(trustsOtherEngines && isForeignRemoval(entry.commitInfo))) continue;
     const rows = deletedRowsOf(entry.commitInfo);
     if (isOurs) unaccountedRows -= rows ?? 0;
-    if (await trace(table, snapshot, entry.version, traced)) continue;
+    const tracedBefore = traced.rows;
+    if (await trace(table, snapshot, entry.version, traced)) {
+      loadedRows += Math.max(0, (rows ?? 0) - (traced.rows - tracedBefore));
+      continue;
+    }
     untracedRows += rows ?? Number.POSITIVE_INFINITY;
     untracedVersion ??= entry.version;
   }
@@ -61,7 +68,7 @@ export async function readDeletions(
     untracedRows > 0
       ? await table.loadVersion(untracedVersion ?? oldestVersion).catch(unlessGone)
       : undefined;
-  return { traced, untracedRows, untracedBefore: (then ?? snapshot).txns };
+  return { traced, loadedRows, untracedRows, untracedBefore: (then ?? snapshot).txns };
 }
 
 /** Newest first, without the commits that a restore has undone. */

@@ -26,7 +26,9 @@ export function settleAbsences(audits: readonly PartitionAudit[], explanations: 
   for (const audit of audits) for (const offset of audit.absent) counts[groupOf(audit, offset)]++;
 
   const untracedDeadLetters = deadLetters?.untracedRows ?? 0;
-  const unmatchedRows = mayExpectOtherRows ? Math.max(0, rows.traced.rows - counts.traced) : 0;
+  const unmatchedRows = mayExpectOtherRows
+    ? Math.max(0, rows.traced.rows - counts.traced) + rows.loadedRows
+    : 0;
   const late = counts.late <= untracedDeadLetters;
   const early =
     counts.early <= rows.untracedRows + unmatchedRows + untracedDeadLetters - (late ? counts.late : 0);

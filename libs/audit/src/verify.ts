@@ -77,10 +77,13 @@ export async function verifyPipeline(request: VerifyRequest): Promise<Verdict> {
   if (audits.some(({ absent }) => !absent.isUntouched)) {
     const { trustsOtherEngines = false } = request;
     const hasUnseenRecords = audits.some(({ exemptions }) => exemptions.list.length > 0);
+    const rows = await readDeletions(tables.main, snapshot, trustsOtherEngines);
     settleAbsences(audits, {
-      rows: await readDeletions(tables.main, snapshot, trustsOtherEngines),
+      rows,
       deadLetters: deadLetters && (await readDeletions(tables.deadLetters, deadLetters, trustsOtherEngines)),
-      mayExpectOtherRows: keyed !== undefined && (hasUnseenRecords || keyed.audit.hasKeysAcrossPartitions),
+      mayExpectOtherRows:
+        keyed !== undefined &&
+        (hasUnseenRecords || keyed.audit.hasKeysAcrossPartitions || rows.loadedRows > 0),
     });
   }
 
