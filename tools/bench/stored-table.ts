@@ -1,4 +1,9 @@
-import { type _Object, GetObjectCommand, paginateListObjectsV2 } from '@aws-sdk/client-s3';
+import {
+  type _Object,
+  DeleteObjectsCommand,
+  GetObjectCommand,
+  paginateListObjectsV2,
+} from '@aws-sdk/client-s3';
 import { WeirError } from '@weir/errors';
 import { BUCKET, s3ClientFor } from '../stack/index.ts';
 import type { Bench } from './bench.ts';
@@ -18,7 +23,7 @@ export interface StoredTable {
 /** Looks at a table's objects after a run, so that nothing polls the store while a peer is measured. */
 export async function inspectTable(bench: Bench, location: string): Promise<StoredTable> {
   const client = s3ClientFor(bench.s3Endpoint);
-  const prefix = `${location.slice(`s3://${BUCKET}/`.length)}/`;
+  const prefix = prefixOf(location);
   const objects: _Object[] = [];
   for await (const page of paginateListObjectsV2({ client }, { Bucket: BUCKET, Prefix: prefix })) {
     objects.push(...(page.Contents ?? []));
@@ -39,4 +44,22 @@ export async function inspectTable(bench: Bench, location: string): Promise<Stor
     commits: commitTimes.length,
     firstCommitAtMs: Math.min(...commitTimes),
   };
+}
+
+/** A full run would otherwise keep some 25 GB of checked tables. */
+export async function removeTable(bench: Bench, location: string): Promise<void> {
+  const client = s3ClientFor(bench.s3Endpoint);
+  for await (const page of paginateListObjectsV2(
+    { client },
+    { Bucket: BUCKET, Prefix: prefixOf(location) },
+  )) {
+    const Objects = (page.Contents ?? []).map(({ Key }) => ({ Key }));
+    if (Objects.length > 0)
+      await client.send(new DeleteObjectsCommand({ Bucket: BUCKET, Delete: { Objects } }));
+  }
+  client.destroy();
+}
+
+function prefixOf(location: string): string {
+  return `${location.slice(`s3://${BUCKET}/`.length)}/`;
 }

@@ -22,4 +22,6 @@ export interface Peer {
   runs?(workload: Workload): boolean;
   /** A command that exits 0 once the table holds the whole topic. */
   ingestCommand(bench: Bench, job: IngestJob): Promise<Command>;
+  /** Throws if the finished table lacks something that this peer promises beyond the rows. */
+  checkMore?(bench: Bench, job: IngestJob): Promise<void>;
 }

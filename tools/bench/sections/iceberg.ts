@@ -74,24 +74,22 @@ ${compare(samples, COST_METRICS)}`);
 
 async function compareRates(bench: Bench): Promise<void> {
   const input = await fullInput(bench, clickstream);
-  const locations: string[] = [];
   const publishing: Peer = {
     ...weir,
     name: 'With Iceberg',
     async ingestCommand(_, job) {
-      locations.push(job.location);
       const config = await writeJobConfig(bench, job, { iceberg: true });
       return [process.execPath, WEIR_SCRIPT, 'ingest', '--until-caught-up', '-c', config];
+    },
+    async checkMore(_, { location }) {
+      const table = tableOn(storeAt(bench, location));
+      const { lagVersions } = await icebergStatus(table, (await table.load())!, OUTSIDE);
+      if (lagVersions !== 0)
+        throw new WeirError('failed', 'wrong_table', `${location} was not published to its end`);
     },
   };
   const peers = [publishing, { ...weir, name: 'Without' }];
   const samples = await interleave(peers, bench.rounds, (peer) => drain(bench, peer, input));
-  for (const location of locations) {
-    const table = tableOn(storeAt(bench, location));
-    const { lagVersions } = await icebergStatus(table, (await table.load())!, OUTSIDE);
-    if (lagVersions !== 0)
-      throw new WeirError('failed', 'wrong_table', `${location} was not published to its end`);
-  }
   console.log(`
 Ingest of ${formatNumber(input.records)} records, with the last publication. Rounds: ${bench.rounds}; medians, with ranges.
 
