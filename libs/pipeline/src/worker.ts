@@ -4,6 +4,7 @@ import { type ErrorKind, WeirError } from '@weir/errors';
 import { loadCodecs } from '@weir/kafka';
 import { move, transferableSymbol, valueSymbol } from 'piscina';
 import { type BatchTask, type EncodedBatch, encodeBatch } from './encode-batch.ts';
+import { HeapKeeper } from './heap-keeper.ts';
 import { SchemasNeeded } from './rows/index.ts';
 
 /** A thrown error would lose its kind and hint on the way to the main thread. */
@@ -13,7 +14,10 @@ export type WorkerReply =
   | { readonly needed: SchemasNeeded['ids']; readonly batches: readonly Uint8Array[] }
   | { readonly error: { kind: ErrorKind; code: string; message: string; hint: string | undefined } };
 
+const heap = new HeapKeeper();
+
 export default async function work(task: BatchTask): Promise<unknown> {
+  heap.collectIfGrown();
   if (task.slices.some((slice) => slice.isCompressed)) await loadCodecs();
   try {
     const batch = encodeBatch(task);

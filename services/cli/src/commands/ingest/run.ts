@@ -1,7 +1,7 @@
 import { configFromFlags, requireKafka, type WeirConfig } from '@weir/config';
 import { WeirError } from '@weir/errors';
 import { Ingester, MemoryBudget, type PipelineProgress, planMemory } from '@weir/ingester';
-import { usefulWorkerCount, WorkerPool } from '@weir/pipeline';
+import { HeapKeeper, usefulWorkerCount, WorkerPool } from '@weir/pipeline';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
 import { memoryLimitBytes } from '../../memory-limit.ts';
@@ -12,6 +12,7 @@ import type { Shell } from '../../shell.ts';
 import { topicPipelines } from '../../topic-pipelines.ts';
 
 const REDRAW_EVERY_MS = 500;
+const CHECK_HEAP_EVERY_MS = 500;
 
 export interface IngestOptions {
   readonly untilCaughtUp?: boolean;
@@ -71,11 +72,14 @@ async function runIngester(
   const redraw = (): void =>
     shell.progress.update(progressText(ingester.progress, performance.now() - startedMs));
   const timer = shell.progress.isVisible ? setInterval(redraw, REDRAW_EVERY_MS) : undefined;
+  const heap = new HeapKeeper();
+  const heapTimer = setInterval(() => heap.collectIfGrown(), CHECK_HEAP_EVERY_MS);
   try {
     if (observer) await monitoring.watch(observer);
     await ingester.run();
   } finally {
     clearInterval(timer);
+    clearInterval(heapTimer);
     shell.progress.clear();
     await workers.close();
   }

@@ -1,0 +1,37 @@
+/** V8 sizes its heap by the machine's memory, and would leave hundreds of MiB of old garbage lying. */
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+
+const MIN_GROWTH_BYTES = 8 * 1024 * 1024;
+/** A collection costs time in proportion to what survives it, so a larger heap may grow further. */
+const GROWTH_SHARE = 0.5;
+const OLD_SPACES: ReadonlySet<string> = new Set(['old_space', 'large_object_space']);
+
+/** Keeps one thread's heap near the size of what is in use. */
+export class HeapKeeper {
+  private leastBytes: number = oldBytes();
+  private collect: (() => void) | undefined;
+
+  /** Cheap unless it collects. */
+  collectIfGrown(): void {
+    const bytes = oldBytes();
+    // V8 may have collected by itself meanwhile.
+    this.leastBytes = Math.min(this.leastBytes, bytes);
+    if (bytes - this.leastBytes < Math.max(MIN_GROWTH_BYTES, GROWTH_SHARE * this.leastBytes)) return;
+    this.collect ??= exposeCollector();
+    this.collect();
+    this.leastBytes = oldBytes();
+  }
+}
+
+function oldBytes(): number {
+  return getHeapSpaceStatistics()
+    .filter((space) => OLD_SPACES.has(space.space_name))
+    .reduce((sum, space) => sum + space.space_used_size, 0);
+}
+
+/** The flag only affects contexts that are made after it is set. */
+function exposeCollector(): () => void {
+  setFlagsFromString('--expose-gc');
+  return runInNewContext('gc');
+}
