@@ -6,6 +6,7 @@ export { assertReadable, assertWritable, featuresOf } from './features.ts';
 export { type LogCleanUp, planLogCleanUp } from './log/clean-up.ts';
 export type { HistoryEntry } from './log/history.ts';
 export * from './maintenance-lock.ts';
+export * from './outdated-read.ts';
 export { keyOfPath, partitionFolder, pathOfKey } from './paths.ts';
 export * from './properties.ts';
 export * from './property-changes.ts';

@@ -1,9 +1,8 @@
 /** Takes uploaded records into the table, appended or merged, in one commit that holds them and their claim. */
 import assert from 'node:assert';
-import { type AddFile, type Change, parseSchema, type Snapshot } from '@weir/delta';
+import { type AddFile, type Change, mayBeOutdatedRead, parseSchema, type Snapshot } from '@weir/delta';
 import { type LedgerChange, takeSlot } from '@weir/ledger';
 import { GENERATION, generationOf, Merge, type MergeCounts } from '@weir/writes';
-import { isMissingFile } from './dead-letter-files.ts';
 import { hasSameDefinition, type PipelineTable } from './pipeline-table.ts';
 import type { RecordCounts, SchemaChange, TableSchema } from './rows/index.ts';
 import { type UploadedRecords, uploadAgain } from './upload-records.ts';
@@ -82,9 +81,7 @@ class RecordsCommit {
         const outcome = await this.attempt(snapshot);
         if (outcome) return outcome;
       } catch (error) {
-        // Another writer may have replaced a file that we read, and a VACUUM deleted it.
-        if (!isMissingFile(error)) throw error;
-        if (((await table.refresh()) ?? snapshot).version === snapshot.version) throw error;
+        if (!mayBeOutdatedRead(error) || ((await table.refresh()) ?? snapshot) === snapshot) throw error;
       }
     }
   }

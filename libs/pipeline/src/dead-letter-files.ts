@@ -2,7 +2,6 @@
 import { createHash } from 'node:crypto';
 import { type EncodedFile, FileEncoder, type Rows, takeRows, valueAt } from '@weir/columns';
 import { type AddFile, type FileReader, fileLayout, readFileRows, type Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
 
 const IDENTIFYING_COLUMNS = [
   '_kafka_topic',
@@ -76,9 +75,4 @@ export async function rewriteDeadLetters(
   const encoder = new FileEncoder(layout, { compression: 'snappy', maxBufferedBytes: Infinity });
   for await (const rows of readFileRows(reader, snapshot, add)) encoder.add(select(rows));
   return encoder.finish()[0];
-}
-
-/** Expected of an old snapshot's files, which a VACUUM may take at any time. */
-export function isMissingFile(error: unknown): boolean {
-  return error instanceof WeirError && error.code === 'missing_file';
 }

@@ -1,6 +1,14 @@
 /** Stages dead letters beside the main table, and moves those that it has committed into their own table. */
 import { type EncodedFile, readParquet, sourceOfBytes } from '@weir/columns';
-import { type AddFile, type Change, type DeltaTable, newTable, removeOf, type Snapshot } from '@weir/delta';
+import {
+  type AddFile,
+  type Change,
+  type DeltaTable,
+  mayBeOutdatedRead,
+  newTable,
+  removeOf,
+  type Snapshot,
+} from '@weir/delta';
 import { WeirError } from '@weir/errors';
 import {
   assertNotAhead,
@@ -24,7 +32,6 @@ import {
   uploadDataFiles,
 } from '@weir/writes';
 import { changesFor, sweepCorrections } from './correction.ts';
-import { isMissingFile } from './dead-letter-files.ts';
 import type { Environment } from './environment.ts';
 import { DEAD_LETTER_FIELDS } from './rows/index.ts';
 
@@ -142,16 +149,18 @@ export class Outbox {
         upload: (file) => this.upload(target, file, `${publishedBatchId(entry)}-${uploads++}`),
       });
       const nowMs = env.clock.nowMs();
-      const change = {
+      const change: Change = {
         operation: 'DELETE',
         metrics: { numAddedFiles: added.length, numRemovedFiles: removed.length },
         adds: added,
         removes: removed.map((add) => removeOf(add, { nowMs, dataChange: true })),
         read: { files: removed, wholeTable: true },
+        // `target` may be older than dead letters that the correction removes, so even a plain append conflicts.
+        isolationLevel: 'Serializable',
       };
       return { entries: [entry], missing: missingKeys.map((key) => ({ ...entry, key })), change };
     } catch (error) {
-      if (isMissingFile(error) && (await deadLetters.load())?.version !== target?.version) return undefined;
+      if (mayBeOutdatedRead(error) && (await deadLetters.load()) !== target) return undefined;
       throw error;
     }
   }

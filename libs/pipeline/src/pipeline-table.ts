@@ -140,8 +140,9 @@ export class PipelineTable {
     await Promise.all([this.delta.idle(), this.outbox.idle()]);
   }
 
+  /** The same version may come again with a newer checkpoint, after which clean-up can take the older one. */
   private observe(snapshot: Snapshot | undefined): void {
-    if (snapshot !== undefined && snapshot.version > (this.newest?.version ?? -1)) this.newest = snapshot;
+    if (snapshot !== undefined && snapshot.version >= (this.newest?.version ?? -1)) this.newest = snapshot;
   }
 
   private planFor(snapshot: Snapshot): RowPlan {

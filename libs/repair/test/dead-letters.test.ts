@@ -1,8 +1,10 @@
 import { valueAt } from '@weir/columns';
 import { readFileRows } from '@weir/delta';
+import { Outbox } from '@weir/pipeline';
 import { describe, expect, it } from 'vitest';
+import { gate } from '../../../services/ingester/test/world.ts';
 import { abandonDeadLetters, adoptFormerName } from '../src/index.ts';
-import { holdCommit, killBetweenTables, killed, refusing, span, Workshop } from './workshop.ts';
+import { holdCommit, killBetweenTables, killed, once, refusing, span, Workshop } from './workshop.ts';
 
 const IN_THREES = { flush: { maxRecords: 3 } };
 
@@ -115,6 +117,24 @@ describe('replayDeadLetters', () => {
       await shop.expectToHold(span(0, 9));
     },
   );
+
+  it('recovers none twice when a stalled process applies the correction to an old version', async () => {
+    const shop = await withDeadLetters();
+    const { main, deadLetters } = shop.pair();
+    const stall = gate();
+    const load = main.load.bind(main);
+    main.load = () => stall.pass().then(load);
+    const publishing = new Outbox({ main, deadLetters, env: shop.env(), retry: once }).publish();
+    await stall.reached;
+
+    shop.append([10]);
+    await shop.catchUp(refusing(11));
+    await expect(shop.replay({}, { hook: killBetweenTables })).rejects.toMatchObject({ code: 'killed' });
+    stall.open();
+    await publishing;
+    expect(await shop.replay()).toMatchObject({ recovered: 0 });
+    await shop.expectToHold(span(0, 10));
+  });
 
   it('finds recovered dead letters after they were compacted and vacuumed', async () => {
     const shop = await withDeadLetters();

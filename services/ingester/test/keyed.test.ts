@@ -138,6 +138,34 @@ describe.each([
     expect(await rows()).toEqual(['1=new', '2=old']);
   });
 
+  it('is redone when log clean-up takes the checkpoint that it is reading', async () => {
+    const table = { properties: { ...properties, 'delta.checkpointInterval': '1' } };
+    const { world, ingest, rows } = keyedWorld({ table });
+    await ingest([put(1, 'old')]);
+    await ingest([], { topic: 'b' });
+    const point = gate();
+    let isMerging = false;
+    const store = {
+      put(real, key, bytes) {
+        isMerging ||= key.includes('part-');
+        return real(key, bytes);
+      },
+      async get(real, key, range) {
+        if (isMerging && key.includes('.checkpoint.')) await point.pass();
+        return real(key, range);
+      },
+    };
+    const slow = ingest([put(1, 'new')], { topic: 'b', store });
+    await point.reached;
+    await ingest([put(2, 'old')]);
+    const { version } = await world.open().load();
+    for await (const { key } of world.store.list('_delta_log/0'))
+      if (Number(/\d+/.exec(key)) < version) await world.store.delete([key]);
+    point.open();
+    await slow;
+    expect(await rows()).toEqual(['1=new', '2=old']);
+  });
+
   it('lets no row return when it overtakes an OPTIMIZE', async () => {
     const { world, ingest, rows, files } = keyedWorld({ table: { properties } });
     await ingest(span(1, 5).map((id) => put(id, 'old')));

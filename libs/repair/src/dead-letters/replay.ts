@@ -3,15 +3,9 @@
  * that the dead letters it read had all earlier corrections applied. So none can be recovered twice.
  */
 import type { PipelineConfig } from '@weir/config';
-import type { DeltaTable } from '@weir/delta';
+import { type DeltaTable, mayBeOutdatedRead } from '@weir/delta';
 import { correctionCount, DEAD_LETTER_FOLDER } from '@weir/ledger';
-import {
-  type Environment,
-  type FirstBadRecord,
-  isMissingFile,
-  PipelineTable,
-  type TableAccess,
-} from '@weir/pipeline';
+import { type Environment, type FirstBadRecord, PipelineTable, type TableAccess } from '@weir/pipeline';
 import { retryingReader } from '@weir/writes';
 import { loadExisting, untilSettled } from '../attempts.ts';
 import { correctionAfter } from '../correction-id.ts';
@@ -83,8 +77,7 @@ class Replay {
         if (outcome === 'committed') corrections++;
       }
     } catch (error) {
-      if (isMissingFile(error) && (await deadLetters.load())?.version !== published?.version)
-        return undefined;
+      if (mayBeOutdatedRead(error) && (await deadLetters.load()) !== published) return undefined;
       throw error;
     }
     return this.report;

@@ -7,7 +7,6 @@ import { WeirError } from '@weir/errors';
 import { type CorrectionId, correctionKey } from '@weir/ledger';
 import {
   type CopiedFile,
-  isMissingFile,
   pendingEntries,
   publishedBatchId,
   rewriteDeadLetters,
@@ -46,7 +45,7 @@ export async function stageEarlierDeadLetters(
       files.push({ copy, path, numRecords: contents.numRecords, partitionValues, modificationTime, tags });
     }
   } catch (error) {
-    const isGone = isMissingFile(error) || (error instanceof WeirError && error.code === 'no_such_version');
+    const isGone = error instanceof WeirError && ['missing_file', 'no_such_version'].includes(error.code);
     if (!isGone) throw error;
     await main.store.delete(files.map(({ copy }) => correctionKey(id, copy)));
     throw cannotRestore(

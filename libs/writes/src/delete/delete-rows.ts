@@ -1,7 +1,6 @@
 /** DELETE is one commit: all the matching rows go, or none. */
 import type { Compression } from '@weir/columns';
-import type { DeltaTable } from '@weir/delta';
-import { WeirError } from '@weir/errors';
+import { type DeltaTable, mayBeOutdatedRead } from '@weir/delta';
 import { loadWritable, MAX_ATTEMPTS, type MaintenanceOptions, outrun, retryOf } from '../maintenance.ts';
 import { DELETED_ROWS, Deletion, type DeletionCounts } from './deletion.ts';
 import type { Where } from './row-condition.ts';
@@ -40,9 +39,7 @@ export async function deleteRows(table: DeltaTable, options: DeleteOptions): Pro
         (outcome.snapshot.txns.get(DELETED_ROWS) ?? 0n) >= (change.txns.get(DELETED_ROWS) ?? 0n);
       if (outcome.kind === 'unknown' && isCounted) unconfirmed = counts;
     } catch (error) {
-      // Another writer may have replaced the file, and a VACUUM deleted it.
-      const isMissing = error instanceof WeirError && error.code === 'missing_file';
-      if (!isMissing || (await loadWritable(table)).version === snapshot.version) throw error;
+      if (!mayBeOutdatedRead(error) || (await loadWritable(table)) === snapshot) throw error;
     }
   }
   throw outrun('DELETE', table);
