@@ -15,8 +15,8 @@ import type { LogReader } from '../log/log-reader.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { comparablePath } from '../paths.ts';
 
-/** A row group is encoded in one stretch, so these bound how long the thread is kept from other work. */
-export const ROWS_PER_GROUP = 5000;
+/** A row group is encoded in one stretch, so these bound its memory and how long it keeps the thread. */
+export const ROWS_PER_GROUP = 2000;
 export const STATS_BYTES_PER_GROUP: number = 4 * 2 ** 20;
 
 const PATH_FIELDS: readonly Field[] = [
