@@ -38,6 +38,18 @@ export function grown<T extends TypedArray>(array: T, length: number): T {
   return larger;
 }
 
+/** In a buffer of its own, which can be transferred. `Buffer.concat` may give a part of a pooled one. */
+export function concatenate(pieces: readonly Uint8Array[]): Uint8Array {
+  const sizeBytes = pieces.reduce((sum, piece) => sum + piece.length, 0);
+  const joined = new Uint8Array(Buffer.allocUnsafeSlow(sizeBytes).buffer);
+  let at = 0;
+  for (const piece of pieces) {
+    joined.set(piece, at);
+    at += piece.length;
+  }
+  return joined;
+}
+
 /** The values as 32-bit words, lowest first, so that 64-bit ones can be handled without making bigints. */
 export function wordsOf(values: FixedValues): Int32Array {
   return new Int32Array(values.buffer, values.byteOffset, values.byteLength >>> 2);

@@ -1,4 +1,3 @@
-export * from './arrow.ts';
 export { bitAt, bitmapBytes, clearBit, columnByteLength, isNullAt, setBit, wordsOf } from './buffers.ts';
 export * from './builders.ts';
 export { ByteKeyMap, hashBytes } from './byte-key-map.ts';
@@ -20,6 +19,7 @@ export { findExtremes } from './writing/extremes.ts';
 export * from './writing/file-encoder.ts';
 export * from './writing/file-layout.ts';
 export * from './writing/join-files.ts';
-export * from './writing/parquet-encoding.ts';
+export type { Compression } from './writing/parquet/compression.ts';
+export * from './writing/parquet/parquet-writer.ts';
 export * from './writing/split-file.ts';
 export * from './writing/statistics.ts';

@@ -1,8 +1,26 @@
 import { numberIn, serializeThrift, setNumber, structIn, type ThriftStruct, WIRE } from './thrift.ts';
 
 /** Field ids of the structs in parquet.thrift. */
-export const FILE = { version: 1, schema: 2, numRows: 3, rowGroups: 4 } as const;
-export const ELEMENT = { type: 1, typeLength: 2, name: 4, numChildren: 5, fieldId: 9 } as const;
+export const FILE = {
+  version: 1,
+  schema: 2,
+  numRows: 3,
+  rowGroups: 4,
+  createdBy: 6,
+  columnOrders: 7,
+} as const;
+export const ELEMENT = {
+  type: 1,
+  typeLength: 2,
+  repetition: 3,
+  name: 4,
+  numChildren: 5,
+  convertedType: 6,
+  scale: 7,
+  precision: 8,
+  fieldId: 9,
+  logicalType: 10,
+} as const;
 export const ROW_GROUP = { columns: 1, totalByteSize: 2, numRows: 3 } as const;
 export const CHUNK = { fileOffset: 2, metadata: 3 } as const;
 export const CHUNK_METADATA = {

@@ -23,17 +23,14 @@ import {
 
 const KEPT_CHUNK_METADATA: readonly number[] = Object.values(CHUNK_METADATA);
 
-/**
- * Joins Parquet files of one schema into one file, without decoding them. A large file can so be written a row
- * group at a time, and neither wasm memory, which never shrinks, nor ours has to hold it whole.
- */
+/** Joins Parquet files of one schema into one file, without decoding them. */
 export class RowGroupJoiner {
   private firstFooter: ThriftStruct | undefined;
   private readonly rowGroups: ThriftStruct[] = [];
   private position = 0;
 
   /** Returns the next bytes of the joined file. Page indexes and Bloom filters are left behind. */
-  append(file: Uint8Array, amendChunk?: (metadata: ThriftStruct) => void): Uint8Array {
+  append(file: Uint8Array): Uint8Array {
     // A copy, since the parsed footer points into these bytes and would keep the whole file alive.
     const footerBytes = new Uint8Array(
       file.subarray(-(footerLengthOf(file) + TRAILER_BYTES), -TRAILER_BYTES),
@@ -46,7 +43,7 @@ export class RowGroupJoiner {
     for (const stored of structsIn(footer, FILE.rowGroups)) {
       const chunks = structsIn(stored, ROW_GROUP.columns).map((chunk) => {
         const metadata = pick(metadataOf(chunk), KEPT_CHUNK_METADATA);
-        amendChunk?.(metadata);
+
         end = Math.max(end, extentOf(metadata).end);
         return movedChunk(metadata, this.position - start);
       });

@@ -22,8 +22,13 @@ export interface ThriftList {
   readonly items: readonly ThriftValue[];
 }
 
+export interface ThriftField<Value extends ThriftValue = ThriftValue> {
+  readonly wire: number;
+  readonly value: Value;
+}
+
 /** By field id. */
-export type ThriftStruct = Map<number, { readonly wire: number; readonly value: ThriftValue }>;
+export type ThriftStruct = Map<number, ThriftField>;
 
 /** Integers are numbers: those of a footer are sizes, offsets and counts. */
 export type ThriftValue = number | Uint8Array | ThriftList | ThriftStruct;

@@ -1,42 +1,56 @@
 import { bitAt, bytesPerRow, wordsOf } from '../buffers.ts';
-import type { BytesColumn, FixedColumn } from '../column.ts';
+import type { BitColumn, BytesColumn, FixedColumn } from '../column.ts';
+import { rowsWithValues } from '../row-numbers.ts';
 
 export interface ExtremeRows {
   readonly minRow: number;
   readonly maxRow: number;
 }
 
-/** Where the least and greatest values are, in a column that has at least one. NaN counts as greatest. */
-export function findExtremes(column: FixedColumn | BytesColumn): ExtremeRows {
-  let first = 0;
-  while (column.validity && !bitAt(column.validity, first)) first++;
-  if (column.layout === 'bytes') return byteExtremes(column, first);
-  return column.values instanceof BigInt64Array ? wideExtremes(column, first) : numberExtremes(column, first);
+/** Where the least and greatest values are among these rows, of which there is at least one. NaN counts as greatest. */
+export function findExtremes(
+  column: FixedColumn | BytesColumn | BitColumn,
+  rows: Int32Array = rowsWithValues(column),
+): ExtremeRows {
+  if (column.layout === 'bytes') return byteExtremes(column, rows);
+  if (column.layout === 'bits') return bitExtremes(column, rows);
+  return column.values instanceof BigInt64Array ? wideExtremes(column, rows) : numberExtremes(column, rows);
 }
 
-function numberExtremes({ values, validity, length }: FixedColumn, first: number): ExtremeRows {
-  let minRow = first;
-  let maxRow = first;
-  let min = values[first]!;
+function bitExtremes({ bits }: BitColumn, rows: Int32Array): ExtremeRows {
+  const first = rows[0]!;
+  const isSet = bitAt(bits, first);
+  const other = rows.find((row) => bitAt(bits, row) !== isSet) ?? first;
+  return isSet ? { minRow: other, maxRow: first } : { minRow: first, maxRow: other };
+}
+
+function numberExtremes({ values }: FixedColumn, rows: Int32Array): ExtremeRows {
+  let minRow = rows[0]!;
+  let maxRow = minRow;
+  let min = values[minRow]!;
   let max = min;
-  for (let row = first; row < length; row++) {
+  for (let i = 0; i < rows.length; i++) {
+    const row = rows[i]!;
     const value = values[row]!;
-    if ((value >= min && value <= max) || (validity && !bitAt(validity, row))) continue;
-    if (value < min) [min, minRow] = [value, row];
-    else if (value > max) [max, maxRow] = [value, row];
-    else return { minRow, maxRow: row };
+    if (value >= min && value <= max) continue;
+    if (value < min) {
+      min = value;
+      minRow = row;
+    } else if (value > max) {
+      max = value;
+      maxRow = row;
+    } else return { minRow, maxRow: row };
   }
   return { minRow, maxRow };
 }
 
-function wideExtremes(column: FixedColumn, first: number): ExtremeRows {
-  const { validity, length } = column;
+function wideExtremes(column: FixedColumn, rows: Int32Array): ExtremeRows {
   const words = wordsOf(column.values);
   const width = bytesPerRow(column) >>> 2;
-  let minRow = first;
-  let maxRow = first;
-  for (let row = first + 1; row < length; row++) {
-    if (validity && !bitAt(validity, row)) continue;
+  let minRow = rows[0]!;
+  let maxRow = minRow;
+  for (let i = 1; i < rows.length; i++) {
+    const row = rows[i]!;
     if (wordsBefore(words, maxRow * width, row * width, width)) maxRow = row;
     else if (wordsBefore(words, row * width, minRow * width, width)) minRow = row;
   }
@@ -52,14 +66,15 @@ function wordsBefore(words: Int32Array, a: number, b: number, width: number): bo
   return (words[a + word]! ^ -0x80000000) < (words[b + word]! ^ -0x80000000);
 }
 
-function byteExtremes({ bytes, offsets, validity, length }: BytesColumn, first: number): ExtremeRows {
+function byteExtremes({ bytes, offsets }: BytesColumn, rows: Int32Array): ExtremeRows {
+  const first = rows[0]!;
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   let minRow = first;
   let maxRow = first;
   let minLead = leadingWord(view, offsets[first]!, offsets[first + 1]!);
   let maxLead = minLead;
-  for (let row = first + 1; row < length; row++) {
-    if (validity !== undefined && !bitAt(validity, row)) continue;
+  for (let i = 1; i < rows.length; i++) {
+    const row = rows[i]!;
     const start = offsets[row]!;
     const end = offsets[row + 1]!;
     // The first four bytes settle most comparisons.

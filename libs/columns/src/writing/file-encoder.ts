@@ -1,17 +1,16 @@
-import { columnByteLength, grown } from '../buffers.ts';
+import { columnByteLength, concatenate, grown } from '../buffers.ts';
 import { createBuilder } from '../builders.ts';
 import type { Rows } from '../column.ts';
 import type { ColumnBuilder } from '../column-builder.ts';
 import type { Field } from '../column-type.ts';
+import { releaseBuffer } from '../release-buffer.ts';
 import { takeRows } from '../take.ts';
-import { chooseDictionaries, type Dictionaries } from './dictionaries.ts';
 import type { FileLayout } from './file-layout.ts';
 import { Gatherer } from './gatherer.ts';
-import { joinParquetFiles } from './join-files.ts';
-import { type Compression, encodeParquet } from './parquet-encoding.ts';
+import type { Compression } from './parquet/compression.ts';
+import { ParquetWriter } from './parquet/parquet-writer.ts';
 import { groupRows, isGrouped, Partitioner, type PartitionValues } from './partitioner.ts';
 import { StatisticsCollector } from './statistics.ts';
-import type { StringBounds } from './string-bounds.ts';
 
 export interface EncodedFile {
   /** The whole of its own buffer, so it can be transferred to another thread. */
@@ -27,15 +26,13 @@ export interface FileEncoderOptions {
   readonly maxBufferedBytes: number;
 }
 
-/** Column data in one row group. Encoding holds about four copies of it, two of them in wasm memory. */
+/** Column data in one row group. */
 const ROW_GROUP_BYTES = 4 << 20;
-/** For fewer, rewriting the footer costs more than it saves. */
-const MIN_ROWS_TO_REUSE_BOUNDS = 4096;
 
 interface OpenFile {
-  /** Each is a small Parquet file, until they are joined. */
+  readonly writer: ParquetWriter;
   readonly rowGroups: Uint8Array[];
-  readonly bounds: StringBounds[];
+
   readonly statistics: StatisticsCollector;
 }
 
@@ -135,19 +132,12 @@ export class FileEncoder {
   private encodeStaged({ finishing }: { finishing: boolean }): void {
     const columns = this.staged.map((builder) => builder.finish());
     const ids = this.partitionOfRow.subarray(0, this.stagedRows);
-    let sample: { length: number; dictionaries?: Dictionaries } = { length: 0 };
     for (const [id, indexes] of groupRows(ids, this.partitioner.partitions.length).groups) {
-      const own = this.gatherer.gather(columns, indexes);
-      const rows = { fields: this.dataFields, columns: own, length: indexes.length };
-      // Sampling costs as much as encoding a small file, so one partition's choice serves those no larger by much.
-      if (rows.length > 2 * sample.length)
-        sample = { length: rows.length, dictionaries: chooseDictionaries(rows) };
+      const rows = { columns: this.gatherer.gather(columns, indexes), length: indexes.length };
       const file = this.openFiles.get(id) ?? this.openFile(id);
-      const found = file.statistics.add(rows);
-      const bounds = rows.length >= MIN_ROWS_TO_REUSE_BOUNDS ? found : new Map();
-      file.bounds.push(bounds);
-      const hints = { dictionaries: sample.dictionaries, withoutStatistics: bounds.keys() };
-      file.rowGroups.push(encodeParquet(rows, this.options.compression, hints));
+      const { bytes, extremes } = file.writer.writeRowGroup(rows);
+      file.rowGroups.push(bytes);
+      file.statistics.add(rows, extremes);
       if (finishing) this.finishFile(id);
     }
     this.stagedRowsByPartition.fill(0);
@@ -157,8 +147,8 @@ export class FileEncoder {
 
   private openFile(id: number): OpenFile {
     const file = {
+      writer: new ParquetWriter(this.dataFields, this.options.compression),
       rowGroups: [],
-      bounds: [],
       statistics: new StatisticsCollector(this.dataFields, this.layout.statsColumns),
     };
     this.openFiles.set(id, file);
@@ -166,13 +156,14 @@ export class FileEncoder {
   }
 
   private finishFile(id: number): void {
-    const { rowGroups, bounds, statistics } = this.openFiles.get(id)!;
+    const { writer, rowGroups, statistics } = this.openFiles.get(id)!;
     this.openFiles.delete(id);
     this.files.push({
-      bytes: joinParquetFiles(rowGroups, bounds),
+      bytes: concatenate([...rowGroups, writer.finish()]),
       partitionValues: this.partitioner.partitions[id]!,
       numRecords: statistics.numRecords,
       stats: statistics.finish(),
     });
+    for (const { buffer } of rowGroups) releaseBuffer(buffer);
   }
 }

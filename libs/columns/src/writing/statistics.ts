@@ -3,14 +3,11 @@ import type { Column, Rows, StructColumn } from '../column.ts';
 import type { ColumnType, Field } from '../column-type.ts';
 import { MAX_EPOCH_DAY, MIN_EPOCH_DAY } from '../text/date-time-text.ts';
 import { formatDate, formatDateTime, formatDecimal } from '../text/format-value.ts';
-import { decodeUtf8, valueAt } from '../values.ts';
-import { findExtremes } from './extremes.ts';
+import { valueAt } from '../values.ts';
+import { type ExtremeRows, findExtremes } from './extremes.ts';
 import type { FileLayout } from './file-layout.ts';
-import { type ExactBounds, MAX_FOOTER_BOUND_BYTES, type StringBounds } from './string-bounds.ts';
+import { STRING_PREFIX_BYTES, stringBound } from './string-bound.ts';
 
-const STRING_BOUND_CHARACTERS = 32;
-/** Enough UTF-8 to tell whether a string is longer than its bound may be. */
-const STRING_PREFIX_BYTES = 4 * (STRING_BOUND_CHARACTERS + 2);
 const MICROS_PER_DAY = 86_400_000_000n;
 const UNBOUNDED_KINDS: readonly ColumnType['kind'][] = ['boolean', 'binary', 'array', 'map'];
 
@@ -38,9 +35,8 @@ export class StatisticsCollector {
     this.leaves = statsColumns.flatMap((path) => findLeaf(fields, path) ?? []);
   }
 
-  /** Returns those bounds of these rows that a Parquet footer can take as they are. */
-  add(rows: Pick<Rows, 'columns' | 'length'>): StringBounds {
-    const strings = new Map<string, ExactBounds>();
+  /** `extremes` are those that the Parquet writer has found in the same columns. */
+  add(rows: Pick<Rows, 'columns' | 'length'>, extremes: ReadonlyMap<Column, ExtremeRows>): void {
     this.numRecords += rows.length;
     for (const leaf of this.leaves) {
       let column = rows.columns[leaf.indexes[0]!]!;
@@ -48,16 +44,10 @@ export class StatisticsCollector {
       leaf.nullCount += column.nullCount;
       if (!leaf.hasBounds || column.nullCount === column.length) continue;
       if (column.layout !== 'fixed' && column.layout !== 'bytes') continue;
-      const { minRow, maxRow } = findExtremes(column);
-      const min = boundAt(column, minRow);
-      const max = boundAt(column, maxRow);
-      widen(leaf, min);
-      widen(leaf, max);
-      if (leaf.path.length === 1 && isShortString(min) && isShortString(max)) {
-        strings.set(leaf.path[0]!, { min, max, nullCount: column.nullCount });
-      }
+      const { minRow, maxRow } = extremes.get(column) ?? findExtremes(column);
+      widen(leaf, boundAt(column, minRow));
+      widen(leaf, boundAt(column, maxRow));
     }
-    return strings;
   }
 
   /** The JSON text for an add action's `stats`. */
@@ -87,10 +77,6 @@ function widen(leaf: Leaf, value: Bound): void {
   if (typeof value === 'number' && !Number.isFinite(value)) leaf.hasBounds = false;
   if (leaf.min === undefined || isBefore(value, leaf.min)) leaf.min = value;
   if (leaf.max === undefined || isBefore(leaf.max, value)) leaf.max = value;
-}
-
-function isShortString(bound: Bound): bound is Uint8Array {
-  return bound instanceof Uint8Array && bound.length <= MAX_FOOTER_BOUND_BYTES;
 }
 
 function boundAt(column: Column, row: number): Bound {
@@ -123,8 +109,10 @@ function boundText(leaf: Leaf, side: 'min' | 'max'): string | undefined {
   const { type, [side]: value } = leaf;
   if (!leaf.hasBounds || value === undefined) return undefined;
   switch (type.kind) {
-    case 'string':
-      return stringBound(value as Uint8Array, side);
+    case 'string': {
+      const bound = stringBound(value as Uint8Array, side);
+      return bound === undefined ? undefined : JSON.stringify(bound);
+    }
     case 'decimal':
       return formatDecimal(value as bigint, type.scale);
     case 'date':
@@ -152,17 +140,4 @@ function timeBound(micros: bigint, side: 'min' | 'max', suffix: string): string 
   if (bound < BigInt(MIN_EPOCH_DAY) * MICROS_PER_DAY) return undefined;
   if (bound >= BigInt(MAX_EPOCH_DAY + 1) * MICROS_PER_DAY) return undefined;
   return `"${formatDateTime(bound).slice(0, -3)}${suffix}"`;
-}
-
-function stringBound(prefix: Uint8Array, side: 'min' | 'max'): string | undefined {
-  const characters = [...decodeUtf8(prefix, 0, prefix.length)];
-  const kept = characters.slice(0, STRING_BOUND_CHARACTERS);
-  if (side === 'min' || kept.length === characters.length) return JSON.stringify(kept.join(''));
-  // A cut maximum must still come after the whole string: raise the last character that can be raised.
-  const last = kept.findLastIndex((character) => character !== '\u{10FFFF}');
-  if (last < 0) return undefined;
-  const raised = kept[last]!.codePointAt(0)! + 1;
-  return JSON.stringify(
-    kept.slice(0, last).join('') + String.fromCodePoint(raised === 0xd800 ? 0xe000 : raised),
-  );
 }

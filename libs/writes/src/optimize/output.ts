@@ -3,9 +3,8 @@ import {
   type Compression,
   columnByteLength,
   createBuilder,
-  encodeParquet,
   type FileLayout,
-  RowGroupJoiner,
+  ParquetWriter,
   type Rows,
   StatisticsCollector,
 } from '@weir/columns';
@@ -34,7 +33,7 @@ export interface OutputOptions {
 
 interface OpenFile {
   readonly object: PartWriter;
-  readonly joiner: RowGroupJoiner;
+  readonly writer: ParquetWriter;
   readonly statistics: StatisticsCollector;
 }
 
@@ -82,14 +81,14 @@ export class Output {
   private async writeRowGroup(): Promise<void> {
     const { layout, compression, maxFileBytes, startObject } = this.options;
     const columns = this.staged.map((builder) => builder.finish());
-    const rows = { fields: layout.fields, columns, length: this.stagedRows };
+    const rows = { columns, length: this.stagedRows };
     this.open ??= {
       object: startObject(),
-      joiner: new RowGroupJoiner(),
+      writer: new ParquetWriter(layout.fields, compression),
       statistics: new StatisticsCollector(layout.fields, layout.statsColumns),
     };
-    this.open.statistics.add(rows);
-    const bytes = this.open.joiner.append(encodeParquet(rows, compression));
+    const { bytes, extremes } = this.open.writer.writeRowGroup(rows);
+    this.open.statistics.add(rows, extremes);
     this.ratio = bytes.length / this.stagedBytes;
     this.stagedRows = 0;
     this.stagedBytes = 0;
@@ -97,11 +96,11 @@ export class Output {
     if (this.open.object.sizeBytes >= maxFileBytes * FULL_SHARE) await this.close(this.open);
   }
 
-  private async close({ object, joiner, statistics }: OpenFile): Promise<void> {
-    await object.write(joiner.finish());
+  private async close({ object, writer, statistics }: OpenFile): Promise<void> {
+    await object.write(writer.finish());
     await object.finish();
     this.open = undefined;
     const { key, sizeBytes } = object;
-    this.written.push({ key, sizeBytes, rows: joiner.rowCount, stats: statistics.finish() });
+    this.written.push({ key, sizeBytes, rows: writer.rowCount, stats: statistics.finish() });
   }
 }

@@ -10,7 +10,7 @@ import { Output, type OutputOptions, type WrittenFile } from './output.ts';
 import { type PlanSettings, totalBytes, Z_ORDER_TAG } from './plan.ts';
 import { Sample } from './z-order.ts';
 
-/** Column data in a row group. Encoding holds about four copies of it. */
+/** Column data in a row group. */
 const ROW_GROUP_BYTES = 16 << 20;
 /** Clustering has several files open, each holding a row group and a part. They share this much of either. */
 const CLUSTERING_BYTES = 48 << 20;

@@ -1,0 +1,52 @@
+import { createRequire } from 'node:module';
+import zlib from 'node:zlib';
+import { releaseBuffer } from '../../release-buffer.ts';
+
+export type Compression = 'snappy' | 'zstd';
+
+/** As parquet.thrift numbers them. */
+export const CODEC_IDS: Readonly<Record<Compression, number>> = { snappy: 1, zstd: 6 };
+
+const ZSTD_LEVEL = 1;
+/** Smaller results are cheaper to leave to the garbage collector. */
+const MIN_RELEASED_BYTES = 16 << 10;
+
+// Each loads on first use, so commands that write no Parquet do not pay for it.
+const require = createRequire(import.meta.url);
+let snappy: typeof import('snappy') | undefined;
+let zstd: ((page: Uint8Array) => Uint8Array) | undefined;
+
+/** Lends `use` the compressed page. */
+export function compress(page: Uint8Array, compression: Compression, use: (bytes: Uint8Array) => void): void {
+  const bytes = compression === 'zstd' ? zstdOf(page) : snappyOf(page);
+  use(bytes);
+  if (bytes.length >= MIN_RELEASED_BYTES && bytes.length === bytes.buffer.byteLength)
+    releaseBuffer(bytes.buffer);
+}
+
+function snappyOf(page: Uint8Array): Uint8Array {
+  snappy ??= require('snappy') as typeof import('snappy');
+  // The library's own buffers are freed only from the event loop, which does not turn during a batch.
+  return snappy.compressSync(page, { copyOutputData: true });
+}
+
+function zstdOf(page: Uint8Array): Uint8Array {
+  zstd ??= loadZstd();
+  return zstd(page);
+}
+
+interface BuiltInZstd {
+  readonly zstdCompressSync?: (bytes: Uint8Array, options: object) => Uint8Array;
+  readonly constants: { readonly ZSTD_c_compressionLevel?: number };
+}
+
+/** Node has zstd built in from 22.15. */
+function loadZstd(): (page: Uint8Array) => Uint8Array {
+  const { zstdCompressSync, constants } = zlib as BuiltInZstd;
+  if (zstdCompressSync) {
+    const params = { [constants.ZSTD_c_compressionLevel!]: ZSTD_LEVEL };
+    return (page) => zstdCompressSync(page, { params });
+  }
+  const wasm = require('@dweb-browser/zstd-wasm') as typeof import('@dweb-browser/zstd-wasm');
+  return (page) => wasm.compress(page, ZSTD_LEVEL);
+}
