@@ -22,6 +22,7 @@ export const LAYERS: readonly string[] = [
   'libs/store',
   'libs/config',
   'libs/telemetry',
+  'libs/heap',
   'libs/clock',
   'libs/errors',
 ];

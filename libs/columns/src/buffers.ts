@@ -38,10 +38,14 @@ export function grown<T extends TypedArray>(array: T, length: number): T {
   return larger;
 }
 
+/** A buffer of its own, not zeroed: the caller must write every byte. */
+export function unfilledBytes(length: number): Uint8Array {
+  return new Uint8Array(Buffer.allocUnsafeSlow(length).buffer);
+}
+
 /** In a buffer of its own, which can be transferred. `Buffer.concat` may give a part of a pooled one. */
 export function concatenate(pieces: readonly Uint8Array[]): Uint8Array {
-  const sizeBytes = pieces.reduce((sum, piece) => sum + piece.length, 0);
-  const joined = new Uint8Array(Buffer.allocUnsafeSlow(sizeBytes).buffer);
+  const joined = unfilledBytes(pieces.reduce((sum, piece) => sum + piece.length, 0));
   let at = 0;
   for (const piece of pieces) {
     joined.set(piece, at);

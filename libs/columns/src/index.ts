@@ -1,4 +1,13 @@
-export { bitAt, bitmapBytes, clearBit, columnByteLength, isNullAt, setBit, wordsOf } from './buffers.ts';
+export {
+  bitAt,
+  bitmapBytes,
+  clearBit,
+  columnByteLength,
+  concatenate,
+  isNullAt,
+  setBit,
+  wordsOf,
+} from './buffers.ts';
 export * from './builders.ts';
 export { ByteKeyMap, hashBytes } from './byte-key-map.ts';
 export * from './column.ts';

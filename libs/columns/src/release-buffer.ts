@@ -13,3 +13,12 @@ export function releaseBuffer(buffer: ArrayBufferLike): void {
   }
   closedPort.postMessage(undefined, [buffer as ArrayBuffer]);
 }
+
+/** Smaller buffers are cheaper to leave to the garbage collector, and may be Node's shared pool. */
+const MIN_RELEASED_BYTES = 64 << 10;
+
+/** For bytes that nothing will read again. A part of a larger buffer is left alone. */
+export function releaseIfLarge(bytes: Uint8Array): void {
+  if (bytes.length >= MIN_RELEASED_BYTES && bytes.length === bytes.buffer.byteLength)
+    releaseBuffer(bytes.buffer);
+}

@@ -5,7 +5,6 @@ export * from './dead-letter-files.ts';
 export * from './encode-batch.ts';
 export * from './environment.ts';
 export * from './filtered-offsets.ts';
-export * from './heap-keeper.ts';
 export * from './outbox.ts';
 export * from './pipeline-table.ts';
 export * from './rejected-offsets.ts';

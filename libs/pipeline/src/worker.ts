@@ -1,10 +1,10 @@
 /** The entry point of a worker thread. */
 import { releaseBuffer } from '@weir/columns';
 import { type ErrorKind, WeirError } from '@weir/errors';
+import { HeapKeeper } from '@weir/heap';
 import { loadCodecs } from '@weir/kafka';
 import { move, transferableSymbol, valueSymbol } from 'piscina';
 import { type BatchTask, type EncodedBatch, encodeBatch } from './encode-batch.ts';
-import { HeapKeeper } from './heap-keeper.ts';
 import { SchemasNeeded } from './rows/index.ts';
 
 /** A thrown error would lose its kind and hint on the way to the main thread. */

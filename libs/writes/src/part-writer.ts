@@ -1,3 +1,4 @@
+import { concatenate } from '@weir/columns';
 import { type ObjectStore, PART_BYTES, type PartUpload } from '@weir/store';
 import type { Retry } from './maintenance.ts';
 
@@ -19,17 +20,13 @@ export class PartWriter {
     this.sizeBytes += bytes.length;
     if (!this.store.startUpload || this.sizeBytes <= (this.partCount + 1) * PART_BYTES) return;
     this.upload ??= await this.retry(() => this.store.startUpload!(this.key));
-    let rest = Buffer.concat(this.held);
-    for (; rest.length > PART_BYTES; rest = rest.subarray(PART_BYTES)) {
-      await this.putPart(this.upload, rest.subarray(0, PART_BYTES));
-    }
-    // A copy, so that the parts already sent can be freed.
-    this.held = [new Uint8Array(rest)];
+    while (this.sizeBytes > (this.partCount + 1) * PART_BYTES)
+      await this.putPart(this.upload, this.takePart());
   }
 
   async finish(): Promise<void> {
     const { upload } = this;
-    const rest = Buffer.concat(this.held.splice(0));
+    const rest = concatenate(this.held.splice(0));
     if (!upload) return this.retry(() => this.store.put(this.key, rest));
     await this.putPart(upload, rest);
     await this.retry(() => upload.complete());
@@ -39,6 +36,17 @@ export class PartWriter {
   /** Never throws: parts that stay behind are invisible, and the error that led here matters more. */
   async abandon(): Promise<void> {
     await this.upload?.abort().catch(() => {});
+  }
+
+  private takePart(): Uint8Array {
+    const pieces: Uint8Array[] = [];
+    for (let wanted = PART_BYTES; wanted > 0; ) {
+      const next = this.held.shift()!;
+      if (next.length > wanted) this.held.unshift(next.subarray(wanted));
+      pieces.push(next.subarray(0, wanted));
+      wanted -= next.length;
+    }
+    return concatenate(pieces);
   }
 
   private async putPart(upload: PartUpload, bytes: Uint8Array): Promise<void> {

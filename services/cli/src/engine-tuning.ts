@@ -6,6 +6,8 @@ const MEASURED_V8 = '11.';
 const FLAGS = [
   // The heap is small and the buffers are large. Incremental marking starts for every few megabytes of them.
   '--no-incremental-marking',
+  // Collecting so little on several threads costs more CPU than it saves time.
+  '--no-parallel-scavenge',
   // Every hot loop is entered again within milliseconds, so compiling it while it runs only doubles the work.
   '--no-use-osr',
   // Code that runs once for a row group or a commit costs more to optimise than it will ever save.

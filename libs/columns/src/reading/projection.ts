@@ -4,6 +4,7 @@
  * so that Parquet's types alone decide the result, and calls INT96 twelve plain bytes, because parquet-wasm
  * would turn it into nanoseconds, which wrap outside the years 1677 to 2262.
  */
+import { unfilledBytes } from '../buffers.ts';
 import type { Field } from '../column-type.ts';
 import {
   CHUNK_METADATA,
@@ -159,7 +160,7 @@ export async function fetchAsFile(groups: readonly RowGroup[], projection: Proje
   setStructs(footer, FILE.rowGroups, described);
   const ending = serializeFooter(footer);
 
-  const bytes = new Uint8Array(position + ending.length);
+  const bytes = unfilledBytes(position + ending.length);
   bytes.set(MAGIC);
   bytes.set(ending, position);
   position = MAGIC.length;

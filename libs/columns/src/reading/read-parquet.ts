@@ -2,6 +2,7 @@ import { messageOf, WeirError } from '@weir/errors';
 import { RecordBatchReader } from 'apache-arrow';
 import type { Rows } from '../column.ts';
 import type { Field } from '../column-type.ts';
+import { releaseIfLarge } from '../release-buffer.ts';
 import { conformFields } from './conform.ts';
 import { decodeToArrow } from './decoder.ts';
 import { FILE } from './footer.ts';
@@ -64,6 +65,7 @@ export async function* readParquetFiles(
         chunkRows = Math.min(MAX_CHUNK_ROWS, Math.ceil(CHUNK_BYTES / bytesPerRow));
         yield { fields, columns: conformFields(stored, fields, { length, matching, path: '' }), length };
       }
+      if (bytes) releaseIfLarge(bytes);
     } catch (error) {
       const suspects = [...new Set(groups.map(({ file }) => file.source))];
       if (suspects.length > 1 && !(error instanceof WeirError)) {

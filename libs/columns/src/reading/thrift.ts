@@ -2,6 +2,7 @@
  * Thrift's compact protocol as a tree that keeps each field's wire type, so that a Parquet footer can be
  * edited and written back with its unknown fields intact. The Parquet libraries only read footers.
  */
+import { ByteSink } from '../byte-sink.ts';
 
 export const WIRE = {
   true: 1,
@@ -35,97 +36,125 @@ export type ThriftValue = number | Uint8Array | ThriftList | ThriftStruct;
 
 const MAX_DEPTH = 32;
 
-export function parseThrift(bytes: Uint8Array): ThriftStruct {
-  let position = 0;
+const NO_BYTES: Uint8Array = new Uint8Array();
 
-  const take = (length: number): Uint8Array => {
-    if (position + length > bytes.length) throw new Error('the footer ends early');
-    position += length;
-    return bytes.subarray(position - length, position);
-  };
-  const byte = (): number => {
-    if (position >= bytes.length) throw new Error('the footer ends early');
-    return bytes[position++]!;
-  };
-  const varint = (): number => {
+class Parser {
+  private bytes = NO_BYTES;
+  private position = 0;
+
+  parse(bytes: Uint8Array): ThriftStruct {
+    // Never a `Buffer`, whose parts are slow to make.
+    this.bytes = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.position = 0;
+    try {
+      return this.struct(0);
+    } finally {
+      this.bytes = NO_BYTES;
+    }
+  }
+
+  private value(wire: number, depth: number): ThriftValue {
+    if (depth > MAX_DEPTH) throw new Error('the footer is nested too deeply');
+    if (wire <= WIRE.byte) return this.byte();
+    if (wire <= WIRE.i64) return this.zigzag();
+    if (wire === WIRE.double) return this.take(8);
+    if (wire === WIRE.binary) return this.take(this.varint());
+    if (wire === WIRE.list || wire === WIRE.set) return this.list(depth);
+    if (wire === WIRE.struct) return this.struct(depth);
+    throw new Error(`the footer holds the unknown Thrift type ${wire}`);
+  }
+
+  private struct(depth: number): ThriftStruct {
+    const fields: ThriftStruct = new Map();
+    for (let id = 0, header = this.byte(); header !== 0; header = this.byte()) {
+      const wire = header & 15;
+      id = header >> 4 === 0 ? this.zigzag() : id + (header >> 4);
+      // A boolean field's value is its wire type.
+      fields.set(id, { wire, value: wire <= WIRE.false ? wire : this.value(wire, depth + 1) });
+    }
+    return fields;
+  }
+
+  private list(depth: number): ThriftList {
+    const header = this.byte();
+    const length = header >> 4 === 15 ? this.varint() : header >> 4;
+    const items: ThriftValue[] = [];
+    while (items.length < length) items.push(this.value(header & 15, depth + 1));
+    return { wire: header & 15, items };
+  }
+
+  private zigzag(): number {
+    const value = this.varint();
+    return value % 2 === 0 ? value / 2 : -(value + 1) / 2;
+  }
+
+  private varint(): number {
     let value = 0;
     for (let weight = 1; weight < 2 ** 64; weight *= 128) {
-      const next = byte();
+      const next = this.byte();
       value += (next & 127) * weight;
       if (next < 128) return value;
     }
     throw new Error('the footer holds a malformed number');
-  };
-  const zigzag = (): number => {
-    const value = varint();
-    return value % 2 === 0 ? value / 2 : -(value + 1) / 2;
-  };
-  const list = (depth: number): ThriftList => {
-    const header = byte();
-    const length = header >> 4 === 15 ? varint() : header >> 4;
-    const items: ThriftValue[] = [];
-    while (items.length < length) items.push(value(header & 15, depth + 1));
-    return { wire: header & 15, items };
-  };
-  const struct = (depth: number): ThriftStruct => {
-    const fields: ThriftStruct = new Map();
-    for (let id = 0, header = byte(); header !== 0; header = byte()) {
-      const wire = header & 15;
-      id = header >> 4 === 0 ? zigzag() : id + (header >> 4);
-      // A boolean field's value is its wire type.
-      fields.set(id, { wire, value: wire <= WIRE.false ? wire : value(wire, depth + 1) });
-    }
-    return fields;
-  };
-  const value = (wire: number, depth: number): ThriftValue => {
-    if (depth > MAX_DEPTH) throw new Error('the footer is nested too deeply');
-    if (wire <= WIRE.byte) return byte();
-    if (wire <= WIRE.i64) return zigzag();
-    if (wire === WIRE.double) return take(8);
-    if (wire === WIRE.binary) return take(varint());
-    if (wire === WIRE.list || wire === WIRE.set) return list(depth);
-    if (wire === WIRE.struct) return struct(depth);
-    throw new Error(`the footer holds the unknown Thrift type ${wire}`);
-  };
+  }
 
-  return struct(0);
+  private byte(): number {
+    if (this.position >= this.bytes.length) throw new Error('the footer ends early');
+    return this.bytes[this.position++]!;
+  }
+
+  private take(length: number): Uint8Array {
+    if (this.position + length > this.bytes.length) throw new Error('the footer ends early');
+    this.position += length;
+    return this.bytes.subarray(this.position - length, this.position);
+  }
+}
+
+// These last for ever. V8 throws away the code that it has optimised for an object, once no such object is left.
+const parser = new Parser();
+const serialized = new ByteSink();
+
+export function parseThrift(bytes: Uint8Array): ThriftStruct {
+  return parser.parse(bytes);
 }
 
 export function serializeThrift(root: ThriftStruct): Uint8Array {
-  const output: number[] = [];
+  serialized.length = 0;
+  writeThrift(serialized, root);
+  return serialized.content.slice();
+}
 
-  const varint = (value: number): void => {
-    let rest = value;
-    for (; rest >= 128; rest = Math.floor(rest / 128)) output.push((rest % 128) + 128);
-    output.push(rest);
-  };
-  const zigzag = (value: number): void => varint(value < 0 ? -2 * value - 1 : 2 * value);
-  const write = (wire: number, value: ThriftValue): void => {
-    if (typeof value === 'number') {
-      if (wire <= WIRE.byte) output.push(value);
-      else zigzag(value);
-    } else if (value instanceof Uint8Array) {
-      if (wire === WIRE.binary) varint(value.length);
-      for (let index = 0; index < value.length; index++) output.push(value[index]!);
-    } else if (value instanceof Map) {
-      let previousId = 0;
-      for (const [id, field] of value) {
-        const step = id - previousId;
-        output.push(step > 0 && step < 16 ? (step << 4) | field.wire : field.wire);
-        if (step <= 0 || step >= 16) zigzag(id);
-        if (field.wire > WIRE.false) write(field.wire, field.value);
-        previousId = id;
-      }
-      output.push(0);
-    } else {
-      output.push((Math.min(value.items.length, 15) << 4) | value.wire);
-      if (value.items.length >= 15) varint(value.items.length);
-      for (const item of value.items) write(value.wire, item);
-    }
-  };
+export function writeThrift(sink: ByteSink, struct: ThriftStruct): void {
+  let previousId = 0;
+  for (const id of struct.keys()) {
+    const { wire, value } = struct.get(id)!;
+    const step = id - previousId;
+    sink.writeByte(step > 0 && step < 16 ? (step << 4) | wire : wire);
+    if (step <= 0 || step >= 16) writeZigzag(sink, id);
+    if (wire > WIRE.false) writeValue(sink, wire, value);
+    previousId = id;
+  }
+  sink.writeByte(0);
+}
 
-  write(WIRE.struct, root);
-  return new Uint8Array(output);
+function writeValue(sink: ByteSink, wire: number, value: ThriftValue): void {
+  if (typeof value === 'number') {
+    if (wire <= WIRE.byte) sink.writeByte(value);
+    else writeZigzag(sink, value);
+  } else if (value instanceof Uint8Array) {
+    if (wire === WIRE.binary) sink.writeVarint(value.length);
+    sink.write(value);
+  } else if (value instanceof Map) {
+    writeThrift(sink, value);
+  } else {
+    sink.writeByte((Math.min(value.items.length, 15) << 4) | value.wire);
+    if (value.items.length >= 15) sink.writeVarint(value.items.length);
+    for (const item of value.items) writeValue(sink, value.wire, item);
+  }
+}
+
+function writeZigzag(sink: ByteSink, value: number): void {
+  sink.writeVarint(value < 0 ? -2 * value - 1 : 2 * value);
 }
 
 export function numberIn(struct: ThriftStruct | undefined, id: number): number | undefined {

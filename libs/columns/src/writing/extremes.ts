@@ -12,19 +12,23 @@ export function findExtremes(
   column: FixedColumn | BytesColumn | BitColumn,
   rows: Int32Array = rowsWithValues(column),
 ): ExtremeRows {
-  if (column.layout === 'bytes') return byteExtremes(column, rows);
-  if (column.layout === 'bits') return bitExtremes(column, rows);
-  return column.values instanceof BigInt64Array ? wideExtremes(column, rows) : numberExtremes(column, rows);
+  // The loops get arrays: code that V8 has optimised for a column is thrown away when the last such column dies.
+  if (column.layout === 'bytes') return byteExtremes(column.bytes, column.offsets, rows);
+  if (column.layout === 'bits') return bitExtremes(column.bits, rows);
+  const { values } = column;
+  return values instanceof BigInt64Array
+    ? wideExtremes(wordsOf(values), bytesPerRow(column) >>> 2, rows)
+    : numberExtremes(values, rows);
 }
 
-function bitExtremes({ bits }: BitColumn, rows: Int32Array): ExtremeRows {
+function bitExtremes(bits: Uint8Array, rows: Int32Array): ExtremeRows {
   const first = rows[0]!;
   const isSet = bitAt(bits, first);
   const other = rows.find((row) => bitAt(bits, row) !== isSet) ?? first;
   return isSet ? { minRow: other, maxRow: first } : { minRow: first, maxRow: other };
 }
 
-function numberExtremes({ values }: FixedColumn, rows: Int32Array): ExtremeRows {
+function numberExtremes(values: ArrayLike<number>, rows: Int32Array): ExtremeRows {
   let minRow = rows[0]!;
   let maxRow = minRow;
   let min = values[minRow]!;
@@ -44,9 +48,7 @@ function numberExtremes({ values }: FixedColumn, rows: Int32Array): ExtremeRows 
   return { minRow, maxRow };
 }
 
-function wideExtremes(column: FixedColumn, rows: Int32Array): ExtremeRows {
-  const words = wordsOf(column.values);
-  const width = bytesPerRow(column) >>> 2;
+function wideExtremes(words: Int32Array, width: number, rows: Int32Array): ExtremeRows {
   let minRow = rows[0]!;
   let maxRow = minRow;
   for (let i = 1; i < rows.length; i++) {
@@ -66,7 +68,7 @@ function wordsBefore(words: Int32Array, a: number, b: number, width: number): bo
   return (words[a + word]! ^ -0x80000000) < (words[b + word]! ^ -0x80000000);
 }
 
-function byteExtremes({ bytes, offsets }: BytesColumn, rows: Int32Array): ExtremeRows {
+function byteExtremes(bytes: Uint8Array, offsets: Int32Array, rows: Int32Array): ExtremeRows {
   const first = rows[0]!;
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   let minRow = first;

@@ -3,7 +3,7 @@ import { createBuilder } from '../builders.ts';
 import type { Rows } from '../column.ts';
 import type { ColumnBuilder } from '../column-builder.ts';
 import type { Field } from '../column-type.ts';
-import { releaseBuffer } from '../release-buffer.ts';
+import { releaseIfLarge } from '../release-buffer.ts';
 import { takeRows } from '../take.ts';
 import type { FileLayout } from './file-layout.ts';
 import { Gatherer } from './gatherer.ts';
@@ -164,6 +164,6 @@ export class FileEncoder {
       numRecords: statistics.numRecords,
       stats: statistics.finish(),
     });
-    for (const { buffer } of rowGroups) releaseBuffer(buffer);
+    for (const bytes of rowGroups) releaseIfLarge(bytes);
   }
 }

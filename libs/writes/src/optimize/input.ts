@@ -10,9 +10,11 @@ import {
 import { WeirError } from '@weir/errors';
 import type { ObjectStore } from '@weir/store';
 import { type Retry, retryingReader } from '../maintenance.ts';
+import { totalBytes } from './plan.ts';
 
 /** Small files cost more in waiting than in decoding, so several are fetched ahead, each in one request. */
 const MAX_FILES_AHEAD = 16;
+const MAX_BYTES_AHEAD = 4 << 20;
 const MAX_WHOLE_FILE_BYTES = 1 << 20;
 
 export interface Input {
@@ -59,8 +61,9 @@ function readingAhead({ store, retry, files }: Input): FileReader {
   const fetched = new Map<string, Promise<Uint8Array | undefined>>();
   let next = 0;
   const getAhead: FileReader['get'] = async (key, range) => {
-    const end = Math.min(files.length, (indexes.get(key) ?? 0) + MAX_FILES_AHEAD);
-    for (; next < end; next++) {
+    const current = indexes.get(key) ?? 0;
+    const end = Math.min(files.length, current + MAX_FILES_AHEAD);
+    for (; next < end && totalBytes(files.slice(current, next)) < MAX_BYTES_AHEAD; next++) {
       if (files[next]!.size > MAX_WHOLE_FILE_BYTES) continue;
       const whole = get(keys[next]!);
       // A failure is raised when the file's turn comes, if it does.

@@ -1,9 +1,10 @@
 /** The null count and bounds of a column chunk, by which readers skip row groups. */
+
+import { ByteSink } from '../../byte-sink.ts';
 import type { ThriftField } from '../../reading/thrift.ts';
 import { valueAt } from '../../values.ts';
 import type { ExtremeRows } from '../extremes.ts';
 import { stringBound } from '../string-bound.ts';
-import { ByteSink } from './byte-sink.ts';
 import type { Leaf } from './shred.ts';
 import { binary, bool, i64, struct } from './thrift-fields.ts';
 import { type Values, writePlain } from './values.ts';

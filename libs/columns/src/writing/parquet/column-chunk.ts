@@ -1,9 +1,10 @@
 /** Writes one leaf of a row group as pages. The numbers are those of parquet.thrift. */
 import { columnByteLength } from '../../buffers.ts';
+import { ByteSink } from '../../byte-sink.ts';
 import { CHUNK, CHUNK_METADATA } from '../../reading/footer.ts';
-import { serializeThrift, type ThriftField, WIRE } from '../../reading/thrift.ts';
+import { type ThriftField, WIRE, writeThrift } from '../../reading/thrift.ts';
+import { releaseIfLarge } from '../../release-buffer.ts';
 import { type ExtremeRows, findExtremes } from '../extremes.ts';
-import { ByteSink } from './byte-sink.ts';
 import { chunkStatistics } from './chunk-statistics.ts';
 import { CODEC_IDS, type Compression, compress } from './compression.ts';
 import { dictionaryOf } from './dictionary.ts';
@@ -161,19 +162,17 @@ function endPage(
   kind: typeof DATA_PAGE | typeof DICTIONARY_PAGE,
   content: Record<number, ThriftField>,
 ): number {
-  let headerBytes = 0;
-  compress(page.content, compression, (compressed) => {
-    const header = serializeThrift(
-      struct({
-        [PAGE_HEADER.type]: i32(kind.type),
-        [PAGE_HEADER.uncompressedSize]: i32(page.length),
-        [PAGE_HEADER.compressedSize]: i32(compressed.length),
-        [kind.headerId]: struct(content),
-      }).value,
-    );
-    headerBytes = header.length;
-    output.write(header);
-    output.write(compressed);
+  const compressed = compress(page.content, compression);
+  const header = struct({
+    [PAGE_HEADER.type]: i32(kind.type),
+    [PAGE_HEADER.uncompressedSize]: i32(page.length),
+    [PAGE_HEADER.compressedSize]: i32(compressed.length),
+    [kind.headerId]: struct(content),
   });
+  const start = output.length;
+  writeThrift(output, header.value);
+  const headerBytes = output.length - start;
+  output.write(compressed);
+  releaseIfLarge(compressed);
   return headerBytes + page.length;
 }

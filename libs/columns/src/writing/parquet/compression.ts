@@ -1,6 +1,5 @@
 import { createRequire } from 'node:module';
 import zlib from 'node:zlib';
-import { releaseBuffer } from '../../release-buffer.ts';
 
 export type Compression = 'snappy' | 'zstd';
 
@@ -8,20 +7,14 @@ export type Compression = 'snappy' | 'zstd';
 export const CODEC_IDS: Readonly<Record<Compression, number>> = { snappy: 1, zstd: 6 };
 
 const ZSTD_LEVEL = 1;
-/** Smaller results are cheaper to leave to the garbage collector. */
-const MIN_RELEASED_BYTES = 16 << 10;
 
 // Each loads on first use, so commands that write no Parquet do not pay for it.
 const require = createRequire(import.meta.url);
 let snappy: typeof import('snappy') | undefined;
 let zstd: ((page: Uint8Array) => Uint8Array) | undefined;
 
-/** Lends `use` the compressed page. */
-export function compress(page: Uint8Array, compression: Compression, use: (bytes: Uint8Array) => void): void {
-  const bytes = compression === 'zstd' ? zstdOf(page) : snappyOf(page);
-  use(bytes);
-  if (bytes.length >= MIN_RELEASED_BYTES && bytes.length === bytes.buffer.byteLength)
-    releaseBuffer(bytes.buffer);
+export function compress(page: Uint8Array, compression: Compression): Uint8Array {
+  return compression === 'zstd' ? zstdOf(page) : snappyOf(page);
 }
 
 function snappyOf(page: Uint8Array): Uint8Array {

@@ -22,17 +22,16 @@ const MULTIPLIER = 0x9e3779b1 | 0;
 /** An open-addressed table of indexes, by the highest bits of their hashes. It is never more than half full. */
 class Distinct {
   size = 0;
-  readonly shift: number;
-  readonly slots: Int32Array;
-  readonly hashes: Int32Array;
-  readonly rows: Int32Array;
+  shift = 0;
+  readonly slots = new Int32Array(2 * MAX_SIZE);
+  readonly hashes = new Int32Array(MAX_SIZE);
+  readonly rows = new Int32Array(MAX_SIZE);
 
-  constructor(valueCount: number, scratch: Scratch) {
-    const capacity = Math.min(valueCount, MAX_SIZE);
-    this.shift = Math.clz32(2 * capacity - 1);
-    this.slots = scratch.take(2 ** (32 - this.shift)).fill(EMPTY);
-    this.hashes = scratch.take(capacity);
-    this.rows = scratch.take(capacity);
+  /** Uses no more slots than so many values need. */
+  clear(valueCount: number): void {
+    this.size = 0;
+    this.shift = Math.clz32(2 * Math.min(valueCount, MAX_SIZE) - 1);
+    this.slots.fill(EMPTY, 0, 2 ** (32 - this.shift));
   }
 
   /** False if the dictionary should be given up. `seen` values came before this one. */
@@ -47,19 +46,20 @@ class Distinct {
   }
 }
 
+const distinct = new Distinct();
+
+/** Valid until the next call. */
 export function dictionaryOf(values: Values, rows: Int32Array, scratch: Scratch): Dictionary | undefined {
   if (rows.length === 0 || (values.kind !== 'words' && values.kind !== 'strings')) return undefined;
-  const distinct = new Distinct(rows.length, scratch);
+  distinct.clear(rows.length);
   const indexes = scratch.take(rows.length);
   const isComplete =
-    values.kind === 'words'
-      ? indexWords(values, rows, distinct, indexes)
-      : indexStrings(values, rows, distinct, indexes);
+    values.kind === 'words' ? indexWords(values, rows, indexes) : indexStrings(values, rows, indexes);
   if (!isComplete || distinct.size > rows.length * MAX_DISTINCT_SHARE) return undefined;
   return { rows: distinct.rows.subarray(0, distinct.size), indexes };
 }
 
-function indexWords(values: Words, rows: Int32Array, distinct: Distinct, indexes: Int32Array): boolean {
+function indexWords(values: Words, rows: Int32Array, indexes: Int32Array): boolean {
   const { words, wordsPerRow } = values;
   const { slots, shift, rows: firstRows } = distinct;
   // A value of one word is read as that word twice.
@@ -70,7 +70,7 @@ function indexWords(values: Words, rows: Int32Array, distinct: Distinct, indexes
     const high = words[row * wordsPerRow + toHigh]!;
     const hash = mix(mix(0, low), high);
     for (let probe = 0; ; probe++) {
-      const slot = ((hash >>> shift) + probe) & (slots.length - 1);
+      const slot = ((hash >>> shift) + probe) & (-1 >>> shift);
       if (probe === MAX_PROBES || (slots[slot] === EMPTY && !distinct.add(slot, hash, row, i))) return false;
       const index = slots[slot]!;
       const known = firstRows[index]! * wordsPerRow;
@@ -82,7 +82,7 @@ function indexWords(values: Words, rows: Int32Array, distinct: Distinct, indexes
   return true;
 }
 
-function indexStrings(values: Strings, rows: Int32Array, distinct: Distinct, indexes: Int32Array): boolean {
+function indexStrings(values: Strings, rows: Int32Array, indexes: Int32Array): boolean {
   const { view, offsets } = values;
   const { slots, shift, hashes, rows: firstRows } = distinct;
   let byteCount = 0;
@@ -93,7 +93,7 @@ function indexStrings(values: Strings, rows: Int32Array, distinct: Distinct, ind
     const hash = hashString(view, start, length);
     for (let probe = 0; ; probe++) {
       if (probe === MAX_PROBES) return false;
-      const slot = ((hash >>> shift) + probe) & (slots.length - 1);
+      const slot = ((hash >>> shift) + probe) & (-1 >>> shift);
       if (slots[slot] === EMPTY) {
         byteCount += length;
         if (byteCount > MAX_STRING_BYTES || !distinct.add(slot, hash, row, i)) return false;

@@ -3,12 +3,12 @@
  * own memory, and costs over twice the CPU. The same rows always give the same bytes.
  */
 import { concatenate } from '../../buffers.ts';
+import { ByteSink } from '../../byte-sink.ts';
 import type { Column, Rows } from '../../column.ts';
 import type { Field } from '../../column-type.ts';
 import { ELEMENT, FILE, MAGIC, ROW_GROUP, serializeFooter } from '../../reading/footer.ts';
 import { type ThriftValue, WIRE } from '../../reading/thrift.ts';
 import type { ExtremeRows } from '../extremes.ts';
-import { ByteSink } from './byte-sink.ts';
 import { type WrittenChunk, writeColumnChunk } from './column-chunk.ts';
 import type { Compression } from './compression.ts';
 import { schemaElements } from './schema.ts';

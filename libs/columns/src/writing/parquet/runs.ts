@@ -1,12 +1,10 @@
 /** Parquet's encoding of levels and dictionary indexes: runs of one number, and stretches packed into few bits. */
-import type { ByteSink } from './byte-sink.ts';
+import type { ByteSink } from '../../byte-sink.ts';
 
 /** Numbers are packed in groups of eight. */
 const GROUP = 8;
 /** So that the header of a packed stretch is one byte. */
 const MAX_PACKED = 63 * GROUP;
-/** Of a run: its length as a varint, and its number. */
-const MAX_RUN_BYTES = 5 + 2;
 
 /** At most 16. Never 0, which not every reader takes. */
 export function bitWidthOf(greatest: number): number {
@@ -34,15 +32,9 @@ export function writeRuns(sink: ByteSink, numbers: Int32Array, bitWidth: number)
 }
 
 export function writeRun(sink: ByteSink, number: number, count: number, bitWidth: number): void {
-  sink.reserve(MAX_RUN_BYTES);
-  const { bytes } = sink;
-  let at = sink.length;
-  let header = (count << 1) >>> 0;
-  for (; header >= 0x80; header >>>= 7) bytes[at++] = header | 0x80;
-  bytes[at++] = header;
-  bytes[at++] = number;
-  if (bitWidth > 8) bytes[at++] = number >>> 8;
-  sink.length = at;
+  sink.writeVarint(2 * count);
+  sink.writeByte(number);
+  if (bitWidth > 8) sink.writeByte(number >>> 8);
 }
 
 /** A last group that is not full is filled with zeros, so only the end of all numbers may have one. */

@@ -1,7 +1,7 @@
 /** A leaf's values in the form of their physical type, and their PLAIN encoding. */
 import { bitAt, bytesOf, wordsOf } from '../../buffers.ts';
+import type { ByteSink } from '../../byte-sink.ts';
 import type { BytesColumn, FixedColumn } from '../../column.ts';
-import type { ByteSink } from './byte-sink.ts';
 import { decimalBytes, PHYSICAL, physicalTypeOf } from './schema.ts';
 import type { Scratch } from './scratch.ts';
 import type { Leaf } from './shred.ts';

@@ -16,7 +16,6 @@ export const addCompact: AddCommand = (parent, shell): void => {
     )
     .action(async (flags: CompactFlags) => {
       const signal = shell.stopSignal();
-      (await import('./garbage-collector.ts')).tuneGarbageCollector();
       await (await import('./run.ts')).compact(shell, flags, signal);
     });
 };

@@ -1,6 +1,7 @@
 import { compactOnce, type PassReport, runCompactor, type TableSettings } from '@weir/compactor';
 import { WeirError } from '@weir/errors';
 import { systemEnvironment } from '../../environment.ts';
+import { withHeapKept } from '../../kept-heap.ts';
 import { withMonitoring } from '../../monitoring/index.ts';
 import type { Monitoring } from '../../monitoring/monitoring.ts';
 import type { Shell } from '../../shell.ts';
@@ -19,7 +20,7 @@ export function compact(shell: Shell, flags: CompactFlags, signal: AbortSignal):
   const isOneShot = flags.once === true || flags.dryRun === true;
   return withMonitoring(shell, { service: 'compactor', listen: flags.listen, isOneShot }, (monitoring) =>
     // What a dry run would do must not be counted as done.
-    maintain(shell, flags, signal, flags.dryRun ? undefined : monitoring),
+    withHeapKept(() => maintain(shell, flags, signal, flags.dryRun ? undefined : monitoring)),
   );
 }
 

@@ -1,9 +1,10 @@
 import { configFromFlags, requireKafka, type WeirConfig } from '@weir/config';
 import { WeirError } from '@weir/errors';
 import { Ingester, MemoryBudget, type PipelineProgress, planMemory } from '@weir/ingester';
-import { HeapKeeper, usefulWorkerCount, WorkerPool } from '@weir/pipeline';
+import { usefulWorkerCount, WorkerPool } from '@weir/pipeline';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
+import { withHeapKept } from '../../kept-heap.ts';
 import { memoryLimitBytes } from '../../memory-limit.ts';
 import { withMonitoring } from '../../monitoring/index.ts';
 import type { Monitoring } from '../../monitoring/monitoring.ts';
@@ -12,7 +13,6 @@ import type { Shell } from '../../shell.ts';
 import { topicPipelines } from '../../topic-pipelines.ts';
 
 const REDRAW_EVERY_MS = 500;
-const CHECK_HEAP_EVERY_MS = 500;
 
 export interface IngestOptions {
   readonly untilCaughtUp?: boolean;
@@ -72,14 +72,11 @@ async function runIngester(
   const redraw = (): void =>
     shell.progress.update(progressText(ingester.progress, performance.now() - startedMs));
   const timer = shell.progress.isVisible ? setInterval(redraw, REDRAW_EVERY_MS) : undefined;
-  const heap = new HeapKeeper();
-  const heapTimer = setInterval(() => heap.collectIfGrown(), CHECK_HEAP_EVERY_MS);
   try {
     if (observer) await monitoring.watch(observer);
-    await ingester.run();
+    await withHeapKept(() => ingester.run());
   } finally {
     clearInterval(timer);
-    clearInterval(heapTimer);
     shell.progress.clear();
     await workers.close();
   }

@@ -2,6 +2,7 @@ import { type PipelineConfig, selectorOf, selectPipelines, type WeirConfig } fro
 import { WeirError } from '@weir/errors';
 import { type LoadProgress, loadFiles } from '@weir/loads';
 import { systemEnvironment } from '../../environment.ts';
+import { withHeapKept } from '../../kept-heap.ts';
 import type { Shell } from '../../shell.ts';
 import { type LoadFlags, requestOf } from './flags.ts';
 import { progressText, reportText } from './report-text.ts';
@@ -18,15 +19,17 @@ export async function load(shell: Shell, files: readonly string[], flags: LoadFl
     drawnAtMs = performance.now();
     shell.progress.update(progressText(progress));
   };
-  const report = await loadFiles(systemEnvironment(config.storage, shell.logger), {
-    pipeline,
-    request,
-    access: { retry: pipeline.commit, logger: shell.logger },
-    sftp: config.storage.sftp,
-    sshAgent: shell.env.SSH_AUTH_SOCK || undefined,
-    standardInput: () => process.stdin,
-    onProgress: shell.progress.isVisible ? draw : undefined,
-  });
+  const report = await withHeapKept(() =>
+    loadFiles(systemEnvironment(config.storage, shell.logger), {
+      pipeline,
+      request,
+      access: { retry: pipeline.commit, logger: shell.logger },
+      sftp: config.storage.sftp,
+      sshAgent: shell.env.SSH_AUTH_SOCK || undefined,
+      standardInput: () => process.stdin,
+      onProgress: shell.progress.isVisible ? draw : undefined,
+    }),
+  );
   shell.progress.clear();
   const { commit, ...summary } = report;
   shell.report(

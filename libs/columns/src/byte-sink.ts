@@ -1,4 +1,4 @@
-import { grown } from '../../buffers.ts';
+import { grown } from './buffers.ts';
 
 /** Bytes written one after another into a buffer that is used again. To write in place, `reserve` first. */
 export class ByteSink {
@@ -27,5 +27,12 @@ export class ByteSink {
   writeByte(byte: number): void {
     this.reserve(1);
     this.bytes[this.length++] = byte;
+  }
+
+  /** Seven bits a byte, lowest first. */
+  writeVarint(value: number): void {
+    let rest = value;
+    for (; rest >= 128; rest = Math.floor(rest / 128)) this.writeByte(rest | 128);
+    this.writeByte(rest);
   }
 }
