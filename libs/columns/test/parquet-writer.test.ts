@@ -360,3 +360,7 @@ describe('the bytes of a file', () => {
     expect(hexOf({ ...rows, columns: [dirty] }, 'snappy')).toBe(hexOf(rows, 'snappy'));
   });
 });
+
+it.each(['timestamp', 'timestamp_ntz'])('marks a %s for readers that know only converted types', (type) => {
+  expect(parquetMetadata(write(type, [0n]).buffer).schema[1].converted_type).toBe('TIMESTAMP_MICROS');
+});

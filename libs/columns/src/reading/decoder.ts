@@ -6,20 +6,15 @@ const MAX_KEPT_MEMORY_BYTES = 192 << 20;
 
 let instance: typeof ParquetWasm | undefined;
 
-/**
- * Reading has an instance to itself. A damaged file can make it panic, which leaks its stack and may leave
- * its heap in any state, so it is then dropped: neither later reads nor the writer's instance are affected.
- */
+/** A damaged file can make an instance panic, which leaks its stack and may leave its heap in any state. */
 function loadInstance(): typeof ParquetWasm {
   const load = createRequire(import.meta.url);
   const path = load.resolve('parquet-wasm');
-  const shared = load.cache[path];
-  delete load.cache[path];
   try {
     return load(path);
   } finally {
-    if (shared) load.cache[path] = shared;
-    else delete load.cache[path];
+    // So that the next load makes a new one.
+    delete load.cache[path];
   }
 }
 

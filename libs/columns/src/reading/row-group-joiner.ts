@@ -43,7 +43,6 @@ export class RowGroupJoiner {
     for (const stored of structsIn(footer, FILE.rowGroups)) {
       const chunks = structsIn(stored, ROW_GROUP.columns).map((chunk) => {
         const metadata = pick(metadataOf(chunk), KEPT_CHUNK_METADATA);
-
         end = Math.max(end, extentOf(metadata).end);
         return movedChunk(metadata, this.position - start);
       });

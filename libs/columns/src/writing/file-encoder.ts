@@ -32,7 +32,6 @@ const ROW_GROUP_BYTES = 4 << 20;
 interface OpenFile {
   readonly writer: ParquetWriter;
   readonly rowGroups: Uint8Array[];
-
   readonly statistics: StatisticsCollector;
 }
 

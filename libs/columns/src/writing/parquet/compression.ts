@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import zlib from 'node:zlib';
+import { releaseBuffer } from '../../release-buffer.ts';
 
 export type Compression = 'snappy' | 'zstd';
 
@@ -38,7 +39,13 @@ function loadZstd(): (page: Uint8Array) => Uint8Array {
   const { zstdCompressSync, constants } = zlib as BuiltInZstd;
   if (zstdCompressSync) {
     const params = { [constants.ZSTD_c_compressionLevel!]: ZSTD_LEVEL };
-    return (page) => zstdCompressSync(page, { params });
+    return (page) => {
+      // With room for less than the whole result, Node sometimes adds a second, empty frame.
+      const roomy = zstdCompressSync(page, { params, chunkSize: page.length + (page.length >>> 7) + 1024 });
+      const compressed = new Uint8Array(roomy);
+      if (roomy.buffer.byteLength > Buffer.poolSize) releaseBuffer(roomy.buffer);
+      return compressed;
+    };
   }
   const wasm = require('@dweb-browser/zstd-wasm') as typeof import('@dweb-browser/zstd-wasm');
   return (page) => wasm.compress(page, ZSTD_LEVEL);

@@ -1,6 +1,6 @@
 /**
  * Writes Parquet straight from our columns. parquet-wasm takes them only as Arrow's stream format, copied into its
- * own memory, and costs over twice the CPU. The same rows always give the same bytes.
+ * own memory, and costs over twice the CPU. The same columns always give the same bytes.
  */
 import { concatenate } from '../../buffers.ts';
 import { ByteSink } from '../../byte-sink.ts';

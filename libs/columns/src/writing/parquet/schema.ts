@@ -114,9 +114,9 @@ function repeatedGroup(name: string, fields: readonly Field[]): ThriftStruct[] {
   return [group.value, ...fields.flatMap(elementsOf)];
 }
 
-function annotation(logical: number, converted: number | undefined, parameters: Members = {}): Members {
+function annotation(logical: number, converted: number, parameters: Members = {}): Members {
   return {
-    [ELEMENT.convertedType]: converted === undefined ? undefined : i32(converted),
+    [ELEMENT.convertedType]: i32(converted),
     [ELEMENT.logicalType]: struct({ [logical]: struct(parameters) }),
   };
 }
@@ -136,7 +136,7 @@ function leafAnnotation(type: ColumnType): Members {
     case 'timestamp':
       return annotation(LOGICAL.timestamp, CONVERTED.micros, micros(true));
     case 'timestamp_ntz':
-      return annotation(LOGICAL.timestamp, undefined, micros(false));
+      return annotation(LOGICAL.timestamp, CONVERTED.micros, micros(false));
     case 'decimal': {
       const [scale, precision] = [i32(type.scale), i32(type.precision)];
       return {
