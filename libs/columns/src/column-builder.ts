@@ -1,4 +1,4 @@
-import { bitAt, bitmapBytes, clearBit, grown } from './buffers.ts';
+import { bitmapBytes, clearBit, grown } from './buffers.ts';
 import type { Column, Value } from './column.ts';
 import type { ColumnType } from './column-type.ts';
 
@@ -30,9 +30,10 @@ export abstract class ColumnBuilder {
   /** Copies rows `start` up to `end` of a column of the same type. */
   appendRange(column: Column, start: number, end: number): void {
     const { validity } = column;
-    if (validity) {
-      for (let row = start; row < end; row++) {
-        if (!bitAt(validity, row)) this.markNull(this.length + row - start);
+    for (let first = start & ~7; validity && first < end; first += 8) {
+      for (let nulls = ~validity[first >>> 3]! & 0xff; nulls !== 0; nulls &= nulls - 1) {
+        const row = first + 31 - Math.clz32(nulls & -nulls);
+        if (row >= start && row < end) this.markNull(this.length + row - start);
       }
     }
     this.copyRange(column, start, end);

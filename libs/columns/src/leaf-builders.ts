@@ -1,4 +1,4 @@
-import { bitAt, bitmapBytes, clearBit, grown, setBit, wordsOf } from './buffers.ts';
+import { bitAt, bitmapBytes, grown, wordsOf } from './buffers.ts';
 import type { BitColumn, BytesColumn, FixedColumn } from './column.ts';
 import { ColumnBuilder, INITIAL_ROWS, OffsetBuilder } from './column-builder.ts';
 import type { ColumnType } from './column-type.ts';
@@ -94,9 +94,11 @@ export class BitBuilder extends ColumnBuilder {
   private bits = new Uint8Array(bitmapBytes(INITIAL_ROWS));
 
   append(value: boolean): void {
-    if (this.length === this.bits.length * 8) this.bits = grown(this.bits, 0);
-    if (value) setBit(this.bits, this.length++);
-    else clearBit(this.bits, this.length++);
+    const row = this.length++;
+    if (row === this.bits.length * 8) this.bits = grown(this.bits, 0);
+    const { bits } = this;
+    // No branch on the value, which the processor cannot predict.
+    bits[row >>> 3] = (bits[row >>> 3]! & ~(1 << (row & 7))) | (+value << (row & 7));
   }
 
   finish(): BitColumn {

@@ -27,10 +27,22 @@ export interface DecodedColumns {
   readonly rowsWithIgnoredFields: number;
 }
 
+/** Where each of many messages lies. One that starts below 0 is absent. */
+export interface MessageList {
+  readonly bytes: readonly Uint8Array[];
+  readonly starts: Int32Array;
+  readonly ends: Int32Array;
+}
+
 /** Turns messages into columns, with no object or string per record. */
 export interface RecordDecoder {
   /** Appends one row, or returns why not and leaves no trace in the columns. */
   decode(bytes: Uint8Array, start: number, end: number, schema?: MessageSchema): RowFault | undefined;
+  /**
+   * As `decode` on the `chosen` messages from `first` on, but faster. It stops at any time, and always before a
+   * message that has a fault or is absent. Returns how many it took, each as one row.
+   */
+  decodeRun?(messages: MessageList, chosen: Int32Array, first: number): number;
   /** Hands over the rows so far and starts again. Their buffers are valid until the next `decode`. */
   finish(): DecodedColumns;
 }

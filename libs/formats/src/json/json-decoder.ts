@@ -2,7 +2,9 @@ import { BytesBuilder, type ColumnBuilder, createBuilder, type RowFault, timeZon
 import { claimsOfMessage } from '../claims.ts';
 import { toRowFault } from '../faults.ts';
 import { MAX_RECORD_BYTES } from '../limits.ts';
-import type { DecodedColumns, DecodePlan, RecordDecoder } from '../record-decoder.ts';
+import type { DecodedColumns, DecodePlan, MessageList, RecordDecoder } from '../record-decoder.ts';
+import { RunDecoder } from './kernel/run-decoder.ts';
+import { shapeOfMessage } from './kernel/shapes.ts';
 import { readerOfPlace } from './reader-tree.ts';
 import { FAILED, JsonSource } from './source.ts';
 import { UnknownFields } from './unknown-fields.ts';
@@ -18,6 +20,7 @@ class JsonDecoder implements RecordDecoder {
   private readonly builders: readonly ColumnBuilder[];
   private readonly unknown: UnknownFields;
   private readonly root: ValueReader;
+  private readonly runs: RunDecoder | undefined;
   private length = 0;
   private rowsWithIgnoredFields = 0;
 
@@ -29,6 +32,20 @@ class JsonDecoder implements RecordDecoder {
     this.unknown = new UnknownFields(this.source, claims, this.rescued);
     const place = { source: this.source, unknown: this.unknown, claims, depth: 0, nullable: false };
     this.root = readerOfPlace(targets, place, timeZoneNamed(plan.timeZone));
+    const shape = shapeOfMessage(targets);
+    this.runs = shape && new RunDecoder(shape, plan.unknownFields === 'ignore');
+  }
+
+  decodeRun(messages: MessageList, chosen: Int32Array, first: number): number {
+    const { runs, rescued } = this;
+    const count = runs?.decode(messages, chosen, first) ?? 0;
+    if (count === 0) return 0;
+    this.length += count;
+    this.rowsWithIgnoredFields += runs!.messagesWithUnknownFields;
+    for (let row = 0; rescued && row < count; row++) rescued.appendNull();
+    // The readers learn how many rows there are now.
+    this.root.truncate(this.length);
+    return count;
   }
 
   decode(bytes: Uint8Array, start: number, end: number): RowFault | undefined {

@@ -68,7 +68,14 @@ function runFeed(
   const decodedRows = new Int32Array(records.length);
   let acceptedCount = 0;
   let decodedCount = 0;
+  const messages = { bytes: chunk.bytes, starts: spans.starts, ends: spans.ends };
   for (let row = 0; row < records.length; row++) {
+    const runEnd = bodies ? row : row + (decoder.decodeRun?.(messages, records, row) ?? 0);
+    for (; row < runEnd; row++) {
+      accepted[acceptedCount] = row;
+      decodedRows[acceptedCount++] = decodedCount++;
+    }
+    if (row === records.length) break;
     const record = records[row]!;
     const isAbsent = spans.isAbsent(record);
     let fault: RowFault | undefined;

@@ -1,0 +1,25 @@
+/** What the kernel and its caller agree on. Both compile this file, so it holds only plain constants. */
+
+/** The kinds of node. A node is a place in the messages, and all but `PATH` fill a column. */
+export const STRING = 0;
+export const INTEGER = 1;
+export const LONG = 2;
+export const FLOAT = 3;
+export const DOUBLE = 4;
+export const BOOLEAN = 5;
+export const TIMESTAMP = 6;
+export const LIST = 7;
+export const STRUCT = 8;
+/** An object that inputs' paths lead through, the message itself among them. */
+export const PATH = 9;
+
+/** Messages are copied in this many bytes at a time, which fit the CPU's cache. */
+export const MAX_INPUT_BYTES = 0x80000;
+export const MAX_MESSAGES = 2048;
+export const MAX_NODES = 2048;
+export const MAX_NAME_BYTES = 128;
+/** Far below the limit that the general decoder enforces. */
+export const MAX_DEPTH = 32;
+/** For the values of all nodes together. A row takes `CELL_BYTES` and a bit. */
+export const COLUMN_BYTES = 0x400000;
+export const CELL_BYTES = 8;
