@@ -1,6 +1,6 @@
 import type { Column, FixedColumn, FixedValues } from './column.ts';
 
-type TypedArray = FixedValues | Uint8Array;
+export type TypedArray = FixedValues | Uint8Array;
 
 export function bitAt(bits: Uint8Array, index: number): boolean {
   return (bits[index >>> 3]! & (1 << (index & 7))) !== 0;

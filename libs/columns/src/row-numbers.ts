@@ -16,3 +16,10 @@ export function rowNumbers(length: number): Int32Array {
 export function rowsWithValues({ length, validity }: Column): Int32Array {
   return validity ? rowNumbers(length).filter((row) => bitAt(validity, row)) : rowNumbers(length);
 }
+
+export function nullsAmong({ validity }: Column, rows: Int32Array): number {
+  if (!validity) return 0;
+  let count = rows.length;
+  for (let i = 0; i < rows.length; i++) count -= +bitAt(validity, rows[i]!);
+  return count;
+}

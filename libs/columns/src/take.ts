@@ -3,33 +3,40 @@ import type { BytesColumn, Column, FixedColumn, FixedValues } from './column.ts'
 import type { ColumnHeader } from './column-builder.ts';
 
 const STEP_BYTES = 16;
+/** A column's own bytes may be a `Buffer`. */
+const PLAIN_BYTES = new Uint8Array();
 
 export type RowIndexes = Int32Array | Uint32Array;
+type Allocate = typeof allocateLike;
 
 /** The rows at `indexes`, in that order and in fresh buffers. A negative index gives a null. */
-export function takeRows(column: Column, indexes: RowIndexes): Column {
+export function takeRows(column: Column, indexes: RowIndexes, allocate: Allocate = allocateLike): Column {
   const header = takeHeader(column, indexes);
   switch (column.layout) {
     case 'fixed':
-      return { layout: 'fixed', ...header, values: takeFixed(column, indexes) };
+      return { layout: 'fixed', ...header, values: takeFixed(column, indexes, allocate) };
     case 'bits':
       return { layout: 'bits', ...header, bits: takeBits(column.bits, indexes) };
     case 'bytes': {
-      const offsets = takeOffsets(column.offsets, indexes);
-      return { layout: 'bytes', ...header, offsets, bytes: takeBytes(column, indexes, offsets) };
+      const offsets = takeOffsets(column.offsets, indexes, allocate);
+      return { layout: 'bytes', ...header, offsets, bytes: takeBytes(column, indexes, offsets, allocate) };
     }
     case 'struct':
-      return { layout: 'struct', ...header, children: column.children.map((c) => takeRows(c, indexes)) };
+      return {
+        layout: 'struct',
+        ...header,
+        children: column.children.map((c) => takeRows(c, indexes, allocate)),
+      };
     case 'list': {
-      const offsets = takeOffsets(column.offsets, indexes);
+      const offsets = takeOffsets(column.offsets, indexes, allocate);
       const content = contentIndexes(column.offsets, indexes, offsets);
-      return { layout: 'list', ...header, offsets, elements: takeRows(column.elements, content) };
+      return { layout: 'list', ...header, offsets, elements: takeRows(column.elements, content, allocate) };
     }
     case 'map': {
-      const offsets = takeOffsets(column.offsets, indexes);
+      const offsets = takeOffsets(column.offsets, indexes, allocate);
       const content = contentIndexes(column.offsets, indexes, offsets);
-      const keys = takeRows(column.keys, content);
-      return { layout: 'map', ...header, offsets, keys, values: takeRows(column.values, content) };
+      const keys = takeRows(column.keys, content, allocate);
+      return { layout: 'map', ...header, offsets, keys, values: takeRows(column.values, content, allocate) };
     }
   }
 }
@@ -55,9 +62,9 @@ function hasNegative(indexes: RowIndexes): boolean {
   return signs < 0;
 }
 
-function takeFixed(column: FixedColumn, indexes: RowIndexes): FixedValues {
+function takeFixed(column: FixedColumn, indexes: RowIndexes, allocate: Allocate): FixedValues {
   const width = bytesPerRow(column);
-  const values = allocateLike(column.values, (indexes.length * width) / column.values.BYTES_PER_ELEMENT);
+  const values = allocate(column.values, (indexes.length * width) / column.values.BYTES_PER_ELEMENT);
   if (width < 4) {
     for (let i = 0; i < indexes.length; i++) values[i] = column.values[indexes[i]!] ?? 0;
     return values;
@@ -81,8 +88,8 @@ function takeBits(source: Uint8Array, indexes: RowIndexes): Uint8Array {
   return bits;
 }
 
-function takeOffsets(source: Int32Array, indexes: RowIndexes): Int32Array {
-  const offsets = new Int32Array(indexes.length + 1);
+function takeOffsets(source: Int32Array, indexes: RowIndexes, allocate: Allocate): Int32Array {
+  const offsets = allocate(source, indexes.length + 1);
   for (let i = 0, end = 0; i < indexes.length; i++) {
     const row = indexes[i]!;
     if (row >= 0) end += source[row + 1]! - source[row]!;
@@ -91,12 +98,17 @@ function takeOffsets(source: Int32Array, indexes: RowIndexes): Int32Array {
   return offsets;
 }
 
-function takeBytes(column: BytesColumn, indexes: RowIndexes, offsets: Int32Array): Uint8Array {
+function takeBytes(
+  column: BytesColumn,
+  indexes: RowIndexes,
+  offsets: Int32Array,
+  allocate: Allocate,
+): Uint8Array {
   // Whole steps are copied, and the next row overwrites what ran over: that spares a loop for each row's tail.
-  const bytes = new Uint8Array(offsets[indexes.length]! + STEP_BYTES);
+  const bytes = allocate(PLAIN_BYTES, offsets[indexes.length]! + STEP_BYTES);
   const sourceOffsets = column.offsets;
   const lastSafeEnd = column.bytes.length - STEP_BYTES;
-  const target = new DataView(bytes.buffer);
+  const target = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const source = new DataView(column.bytes.buffer, column.bytes.byteOffset, column.bytes.length);
   for (let i = 0; i < indexes.length; i++) {
     let at = offsets[i]!;

@@ -4,9 +4,9 @@ import type { Rows } from '../column.ts';
 import type { ColumnBuilder } from '../column-builder.ts';
 import type { Field } from '../column-type.ts';
 import { releaseIfLarge } from '../release-buffer.ts';
+import { Scratch } from '../scratch.ts';
 import { takeRows } from '../take.ts';
 import type { FileLayout } from './file-layout.ts';
-import { Gatherer } from './gatherer.ts';
 import type { Compression } from './parquet/compression.ts';
 import { ParquetWriter } from './parquet/parquet-writer.ts';
 import { groupRows, isGrouped, Partitioner, type PartitionValues } from './partitioner.ts';
@@ -29,6 +29,8 @@ export interface FileEncoderOptions {
 /** Column data in one row group. */
 const ROW_GROUP_BYTES = 4 << 20;
 
+const scratch = new Scratch();
+
 interface OpenFile {
   readonly writer: ParquetWriter;
   readonly rowGroups: Uint8Array[];
@@ -45,7 +47,6 @@ export class FileEncoder {
   private readonly dataIndexes: readonly number[];
   private readonly partitionIndexes: readonly number[];
   private readonly staged: readonly ColumnBuilder[];
-  private readonly gatherer: Gatherer;
   private partitioner: Partitioner;
   private partitionOfRow = new Int32Array(0);
   private stagedRowsByPartition = new Int32Array(0);
@@ -66,7 +67,6 @@ export class FileEncoder {
     this.dataFields = this.dataIndexes.map((index) => fields[index]!);
     this.partitionFields = this.partitionIndexes.map((index) => fields[index]!);
     this.staged = this.dataFields.map((field) => createBuilder(field.type));
-    this.gatherer = new Gatherer(this.dataFields);
     this.partitioner = new Partitioner(this.partitionFields);
   }
 
@@ -79,12 +79,14 @@ export class FileEncoder {
     }
     const partitionColumns = this.partitionIndexes.map((index) => columns[index]!);
     const ids = this.partitioner.assign(partitionColumns, length);
-    // Grouping now, while the rows are in the CPU's cache, makes gathering a partition's rows later much cheaper.
+    // Grouping now, while the rows are in the CPU's cache, makes reading a partition's rows later much cheaper.
     const order = isGrouped(ids) ? undefined : groupRows(ids, this.partitioner.partitions.length).order;
     const largestPartitionRows = this.stagePartitions(order?.map((row) => ids[row]!) ?? ids);
     for (const [i, builder] of this.staged.entries()) {
       const column = columns[this.dataIndexes[i]!]!;
-      builder.appendRange(order ? takeRows(column, order) : column, 0, length);
+      scratch.during(() =>
+        builder.appendRange(order ? takeRows(column, order, scratch.allocateLike) : column, 0, length),
+      );
       const bytes = columnByteLength(column);
       this.stagedBytes += bytes;
       this.unfinishedBytes += bytes;
@@ -129,14 +131,13 @@ export class FileEncoder {
 
   /** Makes a row group of each partition's staged rows. */
   private encodeStaged({ finishing }: { finishing: boolean }): void {
-    const columns = this.staged.map((builder) => builder.finish());
+    const rows = { columns: this.staged.map((builder) => builder.finish()), length: this.stagedRows };
     const ids = this.partitionOfRow.subarray(0, this.stagedRows);
     for (const [id, indexes] of groupRows(ids, this.partitioner.partitions.length).groups) {
-      const rows = { columns: this.gatherer.gather(columns, indexes), length: indexes.length };
       const file = this.openFiles.get(id) ?? this.openFile(id);
-      const { bytes, extremes } = file.writer.writeRowGroup(rows);
+      const { bytes, extremes } = file.writer.writeRowGroup(rows, indexes);
       file.rowGroups.push(bytes);
-      file.statistics.add(rows, extremes);
+      file.statistics.add(rows, extremes, indexes);
       if (finishing) this.finishFile(id);
     }
     this.stagedRowsByPartition.fill(0);

@@ -2,6 +2,7 @@ import { bitAt, bytesOf, bytesPerRow, grown, isNullAt } from '../buffers.ts';
 import { ByteKeyMap } from '../byte-key-map.ts';
 import type { Column } from '../column.ts';
 import type { Field } from '../column-type.ts';
+import { rowNumbers } from '../row-numbers.ts';
 import { partitionValueText } from '../text/partition-values.ts';
 import { valueAt } from '../values.ts';
 
@@ -97,6 +98,9 @@ export interface RowGrouping {
 
 /** A counting sort. */
 export function groupRows(ids: Int32Array, partitionCount: number): RowGrouping {
+  if (partitionCount === 1 && ids.length > 0) {
+    return { order: rowNumbers(ids.length), groups: new Map([[0, rowNumbers(ids.length)]]) };
+  }
   const order = new Int32Array(ids.length);
   const groups = new Map<number, Int32Array>();
   const next = new Int32Array(partitionCount);

@@ -1,10 +1,11 @@
 /** A wrong bound makes readers skip rows that match, so every bound encloses the data or is left out. */
 import type { Column, Rows, StructColumn } from '../column.ts';
 import type { ColumnType, Field } from '../column-type.ts';
+import { nullsAmong, rowNumbers } from '../row-numbers.ts';
 import { MAX_EPOCH_DAY, MIN_EPOCH_DAY } from '../text/date-time-text.ts';
 import { formatDate, formatDateTime, formatDecimal } from '../text/format-value.ts';
 import { valueAt } from '../values.ts';
-import { type ExtremeRows, findExtremes } from './extremes.ts';
+import type { ExtremeRows } from './extremes.ts';
 import type { FileLayout } from './file-layout.ts';
 import { STRING_PREFIX_BYTES, stringBound } from './string-bound.ts';
 
@@ -35,16 +36,20 @@ export class StatisticsCollector {
     this.leaves = statsColumns.flatMap((path) => findLeaf(fields, path) ?? []);
   }
 
-  /** `extremes` are those that the Parquet writer has found in the same columns. */
-  add(rows: Pick<Rows, 'columns' | 'length'>, extremes: ReadonlyMap<Column, ExtremeRows>): void {
-    this.numRecords += rows.length;
+  /** `extremes` are those that the Parquet writer has found in the same rows. */
+  add(
+    rows: Pick<Rows, 'columns' | 'length'>,
+    extremes: ReadonlyMap<Column, ExtremeRows>,
+    chosen: Int32Array = rowNumbers(rows.length),
+  ): void {
+    this.numRecords += chosen.length;
     for (const leaf of this.leaves) {
       let column = rows.columns[leaf.indexes[0]!]!;
       for (const index of leaf.indexes.slice(1)) column = (column as StructColumn).children[index]!;
-      leaf.nullCount += column.nullCount;
-      if (!leaf.hasBounds || column.nullCount === column.length) continue;
-      if (column.layout !== 'fixed' && column.layout !== 'bytes') continue;
-      const { minRow, maxRow } = extremes.get(column) ?? findExtremes(column);
+      const nullCount = chosen.length === column.length ? column.nullCount : nullsAmong(column, chosen);
+      leaf.nullCount += nullCount;
+      if (!leaf.hasBounds || nullCount === chosen.length) continue;
+      const { minRow, maxRow } = extremes.get(column)!;
       widen(leaf, boundAt(column, minRow));
       widen(leaf, boundAt(column, maxRow));
     }
@@ -97,7 +102,11 @@ function nest(
   textOf: (leaf: Leaf) => string | undefined,
 ): string | undefined {
   const groups = new Map<string, Leaf[]>();
-  for (const leaf of leaves) groups.set(leaf.path[depth]!, [...(groups.get(leaf.path[depth]!) ?? []), leaf]);
+  for (const leaf of leaves) {
+    const group = groups.get(leaf.path[depth]!);
+    if (group) group.push(leaf);
+    else groups.set(leaf.path[depth]!, [leaf]);
+  }
   const members = [...groups].flatMap(([name, group]) => {
     const text = group[0]!.path.length === depth + 1 ? textOf(group[0]!) : nest(group, depth + 1, textOf);
     return text === undefined ? [] : `${JSON.stringify(name)}:${text}`;

@@ -4,13 +4,13 @@ import { ByteSink } from '../../byte-sink.ts';
 import { CHUNK, CHUNK_METADATA } from '../../reading/footer.ts';
 import { type ThriftField, WIRE, writeThrift } from '../../reading/thrift.ts';
 import { releaseIfLarge } from '../../release-buffer.ts';
+import type { Scratch } from '../../scratch.ts';
 import { type ExtremeRows, findExtremes } from '../extremes.ts';
 import { chunkStatistics } from './chunk-statistics.ts';
 import { CODEC_IDS, type Compression, compress } from './compression.ts';
 import { dictionaryOf } from './dictionary.ts';
 import { bitWidthOf, writeRun, writeRuns } from './runs.ts';
 import { physicalTypeOf } from './schema.ts';
-import type { Scratch } from './scratch.ts';
 import { type Entries, type Leaf, PRESENT } from './shred.ts';
 import { i32, i64, list, struct, text } from './thrift-fields.ts';
 import { valuesOf, writePlain } from './values.ts';
@@ -60,8 +60,8 @@ export function writeColumnChunk(leaf: Leaf, target: ChunkTarget): WrittenChunk 
     });
   }
   const dataStart = outputStart + output.length;
-  const valueBytes = dictionary ? 2 * entries.count : columnByteLength(column);
-  const entriesPerPage = Math.ceil((entries.count * PAGE_BYTES) / (valueBytes + 1));
+  const bytesPerEntry = dictionary ? 2 : (columnByteLength(column) + 1) / (column.length + 1);
+  const entriesPerPage = Math.ceil(PAGE_BYTES / bytesPerEntry);
   let dataPages = 0;
   for (let first = 0, firstValue = 0; first < entries.count; dataPages++) {
     const end = endOfRow(entries, first + entriesPerPage);

@@ -1,5 +1,5 @@
 /** Numbers a leaf's distinct values, for as long as they repeat often enough to be worth it. */
-import type { Scratch } from './scratch.ts';
+import type { Scratch } from '../../scratch.ts';
 import type { Strings, Values, Words } from './values.ts';
 
 export interface Dictionary {

@@ -8,11 +8,12 @@ import type { Column, Rows } from '../../column.ts';
 import type { Field } from '../../column-type.ts';
 import { ELEMENT, FILE, MAGIC, ROW_GROUP, serializeFooter } from '../../reading/footer.ts';
 import { type ThriftValue, WIRE } from '../../reading/thrift.ts';
+import { rowNumbers } from '../../row-numbers.ts';
+import { Scratch } from '../../scratch.ts';
 import type { ExtremeRows } from '../extremes.ts';
 import { type WrittenChunk, writeColumnChunk } from './column-chunk.ts';
 import type { Compression } from './compression.ts';
 import { schemaElements } from './schema.ts';
-import { Scratch } from './scratch.ts';
 import { shred } from './shred.ts';
 import { i32, i64, list, struct, text } from './thrift-fields.ts';
 
@@ -46,8 +47,11 @@ export class ParquetWriter {
     if (!schemas.has(fields)) schemas.set(fields, schemaElements(fields));
   }
 
-  /** The columns match the fields by position. */
-  writeRowGroup({ columns, length }: Pick<Rows, 'columns' | 'length'>): RowGroupBytes {
+  /** The columns match the fields by position. `chosen` are the rows to write, ascending. */
+  writeRowGroup(
+    { columns, length }: Pick<Rows, 'columns' | 'length'>,
+    chosen: Int32Array = rowNumbers(length),
+  ): RowGroupBytes {
     const { fields, compression } = this;
     if (columns.length !== fields.length || columns.some((column) => column.length !== length)) {
       throw new Error('The rows do not have the shape of the file');
@@ -55,19 +59,19 @@ export class ParquetWriter {
     output.length = 0;
     if (this.position === 0) output.write(MAGIC);
     const extremes = new Map<Column, ExtremeRows>();
-    if (length > 0) {
+    if (chosen.length > 0) {
       const target = { output, outputStart: this.position, compression, scratch };
       const chunks: WrittenChunk[] = [];
       for (const [i, field] of fields.entries()) {
-        shred(field, columns[i]!, scratch, (leaf) => {
+        shred(field, columns[i]!, chosen, scratch, (leaf) => {
           const chunk = writeColumnChunk(leaf, target);
           chunks.push(chunk);
           if (chunk.extremes) extremes.set(leaf.column, chunk.extremes);
         });
       }
-      this.rowGroups.push(describeRowGroup(chunks, length));
+      this.rowGroups.push(describeRowGroup(chunks, chosen.length));
     }
-    this.rowCount += length;
+    this.rowCount += chosen.length;
     this.position += output.length;
     return { bytes: concatenate([output.content]), extremes };
   }

@@ -2,9 +2,8 @@
 import { bitAt } from '../../buffers.ts';
 import type { BitColumn, BytesColumn, Column, FixedColumn, ListColumn, MapColumn } from '../../column.ts';
 import type { ColumnType, Field } from '../../column-type.ts';
-import { rowNumbers } from '../../row-numbers.ts';
+import type { Scratch } from '../../scratch.ts';
 import { INNER_NAMES, physicalTypeOf } from './schema.ts';
-import type { Scratch } from './scratch.ts';
 
 /** Stands for the greatest definition level, which is not known until a leaf is reached. */
 export const PRESENT = -1;
@@ -31,8 +30,14 @@ export interface Leaf {
   readonly entries: Entries;
 }
 
-/** Visits the leaves in schema order. A leaf's lists are valid during its visit. */
-export function shred(field: Field, column: Column, scratch: Scratch, visit: (leaf: Leaf) => void): void {
+/** Visits the leaves of these rows in schema order. A leaf's lists are valid during its visit. */
+export function shred(
+  field: Field,
+  column: Column,
+  rows: Int32Array,
+  scratch: Scratch,
+  visit: (leaf: Leaf) => void,
+): void {
   const descend = (own: Field, data: Column, parent: readonly string[], outer: Entries): void =>
     scratch.during(() => {
       const { type } = own;
@@ -57,9 +62,8 @@ export function shred(field: Field, column: Column, scratch: Scratch, visit: (le
         throw new Error(`The column for ${path.join('.')} does not have the shape of that field`);
       }
     });
-  const { length } = column;
   const levels = { definitions: undefined, maxDefinition: 0, repetitions: undefined, maxRepetition: 0 };
-  descend(field, column, [], { count: length, ...levels, rows: rowNumbers(length) });
+  descend(field, column, [], { count: rows.length, ...levels, rows });
 }
 
 function isLeafOf(type: ColumnType, column: Column): column is LeafColumn {

@@ -2,8 +2,8 @@
 import { bitAt, bytesOf, wordsOf } from '../../buffers.ts';
 import type { ByteSink } from '../../byte-sink.ts';
 import type { BytesColumn, FixedColumn } from '../../column.ts';
+import type { Scratch } from '../../scratch.ts';
 import { decimalBytes, PHYSICAL, physicalTypeOf } from './schema.ts';
-import type { Scratch } from './scratch.ts';
 import type { Leaf } from './shred.ts';
 
 /** Numbers of one or two words. A decimal that fits them has them at the start of its four. */
@@ -29,7 +29,7 @@ const DECIMAL_BYTES = 16;
 /** Up to this length, a loop copies faster than making a view for `set`. */
 const SHORT_STRING_BYTES = 160;
 
-export function valuesOf({ type, column }: Leaf, scratch: Scratch): Values {
+export function valuesOf({ type, column, entries }: Leaf, scratch: Scratch): Values {
   if (column.layout === 'bits') return { kind: 'bits', bits: column.bits };
   if (column.layout === 'bytes') {
     const { bytes, offsets } = column;
@@ -46,13 +46,13 @@ export function valuesOf({ type, column }: Leaf, scratch: Scratch): Values {
   }
   const wordsPerValue = physicalType === PHYSICAL.int64 || physicalType === PHYSICAL.double ? 2 : 1;
   const wordsPerRow = column.type.kind === 'decimal' ? DECIMAL_BYTES / 4 : wordsPerValue;
-  return { kind: 'words', words: wordsOfColumn(column, scratch), wordsPerRow, wordsPerValue };
+  return { kind: 'words', words: wordsOfColumn(column, entries.rows, scratch), wordsPerRow, wordsPerValue };
 }
 
-function wordsOfColumn({ values, length }: FixedColumn, scratch: Scratch): Int32Array {
+function wordsOfColumn({ values, length }: FixedColumn, rows: Int32Array, scratch: Scratch): Int32Array {
   if (!(values instanceof Int8Array || values instanceof Int16Array)) return wordsOf(values);
   const words = scratch.take(length);
-  words.set(values.subarray(0, length));
+  for (let i = 0; i < rows.length; i++) words[rows[i]!] = values[rows[i]!]!;
   return words;
 }
 
