@@ -18,7 +18,7 @@ import type { Troubles } from './troubles.ts';
 import type { Watchdog } from './watchdog.ts';
 
 /** A trickle is left to gather at the broker, since each fetch costs far more than a record. */
-const GATHER_BYTES = 256 * 1024;
+const GATHER_BYTES = 1024 * 1024;
 const MAX_FETCH_WAIT_MS = 1000;
 
 export interface FeedParts {
