@@ -1,7 +1,9 @@
 /** CSV text as rows of cells, each with its line. */
+import { StringDecoder } from 'node:string_decoder';
 import { WeirError } from '@weir/errors';
 import { MAX_RECORD_BYTES } from '@weir/formats';
 import { CsvError, type Options, Parser } from 'csv-parse';
+import { PlainRows } from './plain-rows.ts';
 
 export interface CsvRecord {
   /** Where it starts, from 1. */
@@ -62,20 +64,26 @@ export async function* csvRecords(
   chunks: AsyncIterable<Buffer>,
   dialect: Dialect,
 ): AsyncGenerator<CsvRecord[]> {
+  const plain = new PlainRows(dialect);
   const parser = new RecordParser(dialect);
-  for await (const chunk of thenEnd(chunks)) {
-    const { records, error } = await parser.feed(chunk);
-    yield records;
-    if (!error) continue;
+  async function* parse(text: string | undefined): AsyncGenerator<CsvRecord[]> {
+    const { records, error } = await parser.feed(text === undefined ? undefined : Buffer.from(text));
+    // The parser counts from the line at which it took over.
+    const linesBefore = plain.line - 1;
+    yield records.map(({ line, cells }) => ({ line: linesBefore + line, cells }));
+    if (!error) return;
     if (!(error instanceof CsvError)) throw error;
-    const place = `${fileName}, line ${parser.line}, column ${Number(error.index) + 1}`;
+    const place = `${fileName}, line ${linesBefore + parser.line}, column ${Number(error.index) + 1}`;
     throw new WeirError('failed', 'invalid_csv', `${place}: ${PROBLEMS[error.code] ?? STRAY_QUOTE}`, {
       hint: 'Nothing was loaded. Inside a quoted cell, a quote is written twice.',
     });
   }
-}
 
-async function* thenEnd(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer | undefined> {
-  yield* chunks;
-  yield undefined;
+  const decoder = new StringDecoder();
+  for await (const chunk of chunks) {
+    yield plain.feed(decoder.write(chunk));
+    if (plain.hasGivenUp) yield* parse(plain.takeRest());
+  }
+  yield* parse(plain.takeRest() + decoder.end());
+  yield* parse(undefined);
 }
