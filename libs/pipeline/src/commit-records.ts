@@ -1,6 +1,6 @@
 /** Takes uploaded records into the table, appended or merged, in one commit that holds them and their claim. */
 import assert from 'node:assert';
-import { type AddFile, type Change, mayBeOutdatedRead, parseSchema, type Snapshot } from '@weir/delta';
+import { type AddFile, type Change, isOutdatedRead, parseSchema, type Snapshot } from '@weir/delta';
 import { type LedgerChange, takeSlot } from '@weir/ledger';
 import { GENERATION, generationOf, Merge, type MergeCounts } from '@weir/writes';
 import { hasSameDefinition, type PipelineTable } from './pipeline-table.ts';
@@ -81,7 +81,8 @@ class RecordsCommit {
         const outcome = await this.attempt(snapshot);
         if (outcome) return outcome;
       } catch (error) {
-        if (!mayBeOutdatedRead(error) || ((await table.refresh()) ?? snapshot) === snapshot) throw error;
+        if (!(await isOutdatedRead(error, snapshot, async () => (await table.refresh()) ?? snapshot)))
+          throw error;
       }
     }
   }

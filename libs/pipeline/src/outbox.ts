@@ -4,7 +4,7 @@ import {
   type AddFile,
   type Change,
   type DeltaTable,
-  mayBeOutdatedRead,
+  isOutdatedRead,
   newTable,
   removeOf,
   type Snapshot,
@@ -160,7 +160,7 @@ export class Outbox {
       };
       return { entries: [entry], missing: missingKeys.map((key) => ({ ...entry, key })), change };
     } catch (error) {
-      if (mayBeOutdatedRead(error) && (await deadLetters.load()) !== target) return undefined;
+      if (await isOutdatedRead(error, target, () => deadLetters.load())) return undefined;
       throw error;
     }
   }

@@ -9,7 +9,7 @@ import type { WorkerReply } from './worker.ts';
 
 /** Beyond this the main thread's fetching and uploading is the limit; add instances instead. */
 const MAX_WORKERS = 4;
-/** WebAssembly memory never shrinks, so an idle worker is let go. */
+/** Its buffers never shrink, so an idle worker is let go. */
 const IDLE_TIMEOUT_MS = 300_000;
 /** Rows make no garbage, so V8's default of 48 buys nothing. */
 const YOUNG_GENERATION_MIB = 6;

@@ -4,7 +4,7 @@ import type { FlushConfig, PipelineConfig } from '@weir/config';
 const MIB = 1024 * 1024;
 /** The main thread at work: Node, the S3 client, a checkpoint, and garbage not yet collected. */
 const MAIN_THREAD_BYTES = 224 * MIB;
-/** Its heap, when a batch makes thousands of files, and the Parquet encoder's WebAssembly memory. */
+/** Its heap, when a batch makes thousands of files, and the buffers that it uses again. */
 const WORKER_BYTES = 96 * MIB;
 /** What a worker needs beside a batch's own bytes, in batches: the columns with room to grow, and the files. */
 const WORKER_BATCHES = 3;

@@ -30,8 +30,7 @@ export function command(
       const table = env.openTable(config.table.location, access);
       const deadLetters = env.openTable(`${config.table.location}/${DEAD_LETTER_FOLDER}`, access);
       await run({ process, table, deadLetters, access, options: { ...env, ...access } }).catch((error) => {
-        // A command that is asked to stop may end with the signal's own reason.
-        if (!signal.aborted || error !== signal.reason) throw error;
+        if (!signal.aborted || error.code !== 'interrupted') throw error;
       });
       await table.idle();
     },

@@ -3,7 +3,7 @@
  * that the dead letters it read had all earlier corrections applied. So none can be recovered twice.
  */
 import type { PipelineConfig } from '@weir/config';
-import { type DeltaTable, mayBeOutdatedRead } from '@weir/delta';
+import { type DeltaTable, isOutdatedRead } from '@weir/delta';
 import { correctionCount, DEAD_LETTER_FOLDER } from '@weir/ledger';
 import { type Environment, type FirstBadRecord, PipelineTable, type TableAccess } from '@weir/pipeline';
 import { retryingReader } from '@weir/writes';
@@ -77,7 +77,7 @@ class Replay {
         if (outcome === 'committed') corrections++;
       }
     } catch (error) {
-      if (mayBeOutdatedRead(error) && (await deadLetters.load()) !== published) return undefined;
+      if (await isOutdatedRead(error, published, () => deadLetters.load())) return undefined;
       throw error;
     }
     return this.report;

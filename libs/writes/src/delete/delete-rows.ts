@@ -1,6 +1,7 @@
 /** DELETE is one commit: all the matching rows go, or none. */
 import type { Compression } from '@weir/columns';
-import { type DeltaTable, mayBeOutdatedRead } from '@weir/delta';
+import { type DeltaTable, isOutdatedRead } from '@weir/delta';
+import { WeirError } from '@weir/errors';
 import { loadWritable, MAX_ATTEMPTS, type MaintenanceOptions, outrun, retryOf } from '../maintenance.ts';
 import { DELETED_ROWS, Deletion, type DeletionCounts } from './deletion.ts';
 import type { Where } from './row-condition.ts';
@@ -14,7 +15,16 @@ export interface DeleteReport extends DeletionCounts {
   readonly version: number;
 }
 
-export async function deleteRows(table: DeltaTable, options: DeleteOptions): Promise<DeleteReport> {
+export function deleteRows(table: DeltaTable, options: DeleteOptions): Promise<DeleteReport> {
+  return planAndCommit(table, options).catch((error: unknown) => {
+    if (!options.signal?.aborted || error !== options.signal.reason) throw error;
+    throw new WeirError('failed', 'interrupted', 'Stopped before the delete was finished', {
+      hint: 'A delete is all or nothing. Run it again.',
+    });
+  });
+}
+
+async function planAndCommit(table: DeltaTable, options: DeleteOptions): Promise<DeleteReport> {
   const { clock, random, signal, compression = 'snappy' } = options;
   const context = { store: table.store, clock, random, signal, compression, retry: retryOf(options) };
   const deletion = new Deletion(context, options);
@@ -39,7 +49,7 @@ export async function deleteRows(table: DeltaTable, options: DeleteOptions): Pro
         (outcome.snapshot.txns.get(DELETED_ROWS) ?? 0n) >= (change.txns.get(DELETED_ROWS) ?? 0n);
       if (outcome.kind === 'unknown' && isCounted) unconfirmed = counts;
     } catch (error) {
-      if (!mayBeOutdatedRead(error) || (await loadWritable(table)) === snapshot) throw error;
+      if (!(await isOutdatedRead(error, snapshot, () => loadWritable(table)))) throw error;
     }
   }
   throw outrun('DELETE', table);

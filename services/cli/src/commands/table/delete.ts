@@ -1,4 +1,3 @@
-import { WeirError } from '@weir/errors';
 import { type DeleteReport, deleteRows } from '@weir/writes';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';
@@ -17,14 +16,7 @@ export async function deleteWhere(
   const { where, dryRun = false } = flags;
   const { table, pipeline, maintenance } = await openTarget(shell, location, 'write');
   const { timeZone, compression } = pipeline?.table ?? {};
-  const report = await deleteRows(table, { ...maintenance, where, timeZone, compression, dryRun }).catch(
-    (error: unknown) => {
-      if (error !== maintenance.signal?.reason) throw error;
-      throw new WeirError('failed', 'interrupted', 'Stopped before the delete was finished', {
-        hint: 'A delete is all or nothing. Run it again.',
-      });
-    },
-  );
+  const report = await deleteRows(table, { ...maintenance, where, timeZone, compression, dryRun });
   shell.report({ ...report, dryRun }, () => describe(report, dryRun));
 }
 
