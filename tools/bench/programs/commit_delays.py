@@ -10,18 +10,26 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow.fs import FileSelector, S3FileSystem
 
-root = sys.argv[1].removeprefix("s3://")
+root, warm_up_seconds = sys.argv[1].removeprefix("s3://"), int(sys.argv[2])
 store = S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"])
-delays_us = []
+produced_us, delays_us = [], []
 for entry in store.get_file_info(FileSelector(f"{root}/_delta_log")):
     if entry.extension != "json":
         continue
     for action in map(json.loads, store.open_input_stream(entry.path).read().splitlines()):
         if "add" in action:
             rows = pq.read_table(f"{root}/{unquote(action['add']['path'])}", columns=["_kafka_timestamp"], filesystem=store)
-            delays_us.extend(pc.subtract(entry.mtime_ns // 1000, rows.column(0).cast(pa.int64())).chunks)
+            times = rows.column(0).cast(pa.int64())
+            produced_us.extend(times.chunks)
+            delays_us.extend(pc.subtract(entry.mtime_ns // 1000, times).chunks)
 
-delays = pa.chunked_array(delays_us)
-median, p99, longest = (value / 1e6 for value in pc.quantile(delays, [0.5, 0.99, 1]).to_pylist())
-print(json.dumps({"rows": len(delays), "median": median, "p99": p99, "longest": longest}), flush=True)
+
+def summary(delays):
+    seconds = (value / 1e6 for value in pc.quantile(delays, [0.5, 0.99, 1]).to_pylist())
+    return dict(zip(["median", "p99", "longest"], seconds))
+
+
+produced, delays = pa.chunked_array(produced_us), pa.chunked_array(delays_us)
+is_warm = pc.greater_equal(produced, pc.min(produced).as_py() + warm_up_seconds * 1_000_000)
+print(json.dumps({"rows": len(delays), "warm": summary(delays.filter(is_warm)), "all": summary(delays)}), flush=True)
 os._exit(0)

@@ -6,48 +6,78 @@ import { type Bench, programPath, type Section, s3Environment } from '../bench.t
 import { formatNumber } from '../comparison.ts';
 import { drain, newJob } from '../drain.ts';
 import { fullInput, type Input } from '../input.ts';
+import type { IngestJob } from '../peers/peer.ts';
 import { weir, writeJobConfig } from '../peers/weir.ts';
 import { clickstream } from '../workloads/clickstream.ts';
 
 const SECONDS = 30;
+/** The worker starts, and the code of Weir, the producer and the broker is compiled. */
+const WARM_UP_SECONDS = 10;
 /** More than a row group holds, so that repeating them does not make encoding cheaper. */
 const DISTINCT_RECORDS = 200_000;
-const TOPIC = 'freshness';
+const RATE_DIVISORS = [2, 4, 8];
 
-/** How long a record takes from its producer to a commit, at half of Weir's top rate. */
+interface Delays {
+  readonly median: number;
+  readonly p99: number;
+  readonly longest: number;
+}
+
+/** How long a record takes from its producer to a commit, at shares of Weir's top rate. */
 export const freshness: Section = {
   name: 'freshness',
 
   async run(bench) {
     const input = await fullInput(bench, clickstream);
     const topRate = input.records / (await drain(bench, weir, input)).wallSeconds;
-    const job = newJob({ ...input, topic: TOPIC });
-    await createTopic(bench.brokers, TOPIC, bench.partitions);
-    const config = await writeJobConfig(bench, job, { flush: { interval: '1s' } });
-
-    const service = new Child(process.execPath, [WEIR_SCRIPT, 'ingest', '-c', config, '--listen', 'off']);
-    await service.waitForLine(/assigned/i, 60_000);
-    const sent = await produceSteadily(bench, input, Math.round(topRate / 2));
-    // A stop any sooner would bring the last flush forward.
-    await waitFor('the last commit', async () => (await committedRecords(bench, job.name)) === sent.records);
-    await service.stop('SIGTERM');
-
-    const { stdout } = await run(bench.python, [programPath('commit_delays.py'), job.location], {
-      env: s3Environment(bench),
-    });
-    const { rows, median, p99, longest } = JSON.parse(stdout);
-    if (rows !== sent.records) {
-      throw new WeirError('failed', 'wrong_table', `${job.location} has ${rows} of ${sent.records} records`);
-    }
     console.log(`
-Freshness with a 1 s flush: ${formatNumber(sent.records / sent.seconds)} records a second for ${SECONDS} s, against a top rate of ${formatNumber(topRate)}.
-Seconds from produce to readable: median ${formatNumber(median, 2)}, p99 ${formatNumber(p99, 2)}, longest ${formatNumber(longest, 2)}.`);
+Freshness with a 1 s flush, in seconds from produce to readable, against a top rate of ${formatNumber(topRate)} records a second.
+Each case runs for ${SECONDS} s after a warm-up of ${WARM_UP_SECONDS} s. The producer shares the machine.
+`);
+    for (const divisor of RATE_DIVISORS) {
+      const { rate, warm, all } = await measureDelays(
+        bench,
+        input,
+        `freshness-${divisor}`,
+        topRate / divisor,
+      );
+      console.log(
+        `- 1/${divisor} of the top rate, ${formatNumber(rate)} a second: median ${formatNumber(warm.median, 2)}, p99 ${formatNumber(warm.p99, 2)}, longest ${formatNumber(warm.longest, 2)}; with the warm-up, p99 ${formatNumber(all.p99, 2)}`,
+      );
+    }
   },
 };
 
+async function measureDelays(
+  bench: Bench,
+  input: Input,
+  topic: string,
+  rate: number,
+): Promise<{ rate: number; warm: Delays; all: Delays }> {
+  const job = newJob({ ...input, topic });
+  await createTopic(bench.brokers, topic, bench.partitions);
+  const config = await writeJobConfig(bench, job, { flush: { interval: '1s' } });
+
+  const service = new Child(process.execPath, [WEIR_SCRIPT, 'ingest', '-c', config, '--listen', 'off']);
+  await service.waitForLine(/assigned/i, 60_000);
+  const sent = await produceSteadily(bench, job.input, Math.round(rate));
+  // A stop any sooner would bring the last flush forward.
+  await waitFor('the last commit', async () => (await committedRecords(bench, job)) === sent.records);
+  await service.stop('SIGTERM');
+
+  const args = [programPath('commit_delays.py'), job.location, String(WARM_UP_SECONDS)];
+  const { rows, warm, all } = JSON.parse(
+    (await run(bench.python, args, { env: s3Environment(bench) })).stdout,
+  );
+  if (rows !== sent.records) {
+    throw new WeirError('failed', 'wrong_table', `${job.location} has ${rows} of ${sent.records} records`);
+  }
+  return { rate: sent.records / sent.seconds, warm, all };
+}
+
 async function produceSteadily(
   bench: Bench,
-  { workload }: Input,
+  { topic, workload }: Input,
   rate: number,
 ): Promise<{ records: number; seconds: number }> {
   const file = join(bench.folder, 'freshness.jsonl');
@@ -55,18 +85,18 @@ async function produceSteadily(
   const args = [
     programPath('produce_steadily.py'),
     bench.brokers,
-    TOPIC,
+    topic,
     file,
     String(rate),
-    String(SECONDS),
+    String(WARM_UP_SECONDS + SECONDS),
   ];
   return JSON.parse((await run(bench.python, args)).stdout);
 }
 
 /** By the offsets that Weir copies to its consumer group after each commit. */
-async function committedRecords(bench: Bench, pipeline: string): Promise<number> {
+async function committedRecords(bench: Bench, { name, input }: IngestJob): Promise<number> {
   const [topic] = await withAdmin(bench.brokers, (admin) =>
-    admin.fetchOffsets({ groupId: `weir-${pipeline}`, topics: [TOPIC] }),
+    admin.fetchOffsets({ groupId: `weir-${name}`, topics: [input.topic] }),
   );
   return topic!.partitions.reduce((sum, { offset }) => sum + Math.max(0, Number(offset)), 0);
 }
