@@ -1,4 +1,4 @@
-import { parseColumnType, valueAt } from '@weir/columns';
+import { parseColumnDeclaration, parseColumnType, valueAt } from '@weir/columns';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { kernelSourceDigest } from '../../../tools/build/kernel-sources.ts';
@@ -20,16 +20,16 @@ function listOf(messages, glue = GLUE) {
   return { bytes: parts.map(() => bytes), starts, ends };
 }
 
-function decodeAll(decoder, list, { inRuns }) {
-  const chosen = Int32Array.from(list.starts.keys());
+function decodeAll(decoder, list, { inRuns, chosen = Int32Array.from(list.starts.keys()) }) {
   const faults = [];
   let takenInRuns = 0;
   for (let i = 0; i < chosen.length; i++) {
     const taken = inRuns ? decoder.decodeRun(list, chosen, i) : 0;
     takenInRuns += taken;
     i += taken;
-    if (i === chosen.length || list.starts[i] < 0) continue;
-    const fault = decoder.decode(list.bytes[i], list.starts[i], list.ends[i]);
+    const message = chosen[i];
+    if (i === chosen.length || list.starts[message] < 0) continue;
+    const fault = decoder.decode(list.bytes[message], list.starts[message], list.ends[message]);
     if (fault) faults.push([i, fault]);
   }
   const { length, columns, rescued, rowsWithIgnoredFields } = decoder.finish();
@@ -251,6 +251,20 @@ describe('a message in a run is what it is alone', () => {
     expect(takenAmongPlain(inputs, large, { unknownFields: 'ignore' })).toBe(0);
   });
 
+  it('when its list ends at, or just beyond, the room for elements', () => {
+    for (let shift = 0; shift < 5; shift++) {
+      const messages = [`{"l":[${Array(shift).fill(0)}]}`, ...Array(2000).fill('{"l":[1,2,null,4,5]}')];
+      expect(takenInRuns({ l: 'array<long>' }, messages)).toBe(2000);
+    }
+  });
+
+  it('when its neighbour lies at the same place in another buffer', () => {
+    const lists = [1, 2].map((id) => listOf(Array(20).fill(`{"id":${id}}`)));
+    const list = { ...lists[0], bytes: lists[0].bytes.map((_, n) => lists[n % 2].bytes[n]) };
+    const { takenInRuns, result } = decodeAll(decoderFor({ id: 'int' }), list, { inRuns: true });
+    expect([takenInRuns, result.contents[0].values]).toEqual([20, Array(10).fill([1, 2]).flat()]);
+  });
+
   it('in a table of many columns, and when two decoders take turns', () => {
     const names = Array.from({ length: 2000 }, (_, n) => `sensor_reading_number_${n}`);
     const messages = Array.from({ length: 200 }, (_, n) => `{"${names[n * 7]}":${n},"v":"${n}"}`);
@@ -282,4 +296,81 @@ describe('a message in a run is what it is alone', () => {
   ])('for %j, which the kernel cannot read', (inputs) =>
     expect(takenInRuns(inputs, Array(40).fill('{"v":null}'))).toBe(0),
   );
+});
+
+it('reads any schema, from messages in any buffers and order, batch after batch', () => {
+  let state = 1;
+  const below = (limit) => {
+    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+    return Math.floor((state / 2 ** 32) * limit);
+  };
+  const pick = (choices) => choices[below(choices.length)];
+  const some = (most, make) => Array.from({ length: below(most + 1) }, make);
+  const TIMES = ['"0001-01-01T00:00:00Z"', '"2024-02-29T23:59:59.000001+00:00"', '"1969-12-31T23:59:59.9Z"'];
+  const TEXTS = {
+    string: ['""', '"a"', '"\\"é\\u20ac\\n"', `"${'long '.repeat(9)}"`],
+    integer: ['0', '-0', '-2147483648', '2147483647', '12345678'],
+    long: ['-1', '-9223372036854775808', '9223372036854775807', '9007199254740993'],
+    float: ['-0.0', '0.1', '3.4028235e38', '16777217'],
+    double: ['-0', '0.1', '5e-324', '123456.789012345678'],
+    boolean: ['true', 'false'],
+    timestamp: TIMES,
+    timestamp_ntz: TIMES,
+  };
+  const namesOf = () =>
+    Array.from({ length: 1 + below(4) }, (_, n) => `${'n'.repeat(pick([1, 15, 28]))}${n}`);
+  function declaration(depth) {
+    const fields = () => namesOf().map((name) => `${name}: ${declaration(depth - 1)}`);
+    const nested = [() => `array<${declaration(depth - 1)}>`, () => `struct<${fields()}>`];
+    return (
+      (depth > 0 && below(2) ? pick(nested)() : pick(Object.keys(TEXTS))) + (below(4) ? '' : ' not null')
+    );
+  }
+  function textOf({ type, nullable }) {
+    if (below(nullable ? 6 : 600) === 0) return 'null';
+    if (below(900) === 0) return pick(['"7"', '1.5', '[]', '{}', 'nul']);
+    if (type.kind === 'array')
+      return `[${some(3, () => textOf({ type: type.element, nullable: type.containsNull }))}]`;
+    if (type.kind !== 'struct') return pick(TEXTS[type.kind]);
+    const members = type.fields
+      .filter((field) => !field.nullable || below(8))
+      .flatMap((field) => (below(900) ? [field] : [field, field]))
+      .map(
+        (field) =>
+          `"${below(9) ? field.name : field.name.toUpperCase()}":${pick(['', '', ' '])}${textOf(field)}`,
+      );
+    if (below(200) === 0) members.push('"other":{"n0":["\\t"]}');
+    return `{${below(5) ? members : members.reverse()}}`;
+  }
+
+  let [taken, offered] = [0, 0];
+  for (let round = 0; round < 60; round++) {
+    const [own, inner] = [namesOf(), namesOf()].map((names) => names.map((name) => [name, declaration(3)]));
+    const inputs = [...own, ...inner.map(([name, declared]) => [`in.${name}`, declared])];
+    const structOf = (pairs) => `struct<${pairs.map((pair) => pair.join(': '))}>`;
+    const whole = parseColumnDeclaration(`${structOf([...own, ['in', structOf(inner)]])} not null`);
+    const options = { unknownFields: pick(['rescue', 'ignore', 'reject']), timeZone: 'Asia/Tokyo' };
+    const [fast, general] = [decoderFor(inputs, options), decoderFor(inputs, options)];
+    for (let batch = 0; batch < 2; batch++) {
+      const lists = [GLUE, Buffer.alloc(0)].map((glue) =>
+        listOf(
+          Array.from({ length: 40 }, () => (below(80) ? textOf(whole) : pick([null, '']))),
+          glue,
+        ),
+      );
+      const [bytes, starts, ends] = ['bytes', 'starts', 'ends'].map((part) =>
+        lists.flatMap((list) => [...list[part]]),
+      );
+      const list = { bytes, starts: Int32Array.from(starts), ends: Int32Array.from(ends) };
+      let at = 0;
+      const chosen = Int32Array.from({ length: 80 }, () => {
+        at += pick([1, 1, 1, 1, 0, 2, 41, 79]);
+        return at % 80;
+      });
+      const { takenInRuns, result } = decodeAll(fast, list, { inRuns: true, chosen });
+      expect(result).toEqual(decodeAll(general, list, { inRuns: false, chosen }).result);
+      [taken, offered] = [taken + takenInRuns, offered + chosen.length];
+    }
+  }
+  expect(taken).toBeGreaterThan(offered / 4);
 });

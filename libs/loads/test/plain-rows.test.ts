@@ -74,3 +74,27 @@ it('splits strict rows itself, and gives up at the first that is not', () => {
   ]);
   expect([plain.hasGivenUp, plain.line, plain.takeRest()]).toEqual([true, 5, '5" disk,2\nx\n']);
 });
+
+it.each([';', '|'])(
+  'reads damaged UTF-8 as csv-parse does, wherever a chunk ends (%j)',
+  async (delimiter) => {
+    const dialect = { delimiter, firstLine: 1 };
+    for (const damage of ['\x80', '\xc2', '\xe2\x82', '\xed\xa0\x80', '\xf0\x9f\x8c', '\xff']) {
+      const row = `${damage}${delimiter}"${damage}"${delimiter}a${damage}`;
+      const bytes = Buffer.from(`${row}\n b\n${row}`, 'latin1');
+      const { records } = await byParserAlone(bytes, dialect);
+      for (const size of [1, 2, 1000]) expect(await inChunks(bytes, dialect, size)).toEqual({ records });
+    }
+  },
+);
+
+it('leaves out the lines above the first', async () => {
+  const { records } = await inChunks(Buffer.from('title\na,b\n'), { delimiter: ',', firstLine: 2 }, 4);
+  expect(records).toEqual([{ line: 2, cells: ['a', 'b'] }]);
+});
+
+it('gives up at a quote that stays open, rather than hold the rest of the file', () => {
+  const plain = new PlainRows({ delimiter: ',', firstLine: 1 });
+  plain.feed(`a\n"${'x\n'.repeat(1 << 20)}`);
+  expect([plain.hasGivenUp, plain.line]).toEqual([true, 2]);
+});
