@@ -1,5 +1,4 @@
 /** Writes one leaf of a row group as pages. The numbers are those of parquet.thrift. */
-import { columnByteLength } from '../../buffers.ts';
 import { ByteSink } from '../../byte-sink.ts';
 import { CHUNK, CHUNK_METADATA } from '../../reading/footer.ts';
 import { type ThriftField, WIRE, writeThrift } from '../../reading/thrift.ts';
@@ -13,7 +12,7 @@ import { bitWidthOf, writeRun, writeRuns } from './runs.ts';
 import { physicalTypeOf } from './schema.ts';
 import { type Entries, type Leaf, PRESENT } from './shred.ts';
 import { i32, i64, list, struct, text } from './thrift-fields.ts';
-import { valuesOf, writePlain } from './values.ts';
+import { plainByteLength, valuesOf, writePlain } from './values.ts';
 
 const ENCODING = { plain: 0, runs: 3, dictionary: 8 } as const;
 const PAGE_HEADER = { type: 1, uncompressedSize: 2, compressedSize: 3 } as const;
@@ -45,7 +44,7 @@ const page = new ByteSink();
 export function writeColumnChunk(leaf: Leaf, target: ChunkTarget): WrittenChunk {
   const { entries, column } = leaf;
   const { output, outputStart, scratch } = target;
-  const values = valuesOf(leaf, scratch);
+  const values = valuesOf(leaf);
   const dictionary = dictionaryOf(values, entries.rows, scratch);
   const encoding = dictionary ? ENCODING.dictionary : ENCODING.plain;
   const start = outputStart + output.length;
@@ -60,8 +59,9 @@ export function writeColumnChunk(leaf: Leaf, target: ChunkTarget): WrittenChunk 
     });
   }
   const dataStart = outputStart + output.length;
-  const bytesPerEntry = dictionary ? 2 : (columnByteLength(column) + 1) / (column.length + 1);
-  const entriesPerPage = Math.ceil(PAGE_BYTES / bytesPerEntry);
+  const chunkBytes =
+    entries.count + (dictionary ? entries.rows.length : plainByteLength(values, entries.rows));
+  const entriesPerPage = Math.ceil((entries.count * PAGE_BYTES) / chunkBytes);
   let dataPages = 0;
   for (let first = 0, firstValue = 0; first < entries.count; dataPages++) {
     const end = endOfRow(entries, first + entriesPerPage);

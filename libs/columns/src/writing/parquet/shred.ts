@@ -95,9 +95,10 @@ function withoutNulls(outer: Entries, { validity }: Column, nullable: boolean, s
 }
 
 /** Each list that is present becomes an entry for each of its elements, or one that says it is empty. */
-function ofElements(outer: Entries, { offsets, length }: ListColumn | MapColumn, scratch: Scratch): Entries {
+function ofElements(outer: Entries, { offsets }: ListColumn | MapColumn, scratch: Scratch): Entries {
   const maxRepetition = outer.maxRepetition + 1;
-  const room = outer.count + offsets[length]!;
+  let room = outer.count;
+  for (const row of outer.rows) room += offsets[row + 1]! - offsets[row]!;
   const [definitions, repetitions, rows] = [scratch.take(room), scratch.take(room), scratch.take(room)];
   let count = 0;
   let elementCount = 0;

@@ -1,15 +1,15 @@
 /** A leaf's values in the form of their physical type, and their PLAIN encoding. */
-import { bitAt, bytesOf, wordsOf } from '../../buffers.ts';
+import { bitAt, bitmapBytes, bytesOf, wordsOf } from '../../buffers.ts';
 import type { ByteSink } from '../../byte-sink.ts';
-import type { BytesColumn, FixedColumn } from '../../column.ts';
-import type { Scratch } from '../../scratch.ts';
+import type { BytesColumn } from '../../column.ts';
 import { decimalBytes, PHYSICAL, physicalTypeOf } from './schema.ts';
 import type { Leaf } from './shred.ts';
 
 /** Numbers of one or two words. A decimal that fits them has them at the start of its four. */
 export interface Words {
   readonly kind: 'words';
-  readonly words: Int32Array;
+  /** Bytes and shorts become words as they are read. */
+  readonly words: Int32Array | Int16Array | Int8Array;
   readonly wordsPerRow: number;
   readonly wordsPerValue: number;
 }
@@ -26,10 +26,11 @@ export type Values =
   | { readonly kind: 'decimals'; readonly bytes: Uint8Array; readonly bytesPerValue: number };
 
 const DECIMAL_BYTES = 16;
+const COPY_STEP_BYTES = 8;
 /** Up to this length, a loop copies faster than making a view for `set`. */
 const SHORT_STRING_BYTES = 160;
 
-export function valuesOf({ type, column, entries }: Leaf, scratch: Scratch): Values {
+export function valuesOf({ type, column }: Leaf): Values {
   if (column.layout === 'bits') return { kind: 'bits', bits: column.bits };
   if (column.layout === 'bytes') {
     const { bytes, offsets } = column;
@@ -46,19 +47,25 @@ export function valuesOf({ type, column, entries }: Leaf, scratch: Scratch): Val
   }
   const wordsPerValue = physicalType === PHYSICAL.int64 || physicalType === PHYSICAL.double ? 2 : 1;
   const wordsPerRow = column.type.kind === 'decimal' ? DECIMAL_BYTES / 4 : wordsPerValue;
-  return { kind: 'words', words: wordsOfColumn(column, entries.rows, scratch), wordsPerRow, wordsPerValue };
+  const { values } = column;
+  const words = values instanceof Int8Array || values instanceof Int16Array ? values : wordsOf(values);
+  return { kind: 'words', words, wordsPerRow, wordsPerValue };
 }
 
-function wordsOfColumn({ values, length }: FixedColumn, rows: Int32Array, scratch: Scratch): Int32Array {
-  if (!(values instanceof Int8Array || values instanceof Int16Array)) return wordsOf(values);
-  const words = scratch.take(length);
-  for (let i = 0; i < rows.length; i++) words[rows[i]!] = values[rows[i]!]!;
-  return words;
+export function plainByteLength(values: Values, rows: Int32Array): number {
+  if (values.kind === 'words') return 4 * values.wordsPerValue * rows.length;
+  if (values.kind === 'bits') return bitmapBytes(rows.length);
+  if (values.kind === 'decimals') return values.bytesPerValue * rows.length;
+  const { offsets } = values;
+  let byteCount = 0;
+  for (let i = 0; i < rows.length; i++) byteCount += 4 + offsets[rows[i]! + 1]! - offsets[rows[i]!]!;
+  return byteCount;
 }
 
 /** The rows ascend. */
 export function writePlain(sink: ByteSink, values: Values, rows: Int32Array): void {
   if (rows.length === 0) return;
+  sink.reserve(plainByteLength(values, rows) + COPY_STEP_BYTES);
   if (values.kind === 'words') writeWords(sink, values, rows);
   else if (values.kind === 'strings') writeStrings(sink, values, rows);
   else if (values.kind === 'bits') writeBits(sink, values.bits, rows);
@@ -67,11 +74,10 @@ export function writePlain(sink: ByteSink, values: Values, rows: Int32Array): vo
 
 function writeWords(sink: ByteSink, { words, wordsPerRow, wordsPerValue }: Words, rows: Int32Array): void {
   const [first, end] = [rows[0]!, rows.at(-1)! + 1];
-  if (wordsPerRow === wordsPerValue && end - first === rows.length) {
+  if (words instanceof Int32Array && wordsPerRow === wordsPerValue && end - first === rows.length) {
     sink.write(bytesOf(words.subarray(first * wordsPerRow, end * wordsPerRow)));
     return;
   }
-  sink.reserve(4 * wordsPerValue * rows.length);
   const { view } = sink;
   let at = sink.length;
   for (let i = 0; i < rows.length; i++, at += 4 * wordsPerValue) {
@@ -84,10 +90,8 @@ function writeWords(sink: ByteSink, { words, wordsPerRow, wordsPerValue }: Words
 
 function writeStrings(sink: ByteSink, { bytes, view, offsets }: Strings, rows: Int32Array): void {
   // Words are copied two at a time, past the end of a string, and the next string overwrites the excess.
-  const lastSafeEnd = bytes.length - 8;
-  let byteCount = 8;
-  for (let i = 0; i < rows.length; i++) byteCount += 4 + offsets[rows[i]! + 1]! - offsets[rows[i]!]!;
-  sink.reserve(byteCount);
+  const lastSafeEnd = bytes.length - COPY_STEP_BYTES;
+
   const target = sink.view;
   let at = sink.length;
   for (let i = 0; i < rows.length; i++) {
@@ -100,7 +104,7 @@ function writeStrings(sink: ByteSink, { bytes, view, offsets }: Strings, rows: I
       sink.bytes.set(bytes.subarray(start, end), start + shift);
       continue;
     }
-    for (let from = start; from < end; from += 8) {
+    for (let from = start; from < end; from += COPY_STEP_BYTES) {
       target.setInt32(from + shift, view.getInt32(from, true), true);
       target.setInt32(from + shift + 4, view.getInt32(from + 4, true), true);
     }
@@ -119,7 +123,6 @@ function writeBits(sink: ByteSink, bits: Uint8Array, rows: Int32Array): void {
 
 /** Unlike every other number, these have their highest byte first. */
 function writeDecimals(sink: ByteSink, decimals: Uint8Array, bytesPerValue: number, rows: Int32Array): void {
-  sink.reserve(bytesPerValue * rows.length);
   const { bytes } = sink;
   let at = sink.length;
   for (let i = 0; i < rows.length; i++) {

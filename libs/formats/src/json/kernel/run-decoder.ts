@@ -31,8 +31,11 @@ export class RunDecoder {
     if (chosen.length - first < MIN_RUN || this.restLeft-- > 0) return 0;
     const kernel = loadKernel();
     if (!kernel) return 0;
-    if (installed?.shape !== this.shape)
+    if (installed?.shape !== this.shape) {
+      // The earlier shape is gone even if this one fails.
+      installed = undefined;
       installed = { shape: this.shape, output: Output.install(kernel, this.shape) };
+    }
     const { output } = installed;
     const offered = copyIn(
       kernel,
