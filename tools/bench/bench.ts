@@ -16,6 +16,7 @@ export interface Bench {
   readonly peers: readonly Peer[];
   readonly records: number;
   readonly rounds: number;
+  readonly jvmRounds?: number | undefined;
   readonly partitions: number;
   readonly kafkaCodec: string;
 }

@@ -7,7 +7,10 @@ export interface Metric<Sample> {
 }
 
 /** Each round starts with the next contender, so that none always has the warm or the cold machine. */
-export async function interleave<Contender extends { readonly name: string }, Sample>(
+export async function interleave<
+  Contender extends { readonly name: string; readonly maxRounds?: number },
+  Sample,
+>(
   contenders: readonly Contender[],
   rounds: number,
   runOnce: (contender: Contender, round: number) => Promise<Sample>,
@@ -16,6 +19,7 @@ export async function interleave<Contender extends { readonly name: string }, Sa
   for (let round = 0; round < rounds; round++) {
     for (let turn = 0; turn < contenders.length; turn++) {
       const contender = contenders[(round + turn) % contenders.length]!;
+      if (round >= (contender.maxRounds ?? rounds)) continue;
       samples.get(contender.name)!.push(await runOnce(contender, round + 1));
     }
   }

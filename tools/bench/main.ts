@@ -9,7 +9,7 @@ import { PEERS } from './peers/index.ts';
 import { SECTIONS } from './sections/index.ts';
 import { WORKLOADS } from './workloads/index.ts';
 
-type Options = Pick<Bench, 'records' | 'rounds' | 'partitions' | 'kafkaCodec'> & {
+type Options = Pick<Bench, 'records' | 'rounds' | 'jvmRounds' | 'partitions' | 'kafkaCodec'> & {
   readonly section?: string[];
   readonly workload?: string[];
   readonly peer?: string[];
@@ -26,6 +26,7 @@ const names = (items: readonly { readonly name: string }[]): string[] => items.m
 const { section, workload, peer, ...settings } = new Command('npm run bench --')
   .option('--records <count>', 'records in each topic', parseCount, 5_000_000)
   .option('--rounds <count>', 'runs of each peer', parseCount, 3)
+  .option('--jvm-rounds <count>', 'at most so many runs of Spark and Connect, which take long', parseCount)
   .option('--partitions <count>', 'Kafka partitions', parseCount, 8)
   .addOption(
     new Option('--kafka-codec <name>', 'compression in the topic')

@@ -19,6 +19,7 @@ const install = (): Promise<JavaInstall> => installJars('connect', 'connect-pom.
 export const connect: Peer = {
   name: 'Connect',
   tableFormat: 'iceberg',
+  isJvm: true,
   versions: async () => javaVersions(await install(), ['connect-runtime', 'iceberg-kafka-connect']),
   // Confluent's Avro converter is not on Maven Central.
   runs: ({ avroSchema }) => avroSchema === undefined,

@@ -17,6 +17,7 @@ export interface IngestJob {
 export interface Peer {
   readonly name: string;
   readonly tableFormat: 'delta' | 'iceberg';
+  readonly isJvm?: boolean;
   versions(bench: Bench): Promise<string>;
   /** Without this, it runs every workload. */
   runs?(workload: Workload): boolean;

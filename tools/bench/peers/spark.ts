@@ -13,6 +13,7 @@ async function install(): Promise<JavaInstall> {
 export const spark: Peer = {
   name: 'Spark',
   tableFormat: 'delta',
+  isJvm: true,
   versions: async () => javaVersions(await install(), ['spark-sql', 'delta-spark', 'hadoop-aws']),
 
   async ingestCommand(bench, { name, input, location, compression, batchBytes }) {

@@ -34,7 +34,7 @@ export const ingest: Section = {
       console.log(`
 Ingest, ${workload.name}: ${formatNumber(records)} records of ${formatNumber(input.bytes / records)} bytes on average.
 Kafka: ${bench.partitions} partitions, compression ${bench.kafkaCodec}. Table: ${JOB_SETTINGS.compression}, ${JOB_SETTINGS.batchBytes / MIB} MiB of input to a commit.
-Rounds: ${bench.rounds}; medians, with ranges. Every figure includes start-up. Every table was checked.
+Rounds: ${roundsOf(bench)}; medians, with ranges. Every figure includes start-up. Every table was checked.
 
 ${compare(samples, METRICS)}`);
     }
@@ -48,16 +48,22 @@ export const startUp: Section = {
   async run(bench) {
     const samples = await race(bench, await fillTopic(bench, 'start-up', clickstream, START_UP_RECORDS));
     console.log(`
-Start-up: a drain of ${START_UP_RECORDS} records. Rounds: ${bench.rounds}; medians, with ranges.
+Start-up: a drain of ${START_UP_RECORDS} records. Rounds: ${roundsOf(bench)}; medians, with ranges.
 
 ${compare(samples, START_UP_METRICS)}`);
   },
 };
 
 function race(bench: Bench, input: Input): Promise<Map<string, Drain[]>> {
-  const peers = bench.peers.filter((peer) => peer.runs?.(input.workload) ?? true);
+  const peers = bench.peers
+    .filter((peer) => peer.runs?.(input.workload) ?? true)
+    .map((peer) => ({ ...peer, maxRounds: peer.isJvm ? bench.jvmRounds : undefined }));
   return interleave(peers, bench.rounds, (peer, round) => {
     console.error(`Round ${round} of ${bench.rounds}: ${peer.name}`);
     return drain(bench, peer, input);
   });
+}
+
+function roundsOf({ rounds, jvmRounds = rounds }: Bench): string {
+  return jvmRounds < rounds ? `${rounds}, and ${jvmRounds} for Spark and Connect` : String(rounds);
 }
