@@ -54,6 +54,26 @@ describeWith(['minio'], 'MinIO', () => {
     expect(await store.get('absent.parquet')).toBeUndefined();
   });
 
+  test('with an endpoint and keys, everyday requests need no SDK', async () => {
+    const proxy = await startS3Proxy();
+    const direct = open();
+    const store = open(direct.location, { endpoint: proxy.endpoint });
+    const keys = ['a b', 'c+d', 'é(1)*!', 'f=%25?#'].map((name) => `p= +é/${name}`).sort();
+    expect(await store.get('absent')).toBeUndefined();
+    for (const key of keys) expect(await store.create(key, bytesOf(key))).toBe('created');
+    expect(await store.create(keys[0], bytesOf('other'))).toBe('exists');
+    expect(await keysOf(store, 'p= +é/', keys[0])).toEqual(keys.slice(1));
+    const [head, listed] = [await store.head(keys[1]), await store.list(keys[1]).next()];
+    expect(await store.delete([keys[0]])).toEqual([]);
+    expect(await store.head(keys[0])).toBeUndefined();
+    expect(new Set(proxy.requests.map(({ headers }) => headers['user-agent']))).toEqual(new Set(['weir']));
+
+    const bySdk = open(direct.location, { endpoint: `${proxy.endpoint}/?` });
+    expect(listed.value).toEqual((await bySdk.list(keys[1]).next()).value);
+    expect(head).toEqual(await bySdk.head(keys[1]));
+    expect(proxy.requests.at(-1).headers['user-agent']).toContain('aws-sdk');
+  });
+
   test('a missing bucket is one clear line, and not an empty table', async () => {
     const refusal = { kind: 'failed', code: 'no_such_bucket' };
     await expect(openTable(open('s3://no-such-bucket/t')).load()).rejects.toMatchObject(refusal);

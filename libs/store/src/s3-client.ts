@@ -1,9 +1,9 @@
-import http from 'node:http';
-import https from 'node:https';
 import { Readable } from 'node:stream';
 import { WeirError } from '@weir/errors';
+import { Agents } from './s3-agents.ts';
+import { routeTaken, type SignedRequest, type StatedAccess, statedRoute } from './s3-routes.ts';
 import type * as Sdk from './s3-sdk.ts';
-import { type ObjectAddress, S3Shortcut, type SignedRequest } from './s3-shortcut.ts';
+import { type ObjectAddress, S3Shortcut } from './s3-shortcut.ts';
 
 export interface S3Options {
   readonly endpoint?: string | undefined;
@@ -16,10 +16,15 @@ export interface S3Options {
   readonly requestTimeoutMs?: number | undefined;
 }
 
-export interface S3Connection {
+export interface SdkClient {
   readonly sdk: typeof Sdk;
   readonly client: Sdk.S3Client;
+}
+
+export interface S3Connection {
   readonly shortcut: S3Shortcut;
+  /** Loads the SDK on the first call. */
+  withSdk(): Promise<SdkClient>;
 }
 
 interface RawResponse {
@@ -27,11 +32,10 @@ interface RawResponse {
   body: unknown;
 }
 
-const MAX_SOCKETS = 64;
-const connections = new Map<string, Promise<S3Connection>>();
+const connections = new Map<string, S3Connection>();
 
-/** One client, and so one socket pool and one credential cache, for each set of options. */
-export function connectS3(options: S3Options): Promise<S3Connection> {
+/** One socket pool and one credential cache for each set of options. */
+export function connectS3(options: S3Options): S3Connection {
   const id = JSON.stringify([options.endpoint, options.region, options.forcePathStyle, options.caPem]);
   let connection = connections.get(id);
   if (connection === undefined) {
@@ -41,7 +45,7 @@ export function connectS3(options: S3Options): Promise<S3Connection> {
   return connection;
 }
 
-async function connect(options: S3Options): Promise<S3Connection> {
+function connect(options: S3Options): S3Connection {
   const { env } = process;
   const endpoint = options.endpoint || env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL || undefined;
   if (endpoint !== undefined && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
@@ -49,19 +53,36 @@ async function connect(options: S3Options): Promise<S3Connection> {
       hint: 'Set storage.s3.endpoint to a URL such as http://localhost:9000.',
     });
   }
-  // The notice is several lines of plain text, which would break a log of JSON lines.
-  env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-  // Loaded here because it takes a few hundred milliseconds, which a local table should not pay.
-  const sdk = await import('./s3-sdk.ts');
-  const agents = {
-    httpAgent: new http.Agent({ keepAlive: true, maxSockets: MAX_SOCKETS }),
-    httpsAgent: new https.Agent({ keepAlive: true, maxSockets: MAX_SOCKETS, ca: options.caPem }),
+  const access = {
+    endpoint,
+    region: options.region || env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined,
+    forcePathStyle: options.forcePathStyle ?? endpoint !== undefined,
   };
+  const agents = new Agents(options.caPem);
+  const shortcut = new S3Shortcut(agents, (bucket) => statedRoute(bucket, access, env));
+  let loaded: Promise<SdkClient> | undefined;
+  return {
+    shortcut,
+    withSdk: (): Promise<SdkClient> => {
+      loaded ??= sdkClient(access, agents, shortcut);
+      return loaded;
+    },
+  };
+}
+
+async function sdkClient(
+  { endpoint, region, forcePathStyle }: StatedAccess,
+  { httpAgent, httpsAgent }: Agents,
+  shortcut: S3Shortcut,
+): Promise<SdkClient> {
+  // The notice is several lines of plain text, which would break a log of JSON lines.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+  const sdk = await import('./s3-sdk.ts');
   const client = new sdk.S3Client({
     endpoint,
-    region: options.region || env.AWS_REGION || env.AWS_DEFAULT_REGION || (await profileRegion(sdk)),
+    region: region ?? (await profileRegion(sdk)),
     followRegionRedirects: endpoint === undefined,
-    forcePathStyle: options.forcePathStyle ?? endpoint !== undefined,
+    forcePathStyle,
     // Callers own the retries: they log them, and a shutdown can end them.
     maxAttempts: 1,
     // The signature already holds the body's SHA-256, which the server checks. A second checksum would
@@ -69,21 +90,23 @@ async function connect(options: S3Options): Promise<S3Connection> {
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
     expectContinueHeader: false,
-    requestHandler: agents,
+    requestHandler: { httpAgent, httpsAgent },
   });
-  const shortcut = new S3Shortcut(client, agents);
   client.middlewareStack.add(
     (next) => async (args) => {
       const result = await next(args);
       const response = result.response as RawResponse;
       closeAfterFailedCondition(response);
-      if (response.statusCode < 300)
-        shortcut.learn(args.input as Partial<ObjectAddress>, args.request as SignedRequest);
+      const { Bucket, Key } = args.input as Partial<ObjectAddress>;
+      if (response.statusCode < 300 && Bucket && Key) {
+        const route = routeTaken(Key, args.request as SignedRequest, () => client.config.credentials());
+        if (route) shortcut.learn(Bucket, route);
+      }
       return result;
     },
     { step: 'deserialize', priority: 'low' },
   );
-  return { sdk, client, shortcut };
+  return { sdk, client };
 }
 
 /** After a 412 MinIO resets the next request on that connection, so it must not go back to the pool. */

@@ -1,22 +1,22 @@
 import { createHash } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
 import { addAbortSignal, type Readable } from 'node:stream';
-import { finished } from 'node:stream/promises';
 import { type Deadline, withDeadline } from './deadline.ts';
 import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
 import type { PartUpload } from './part-upload.ts';
-import { connectS3, type S3Connection, type S3Options } from './s3-client.ts';
+import { connectS3, type S3Connection, type S3Options, type SdkClient } from './s3-client.ts';
 import { explainS3Error, nameOf, statusOf } from './s3-error.ts';
+import { type ListedPage, plainPageOf } from './s3-listing.ts';
+import { textOf } from './s3-shortcut.ts';
 import { startS3Upload } from './s3-upload.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_KEYS_PER_DELETE = 1000;
 /** What a request meets on a pooled socket that the server has just closed. */
 const STALE_SOCKET = new Set(['ECONNRESET', 'EPIPE']);
-/** Data files are many, and seldom missing, so they are the ones read by the shortcut. */
-const DATA_FILE = '.parquet';
 const answered = new WeakSet<S3Connection>();
 
-type Request<T> = (connection: S3Connection, deadline: Deadline) => Promise<T>;
+type Request<T, Connection = S3Connection> = (connection: Connection, deadline: Deadline) => Promise<T>;
 
 export class S3Store implements ObjectStore {
   readonly location: string;
@@ -34,16 +34,15 @@ export class S3Store implements ObjectStore {
   async get(key: string, range?: ByteRange): Promise<Uint8Array | undefined> {
     // HTTP has no empty range: servers answer one with the whole object.
     if (range && range.end <= range.start) return (await this.head(key)) && new Uint8Array();
-    return this.send('read', key, async ({ sdk, client, shortcut }, deadline) => {
+    return this.send('read', key, async ({ shortcut, withSdk }, deadline) => {
+      const { signal } = deadline;
       const input = { ...this.address(key), Range: range && `bytes=${range.start}-${range.end - 1}` };
-      if (key.endsWith(DATA_FILE)) {
-        const headers: Record<string, string> = input.Range ? { Range: input.Range } : {};
-        const reply = await shortcut.send(input, { method: 'GET', headers, signal: deadline.signal });
-        const length = reply?.headers['content-length'];
-        if (reply) return readBody(reply, length === undefined ? undefined : Number(length), deadline);
-      }
+      const short = await shortcut.send(input, { method: 'GET', headers: { Range: input.Range }, signal });
+      if (short === 'absent') return undefined;
+      if (typeof short === 'object') return readBody(short, lengthOf(short), deadline);
+      const { sdk, client } = await withSdk();
       try {
-        const reply = await client.send(new sdk.GetObjectCommand(input), { abortSignal: deadline.signal });
+        const reply = await client.send(new sdk.GetObjectCommand(input), { abortSignal: signal });
         return await readBody(reply.Body as Readable, reply.ContentLength, deadline);
       } catch (error) {
         if (nameOf(error) === 'NoSuchKey' || nameOf(error) === 'NotFound') return undefined;
@@ -54,11 +53,22 @@ export class S3Store implements ObjectStore {
   }
 
   head(key: string): Promise<ObjectInfo | undefined> {
-    return this.send('read', key, async ({ sdk, client }, { signal }) => {
+    return this.send('read', key, async ({ shortcut, withSdk }, { signal }) => {
+      const address = this.address(key);
+      const short = await shortcut.send(address, { method: 'HEAD', signal });
+      if (short === 'absent') return undefined;
+      if (typeof short === 'object') {
+        const modifiedMs = Date.parse(short.headers['last-modified'] ?? '');
+        return infoOf(
+          key,
+          lengthOf(short),
+          modifiedMs ? new Date(modifiedMs) : undefined,
+          short.headers.etag,
+        );
+      }
+      const { sdk, client } = await withSdk();
       try {
-        const reply = await client.send(new sdk.HeadObjectCommand(this.address(key)), {
-          abortSignal: signal,
-        });
+        const reply = await client.send(new sdk.HeadObjectCommand(address), { abortSignal: signal });
         return infoOf(key, reply.ContentLength, reply.LastModified, reply.ETag);
       } catch (error) {
         if (statusOf(error) === 404) return undefined;
@@ -68,29 +78,33 @@ export class S3Store implements ObjectStore {
   }
 
   put(key: string, bytes: Uint8Array, sha256?: Uint8Array): Promise<void> {
-    return this.send('write', key, async ({ sdk, client, shortcut }, deadline) => {
+    return this.send('write', key, async ({ shortcut, withSdk }, deadline) => {
       deadline.allowFor(bytes.length);
       const { signal } = deadline;
       const address = this.address(key);
-      if (sha256) {
-        const headers = { 'X-Amz-Content-Sha256': Buffer.from(sha256).toString('hex') };
-        const reply = await shortcut.send(address, { method: 'PUT', headers, body: bytes, signal });
-        if (reply) return finished(reply.resume());
-      }
+      const short = await shortcut.send(address, { method: 'PUT', body: bytes, sha256, signal });
+      if (typeof short === 'object') return;
+      const { sdk, client } = await withSdk();
       await client.send(new sdk.PutObjectCommand({ ...address, Body: bytes }), { abortSignal: signal });
     });
   }
 
   startUpload(key: string): Promise<PartUpload> {
-    return startS3Upload(this.address(key), (request) => this.send('write', key, request));
+    return startS3Upload(this.address(key), (request) => this.sendBySdk('write', key, request));
   }
 
   create(key: string, bytes: Uint8Array): Promise<'created' | 'exists'> {
-    return this.send('write', key, async ({ sdk, client }, deadline) => {
+    return this.send('write', key, async ({ shortcut, withSdk }, deadline) => {
       deadline.allowFor(bytes.length);
+      const { signal } = deadline;
       const input = { ...this.address(key), Body: bytes, IfNoneMatch: '*' };
+      const headers = { 'If-None-Match': input.IfNoneMatch };
+      const short = await shortcut.send(input, { method: 'PUT', headers, body: bytes, signal });
+      if (short === 'exists') return 'exists';
+      if (typeof short === 'object') return 'created';
+      const { sdk, client } = await withSdk();
       try {
-        await client.send(new sdk.PutObjectCommand(input), { abortSignal: deadline.signal });
+        await client.send(new sdk.PutObjectCommand(input), { abortSignal: signal });
         return 'created';
       } catch (error) {
         if (statusOf(error) === 412) return 'exists';
@@ -103,16 +117,8 @@ export class S3Store implements ObjectStore {
     const after = startAfter ? this.keyPrefix + startAfter : undefined;
     let token: string | undefined;
     do {
-      const input = {
-        Bucket: this.bucket,
-        Prefix: this.keyPrefix + prefix,
-        // MinIO refuses a start that lies outside the prefix.
-        StartAfter: startAfter?.startsWith(prefix) ? after : undefined,
-        ContinuationToken: token,
-      };
-      const page = await this.send('list', prefix, ({ sdk, client }, { signal }) =>
-        client.send(new sdk.ListObjectsV2Command(input), { abortSignal: signal }),
-      );
+      // MinIO refuses a start that lies outside the prefix.
+      const page = await this.listPage(prefix, startAfter?.startsWith(prefix) ? after : undefined, token);
       for (const { Key = '', Size, LastModified, ETag } of page.Contents ?? []) {
         // A key that ends in a slash is a folder marker made by a console or by Hadoop.
         if (Key.endsWith('/') || (after !== undefined && Key <= after)) continue;
@@ -127,7 +133,7 @@ export class S3Store implements ObjectStore {
     let token: string | undefined;
     do {
       const input = { Bucket: this.bucket, Prefix: this.keyPrefix, Delimiter: '/', ContinuationToken: token };
-      const page = await this.send('list', '', ({ sdk, client }, { signal }) =>
+      const page = await this.sendBySdk('list', '', ({ sdk, client }, { signal }) =>
         client.send(new sdk.ListObjectsV2Command(input), { abortSignal: signal }),
       );
       for (const { Prefix = '' } of page.CommonPrefixes ?? [])
@@ -149,8 +155,29 @@ export class S3Store implements ObjectStore {
     return new S3Store(this.bucket, this.keyPrefix + folder.replace(/\/+$/, ''), this.options);
   }
 
+  private listPage(
+    prefix: string,
+    after: string | undefined,
+    token: string | undefined,
+  ): Promise<ListedPage> {
+    return this.send('list', prefix, async ({ shortcut, withSdk }, { signal }) => {
+      const [Bucket, Prefix] = [this.bucket, this.keyPrefix + prefix];
+      const query = { 'continuation-token': token, 'list-type': '2', prefix: Prefix, 'start-after': after };
+      const short = await shortcut.send({ Bucket, Key: '' }, { method: 'GET', query, signal });
+      const page = typeof short === 'object' && plainPageOf((await textOf(short)) ?? '');
+      if (page) return page;
+      const { sdk, client } = await withSdk();
+      const input = { Bucket, Prefix, StartAfter: after, ContinuationToken: token };
+      return client.send(new sdk.ListObjectsV2Command(input), { abortSignal: signal });
+    });
+  }
+
   private deletePage(keys: readonly string[]): Promise<DeleteFailure[]> {
-    return this.send('delete from', '', async ({ sdk, client }, { signal }) => {
+    return this.send('delete from', '', async ({ shortcut, withSdk }, { signal }) => {
+      // An empty key would name the bucket.
+      const only = keys.length === 1 && keys[0];
+      if (only && (await shortcut.send(this.address(only), { method: 'DELETE', signal }))) return [];
+      const { sdk, client } = await withSdk();
       const command = new sdk.DeleteObjectsCommand({
         Bucket: this.bucket,
         Delete: { Quiet: true, Objects: keys.map((key) => ({ Key: this.keyPrefix + key })) },
@@ -178,8 +205,12 @@ export class S3Store implements ObjectStore {
     return { Bucket: this.bucket, Key: this.keyPrefix + key };
   }
 
+  private sendBySdk<T>(verb: string, key: string, request: Request<T, SdkClient>): Promise<T> {
+    return this.send(verb, key, async ({ withSdk }, deadline) => request(await withSdk(), deadline));
+  }
+
   private async send<T>(verb: string, key: string, request: Request<T>): Promise<T> {
-    const connection = await connectS3(this.options);
+    const connection = connectS3(this.options);
     const attempt = (): Promise<T> =>
       withDeadline(this.options.requestTimeoutMs ?? DEFAULT_TIMEOUT_MS, (deadline) =>
         request(connection, deadline),
@@ -205,6 +236,10 @@ function infoOf(
   etag: string | undefined,
 ): ObjectInfo {
   return { key, sizeBytes: sizeBytes ?? 0, modifiedMs: modified?.getTime() ?? Number.MAX_SAFE_INTEGER, etag };
+}
+
+function lengthOf({ headers }: IncomingMessage): number | undefined {
+  return headers['content-length'] === undefined ? undefined : Number(headers['content-length']);
 }
 
 async function readBody(body: Readable, length: number | undefined, deadline: Deadline): Promise<Uint8Array> {

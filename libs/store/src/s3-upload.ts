@@ -1,9 +1,9 @@
 import type { Deadline } from './deadline.ts';
 import { PART_BYTES, type PartUpload } from './part-upload.ts';
-import type { S3Connection } from './s3-client.ts';
+import type { SdkClient } from './s3-client.ts';
 import { nameOf } from './s3-error.ts';
 
-type Send = <T>(request: (connection: S3Connection, deadline: Deadline) => Promise<T>) => Promise<T>;
+type Send = <T>(request: (connection: SdkClient, deadline: Deadline) => Promise<T>) => Promise<T>;
 
 export async function startS3Upload(
   address: { Bucket: string; Key: string },

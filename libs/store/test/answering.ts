@@ -1,0 +1,23 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { onTestFinished } from 'vitest';
+import { openStore } from '../src/index.ts';
+
+export async function storeAnswering(answer, s3 = {}) {
+  const requests = [];
+  const server = createServer(async (request, response) => {
+    await request.toArray();
+    requests.push(request);
+    answer(response, requests.length);
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => {
+    server.closeAllConnections();
+    server.close();
+  });
+  const endpoint = `http://127.0.0.1:${server.address().port}`;
+  return { store: openStore('s3://lake/t', { s3: { endpoint, ...s3 } }), requests };
+}
+
+export const refusal = (status, code) => (response) =>
+  response.writeHead(status).end(`<Error><Code>${code}</Code><Message>no</Message></Error>`);
