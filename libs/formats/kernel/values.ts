@@ -32,17 +32,18 @@ export function readValue(node: Node, at: usize): usize {
   const row = node.length++;
   const cell = node.cells + CELL_BYTES * row;
   const halfCell = node.cells + (CELL_BYTES / 2) * row;
+  const quotes = usize(byteAt(at) === QUOTE);
   switch (node.kind) {
     case STRING:
       return readText(at, cell);
     case INTEGER:
-      return readWhole(at, halfCell, false);
+      return skipQuotes(readWhole(at + quotes, halfCell, false), quotes);
     case LONG:
-      return readWhole(at, cell, true);
+      return skipQuotes(readWhole(at + quotes, cell, true), quotes);
     case FLOAT:
-      return readFloating(at, halfCell, false);
+      return skipQuotes(readFloating(at + quotes, halfCell, false), quotes);
     case DOUBLE:
-      return readFloating(at, cell, true);
+      return skipQuotes(readFloating(at + quotes, cell, true), quotes);
     case BOOLEAN:
       return readBoolean(at, node.cells, row);
     case TIMESTAMP:
@@ -52,6 +53,12 @@ export function readValue(node: Node, at: usize): usize {
     default:
       return readObject(node, at, row);
   }
+}
+
+/** A number may stand in quotes, as every number of a CSV file does. */
+function skipQuotes(end: usize, quotes: usize): usize {
+  if (quotes === 0 || end === DECLINED) return end;
+  return byteAt(end) === QUOTE ? end + 1 : DECLINED;
 }
 
 function readText(at: usize, cell: usize): usize {

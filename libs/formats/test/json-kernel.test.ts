@@ -76,6 +76,25 @@ describe('a value in a run is what it is alone', () => {
     expect(takenAmongPlain({ v: type }, messages)).toBeGreaterThan(30);
   });
 
+  it.each(['int', 'long', 'float', 'double'])('a %s in quotes', (type) => {
+    const odd = [
+      '""',
+      '"',
+      '"1',
+      '1"',
+      '" 1"',
+      '"1 "',
+      '""1""',
+      '"null"',
+      '"NaN"',
+      '"\\u0031"',
+      '"1,"w":2',
+      '"1}',
+    ];
+    const messages = [...NUMBERS.map((text) => `"${text}"`), ...odd].map((text) => `{"v":${text}}`);
+    expect(takenAmongPlain({ v: type, w: 'int' }, messages)).toBeGreaterThan(30);
+  });
+
   it.each(['timestamp', 'timestamp_ntz'])('a %s', (type) => {
     const dates = fc.stringMatching(
       /^(0000|0001|1900|1969|2000|2024|2026|9999)-(00|01|02|02|03|11|12|13)-(00|01|28|29|30|31|32)$/,
