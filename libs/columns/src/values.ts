@@ -1,7 +1,8 @@
-import { bitAt, isNullAt } from './buffers.ts';
+import { allocateLike, bitAt, bytesOf, bytesPerRow, isNullAt } from './buffers.ts';
 import { createBuilder } from './builders.ts';
 import type { Column, Value } from './column.ts';
 import type { ColumnType } from './column-type.ts';
+import { takeRows } from './take.ts';
 
 /** A leading U+FEFF is part of the value, not a mark to drop. */
 const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
@@ -20,6 +21,15 @@ export function nullColumn(type: ColumnType, length: number): Column {
   const builder = createBuilder(type);
   for (let row = 0; row < length; row++) builder.appendNull();
   return builder.finish();
+}
+
+export function repeatedColumn(type: ColumnType, value: Value, length: number): Column {
+  const one = columnFromValues(type, [value]);
+  if (one.layout !== 'fixed' || value === null) return takeRows(one, new Int32Array(length));
+  const rowBytes = bytesPerRow(one);
+  const values = allocateLike(one.values, (length * rowBytes) / one.values.BYTES_PER_ELEMENT);
+  Buffer.from(values.buffer).fill(bytesOf(one.values).subarray(0, rowBytes));
+  return { ...one, length, validity: undefined, values };
 }
 
 /** Joins one or more columns of the same type into fresh buffers. */

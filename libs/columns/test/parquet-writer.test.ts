@@ -32,9 +32,9 @@ const hasDictionary = (file) => chunkOf(file).dictionary_page_offset !== undefin
 
 async function readWithWasm(file, declaration) {
   const values = [];
-  for await (const { columns, length } of readParquet(sourceOfBytes('file', file), [
-    field('v', declaration),
-  ])) {
+  // A field that the file lacks keeps our own decoder out of it.
+  const fields = [field('v', declaration), field('absent', 'int')];
+  for await (const { columns, length } of readParquet(sourceOfBytes('file', file), fields)) {
     for (let row = 0; row < length; row++) values.push(valueAt(columns[0], row));
   }
   return values;

@@ -16,9 +16,7 @@ interface Place {
   readonly enclosing?: Uint8Array | undefined;
 }
 
-/** `struct` is undefined when the file has none of the fields. */
-export function conformFields(struct: Data | undefined, fields: readonly Field[], place: Place): Column[] {
-  if (!struct) return fields.map((field) => nullColumn(field.type, place.length));
+export function conformFields(struct: Data, fields: readonly Field[], place: Place): Column[] {
   const stored = (struct.type as DataType).children.map(({ name, metadata }) => {
     const id = metadata.get('PARQUET:field_id');
     return { name, id: id === undefined ? undefined : Number(id) };

@@ -73,6 +73,10 @@ export function project(footer: ThriftStruct, fields: readonly Field[], matching
   };
 }
 
+export function storedFieldOf(element: ThriftStruct): StoredField {
+  return { name: textIn(element, ELEMENT.name), id: numberIn(element, ELEMENT.fieldId) };
+}
+
 /** The schema is a tree written depth first. */
 function topLevelColumns(elements: readonly ThriftStruct[]): StoredColumn[] {
   const columns: StoredColumn[] = [];
@@ -80,8 +84,7 @@ function topLevelColumns(elements: readonly ThriftStruct[]): StoredColumn[] {
   let leafCount = 0;
   for (const element of elements) {
     if (awaited === 0) {
-      const id = numberIn(element, ELEMENT.fieldId);
-      columns.push({ name: textIn(element, ELEMENT.name), id, elements: [], leaves: [] });
+      columns.push({ ...storedFieldOf(element), elements: [], leaves: [] });
       awaited = 1;
     }
     const children = numberIn(element, ELEMENT.numChildren) ?? 0;
@@ -138,7 +141,7 @@ export function rowCountOf(groups: readonly Pick<RowGroup, 'rowCount'>[]): numbe
   return groups.reduce((sum, { rowCount }) => sum + rowCount, 0);
 }
 
-/** Fetches row groups that share a projection, as one Parquet file. Their metadata is used up. */
+/** Fetches row groups that share a projection, as one Parquet file. Their metadata then describes that file. */
 export async function fetchAsFile(groups: readonly RowGroup[], projection: Projection): Promise<Uint8Array> {
   let position = MAGIC.length;
   const described = groups.map(({ chunks, sizeBytes, rowCount }) => {

@@ -1,10 +1,8 @@
 import { messageOf, WeirError } from '@weir/errors';
-import { RecordBatchReader } from 'apache-arrow';
 import type { Rows } from '../column.ts';
 import type { Field } from '../column-type.ts';
 import { releaseIfLarge } from '../release-buffer.ts';
-import { conformFields } from './conform.ts';
-import { decodeToArrow } from './decoder.ts';
+import { nullColumn } from '../values.ts';
 import { FILE } from './footer.ts';
 import type { FieldMatching } from './matching.ts';
 import {
@@ -15,6 +13,7 @@ import {
   rowCountOf,
   rowGroupsOf,
 } from './projection.ts';
+import { simpleColumns } from './simple/simple-rows.ts';
 import { OpenFile, type ParquetSource } from './source.ts';
 import { pick, serializeThrift } from './thrift.ts';
 
@@ -54,16 +53,21 @@ export async function* readParquetFiles(
     try {
       const rowCount = rowCountOf(groups);
       const bytes = projection.leaves.length > 0 ? await fetchAsFile(groups, projection) : undefined;
-      for (let offset = 0; offset < rowCount; ) {
+      const simple =
+        bytes &&
+        rowCount <= MAX_CHUNK_ROWS &&
+        simpleColumns({ bytes, groups, projection }, fields, matching, CHUNK_BYTES);
+      if (simple) yield { fields, columns: simple, length: rowCount };
+      for (let offset = 0; !simple && offset < rowCount; ) {
         const length = Math.min(chunkRows, rowCount - offset);
-        const stream = bytes && decodeToArrow(bytes, offset, length);
-        const stored = stream && RecordBatchReader.from(stream).readAll()[0]?.data;
-        if (stream && stored?.length !== length) throw new Error('it holds fewer rows than its footer says');
+        const { columns, sizeBytes } = bytes
+          ? (await import('./general-rows.ts')).generalColumns(bytes, { offset, length }, fields, matching)
+          : { columns: fields.map(({ type }) => nullColumn(type, length)), sizeBytes: 0 };
         offset += length;
         // Eight bytes a field stand for the nulls of missing fields.
-        const bytesPerRow = (stream?.length ?? 0) / length + 8 * fields.length;
+        const bytesPerRow = sizeBytes / length + 8 * fields.length;
         chunkRows = Math.min(MAX_CHUNK_ROWS, Math.ceil(CHUNK_BYTES / bytesPerRow));
-        yield { fields, columns: conformFields(stored, fields, { length, matching, path: '' }), length };
+        yield { fields, columns, length };
       }
       if (bytes) releaseIfLarge(bytes);
     } catch (error) {

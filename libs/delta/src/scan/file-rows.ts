@@ -1,6 +1,5 @@
 import {
   type Column,
-  columnFromValues,
   type Field,
   type FieldMatching,
   type ParquetSource,
@@ -8,6 +7,7 @@ import {
   type Rows,
   readParquet,
   readParquetFiles,
+  repeatedColumn,
   takeRows,
 } from '@weir/columns';
 import { WeirError } from '@weir/errors';
@@ -49,7 +49,12 @@ export async function* readFileRows(
     const length = kept?.length ?? stored.length;
     const columns = fields.map((field): Column => {
       let column = stored.columns[storedFields.indexOf(field)];
-      if (!column) return repeated(field, partitionValues[field.name], length);
+      if (!column)
+        return repeatedColumn(
+          field.type,
+          parsePartitionValue(field.type, partitionValues[field.name]),
+          length,
+        );
       if (hidden.includes(field))
         column = withRowTrackingDefaults(column, hidden.indexOf(field), add, position);
       return kept ? takeRows(column, kept) : column;
@@ -128,8 +133,4 @@ function keptRows(deleted: Uint32Array, position: number, length: number): Int32
     if (deleted[row - keptCount] !== position + row) kept[keptCount++] = row;
   }
   return kept.subarray(0, keptCount);
-}
-
-function repeated({ type }: Field, text: string | null | undefined, length: number): Column {
-  return takeRows(columnFromValues(type, [parsePartitionValue(type, text)]), new Int32Array(length));
 }

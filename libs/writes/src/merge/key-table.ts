@@ -6,13 +6,18 @@ export const NO_ROW = -1;
 const FILTER_BITS_PER_KEY = 32;
 const MAX_FILTER_BITS = 1 << 27;
 
+/** A running loop is not optimised, so long ones are entered again and again. */
+const BLOCK_ROWS = 4096;
+
+type Units = Uint8Array | Int8Array | Int16Array | Int32Array;
+
 function mix(hash: number, word: number): number {
   const mixed = Math.imul(hash ^ word, 0x9e3779b1);
   return mixed ^ (mixed >>> 15);
 }
 
 /** The values as numbers that are equal exactly when the values are, and how many of them make a row. */
-function unitsOf(column: Column): { units: ArrayLike<number>; width: number } {
+function unitsOf(column: Column): { units: Units; width: number } {
   if (column.layout === 'bits') {
     return {
       units: Uint8Array.from({ length: column.length }, (_, row) => Number(bitAt(column.bits, row))),
@@ -36,10 +41,15 @@ function hashKeys(columns: readonly Column[], hashes: Int32Array): void {
       continue;
     }
     const { units, width } = unitsOf(column);
-    for (let unit = 0; unit < width; unit++) {
-      for (let row = 0; row < hashes.length; row++)
-        hashes[row] = mix(hashes[row]!, units[row * width + unit]!);
-    }
+    for (let first = 0; first < hashes.length; first += BLOCK_ROWS)
+      hashUnits(units.subarray(first * width), width, hashes.subarray(first, first + BLOCK_ROWS));
+  }
+}
+
+function hashUnits(units: Units, width: number, hashes: Int32Array): void {
+  const { length } = hashes;
+  for (let unit = 0; unit < width; unit++) {
+    for (let row = 0; row < length; row++) hashes[row] = mix(hashes[row]!, units[row * width + unit]!);
   }
 }
 

@@ -1,25 +1,26 @@
-/** Writes one leaf of a row group as pages. The numbers are those of parquet.thrift. */
+/** Writes one leaf of a row group as pages. */
 import { ByteSink } from '../../byte-sink.ts';
+import {
+  CODEC,
+  DATA_PAGE,
+  DICTIONARY_PAGE,
+  ENCODING,
+  PAGE_CONTENT,
+  PAGE_HEADER,
+} from '../../parquet-numbers.ts';
 import { CHUNK, CHUNK_METADATA } from '../../reading/footer.ts';
 import { type ThriftField, WIRE, writeThrift } from '../../reading/thrift.ts';
 import { releaseIfLarge } from '../../release-buffer.ts';
 import type { Scratch } from '../../scratch.ts';
 import { type ExtremeRows, findExtremes } from '../extremes.ts';
 import { chunkStatistics } from './chunk-statistics.ts';
-import { CODEC_IDS, type Compression, compress } from './compression.ts';
+import { type Compression, compress } from './compression.ts';
 import { dictionaryOf } from './dictionary.ts';
 import { bitWidthOf, writeRun, writeRuns } from './runs.ts';
 import { physicalTypeOf } from './schema.ts';
 import { type Entries, type Leaf, PRESENT } from './shred.ts';
 import { i32, i64, list, struct, text } from './thrift-fields.ts';
 import { plainByteLength, valuesOf, writePlain } from './values.ts';
-
-const ENCODING = { plain: 0, runs: 3, dictionary: 8 } as const;
-const PAGE_HEADER = { type: 1, uncompressedSize: 2, compressedSize: 3 } as const;
-const DATA_PAGE = { type: 0, headerId: 5 } as const;
-const DICTIONARY_PAGE = { type: 2, headerId: 7 } as const;
-/** A dictionary page's header has the first two. */
-const PAGE_CONTENT = { count: 1, encoding: 2, definitionEncoding: 3, repetitionEncoding: 4 } as const;
 
 /** On average. Such a page fits the CPU's cache while it is compressed. */
 const PAGE_BYTES = 256 << 10;
@@ -88,7 +89,7 @@ export function writeColumnChunk(leaf: Leaf, target: ChunkTarget): WrittenChunk 
       WIRE.binary,
       leaf.path.map((name) => text(name).value),
     ),
-    [CHUNK_METADATA.codec]: i32(CODEC_IDS[target.compression]),
+    [CHUNK_METADATA.codec]: i32(CODEC[target.compression]),
     [CHUNK_METADATA.numValues]: i64(entries.count),
     [CHUNK_METADATA.uncompressedSize]: i64(uncompressedBytes),
     [CHUNK_METADATA.compressedSize]: i64(outputStart + output.length - start),

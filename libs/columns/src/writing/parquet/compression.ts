@@ -1,17 +1,12 @@
 import { createRequire } from 'node:module';
 import zlib from 'node:zlib';
 import { releaseBuffer } from '../../release-buffer.ts';
+import { snappy } from '../../snappy.ts';
 
 export type Compression = 'snappy' | 'zstd';
 
-/** As parquet.thrift numbers them. */
-export const CODEC_IDS: Readonly<Record<Compression, number>> = { snappy: 1, zstd: 6 };
-
 const ZSTD_LEVEL = 1;
 
-// Each loads on first use, so commands that write no Parquet do not pay for it.
-const require = createRequire(import.meta.url);
-let snappy: typeof import('snappy') | undefined;
 let zstd: ((page: Uint8Array) => Uint8Array) | undefined;
 
 export function compress(page: Uint8Array, compression: Compression): Uint8Array {
@@ -19,9 +14,8 @@ export function compress(page: Uint8Array, compression: Compression): Uint8Array
 }
 
 function snappyOf(page: Uint8Array): Uint8Array {
-  snappy ??= require('snappy') as typeof import('snappy');
   // The library's own buffers are freed only from the event loop, which does not turn during a batch.
-  return snappy.compressSync(page, { copyOutputData: true });
+  return snappy().compressSync(page, { copyOutputData: true });
 }
 
 function zstdOf(page: Uint8Array): Uint8Array {
@@ -47,6 +41,8 @@ function loadZstd(): (page: Uint8Array) => Uint8Array {
       return compressed;
     };
   }
-  const wasm = require('@dweb-browser/zstd-wasm') as typeof import('@dweb-browser/zstd-wasm');
+  const wasm = createRequire(import.meta.url)(
+    '@dweb-browser/zstd-wasm',
+  ) as typeof import('@dweb-browser/zstd-wasm');
   return (page) => wasm.compress(page, ZSTD_LEVEL);
 }

@@ -1,23 +1,11 @@
 /** How column types are spelt in a Parquet footer. The numbers are those of parquet.thrift. */
 import type { ColumnType, DecimalType, Field } from '../../column-type.ts';
+import { CONVERTED, PHYSICAL, REPETITION } from '../../parquet-numbers.ts';
 import { ELEMENT } from '../../reading/footer.ts';
 import type { ThriftField, ThriftStruct } from '../../reading/thrift.ts';
 import { bool, byte, i32, struct, text } from './thrift-fields.ts';
 
-export const PHYSICAL = {
-  boolean: 0,
-  int32: 1,
-  int64: 2,
-  float: 4,
-  double: 5,
-  bytes: 6,
-  fixedBytes: 7,
-} as const;
-
-const REPETITION = { required: 0, optional: 1, repeated: 2 } as const;
 const LOGICAL = { string: 1, map: 2, list: 3, decimal: 5, date: 6, timestamp: 8, integer: 10 } as const;
-/** What logical types were called at first. Some readers still go by these. */
-const CONVERTED = { utf8: 0, map: 1, list: 3, decimal: 5, date: 6, micros: 10, int8: 15, int16: 16 } as const;
 const MICROS_UNIT = 2;
 
 /** The inner names are those of Parquet's specification, which some readers insist on. */

@@ -2,7 +2,8 @@
 import { bitAt, bitmapBytes, bytesOf, wordsOf } from '../../buffers.ts';
 import type { ByteSink } from '../../byte-sink.ts';
 import type { BytesColumn } from '../../column.ts';
-import { decimalBytes, PHYSICAL, physicalTypeOf } from './schema.ts';
+import { PHYSICAL } from '../../parquet-numbers.ts';
+import { decimalBytes, physicalTypeOf } from './schema.ts';
 import type { Leaf } from './shred.ts';
 
 /** Numbers of one or two words. A decimal that fits them has them at the start of its four. */
