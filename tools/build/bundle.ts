@@ -1,9 +1,11 @@
+import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build, type BuildOptions as EsbuildOptions } from 'esbuild';
+import { writeCodeCaches } from './code-caches.ts';
 import { dropUnusedModules } from './drop-unused-modules.ts';
 import { licenceNotices } from './notices.ts';
-import { publishFiles } from './publish.ts';
+import { type BuiltFile, publishFiles } from './publish.ts';
 import { requireExternals } from './require-externals.ts';
 
 /**
@@ -15,13 +17,16 @@ const BUNDLED = new Set([
   'apache-arrow',
   'aws4',
   'commander',
+  'csv-parse',
   'fastest-levenshtein',
   'hyparquet',
   'hyparquet-compressors',
   'kafkajs',
   'lossless-json',
   'p-limit',
+  'picomatch',
   'pino',
+  'tinyglobby',
   'yaml',
   'zod',
 ]);
@@ -32,20 +37,48 @@ const BUNDLED = new Set([
  */
 const OPTIONAL_NATIVE = ['cpu-features', '*.node'];
 
-/** Not bundled, and loaded by every `weir ingest`. */
+/** Not bundled, and loaded only by code that uses them. */
 const REQUIRED = ['@node-rs/crc32', 'piscina'];
-
-const COMMAND_ENTRY = 'services/cli/src/main.ts';
-const WORKER_ENTRY = 'libs/pipeline/src/worker.ts';
 
 /** Bundled CommonJS still calls `require` for Node's own modules. */
 const REQUIRE_BANNER = `import { createRequire as createBundleRequire } from 'node:module';
 const require = createBundleRequire(import.meta.url);`;
 
+const LAUNCHER = {
+  entryPoints: { weir: 'services/cli/src/main.ts' },
+  format: 'cjs',
+  define: { 'import.meta.dirname': '__dirname' },
+} satisfies EsbuildOptions;
+
+/** Scripts, since Node 20 has no code cache for ES modules. */
+const COMMANDS = {
+  entryPoints: ['all-commands', 'compact-only', 'load-only'].map(
+    (name) => `services/cli/src/start/${name}.ts`,
+  ),
+  format: 'cjs',
+  supported: { 'dynamic-import': false },
+  define: { 'import.meta.url': 'bundleUrl' },
+  banner: {
+    js: `(function (require, __filename) {
+'use strict';
+const __dirname = require('node:path').dirname(__filename);
+const bundleUrl = require('node:url').pathToFileURL(__filename).href;`,
+  },
+  footer: { js: '})' },
+} satisfies EsbuildOptions;
+
+const WORKER = {
+  entryPoints: ['libs/pipeline/src/worker.ts'],
+  format: 'esm',
+  outExtension: { '.js': '.mjs' },
+  define: { __dirname: 'import.meta.dirname' },
+  banner: { js: REQUIRE_BANNER },
+} satisfies EsbuildOptions;
+
 export interface BuildOptions {
   readonly root: string;
   readonly outdir: string;
-  /** Also delete the chunks of earlier builds, which a running process may still need. */
+  /** Also delete what only earlier builds made, which a running process may still need. */
   readonly prune: boolean;
 }
 
@@ -54,36 +87,45 @@ export async function buildPackage({ root, outdir, prune }: BuildOptions): Promi
   const options = {
     absWorkingDir: root,
     outdir,
-    // Flat, because any chunk may look for './worker.js' beside itself.
-    chunkNames: 'chunk-[hash]',
     bundle: true,
-    format: 'esm',
     platform: 'node',
     target: 'node20.19',
     // A package's ES modules can be trimmed to what is used.
     mainFields: ['module', 'main'],
     external: [...Object.keys(dependencies).filter((name) => !BUNDLED.has(name)), ...OPTIONAL_NATIVE],
-    define: { __dirname: 'import.meta.dirname' },
-    banner: { js: REQUIRE_BANNER },
+    plugins: [requireExternals(REQUIRED), dropUnusedModules],
     metafile: true,
     write: false,
     logLevel: 'warning',
   } satisfies EsbuildOptions;
-  const required = requireExternals(REQUIRED);
-  // Built apart, or the worker would load all that shares a chunk with the code it needs.
   const results = await Promise.all([
-    build({ ...options, entryPoints: { worker: WORKER_ENTRY }, plugins: [required, dropUnusedModules] }),
-    build({ ...options, entryPoints: { weir: COMMAND_ENTRY }, splitting: true, plugins: [required] }),
+    build({ ...options, ...WORKER }),
+    build({ ...options, ...COMMANDS }),
+    build({ ...options, ...LAUNCHER }),
   ]);
-  const outputFiles = results.flatMap((result) => result.outputFiles);
+  const [worker = [], commands = [], launcher = []] = results.map(({ outputFiles }) =>
+    outputFiles.map(({ path, text }) => ({ name: basename(path), text })),
+  );
   const inputs = results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
-  const isChunk = (name: string): boolean => name.startsWith('chunk-');
-  const files = outputFiles.map(({ path, text }) => ({ name: basename(path), text }));
-  const notices = {
-    name: 'THIRD-PARTY-NOTICES.txt',
-    text: licenceNotices(root, inputs),
-  };
-  // Chunks first: an entry point must never name one that is not there yet.
-  const ordered = files.toSorted((a, b) => Number(isChunk(b.name)) - Number(isChunk(a.name)));
-  publishFiles(outdir, [...ordered, notices], { prune });
+  const files = [
+    ...worker,
+    ...commands.map(forCodeCache),
+    // Starting Node's loader for ES modules would cost more than all of the launcher.
+    { name: 'package.json', text: '{ "type": "commonjs" }\n' },
+    // After the files that it names.
+    ...launcher,
+    { name: 'THIRD-PARTY-NOTICES.txt', text: licenceNotices(root, inputs) },
+  ];
+  publishFiles(outdir, files, { prune });
+  await writeCodeCaches(outdir);
+}
+
+/** In ASCII, which V8 holds at one byte a character, and with the digest that ties a cache to it. */
+function forCodeCache({ name, text }: BuiltFile): BuiltFile {
+  // esbuild has escaped all but comments and regular expressions, where this escape means the same.
+  const ascii = text.replace(
+    /[^\0-\x7f]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+  return { name, text: `// ${createHash('sha256').update(ascii).digest('hex')}\n${ascii}` };
 }

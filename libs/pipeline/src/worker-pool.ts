@@ -27,7 +27,7 @@ export class WorkerPool implements Workers {
   constructor(readonly count: number) {
     this.arenas = new BatchArenas(count);
     this.pool = new Piscina({
-      filename: new URL('./worker.js', import.meta.url).href,
+      filename: new URL('./worker.mjs', import.meta.url).href,
       minThreads: 0,
       maxThreads: count,
       idleTimeout: IDLE_TIMEOUT_MS,

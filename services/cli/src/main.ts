@@ -1,7 +1,9 @@
 #!/usr/bin/env node
-import { COMMANDS } from './commands/index.ts';
-import { tuneEngineForRows } from './engine-tuning.ts';
-import { run } from './run.ts';
+/** Only starts one of the bundles beside it. It is compiled afresh on every run, so it imports little. */
+import { runBundle } from './start/code-cache.ts';
+import { tuneEngine } from './start/engine-tuning.ts';
+import { profileFor } from './start/profiles.ts';
 
-if (process.argv.some((word) => ['ingest', 'load', 'compact'].includes(word))) tuneEngineForRows();
-await run(COMMANDS);
+const profile = profileFor(process.argv.slice(2));
+tuneEngine(profile.flags);
+runBundle(import.meta.dirname, profile, process.env.WEIR_WRITE_CODE_CACHE === '1');
