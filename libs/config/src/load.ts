@@ -67,7 +67,8 @@ function interpret(text: string, env: Environment, from: Provenance): WeirConfig
   const { root, mistakes, unreadable } = readSettings(text, { env, folder: from.folder });
   if (!root) throw configError(mistakes, from.originOf);
   if (!root.isStated) throw configError([{ line: 1, message: 'the file is empty' }], from.originOf);
-  const result = fileSchema.safeParse(root.toValue());
+  // Generating code for the schema costs more than one use of it saves.
+  const result = fileSchema.safeParse(root.toValue(), { jitless: true });
   const all = [
     ...mistakes,
     ...shapeMistakes(result.error?.issues ?? [], root, unreadable),

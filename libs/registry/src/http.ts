@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { get as httpGet, type IncomingMessage } from 'node:http';
-import { get as httpsGet, type RequestOptions } from 'node:https';
+import type { RequestOptions } from 'node:https';
 import type { SchemaRegistryConfig } from '@weir/config';
 import { messageOf, WeirError } from '@weir/errors';
 
@@ -38,7 +38,9 @@ export async function getJson(config: SchemaRegistryConfig, path: string, timeou
     signal: AbortSignal.timeout(timeoutMs),
   };
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    (isTls ? httpsGet : httpGet)(url, options, resolve).on('error', reject);
+    // TLS is costly to load, and every command would pay for it.
+    const get = isTls ? process.getBuiltinModule('node:https').get : httpGet;
+    get(url, options, resolve).on('error', reject);
   });
   const chunks: Buffer[] = [];
   let length = 0;

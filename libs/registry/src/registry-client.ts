@@ -2,7 +2,7 @@
 import type { SchemaRegistryConfig } from '@weir/config';
 import { messageOf, WeirError } from '@weir/errors';
 import type { SchemaId, SchemaText } from '@weir/formats';
-import { z } from 'zod';
+import * as z from 'zod';
 import { getJson, type Reply } from './http.ts';
 
 export interface SchemaRegistry {

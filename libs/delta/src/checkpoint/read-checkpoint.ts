@@ -8,7 +8,7 @@ import { damagedLog } from '../log/log-errors.ts';
 import { identityOf, type LogReader } from '../log/log-reader.ts';
 import { TableState } from '../log/table-state.ts';
 import { comparablePath } from '../paths.ts';
-import { type ActionName, readParquetActions } from './parquet-actions.ts';
+import type { ActionName } from './parquet-actions.ts';
 
 type Part = Pick<ObjectInfo, 'key' | 'sizeBytes'>;
 
@@ -68,6 +68,7 @@ async function* readParts(
   names: readonly ActionName[],
   skippedGroups?: ReadonlySet<number>,
 ): AsyncIterable<Action[]> {
+  const { readParquetActions } = await import('./parquet-actions.ts');
   try {
     for (const part of parts) {
       if (!part.key.endsWith('.json')) yield* readParquetActions(reader, part, names, skippedGroups);

@@ -1,5 +1,5 @@
 /** Checks actions from a log entry or a checkpoint. Unknown actions and fields are dropped, as are nulls. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Action, CommitInfo } from '../actions.ts';
 
 function optional<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {

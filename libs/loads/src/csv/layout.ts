@@ -2,7 +2,8 @@
 import type { CsvConfig } from '@weir/config';
 import type { Sample } from '../readers/text.ts';
 import type { Wanted } from '../readers/wanted.ts';
-import { type CsvRecord, RecordParser } from './records.ts';
+import { PlainRows } from './plain-rows.ts';
+import { type CsvRecord, type Dialect, RecordParser } from './records.ts';
 
 export interface Layout {
   readonly delimiter: string;
@@ -46,6 +47,15 @@ function rivalOf(records: readonly CsvRecord[], index: number): CsvRecord | unde
   return records.slice(0, index).find((record) => extentOf(record) >= extentOf(records[index]!));
 }
 
+async function firstRecords({ text, isWhole }: Sample, dialect: Dialect): Promise<CsvRecord[]> {
+  const lines = text.split('\n', MAX_SAMPLE_ROWS + 1).slice(0, -1);
+  const plain = new PlainRows(dialect).feed(`${lines.join('\n')}\n`);
+  if (plain.length === MAX_SAMPLE_ROWS) return plain;
+  const parser = new RecordParser(dialect, { to: MAX_SAMPLE_ROWS });
+  // A fault is reported when the file is read in earnest.
+  return (await parser.feed(Buffer.from(isWhole ? `${text}\n\n\n\n\n` : text))).records;
+}
+
 async function layoutWith(
   delimiter: string,
   sample: Sample,
@@ -53,11 +63,7 @@ async function layoutWith(
   wanted: Wanted,
 ): Promise<Layout> {
   const firstLine = (config.skipLines ?? Number(SEPARATOR_LINE.test(sample.text))) + 1;
-  const parser = new RecordParser({ delimiter, firstLine }, { to: MAX_SAMPLE_ROWS });
-  // A fault is reported when the file is read in earnest.
-  const { records } = await parser.feed(
-    Buffer.from(sample.isWhole ? `${sample.text}\n\n\n\n\n` : sample.text),
-  );
+  const records = await firstRecords(sample, { delimiter, firstLine });
   if (config.fields)
     return { delimiter, header: undefined, matches: 0, skippedRows: 0, firstLine, rows: records };
 

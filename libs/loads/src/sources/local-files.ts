@@ -1,6 +1,5 @@
 import { type FileHandle, open, stat } from 'node:fs/promises';
 import { messageOf } from '@weir/errors';
-import { glob } from 'tinyglobby';
 import { type FileStatus, type FileSystem, unreadable } from './file-system.ts';
 
 const ABSENT = new Set(['ENOENT', 'ENOTDIR']);
@@ -18,8 +17,12 @@ export const localFiles: FileSystem = {
     }
   },
 
-  list: (folder: string, depth: number): Promise<string[]> =>
-    glob('**', { cwd: folder, dot: true, ...(Number.isFinite(depth) && { deep: depth }) }),
+  list: async (folder: string, depth: number): Promise<string[]> =>
+    (await import('tinyglobby')).glob('**', {
+      cwd: folder,
+      dot: true,
+      ...(Number.isFinite(depth) && { deep: depth }),
+    }),
 
   async read(path: string, start: number, end: number): Promise<Uint8Array> {
     let handle: FileHandle | undefined;

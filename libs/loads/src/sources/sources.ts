@@ -7,9 +7,7 @@ import type { SftpConfig } from '@weir/config';
 import { WeirError } from '@weir/errors';
 import type { ObjectStore } from '@weir/store';
 import pLimit from 'p-limit';
-import picomatch from 'picomatch';
 import { type FileSystem, type SourceFile, sourceFile } from './file-system.ts';
-import { DEFAULT_PORT } from './host-keys.ts';
 import { isPipe, localFiles } from './local-files.ts';
 import { type SpooledFile, spool } from './spool.ts';
 import { storeFiles } from './store-files.ts';
@@ -95,6 +93,7 @@ export class Sources {
   private async sftpServer(authority: string): Promise<FileSystem> {
     const known = this.servers.get(authority);
     if (known) return known;
+    const { DEFAULT_PORT } = await import('./host-keys.ts');
     const [, username, password, host, port = DEFAULT_PORT] = AUTHORITY.exec(authority) ?? [];
     if (host === undefined || Number(port) < 1 || Number(port) > 65_535) {
       throw new WeirError('usage', 'bad_source', 'An SFTP address is sftp://[user@]host[:port]/path', {
@@ -122,6 +121,7 @@ export class Sources {
 async function matchingFiles(system: FileSystem, folder: string, pattern: string): Promise<SourceFile[]> {
   const depth = pattern.includes('**') ? Number.POSITIVE_INFINITY : pattern.split('/').length;
   const wantsHidden = HIDDEN.test(pattern);
+  const { default: picomatch } = await import('picomatch');
   const matches = picomatch(pattern.replace(/[()|+@]/g, '\\$&'), { dot: true, nonegate: true, posix: true });
   const paths = (await system.list(folder, depth))
     .filter((path) => matches(path) && (wantsHidden || !HIDDEN.test(path)))
