@@ -37,7 +37,8 @@ function loadZstd(): (page: Uint8Array) => Uint8Array {
       // With room for less than the whole result, Node sometimes adds a second, empty frame.
       const roomy = zstdCompressSync(page, { params, chunkSize: page.length + (page.length >>> 7) + 1024 });
       const compressed = new Uint8Array(roomy);
-      if (roomy.buffer.byteLength > Buffer.poolSize) releaseBuffer(roomy.buffer);
+      // Never Node's shared pool, which may be a little larger than its stated size.
+      if (roomy.buffer.byteLength > 2 * Buffer.poolSize) releaseBuffer(roomy.buffer);
       return compressed;
     };
   }
