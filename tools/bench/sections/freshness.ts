@@ -1,5 +1,3 @@
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { WeirError } from '@weir/errors';
 import { Child, createTopic, run, WEIR_SCRIPT, waitFor, withAdmin } from '../../stack/index.ts';
 import { type Bench, programPath, type Section, s3Environment } from '../bench.ts';
@@ -8,6 +6,7 @@ import { drain, newJob } from '../drain.ts';
 import { fullInput, type Input } from '../input.ts';
 import type { IngestJob } from '../peers/peer.ts';
 import { weir, writeJobConfig } from '../peers/weir.ts';
+import { produceSteadily } from '../steady-producer.ts';
 import { clickstream } from '../workloads/clickstream.ts';
 
 const SECONDS = 30;
@@ -60,7 +59,14 @@ async function measureDelays(
 
   const service = new Child(process.execPath, [WEIR_SCRIPT, 'ingest', '-c', config, '--listen', 'off']);
   await service.waitForLine(/assigned/i, 60_000);
-  const sent = await produceSteadily(bench, job.input, Math.round(rate));
+  const sent = await produceSteadily({
+    broker: bench.brokers,
+    topic,
+    partitions: bench.partitions,
+    values: Array.from(input.workload.generate(DISTINCT_RECORDS), ({ value }) => value),
+    perSecond: rate,
+    seconds: WARM_UP_SECONDS + SECONDS,
+  });
   // A stop any sooner would bring the last flush forward.
   await waitFor('the last commit', async () => (await committedRecords(bench, job)) === sent.records);
   await service.stop('SIGTERM');
@@ -73,24 +79,6 @@ async function measureDelays(
     throw new WeirError('failed', 'wrong_table', `${job.location} has ${rows} of ${sent.records} records`);
   }
   return { rate: sent.records / sent.seconds, warm, all };
-}
-
-async function produceSteadily(
-  bench: Bench,
-  { topic, workload }: Input,
-  rate: number,
-): Promise<{ records: number; seconds: number }> {
-  const file = join(bench.folder, 'freshness.jsonl');
-  await writeFile(file, Array.from(workload.generate(DISTINCT_RECORDS), ({ value }) => value).join('\n'));
-  const args = [
-    programPath('produce_steadily.py'),
-    bench.brokers,
-    topic,
-    file,
-    String(rate),
-    String(WARM_UP_SECONDS + SECONDS),
-  ];
-  return JSON.parse((await run(bench.python, args)).stdout);
 }
 
 /** By the offsets that Weir copies to its consumer group after each commit. */
