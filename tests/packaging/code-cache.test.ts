@@ -34,6 +34,7 @@ it('the cache of another build is not run, though its source is as long', async 
 it.each([
   ['missing', ({ folder }) => rmSync(join(folder, 'load.cache'))],
   ['cut short', ({ edit }) => edit('load.cache', (text) => text.slice(0, 100_000))],
+  ['damaged', ({ edit }) => edit('load.cache', (text) => text.slice(0, -100_000).padEnd(text.length, '\0'))],
   ["another Node's", ({ edit }) => edit('load.cache', (text) => text.replace(process.version, 'v0.0.0'))],
 ])('a cache that is %s is done without', async (_, spoil) => {
   const copy = copyOfBuild();

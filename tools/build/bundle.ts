@@ -29,6 +29,8 @@ const BUNDLED = new Set([
   'tinyglobby',
   'yaml',
   'zod',
+  // An ES module, which not every Node can `require`.
+  'zstddec',
 ]);
 
 /**

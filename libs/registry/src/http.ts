@@ -37,9 +37,9 @@ export async function getJson(config: SchemaRegistryConfig, path: string, timeou
     headers: { accept: 'application/vnd.schemaregistry.v1+json, application/json' },
     signal: AbortSignal.timeout(timeoutMs),
   };
+  // TLS is costly to load, and every command would pay for it.
+  const get = isTls ? (await import('node:https')).get : httpGet;
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    // TLS is costly to load, and every command would pay for it.
-    const get = isTls ? process.getBuiltinModule('node:https').get : httpGet;
     get(url, options, resolve).on('error', reject);
   });
   const chunks: Buffer[] = [];

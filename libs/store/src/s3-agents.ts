@@ -9,8 +9,9 @@ export class Agents {
 
   constructor(private readonly caPem: string | undefined) {}
 
-  get httpsAgent(): http.Agent {
-    this.secure ??= new (process.getBuiltinModule('node:https').Agent)({ ...POOL, ca: this.caPem });
+  async httpsAgent(): Promise<http.Agent> {
+    const { Agent } = await import('node:https');
+    this.secure ??= new Agent({ ...POOL, ca: this.caPem });
     return this.secure;
   }
 }

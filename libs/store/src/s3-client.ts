@@ -32,6 +32,9 @@ interface RawResponse {
   body: unknown;
 }
 
+/** Only the SDK corrects for a wrong clock. */
+const MAX_SKEW_MS = 60_000;
+
 const connections = new Map<string, S3Connection>();
 
 /** One socket pool and one credential cache for each set of options. */
@@ -72,7 +75,7 @@ function connect(options: S3Options): S3Connection {
 
 async function sdkClient(
   { endpoint, region, forcePathStyle }: StatedAccess,
-  { httpAgent, httpsAgent }: Agents,
+  agents: Agents,
   shortcut: S3Shortcut,
 ): Promise<SdkClient> {
   // The notice is several lines of plain text, which would break a log of JSON lines.
@@ -90,7 +93,7 @@ async function sdkClient(
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
     expectContinueHeader: false,
-    requestHandler: { httpAgent, httpsAgent },
+    requestHandler: { httpAgent: agents.httpAgent, httpsAgent: await agents.httpsAgent() },
   });
   client.middlewareStack.add(
     (next) => async (args) => {
@@ -98,7 +101,8 @@ async function sdkClient(
       const response = result.response as RawResponse;
       closeAfterFailedCondition(response);
       const { Bucket, Key } = args.input as Partial<ObjectAddress>;
-      if (response.statusCode < 300 && Bucket && Key) {
+      const isClockRight = Math.abs(client.config.systemClockOffset) < MAX_SKEW_MS;
+      if (response.statusCode < 300 && Bucket && Key && isClockRight) {
         const route = routeTaken(Key, args.request as SignedRequest, () => client.config.credentials());
         if (route) shortcut.learn(Bucket, route);
       }

@@ -78,7 +78,7 @@ export class S3Shortcut {
     );
     const [transport, agent] =
       protocol === 'https:'
-        ? [process.getBuiltinModule('node:https'), this.agents.httpsAgent]
+        ? [await import('node:https'), await this.agents.httpsAgent()]
         : [http, this.agents.httpAgent];
     // An IPv6 address comes in brackets.
     const host = hostname.replace(/^\[|\]$/g, '');
@@ -92,10 +92,10 @@ export class S3Shortcut {
 }
 
 async function answerOf({ method, query }: ShortRequest, reply: IncomingMessage): Promise<ShortReply> {
-  const status = reply.statusCode;
+  const { statusCode: status = 0 } = reply;
   if (method === 'GET' && (status === 200 || status === 206)) return reply;
   // S3 may send an error in the body of a 200.
-  if (status === 200 || (status === 204 && method === 'DELETE'))
+  if (method !== 'GET' && status >= 200 && status < 300)
     return (await textOf(reply)) === '' ? reply : undefined;
   if (status === 404 && !query && (method === 'GET' || method === 'HEAD')) {
     // The bucket may be what is missing, which only a GET tells.

@@ -39,6 +39,25 @@ test.each([
   expect(senders(requests).slice(1)).toEqual(['PUT short', 'PUT sdk', 'PUT sdk']);
 });
 
+test('a create that is answered with 201 is ours', async () => {
+  const { store, requests } = await provenStore((response) => response.writeHead(201).end());
+  expect([await store.create('f', bytesOf('x')), requests.length]).toEqual(['created', 2]);
+});
+
+test('with a wrong clock, requests stay with the SDK', async () => {
+  const date = new Date(Date.now() + 3_600_000).toUTCString();
+  const { store, requests } = await storeAnswering((response, count) => {
+    response.setHeader('date', date);
+    if (count <= 2) refusal(403, 'RequestTimeTooSkewed')(response);
+    else response.end('x');
+  });
+  await expect(store.get('f')).rejects.toMatchObject({ kind: 'transient' });
+  for (const _ of [1, 2]) await store.get('f');
+  const isLate = ({ headers }) =>
+    headers['x-amz-date'].slice(0, 13) > requests[0].headers['x-amz-date'].slice(0, 13);
+  expect(requests.slice(2).map(isLate)).toEqual([true, true]);
+});
+
 test('an error in the body of a 200 is no success', async () => {
   const { store } = await provenStore(refusal(200, 'InternalError'));
   await expect(store.create('f', bytesOf('x'))).rejects.toMatchObject({ code: 'store_unavailable' });

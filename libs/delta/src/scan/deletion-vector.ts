@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { crc32 } from 'node:zlib';
+import { crc32 } from '@node-rs/crc32';
 import { messageOf, WeirError } from '@weir/errors';
 import type * as Roaring from 'roaring-wasm';
 import type { DeletionVectorDescriptor } from '../actions.ts';

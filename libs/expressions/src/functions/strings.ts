@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { crc32 } from 'node:zlib';
+import { crc32 } from '@node-rs/crc32';
 import type { Value } from '@weir/columns';
 import { type Call, type Definition, type Definitions, define, MANY, simple } from '../call.ts';
 import { Incalculable, strict, type Term } from '../term.ts';

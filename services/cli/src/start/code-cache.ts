@@ -1,4 +1,5 @@
 /** Runs a bundle from the bytecode that the build has saved, which spares parsing and compiling it. */
+import { createHash } from 'node:crypto';
 import { readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
@@ -19,7 +20,8 @@ export function runBundle(folder: string, { name, bundle }: Profile, writesCache
     // At the end, it also holds the functions that were compiled on their first call.
     process.on('exit', () => {
       const draft = `${cacheFile}.${process.pid}.tmp`;
-      writeFileSync(draft, Buffer.concat([label, script.createCachedData()]), { flush: true });
+      const code = script.createCachedData();
+      writeFileSync(draft, Buffer.concat([sealOf(label, code), code]));
       renameSync(draft, cacheFile);
     });
   }
@@ -27,16 +29,23 @@ export function runBundle(folder: string, { name, bundle }: Profile, writesCache
 }
 
 /** V8 compares only the source's length and its own version, and would run another build's bytecode. */
-function labelFor(source: string): Buffer {
+function labelFor(source: string): string {
   const { version, platform, arch, execPath } = process;
   const node = [version, platform, arch, statSync(execPath, { throwIfNoEntry: false })?.size];
-  return Buffer.from(`${source.slice(0, source.indexOf('\n'))} ${node.join(' ')}\n`);
+  return `${source.slice(0, source.indexOf('\n'))} ${node.join(' ')}`;
 }
 
-function readCache(file: string, label: Buffer): Buffer | undefined {
+/** The first line of a cache. V8 does not check for damage either. */
+function sealOf(label: string, code: Buffer): Buffer {
+  return Buffer.from(`${label} ${createHash('sha256').update(code).digest('hex')}\n`);
+}
+
+function readCache(file: string, label: string): Buffer | undefined {
   try {
     const stored = readFileSync(file);
-    return label.equals(stored.subarray(0, label.length)) ? stored.subarray(label.length) : undefined;
+    const codeStart = stored.indexOf('\n') + 1;
+    const code = stored.subarray(codeStart);
+    return sealOf(label, code).equals(stored.subarray(0, codeStart)) ? code : undefined;
   } catch {
     return undefined;
   }
