@@ -1,0 +1,54 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import { createServer } from 'node:tls';
+import { expect, it, onTestFinished } from 'vitest';
+import {
+  describeWith,
+  readTable,
+  runWeir,
+  s3Endpoint,
+  s3Location,
+  tempFolder,
+  writeConfig,
+} from '../support/index.ts';
+
+const NEW_CERTIFICATE =
+  'req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=store -addext subjectAltName=IP:127.0.0.1 -keyout store.key -out store.pem';
+
+async function minioBehindTls(folder) {
+  execFileSync('openssl', NEW_CERTIFICATE.split(' '), { cwd: folder, stdio: 'pipe' });
+  const [key, cert] = ['store.key', 'store.pem'].map((name) => readFileSync(join(folder, name)));
+  const server = createServer({ key, cert }, (client) => {
+    pipeline(client, connect(Number(new URL(s3Endpoint()).port), '127.0.0.1'), client, () => {});
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => void server.close());
+  return `https://127.0.0.1:${server.address().port}`;
+}
+
+describeWith(['minio', 'python'], 'a store with a certificate of its own', () => {
+  it('is refused until storage.s3.ssl.ca names it', async () => {
+    const cwd = tempFolder();
+    const [endpoint, location] = [await minioBehindTls(cwd), s3Location()];
+    const load = (id, ssl, env) => {
+      writeFileSync(join(cwd, 'rows.csv'), `id\n${id}\n`);
+      const pipelines = [{ name: 'rows', table: { location, columns: { id: 'long' } } }];
+      writeConfig({ storage: { s3: { endpoint, ssl } }, pipelines }, cwd);
+      return runWeir(['load', 'rows.csv'], { cwd, env });
+    };
+    expect(await load(0)).toMatchObject({ code: 1, stderr: expect.stringContaining('TLS failed') });
+    expect(await load(1, { ca: 'store.pem' })).toMatchObject({ code: 0 });
+    // With no region stated, the SDK makes the first request.
+    expect(await load(2, { ca: 'store.pem' }, { AWS_REGION: '', AWS_DEFAULT_REGION: '' })).toMatchObject({
+      code: 0,
+    });
+    expect(await readTable(location, 'delta-rs', 'select id from t order by id')).toEqual([
+      { id: 1 },
+      { id: 2 },
+    ]);
+  });
+});
