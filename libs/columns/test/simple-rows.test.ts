@@ -71,6 +71,7 @@ it.each([
 
 it('a stored type of the right width and another meaning is refused', async () => {
   await expect(read([write('decimal(12,2)', [150n])], 'long')).rejects.toThrow('does not fit');
+  await expect(read([write('long', [150n])], 'timestamp')).rejects.toThrow('does not fit');
   await expect(read([write('binary', [Uint8Array.of(255)])], 'string')).rejects.toThrow('does not fit');
 });
 
