@@ -1,4 +1,4 @@
-import { commitKey, conditionalPutLogStore } from '@weir/store';
+import { commitKey, conditionalPutLogStore, openLogStore } from '@weir/store';
 import { expect, test } from 'vitest';
 import {
   append,
@@ -237,4 +237,13 @@ test('an earlier version can be loaded, and one that never was is a usage error'
   expect(await pathsOf(await table.loadVersion(2))).toEqual(['f0', 'f1']);
   expect(await pathsOf(await table.loadVersion(11))).toHaveLength(11);
   await expect(table.loadVersion(13)).rejects.toMatchObject({ kind: 'usage', code: 'no_such_version' });
+});
+
+test('a commit that lands while the store is probed costs no lost race', async () => {
+  const { other, store } = await created();
+  const table = openTable(store, { logStore: openLogStore({ type: 'conditional-put' }, () => {}) });
+  const remove = store.delete.bind(store);
+  // The probe ends by deleting its object.
+  store.delete = (keys) => commitNow(other, append('rival')).then(() => remove(keys));
+  expect(await commitNow(table, append('a'))).toMatchObject({ kind: 'committed', version: 2, lostRaces: 0 });
 });

@@ -73,3 +73,9 @@ test('each bucket or folder is probed once, and never by a reader', async () => 
   await Promise.all(locations.map((location) => logStore.claim(at(location), 0, bytesOf('x'))));
   expect([...probed]).toEqual(['s3://a/t', 's3://ab/t', '/lake/t', '/lake/tt']);
 });
+
+test('preparing never fails, and never lets an unsafe store pass', async () => {
+  const [store, logStore] = [storeWith(async () => 'created'), open()];
+  await logStore.prepare(store);
+  await expect(logStore.claim(store, 0, bytesOf('x'))).rejects.toMatchObject({ code: 'unsafe_store' });
+});

@@ -43,7 +43,6 @@ interface Layout {
   readonly partitionBy: readonly string[];
   /** How many times as many rows the table has as all the writers bring. */
   readonly scale: number;
-  readonly maxRounds?: number;
 }
 
 interface Contender {
@@ -55,7 +54,7 @@ interface Contender {
 
 const LAYOUTS: readonly Layout[] = [
   { title: 'ten partitions', partitionBy: ['shop'], scale: 20 },
-  { title: 'ten large partitions', partitionBy: ['shop'], scale: 200, maxRounds: 1 },
+  { title: 'ten large partitions', partitionBy: ['shop'], scale: 200 },
   { title: 'different rows of the same files', partitionBy: [], scale: 20 },
 ];
 
@@ -82,7 +81,7 @@ export const loads: Section = {
 async function race(bench: Bench, layout: Layout): Promise<void> {
   const rowsEach = Math.ceil(bench.records / 2000);
   const rows = layout.scale * WRITERS * rowsEach;
-  const rounds = Math.min(bench.rounds, layout.maxRounds ?? bench.rounds);
+  const { rounds } = bench;
   const base = await writeCsv(bench, 'base', rows, (row) => row, 0);
   // Each writer has one shop. Half of its rows are spread over the table, and half are new.
   const idOf = (writer: number, row: number): number => 2 * layout.scale * WRITERS * row + writer;

@@ -45,6 +45,8 @@ export class Commit {
 
   async run(): Promise<CommitOutcome> {
     let checked = this.base;
+    // Whatever stands between the listing and the claim gives other writers time to win.
+    await this.log.logStore.prepare?.(this.log.reader.store);
     // Listing first saves a PUT that is bound to lose, and keeps an entry out of a log that was replaced.
     let view = await this.log.refresh({ fromVersion: checked?.version });
     for (let lostRaces = 0; ; lostRaces++) {

@@ -21,6 +21,7 @@ export function probedLogStore(): LogStore {
   };
   return {
     ...conditionalPutLogStore,
+    prepare: (table: ObjectStore): Promise<void> => probeOnce(table).catch(() => {}),
     claim: async (table: ObjectStore, version: number, bytes: Uint8Array): Promise<'claimed' | 'taken'> => {
       await probeOnce(table);
       return conditionalPutLogStore.claim(table, version, bytes);
