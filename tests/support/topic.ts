@@ -1,5 +1,6 @@
 import { type Broker, type BrokerOptions, startKafka } from '../../tools/stack/kafka.ts';
 import { createTopic as createOnBroker, waitForPartitions, withAdmin } from '../../tools/stack/topics.ts';
+import { waitFor } from '../../tools/stack/wait.ts';
 import { cleanUpLater } from './clean-up.ts';
 import { eventually } from './eventually.ts';
 import { kafkaBrokers } from './needs.ts';
@@ -58,8 +59,14 @@ export class Topic {
 
   /** The offsets that a consumer group has committed; -1 for none. */
   async groupOffsets(groupId: string): Promise<number[]> {
-    const [topic] = await withAdmin(this.brokers, (admin) =>
-      admin.fetchOffsets({ groupId, topics: [this.name] }),
+    const [topic] = await waitFor('the group coordinator', () =>
+      withAdmin(this.brokers, (admin) => admin.fetchOffsets({ groupId, topics: [this.name] })).catch(
+        (error) => {
+          // A new broker sets up its coordinator only when the first group asks for it.
+          if (!/COORDINATOR|LOAD_IN_PROGRESS/.test(error.type)) throw error;
+          return undefined;
+        },
+      ),
     );
     return topic!.partitions.sort(byPartition).map(({ offset }) => Number(offset));
   }
