@@ -74,8 +74,17 @@ test('each bucket or folder is probed once, and never by a reader', async () => 
   expect([...probed]).toEqual(['s3://a/t', 's3://ab/t', '/lake/t', '/lake/tt']);
 });
 
-test('preparing never fails, and never lets an unsafe store pass', async () => {
-  const [store, logStore] = [storeWith(async () => 'created'), open()];
+test('preparing never fails, and a store that it caught once is refused though it behaves afterwards', async () => {
+  let calls = 0;
+  const store = storeWith(async (key, bytes, honest) => (calls++ === 0 ? 'created' : honest(key, bytes)));
+  const logStore = open();
   await logStore.prepare(store);
   await expect(logStore.claim(store, 0, bytesOf('x'))).rejects.toMatchObject({ code: 'unsafe_store' });
+  expect(await keysOf(store)).toEqual([]);
+});
+
+test('two winners are a verdict, even if the store then goes down', async () => {
+  let calls = 0;
+  const store = storeWith(async () => (calls++ < 2 ? 'created' : Promise.reject(fault())));
+  await expect(open().claim(store, 0, bytesOf('x'))).rejects.toMatchObject({ code: 'unsafe_store' });
 });

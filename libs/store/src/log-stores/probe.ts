@@ -15,8 +15,11 @@ export function probedLogStore(): LogStore {
     for (const [probed, probe] of probes) if (`${scope}/`.startsWith(`${probed}/`)) return probe;
     const probe = assertAtomicCreate(table);
     probes.set(scope, probe);
-    // A failure may be an outage, or one table's permissions.
-    probe.catch(() => probes.delete(scope));
+    probe.catch((error: unknown) => {
+      // An unsafe store may pass a second probe by luck. Other failures may be an outage, or one table's permissions.
+      const isUnsafe = error instanceof WeirError && error.code === 'unsafe_store';
+      if (!isUnsafe) probes.delete(scope);
+    });
     return probe;
   };
   return {
@@ -47,12 +50,13 @@ async function countWinners(table: ObjectStore, key: string): Promise<number> {
   const create = (racer: number): Promise<string> => table.create(key, Uint8Array.of(racer));
   const race = await Promise.allSettled(Array.from({ length: RACERS }, (_, racer) => create(racer)));
   const replies = race.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
+  const winners = replies.filter((reply) => reply === 'created').length;
+  if (winners > 1) return winners;
   const faults = race.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
   const refusal = faults.find((fault) => !isTransient(fault));
   if (refusal || replies.length === 0) throw refusal ?? faults[0];
   // The object exists by now, so one more write is a test even if faults thinned the race.
-  const winners = replies.filter((reply) => reply === 'created').length;
-  return (await create(RACERS)) === 'created' ? Math.max(winners, 1) + 1 : winners;
+  return (await create(RACERS)) === 'created' ? 2 : winners;
 }
 
 function unsafeStore({ location }: ObjectStore, reason: string): WeirError {
