@@ -1,5 +1,5 @@
 /** A lock that keeps Weir's other processes from changing a table. It is kept in table properties. */
-import { WeirError } from '@weir/errors';
+import { hasCode, WeirError } from '@weir/errors';
 import type { Metadata } from './actions.ts';
 
 export const LOCK_PROPERTIES = {
@@ -32,5 +32,5 @@ export function lockedError(location: string, { owner, reason, untilMs }: Mainte
 }
 
 export function isLockedError(error: unknown): error is WeirError {
-  return error instanceof WeirError && error.code === 'table_locked';
+  return hasCode(error, 'table_locked');
 }

@@ -1,4 +1,4 @@
-import { hasCode } from './log/log-errors.ts';
+import { hasCode } from '@weir/errors';
 import type { Snapshot } from './snapshot.ts';
 
 /**

@@ -1,9 +1,8 @@
 /** Commits that change only table properties. Each gives its version, or undefined if nothing had to change. */
 import { isDeepStrictEqual } from 'node:util';
-import { WeirError } from '@weir/errors';
+import { hasCode, WeirError } from '@weir/errors';
 import type { Change } from './change.ts';
 import type { DeltaTable } from './delta-table.ts';
-import { hasCode } from './log/log-errors.ts';
 import { LOCK_PROPERTIES, lockedError, type MaintenanceLock } from './maintenance-lock.ts';
 import { withProperties } from './schema/definition.ts';
 import type { Snapshot } from './snapshot.ts';

@@ -41,6 +41,10 @@ export function isTransient(error: unknown): error is WeirError {
   return error instanceof WeirError && error.kind === 'transient';
 }
 
+export function hasCode(error: unknown, code: string): error is WeirError {
+  return error instanceof WeirError && error.code === code;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -4,11 +4,10 @@
  */
 import assert from 'node:assert';
 import { backoffMs } from '@weir/clock';
-import { WeirError } from '@weir/errors';
+import { hasCode, WeirError } from '@weir/errors';
 import type { Change, CommitOutcome } from '../change.ts';
 import { commitsAfter } from '../log/listing.ts';
 import { encodeActions, type LogEntry } from '../log/log-entry.ts';
-import { hasCode } from '../log/log-errors.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { assertContinues, type LogView, type TableLog } from '../log/table-log.ts';
 import { buildEntry, hasInCommitTimestamps } from './build-entry.ts';

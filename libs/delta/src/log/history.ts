@@ -1,8 +1,8 @@
+import { hasCode } from '@weir/errors';
 import { versionPrefix } from '@weir/store';
 import type { CommitInfo } from '../actions.ts';
 import { type LogFile, listingOf } from './listing.ts';
 import { isForeignRestore, type LogEntry } from './log-entry.ts';
-import { hasCode } from './log-errors.ts';
 import type { LogReader } from './log-reader.ts';
 
 const MAX_RELISTINGS = 10;

@@ -23,10 +23,6 @@ export function logChanged(
   return new WeirError('transient', 'log_changed', `${store.location}/${key} ${what}`);
 }
 
-export function hasCode(error: unknown, code: string): error is WeirError {
-  return error instanceof WeirError && error.code === code;
-}
-
 export function tableReplaced(store: ObjectStore, what: string): WeirError {
   return new WeirError(
     'stop',

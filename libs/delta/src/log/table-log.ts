@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { hasCode, WeirError } from '@weir/errors';
 import { type LogStore, versionPrefix } from '@weir/store';
 import pLimit from 'p-limit';
 import { readCheckpointHint } from '../checkpoint/last-checkpoint.ts';
@@ -14,7 +14,7 @@ import {
   VERSIONED_PREFIX,
 } from './listing.ts';
 import { isForeignRestore, type LogEntry } from './log-entry.ts';
-import { damagedLog, hasCode, tableReplaced } from './log-errors.ts';
+import { damagedLog, tableReplaced } from './log-errors.ts';
 import { identityOf, type LogReader } from './log-reader.ts';
 import { LogSnapshot } from './log-snapshot.ts';
 import { TableState } from './table-state.ts';

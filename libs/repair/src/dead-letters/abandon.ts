@@ -1,6 +1,6 @@
 /** Gives up staged files that a commit names and that are gone, so that the pipeline can go on. */
 import type { DeltaTable } from '@weir/delta';
-import { WeirError } from '@weir/errors';
+import { hasCode } from '@weir/errors';
 import {
   CORRECTION_SLOT,
   emptyLedgerChange,
@@ -40,7 +40,7 @@ async function rangesOfBatch(main: DeltaTable, { slot, sequence }: LostFile): Pr
   for await (const { version, txns } of main.history()) {
     if (txns.get(slot) !== sequence || version === 0) continue;
     const before = await main.loadVersion(version - 1).catch((error: unknown) => {
-      if (error instanceof WeirError && error.code === 'no_such_version') return undefined;
+      if (hasCode(error, 'no_such_version')) return undefined;
       throw error;
     });
     return registeredPartitions(txns).flatMap(({ nextOffset, ...at }) => {
@@ -68,6 +68,6 @@ async function recordSkips(
     });
   } catch (error) {
     // The restore that cures this waits for the outbox, and would take the record back anyway.
-    if (!(error instanceof WeirError && error.code === 'foreign_restore')) throw error;
+    if (!hasCode(error, 'foreign_restore')) throw error;
   }
 }

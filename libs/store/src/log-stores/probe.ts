@@ -1,6 +1,6 @@
 /** Some S3-compatible stores accept `If-None-Match` and ignore it. Commits to those would overwrite each other. */
 import { randomUUID } from 'node:crypto';
-import { isTransient, WeirError } from '@weir/errors';
+import { hasCode, isTransient, WeirError } from '@weir/errors';
 import { conditionalPutLogStore, LOG_FOLDER, type LogStore } from '../log-store.ts';
 import type { ObjectStore } from '../object-store.ts';
 import { lacksConditions } from '../write-once.ts';
@@ -17,8 +17,7 @@ export function probedLogStore(): LogStore {
     probes.set(scope, probe);
     probe.catch((error: unknown) => {
       // An unsafe store may pass a second probe by luck. Other failures may be an outage, or one table's permissions.
-      const isUnsafe = error instanceof WeirError && error.code === 'unsafe_store';
-      if (!isUnsafe) probes.delete(scope);
+      if (!hasCode(error, 'unsafe_store')) probes.delete(scope);
     });
     return probe;
   };
