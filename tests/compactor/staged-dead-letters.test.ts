@@ -1,6 +1,5 @@
-import { systemRandom } from '@weir/clock';
 import { tablesOf, waitFor } from '@weir/compactor';
-import { silentLogger } from '@weir/telemetry';
+import { silentLogger, systemRandom } from '@weir/runtime';
 import { expect, it } from 'vitest';
 import { briskClock, gate, memoryWorld } from '../../services/ingester/test/world.ts';
 

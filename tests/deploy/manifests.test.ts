@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadConfig, parseConfig } from '@weir/config';
-import { newTableFields } from '@weir/pipeline';
+import { newTableFields } from '@weir/rows';
 import { expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { ROOT } from '../../tools/stack/index.ts';

@@ -1,18 +1,12 @@
-import { systemClock, systemRandom } from '@weir/clock';
 import { parseConfig } from '@weir/config';
 import { DeltaTable } from '@weir/delta';
 import { emptyLedgerChange } from '@weir/ledger';
-import {
-  commitRecords,
-  encodeRecords,
-  newTableFields,
-  PipelineTable,
-  uploadRecords,
-  withSchemas,
-} from '@weir/pipeline';
+import { encodeRecords, newTableFields } from '@weir/rows';
+import { systemClock, systemRandom } from '@weir/runtime';
+import { commitRecords, PipelineTable, uploadRecords, withSchemas } from '@weir/sink';
 import { MemoryStore } from '@weir/store';
 import { expect, it } from 'vitest';
-import { batchOf, tableOf } from '../../libs/pipeline/test/rows/harness.ts';
+import { batchOf, tableOf } from '../../libs/rows/test/harness.ts';
 
 const names = ['a', 'b'];
 const MESSAGES = {

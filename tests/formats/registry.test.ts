@@ -1,4 +1,4 @@
-import { RegistryClient } from '@weir/registry';
+import { RegistryClient } from '@weir/formats';
 import { expect, it } from 'vitest';
 import { installApicurio, startApicurio } from '../../tools/stack/apicurio.ts';
 import { StandInRegistry } from '../../tools/stack/registry.ts';

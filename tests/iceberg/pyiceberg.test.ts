@@ -1,7 +1,7 @@
+import { alterTable } from '@weir/maintenance';
 import { LocalStore } from '@weir/store';
-import { alterTable } from '@weir/writes';
 import { expect, it } from 'vitest';
-import { PublishedLake } from '../../libs/iceberg/test/published-lake.ts';
+import { PublishedLake } from '../../libs/mirror/test/published-lake.ts';
 import { describeWith, tempFolder } from '../support/index.ts';
 import {
   FILTERS,

@@ -1,6 +1,7 @@
 /** The ingester, in this process, against what real producers and a real broker do. */
-import { systemClock, systemRandom } from '@weir/clock';
+
 import { KafkaClient, loadCodecs, readSpan } from '@weir/kafka';
+import { systemClock, systemRandom } from '@weir/runtime';
 import { expect, it } from 'vitest';
 import { batchHeaders } from '../../libs/kafka/src/records/batch-header.ts';
 import { offsetsIn } from '../../libs/kafka/test/batches.ts';

@@ -1,5 +1,5 @@
-import { systemClock, systemRandom } from '@weir/clock';
 import { KafkaClient } from '@weir/kafka';
+import { systemClock, systemRandom } from '@weir/runtime';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { clusterContract } from '../../libs/kafka/test/cluster-contract.ts';
 import { createTopic, describeWith, kafkaBrokers, produce, startProducer } from '../support/index.ts';

@@ -1,5 +1,5 @@
-import { systemClock, systemRandom } from '@weir/clock';
 import { KafkaClient } from '@weir/kafka';
+import { systemClock, systemRandom } from '@weir/runtime';
 import kafkajs from 'kafkajs';
 import { expect, it, onTestFinished } from 'vitest';
 import { createTopic, describeWith, eventually, kafkaBrokers } from '../support/index.ts';

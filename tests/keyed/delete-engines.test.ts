@@ -1,8 +1,9 @@
 import { join } from 'node:path';
+import { Deletion, deleteRows } from '@weir/maintenance';
 import { openStore } from '@weir/store';
-import { Deletion, deleteRows, retryOf } from '@weir/writes';
+import { retryOf } from '@weir/table';
 import { expect, it } from 'vitest';
-import { Lake } from '../../libs/writes/test/lake.ts';
+import { Lake } from '../../libs/maintenance/test/lake.ts';
 import { describeWith, runPython, runWeir, tempFolder } from '../support/index.ts';
 
 const FEED = { 'delta.enableChangeDataFeed': 'true' };

@@ -1,14 +1,13 @@
-import { systemClock, systemRandom } from '@weir/clock';
 import { changeProperties, DeltaTable } from '@weir/delta';
-import { Publisher } from '@weir/iceberg';
 import { pendingOutboxKeys } from '@weir/ledger';
-import { silentLogger } from '@weir/telemetry';
-import { deleteRows, optimizeTable, vacuumTable } from '@weir/writes';
+import { deleteRows, optimizeTable, vacuumTable } from '@weir/maintenance';
+import { Publisher } from '@weir/mirror';
+import { silentLogger, systemClock, systemRandom } from '@weir/runtime';
 import { parquetReadObjects } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
 import { expect, it } from 'vitest';
-import { decodeAvro } from '../../libs/iceberg/src/format/avro.ts';
-import { all } from '../../libs/writes/test/lake.ts';
+import { all } from '../../libs/maintenance/test/lake.ts';
+import { decodeAvro } from '../../libs/mirror/src/format/avro.ts';
 import { memoryWorld } from '../../services/ingester/test/world.ts';
 
 const EMAIL = 'ana@mail.test';

@@ -1,10 +1,11 @@
 import { columnFromValues } from '@weir/columns';
 import { changeProperties, readCommitFiles } from '@weir/delta';
 import { compilePredicate } from '@weir/expressions';
-import { DELETED_ROWS, Deletion, deleteRows, RowCondition, retryOf } from '@weir/writes';
+import { DELETED_ROWS, Deletion, deleteRows, RowCondition } from '@weir/maintenance';
+import { retryOf } from '@weir/table';
 import fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
-import { all, fieldsOf, Lake } from '../../libs/writes/test/lake.ts';
+import { all, fieldsOf, Lake } from '../../libs/maintenance/test/lake.ts';
 
 const VECTORS = { 'delta.enableDeletionVectors': 'true' };
 const WAYS = [

@@ -1,8 +1,8 @@
 import { removeOf } from '@weir/delta';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { DEBEZIUM, event, Replica, tombstone } from '../../libs/repair/test/replica.ts';
-import { refusing } from '../../libs/repair/test/workshop.ts';
+import { DEBEZIUM, event, Replica, tombstone } from '../../libs/operations/test/replica.ts';
+import { refusing } from '../../libs/operations/test/workshop.ts';
 
 const BY_VERSION = {
   write: { key: ['id'], orderBy: ['v'], deleteWhen: 'gone' },

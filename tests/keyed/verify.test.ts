@@ -1,11 +1,12 @@
-import { verifyPipeline } from '@weir/audit';
-import { systemClock, systemRandom } from '@weir/clock';
 import { changeProperties, readCommitFiles, removeOf } from '@weir/delta';
+import { Deletion, deleteRows, vacuumTable } from '@weir/maintenance';
+import { verifyPipeline } from '@weir/operations';
+import { systemClock, systemRandom } from '@weir/runtime';
 import { commitKey } from '@weir/store';
-import { Deletion, deleteRows, retryOf, vacuumTable } from '@weir/writes';
+import { retryOf } from '@weir/table';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { findRepeatedKeys, keyText } from '../../libs/audit/src/stored-keys.ts';
+import { findRepeatedKeys, keyText } from '../../libs/operations/src/verify/stored-keys.ts';
 import { absenceRules } from '../../services/cli/src/commands/verify/absence-rules.ts';
 import { verdictText } from '../../services/cli/src/commands/verify/verdict-text.ts';
 import { memoryWorld, span } from '../../services/ingester/test/world.ts';

@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { retryTransient, systemClock, systemRandom } from '@weir/clock';
+import { retryTransient, systemClock, systemRandom } from '@weir/runtime';
 import ssh2 from 'ssh2';
 import { beforeAll, expect, it } from 'vitest';
 import { SftpFiles } from '../../libs/loads/src/sources/sftp-files.ts';

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
-import { verifyPipeline } from '@weir/audit';
 import { loadFiles } from '@weir/loads';
-import { optimizeTable, vacuumTable } from '@weir/writes';
+import { optimizeTable, vacuumTable } from '@weir/maintenance';
+import { verifyPipeline } from '@weir/operations';
 import { describe, expect, it } from 'vitest';
 import { access, time } from '../../libs/loads/test/depot.ts';
 import { absenceRules } from '../../services/cli/src/commands/verify/absence-rules.ts';

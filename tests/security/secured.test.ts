@@ -3,8 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { systemClock, systemRandom } from '@weir/clock';
 import { KafkaClient, readSpan, Security } from '@weir/kafka';
+import { systemClock, systemRandom } from '@weir/runtime';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { bearerToken } from '../../libs/kafka/src/client/bearer-tokens.ts';
 import {

@@ -1,6 +1,6 @@
 /** A table of 500,000 files, in a local folder. Only its log exists: nothing here reads a data file. */
 import { createHash } from 'node:crypto';
-import { systemClock } from '@weir/clock';
+import { systemClock } from '@weir/runtime';
 import { openStore } from '@weir/store';
 import { beforeAll, expect, it } from 'vitest';
 import {

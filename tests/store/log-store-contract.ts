@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { commitKey } from '@weir/store';
 import { describe, expect, test } from 'vitest';
 import { append, commitNow, define, openTable, pathsOf, watched } from '../../libs/delta/test/tables.ts';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { systemClock } from '@weir/clock';
+import { systemClock } from '@weir/runtime';
 import { openStore } from '@weir/store';
 import { expect, test } from 'vitest';
 import { append, commitNow, define, openTable, pathsOf } from '../../libs/delta/test/tables.ts';

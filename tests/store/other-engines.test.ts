@@ -1,9 +1,10 @@
 import { cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { systemClock } from '@weir/clock';
-import { columnFromValues, encodeParquet, nullColumn, partitionValueText } from '@weir/columns';
+import { columnFromValues, nullColumn, partitionValueText } from '@weir/columns';
 import { fileLayout, partitionFolder, pathOfKey, removeOf } from '@weir/delta';
+import { encodeParquet } from '@weir/parquet';
+import { systemClock } from '@weir/runtime';
 import { openStore } from '@weir/store';
 import { expect, test } from 'vitest';
 import { collect, commitNow, define, keysOf, openTable } from '../../libs/delta/test/tables.ts';

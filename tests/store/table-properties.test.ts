@@ -1,4 +1,4 @@
-import { systemClock } from '@weir/clock';
+import { systemClock } from '@weir/runtime';
 import { openStore } from '@weir/store';
 import { expect, it } from 'vitest';
 import { commitNow, define, openTable } from '../../libs/delta/test/tables.ts';

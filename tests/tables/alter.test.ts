@@ -1,7 +1,7 @@
 import { countRescued, emptyLedgerChange, rescuedValues } from '@weir/ledger';
 import { openStore } from '@weir/store';
 import { expect, it } from 'vitest';
-import { Lake } from '../../libs/writes/test/lake.ts';
+import { Lake } from '../../libs/maintenance/test/lake.ts';
 import {
   COMMIT_PUT,
   createTopic,

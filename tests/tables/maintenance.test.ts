@@ -4,7 +4,7 @@ import { ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
 import { keyOfPath, withFields } from '@weir/delta';
 import { openStore, PART_BYTES } from '@weir/store';
 import { describe, expect, it } from 'vitest';
-import { all, fieldsOf, Lake } from '../../libs/writes/test/lake.ts';
+import { all, fieldsOf, Lake } from '../../libs/maintenance/test/lake.ts';
 import {
   createBucket,
   describeWith,

@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { formatValue, formatValueAsJson, type Value } from '@weir/columns';
 import { deletionVectorPath, keyOfPath } from '@weir/delta';
+import { deleteRows } from '@weir/maintenance';
 import { openStore } from '@weir/store';
-import { deleteRows } from '@weir/writes';
 import { describe, expect, it } from 'vitest';
-import { Lake } from '../../libs/writes/test/lake.ts';
+import { Lake } from '../../libs/maintenance/test/lake.ts';
 import { describeWith, runPython, tempFolder } from '../support/index.ts';
 
 const shared = fileURLToPath(new URL('../../../shared/delta-tables', import.meta.url));

@@ -1,14 +1,11 @@
+import { type Field, formatValue, parseColumnType, valueAt } from '@weir/columns';
 import {
-  type Field,
-  formatValue,
   type ParquetSource,
-  parseColumnType,
   type ReadOptions,
   RowGroupJoiner,
   readParquet,
   sourceOfBytes,
-  valueAt,
-} from '@weir/columns';
+} from '@weir/parquet';
 import { beforeAll, expect, it } from 'vitest';
 import { describeWith, runPython } from '../support/index.ts';
 

@@ -2,15 +2,14 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
   type ColumnType,
-  type Compression,
   columnFromValues,
   concatenate,
   type Field,
   formatValue,
-  ParquetWriter,
   parseColumnDeclaration,
   type Value,
 } from '@weir/columns';
+import { type Compression, ParquetWriter } from '@weir/parquet';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { describeWith, runPython, tempFolder } from '../support/index.ts';
 

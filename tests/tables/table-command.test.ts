@@ -2,7 +2,7 @@ import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { openStore } from '@weir/store';
 import { beforeEach, expect, it } from 'vitest';
-import { Lake } from '../../libs/writes/test/lake.ts';
+import { Lake } from '../../libs/maintenance/test/lake.ts';
 import {
   describeWith,
   readTable,

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { INSTRUMENTS } from '@weir/telemetry';
+import { INSTRUMENTS } from '@weir/runtime';
 import { expect, it } from 'vitest';
 import {
   createTopic,

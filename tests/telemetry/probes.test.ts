@@ -1,7 +1,5 @@
 /** The real server and meters around an ingester in this process, whose faults and clock a test controls. */
-import { systemClock } from '@weir/clock';
-import { WeirError } from '@weir/errors';
-import { silentLogger } from '@weir/telemetry';
+import { silentLogger, systemClock, WeirError } from '@weir/runtime';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { IngesterWatch } from '../../services/cli/src/monitoring/ingester/watch.ts';
 import { Monitoring } from '../../services/cli/src/monitoring/monitoring.ts';

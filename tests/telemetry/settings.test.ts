@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { INSTRUMENTS, prometheusName, silentLogger } from '@weir/telemetry';
+import { INSTRUMENTS, prometheusName, silentLogger } from '@weir/runtime';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { withMonitoring } from '../../services/cli/src/monitoring/index.ts';
 import { StatusServer } from '../../services/cli/src/monitoring/server.ts';

@@ -1,6 +1,6 @@
 import { pipeline } from 'node:stream/promises';
 import { crc32 } from 'node:zlib';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { Child, createTopic, run } from '../stack/index.ts';
 import { type Bench, programPath, s3Environment } from './bench.ts';
 import { formatNumber } from './comparison.ts';

@@ -6,7 +6,7 @@ import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { crc32c } from '@node-rs/crc32';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { writeBatch } from '../../libs/kafka/src/memory/write-batch.ts';
 import { CHECKSUMMED_FROM } from '../../libs/kafka/src/records/batch-header.ts';
 

@@ -4,7 +4,7 @@ import {
   GetObjectCommand,
   paginateListObjectsV2,
 } from '@aws-sdk/client-s3';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { BUCKET, s3ClientFor } from '../stack/index.ts';
 import type { Bench } from './bench.ts';
 

@@ -71,7 +71,7 @@ const bundleUrl = require('node:url').pathToFileURL(__filename).href;`,
 } satisfies EsbuildOptions;
 
 const WORKER = {
-  entryPoints: ['libs/pipeline/src/worker.ts'],
+  entryPoints: ['libs/rows/src/batch/worker.ts'],
   format: 'esm',
   outExtension: { '.js': '.mjs' },
   define: { __dirname: 'import.meta.dirname' },

@@ -1,7 +1,7 @@
 /** `npm start`: two ingesters on a real broker, one of them killed, the compactor, and an audit of the table. */
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { type Child, runTool, scratchFolder, startKafka } from '../stack/index.ts';
 import { BAD_EVERY, DAYS, lastDay, liveEvents, PARTITIONS } from './events.ts';
 import { count, say, show, step } from './narration.ts';

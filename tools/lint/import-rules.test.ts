@@ -11,7 +11,7 @@ describe('import rules', () => {
     ['libs/kafka', 'kafkajs'],
     ['services/cli', '@weir/compactor'],
     ['services/ingester', '@weir/kafka'],
-    ['libs/errors', 'node:fs'],
+    ['libs/runtime', 'node:fs'],
   ])('let %s import %s', (project, specifier) => {
     expect(check(project, specifier)).toEqual([]);
   });
@@ -23,7 +23,7 @@ describe('import rules', () => {
     ['libs/delta', '@weir/store/src/s3.ts', 'only the index'],
     ['libs/delta', '@weir/delta', 'its own files'],
     ['libs/delta', '@weir/utils', 'no such project'],
-    ['libs/pipeline', 'kafkajs', 'only libs/kafka'],
+    ['libs/sink', 'kafkajs', 'only libs/kafka'],
     ['services/cli', 'kafkajs/src/protocol', 'only libs/kafka'],
     ['services/ingester', '@weir/compactor', 'only the cli'],
     ['services/compactor', '@weir/kafka', 'nothing of Kafka'],

@@ -3,32 +3,39 @@ import { posix } from 'node:path';
 /** A project may import only those below it, which also rules out cycles. */
 export const LAYERS: readonly string[] = [
   'services/cli',
+  'libs/weir',
   'services/ingester',
   'services/compactor',
-  'libs/repair',
-  'libs/preview',
+  'libs/operations',
   'libs/loads',
-  'libs/pipeline',
-  'libs/audit',
+  'libs/monitoring',
+  'libs/sink',
+  'libs/rows',
+  'libs/maintenance',
+  'libs/merge',
+  'libs/mirror',
+  'libs/table',
   'libs/ledger',
-  'libs/writes',
-  'libs/iceberg',
   'libs/delta',
   'libs/kafka',
-  'libs/registry',
   'libs/formats',
   'libs/expressions',
+  'libs/parquet',
   'libs/columns',
   'libs/store',
   'libs/config',
-  'libs/telemetry',
-  'libs/heap',
-  'libs/clock',
-  'libs/errors',
+  'libs/runtime',
 ];
 
 /** Projects that stay ignorant of Kafka although it is below them. */
-const WITHOUT_KAFKA = new Set(['services/compactor', 'libs/writes', 'libs/iceberg', 'libs/delta']);
+const WITHOUT_KAFKA = new Set([
+  'services/compactor',
+  'libs/maintenance',
+  'libs/merge',
+  'libs/mirror',
+  'libs/delta',
+  'libs/table',
+]);
 
 const COMMENT_LINE = /^[ \t]*(\/\/|\/\*|\*).*$/gm;
 const STATEMENT = /^(?:import|export)\b[\w\s{},*$]*?\bfrom\s*['"]([^'"]+)|^import\s*['"]([^'"]+)/gm;

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { basename } from 'node:path';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { waitFor } from './wait.ts';
 
 export interface ChildOptions {

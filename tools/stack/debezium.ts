@@ -1,7 +1,7 @@
 /** A standalone Kafka Connect worker with Debezium's connectors. */
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { Child } from './child.ts';
 import { installJars, type JavaInstall } from './install.ts';
 import { SMALL_JVM } from './kafka.ts';

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { mkdirSync, openSync, readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { DUMMY_AWS_ENV } from './credentials.ts';
 import { BUCKET } from './minio.ts';
 import { CACHE, ROOT } from './paths.ts';

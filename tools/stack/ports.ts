@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { connect, createServer } from 'node:net';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 
 export const LOOPBACK = '127.0.0.1';
 

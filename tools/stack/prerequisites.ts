@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 
 const MIN_JAVA = 17;
 const MIN_PYTHON_MINOR = 11;

@@ -2,7 +2,7 @@ import { mkdtempSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { exitCodeOf, WeirError } from '@weir/errors';
+import { exitCodeOf, WeirError } from '@weir/runtime';
 import { stopAllChildren } from './child.ts';
 import { isolateEnvironment } from './credentials.ts';
 

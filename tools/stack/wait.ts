@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 
 const MAX_PAUSE_MS = 250;
 

@@ -1,5 +1,5 @@
 /** A column or a field inside one, by its names from the top. An array or a map on the way adds no name. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { ColumnType, Field } from './column-type.ts';
 
 export type FieldPath = readonly string[];

@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { closest } from 'fastest-levenshtein';
 import type { ColumnType, Field, PrimitiveKind } from './column-type.ts';
 

@@ -1,5 +1,5 @@
-import { parseColumnDeclaration } from '@weir/columns';
 import fc from 'fast-check';
+import { parseColumnDeclaration } from '../src/type-names.ts';
 
 export const field = (name, declaration) => ({ name, ...parseColumnDeclaration(declaration) });
 

@@ -1,13 +1,9 @@
-import {
-  columnFromValues,
-  concatColumns,
-  createBuilder,
-  parseColumnType,
-  takeRows,
-  valueAt,
-} from '@weir/columns';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { createBuilder } from '../src/builders.ts';
+import { takeRows } from '../src/take.ts';
+import { parseColumnType } from '../src/type-names.ts';
+import { columnFromValues, concatColumns, valueAt } from '../src/values.ts';
 import { NESTED, PRIMITIVES, valuesOf } from './arbitraries.ts';
 
 function read(column) {

@@ -1,13 +1,10 @@
-import {
-  formatValue,
-  parseColumnType,
-  parsePartitionValue,
-  parseValue,
-  partitionValueText,
-  timeZoneNamed,
-} from '@weir/columns';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { formatValue } from '../src/text/format-value.ts';
+import { parsePartitionValue, partitionValueText } from '../src/text/partition-values.ts';
+import { parseValue } from '../src/text/text-appender.ts';
+import { timeZoneNamed } from '../src/text/time-zone.ts';
+import { parseColumnType } from '../src/type-names.ts';
 import { PRIMITIVES, valuesOf } from './arbitraries.ts';
 
 function reprint(declaration, text, options) {

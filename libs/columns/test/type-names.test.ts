@@ -1,5 +1,5 @@
-import { formatColumnType, parseColumnDeclaration, parseColumnType } from '@weir/columns';
 import { expect, it } from 'vitest';
+import { formatColumnType, parseColumnDeclaration, parseColumnType } from '../src/type-names.ts';
 
 it.each([
   ['LONG', 'bigint'],

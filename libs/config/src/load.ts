@@ -1,5 +1,5 @@
 import { dirname, resolve } from 'node:path';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { Environment, KafkaConfig, WeirConfig } from './config.ts';
 import { contradictions } from './contradictions.ts';
 import { configError } from './mistake.ts';

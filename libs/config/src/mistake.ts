@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { distance } from 'fastest-levenshtein';
 import type { Setting } from './setting.ts';
 

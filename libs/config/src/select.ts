@@ -1,5 +1,5 @@
 /** What a command needs from a config in which nearly everything is optional. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { KafkaConfig, PipelineConfig, SourceConfig, WeirConfig } from './config.ts';
 import { didYouMean, quote } from './mistake.ts';
 import { hasTablePerTopic, pipelineForTopic, readsTopic, selectorOf } from './topics.ts';

@@ -1,5 +1,5 @@
 /** Which topics a pipeline reads, and the table of each when its location holds `{topic}`. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { PipelineConfig, SourceConfig } from './config.ts';
 
 export const TOPIC_PLACEHOLDER = '{topic}';

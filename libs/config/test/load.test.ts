@@ -2,18 +2,10 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
-import {
-  configFromFlags,
-  editorSchema,
-  loadConfig,
-  parseConfig,
-  parseDurationMs,
-  parseSizeBytes,
-  parseTimeMs,
-  requireKafka,
-  requireSource,
-  selectPipelines,
-} from '../src/index.ts';
+import { configFromFlags, loadConfig, parseConfig } from '../src/load.ts';
+import { editorSchema } from '../src/schema.ts';
+import { requireKafka, requireSource, selectPipelines } from '../src/select.ts';
+import { parseDurationMs, parseSizeBytes, parseTimeMs } from '../src/units.ts';
 
 const LEAST = `kafka:
   brokers: localhost:9092

@@ -1,7 +1,7 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { parseConfig } from '../src/index.ts';
+import { parseConfig } from '../src/load.ts';
 
 function messageFor(text, options = {}) {
   try {

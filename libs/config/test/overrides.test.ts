@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { parseConfig, selectPipelines } from '../src/index.ts';
+import { parseConfig } from '../src/load.ts';
+import { selectPipelines } from '../src/select.ts';
 
 const configWith = (overrides, location = '/lake/{topic}') =>
   parseConfig(`pipelines:

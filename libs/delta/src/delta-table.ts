@@ -1,9 +1,7 @@
 import assert from 'node:assert';
-import type { Clock, Random, RetryPolicy } from '@weir/clock';
 import type { IcebergConfig } from '@weir/config';
-import type { WeirError } from '@weir/errors';
+import type { Clock, Logger, Random, RetryPolicy, WeirError } from '@weir/runtime';
 import { conditionalPutLogStore, type LogStore, type ObjectStore } from '@weir/store';
-import type { Logger } from '@weir/telemetry';
 import pLimit from 'p-limit';
 import type { Change, CommitOutcome } from './change.ts';
 import { Checkpointer } from './checkpoint/checkpointer.ts';

@@ -1,5 +1,5 @@
 /** Which table features Weir honours, and which protocol a table's metadata needs. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { Metadata, Protocol } from './actions.ts';
 import { booleanProperty, columnMappingMode } from './properties.ts';
 import { rowRules } from './schema/row-rules.ts';

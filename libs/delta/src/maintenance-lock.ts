@@ -1,5 +1,5 @@
 /** A lock that keeps Weir's other processes from changing a table. It is kept in table properties. */
-import { hasCode, WeirError } from '@weir/errors';
+import { hasCode, WeirError } from '@weir/runtime';
 import type { Metadata } from './actions.ts';
 
 export const LOCK_PROPERTIES = {

@@ -1,4 +1,4 @@
-import { hasCode } from '@weir/errors';
+import { hasCode } from '@weir/runtime';
 import type { Snapshot } from './snapshot.ts';
 
 /**

@@ -1,5 +1,5 @@
 /** A file has a key in the store, and a path in the log, which is that key URI-encoded once more. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
 import type { PartitionValues } from './actions.ts';
 

@@ -1,5 +1,5 @@
 /** Typed readers of table properties. A value that cannot be read stops the work that depends on it. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { Metadata } from './actions.ts';
 import type { IsolationLevel } from './change.ts';
 

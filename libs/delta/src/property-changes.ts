@@ -1,6 +1,6 @@
 /** Commits that change only table properties. Each gives its version, or undefined if nothing had to change. */
 import { isDeepStrictEqual } from 'node:util';
-import { hasCode, WeirError } from '@weir/errors';
+import { hasCode, WeirError } from '@weir/runtime';
 import type { Change } from './change.ts';
 import type { DeltaTable } from './delta-table.ts';
 import { LOCK_PROPERTIES, lockedError, type MaintenanceLock } from './maintenance-lock.ts';

@@ -1,6 +1,6 @@
 import { conditionalPutLogStore, MemoryStore } from '@weir/store';
 import { describe, expect, test } from 'vitest';
-import { changeProperties, lockTable, switchLogStore, unlockTable } from '../src/index.ts';
+import { changeProperties, lockTable, switchLogStore, unlockTable } from '../src/property-changes.ts';
 import {
   append,
   commitNow,

@@ -1,9 +1,9 @@
-import { WeirError } from '@weir/errors';
+import { silentLogger, WeirError } from '@weir/runtime';
 import { versionPrefix } from '@weir/store';
-import { silentLogger } from '@weir/telemetry';
 import { parquetReadObjects } from 'hyparquet';
 import { expect, test } from 'vitest';
-import { parseStats, removeOf } from '../src/index.ts';
+import { removeOf } from '../src/actions.ts';
+import { parseStats } from '../src/stats.ts';
 import {
   append,
   appendMany,

@@ -1,6 +1,7 @@
 import { commitKey, versionPrefix } from '@weir/store';
 import { expect, test } from 'vitest';
-import { planLogCleanUp, removeOf } from '../src/index.ts';
+import { removeOf } from '../src/actions.ts';
+import { planLogCleanUp } from '../src/log/clean-up.ts';
 import { logFileOf } from '../src/log/listing.ts';
 import {
   append,

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { removeOf, withFields, withProperties } from '../src/index.ts';
+import { removeOf } from '../src/actions.ts';
+import { withFields, withProperties } from '../src/schema/definition.ts';
 import {
   append,
   appendMany,

@@ -1,6 +1,8 @@
 import { MemoryStore } from '@weir/store';
 import { expect, test } from 'vitest';
-import { removeOf, rowRules, withProperties } from '../src/index.ts';
+import { removeOf } from '../src/actions.ts';
+import { withProperties } from '../src/schema/definition.ts';
+import { rowRules } from '../src/schema/row-rules.ts';
 import {
   append,
   appendMany,

@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { openStore } from '@weir/store';
 import { describe, expect, test } from 'vitest';
-import { keyOfPath, parseStats } from '../src/index.ts';
+import { keyOfPath } from '../src/paths.ts';
+import { parseStats } from '../src/stats.ts';
 import { collect, openTable } from './tables.ts';
 
 const shared = fileURLToPath(new URL('../../../../shared/delta-tables', import.meta.url));

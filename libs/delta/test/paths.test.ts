@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { keyOfPath, partitionFolder, pathOfKey } from '../src/index.ts';
+import { keyOfPath, partitionFolder, pathOfKey } from '../src/paths.ts';
 
 const s3 = { location: 's3://lake/meter' };
 const local = { location: '/lake/my meter' };

@@ -1,8 +1,7 @@
-import { systemRandom } from '@weir/clock';
-import { WeirError } from '@weir/errors';
+import { silentLogger, systemRandom, WeirError } from '@weir/runtime';
 import { commitKey, MemoryStore } from '@weir/store';
-import { silentLogger } from '@weir/telemetry';
-import { DeltaTable, newTable } from '../src/index.ts';
+import { DeltaTable } from '../src/delta-table.ts';
+import { newTable } from '../src/schema/definition.ts';
 
 export const DAY_MS = 86_400_000;
 

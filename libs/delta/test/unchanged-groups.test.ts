@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { removeOf } from '../src/index.ts';
+import { removeOf } from '../src/actions.ts';
 import { append, collect, commitNow, created, define, file, keysOf, pathsOf } from './tables.ts';
 
 test('a checkpoint takes over untouched row groups, and no file that has changed since', async () => {

@@ -1,11 +1,11 @@
 export { Zone } from './calendar.ts';
-export * from './compile.ts';
+export { compileExpression, conditionsOf, type ExpressionOptions, plainPathOf } from './compile.ts';
 export { type Ordering, orderingOf } from './ordering.ts';
-export * from './outlook.ts';
+export { type Extent, type Extents, Outlook } from './outlook.ts';
 export { parseExpression } from './parser.ts';
-export * from './predicate.ts';
-export * from './scope.ts';
-export { ExpressionError, type Syntax } from './syntax.ts';
+export { compilePredicate, type Predicate } from './predicate.ts';
+export { fieldScope, type Scope, type ScopedName, type Slot } from './scope.ts';
+export type { Syntax } from './syntax.ts';
 export { Incalculable } from './term.ts';
 export { compileTimePattern } from './time-pattern.ts';
 export { isNested } from './types.ts';

@@ -1,5 +1,5 @@
 import { type ColumnType, parseColumnType } from '@weir/columns';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { readHex, readInterval, readNumber, startsAmount } from './literals.ts';
 import type { Syntax } from './syntax.ts';
 import { TokenStream } from './tokens.ts';

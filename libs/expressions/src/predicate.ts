@@ -1,5 +1,5 @@
 import { type BitColumn, bitAt, type Field, isNullAt, type Rows } from '@weir/columns';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { compileExpression } from './compile.ts';
 import { fieldScope } from './scope.ts';
 import { BOOLEAN } from './types.ts';

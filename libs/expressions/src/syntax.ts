@@ -1,5 +1,5 @@
 import type { ColumnType, Value } from '@weir/columns';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 
 interface Located {
   /** Where it starts in the text, counted from 0. */

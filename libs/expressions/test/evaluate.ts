@@ -6,7 +6,8 @@ import {
   parseValue,
   valueAt,
 } from '@weir/columns';
-import { compileExpression, fieldScope } from '../src/index.ts';
+import { compileExpression } from '../src/compile.ts';
+import { fieldScope } from '../src/scope.ts';
 
 /** Each column is its type, then its values. Text stands for a value of any primitive type. */
 export type Table = Record<string, readonly [string, ...unknown[]]>;

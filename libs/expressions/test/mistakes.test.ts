@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { FUNCTIONS } from '../src/functions/index.ts';
-import { ExpressionError } from '../src/index.ts';
+import { ExpressionError } from '../src/syntax.ts';
 import { evaluate } from './evaluate.ts';
 
 const TABLE = {

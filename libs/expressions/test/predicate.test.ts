@@ -1,6 +1,6 @@
 import { createBuilder } from '@weir/columns';
 import { expect, it } from 'vitest';
-import { compilePredicate } from '../src/index.ts';
+import { compilePredicate } from '../src/predicate.ts';
 
 const fields = [{ name: 'text', type: { kind: 'string' }, nullable: true }];
 

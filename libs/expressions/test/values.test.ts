@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { compilePredicate } from '../src/index.ts';
+import { compilePredicate } from '../src/predicate.ts';
 import { evaluate, rowsOf } from './evaluate.ts';
 
 describe('an expression with no columns', () => {

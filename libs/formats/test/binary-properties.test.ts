@@ -1,9 +1,11 @@
 import { formatValueAsJson, parseColumnDeclaration, valueAt } from '@weir/columns';
-import { createJsonDecoder, createSchemaDecoder, jsonOfMessage, parseSchemaFile } from '@weir/formats';
 import avsc from 'avsc';
 import fc from 'fast-check';
 import protobuf from 'protobufjs';
 import { describe, expect, it } from 'vitest';
+import { createJsonDecoder } from '../src/json/json-decoder.ts';
+import { parseSchemaFile } from '../src/schemas/parse-schema.ts';
+import { createSchemaDecoder, jsonOfMessage } from '../src/schemas/schema-decoder.ts';
 
 const record = (name, fields) => ({
   type: 'record',

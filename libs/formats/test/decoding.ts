@@ -1,5 +1,5 @@
 import { formatValue, parseColumnDeclaration, valueAt } from '@weir/columns';
-import { createJsonDecoder } from '@weir/formats';
+import { createJsonDecoder } from '../src/json/json-decoder.ts';
 
 /** `inputs` pairs a dotted path with a declaration. */
 export function decoderFor(inputs, options = {}) {

@@ -1,7 +1,9 @@
 import { formatColumnType, formatValueAsJson, parseColumnType, valueAt } from '@weir/columns';
-import { createJsonDecoder, inferFields, withReadings } from '@weir/formats';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { inferFields } from '../src/json/infer-fields.ts';
+import { createJsonDecoder } from '../src/json/json-decoder.ts';
+import { withReadings } from '../src/readings.ts';
 import { decodeOne, feed } from './decoding.ts';
 
 function decode(fields, messages) {

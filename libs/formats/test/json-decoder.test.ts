@@ -1,5 +1,5 @@
-import { MAX_NESTING_DEPTH, MAX_RECORD_BYTES } from '@weir/formats';
 import { describe, expect, it } from 'vitest';
+import { MAX_NESTING_DEPTH, MAX_RECORD_BYTES } from '../src/limits.ts';
 import { decodeOne, decoderFor, feed } from './decoding.ts';
 
 const fault = (code, text) => ({ code, message: expect.stringContaining(text) });

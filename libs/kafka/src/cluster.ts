@@ -1,5 +1,5 @@
 /** What Weir needs from Kafka. The real client and the in-memory one pass the same contract suite. */
-import type { WeirError } from '@weir/errors';
+import type { WeirError } from '@weir/runtime';
 import type { LeaderRun } from './leader-runs.ts';
 
 export interface TopicPartition {

@@ -1,6 +1,5 @@
 /** Keeps one fetch in flight for each broker, without ever making its owner wait. */
-import type { Clock } from '@weir/clock';
-import { isTransient, WeirError } from '@weir/errors';
+import { type Clock, isTransient, WeirError } from '@weir/runtime';
 import {
   type FetchLimits,
   type FetchPosition,

@@ -1,15 +1,27 @@
-export * from './assignment.ts';
-export * from './client/kafka-client.ts';
-export * from './client/security.ts';
-export * from './cluster.ts';
-export * from './fetcher.ts';
+export { KafkaClient } from './client/kafka-client.ts';
+export { Security } from './client/security.ts';
+export {
+  type FetchLimits,
+  type FetchPosition,
+  type GroupMember,
+  type GroupOptions,
+  type KafkaCluster,
+  type OffsetQuery,
+  partitionName,
+  partitionsOf,
+  type ReadPartition,
+  type SubscribedTopic,
+  type TopicInfo,
+  type TopicPartition,
+} from './cluster.ts';
+export { Fetcher, type FetchResult } from './fetcher.ts';
 export { recycleFrame } from './frames.ts';
-export * from './leader-runs.ts';
-export * from './memory/memory-kafka.ts';
-export * from './read-span.ts';
-export * from './record-cursor.ts';
+export { extendRun, type LeaderRun, partingOf } from './leader-runs.ts';
+export { MemoryKafka, type MemoryPartition } from './memory/memory-kafka.ts';
+export { readSpan } from './read-span.ts';
+export { ABSENT, type RecordCursor, type RecordHeader } from './record-cursor.ts';
 export { loadCodecs } from './records/codecs.ts';
 export { offsetOf, readHeaders, readRecords, UnreadableBatch } from './records/read-records.ts';
 export { lastOffsetThatFits, type OffsetSpan, type RecordSlice, subSlice } from './records/slice.ts';
-export * from './shared/shared-cluster.ts';
-export * from './source-topics.ts';
+export { SharedCluster } from './shared/shared-cluster.ts';
+export { suggestTopic, topicNamesOf } from './source-topics.ts';

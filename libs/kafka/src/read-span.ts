@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { type FetchLimits, type FetchPosition, type KafkaCluster, partitionName } from './cluster.ts';
 import { extendRun } from './leader-runs.ts';
 import { committedSlice } from './records/committed.ts';

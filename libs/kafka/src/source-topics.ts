@@ -1,5 +1,5 @@
 import { didYouMean, readsTopic, type SourceConfig } from '@weir/config';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { KafkaCluster } from './cluster.ts';
 
 /** The names that a source lists, whether or not they exist, or those that match its pattern now. */

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { explainClientError } from '../src/client/client-errors.ts';
-import { Security } from '../src/index.ts';
+import { Security } from '../src/client/security.ts';
 
 const explained = (code) =>
   explainClientError({ name: 'KafkaJSProtocolError', code }, 'localhost:9092', 'a fetch');

@@ -1,7 +1,9 @@
 /** What every KafkaCluster must do. The in-memory one and the real client both run this. */
-import { systemClock } from '@weir/clock';
+import { systemClock } from '@weir/runtime';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { partitionsOf, readHeaders, readRecords, readSpan } from '../src/index.ts';
+import { partitionsOf } from '../src/cluster.ts';
+import { readSpan } from '../src/read-span.ts';
+import { readHeaders, readRecords } from '../src/records/read-records.ts';
 import { recordsIn } from './batches.ts';
 
 const LIMITS = { minBytes: 1, maxWaitMs: 50 };

@@ -1,7 +1,7 @@
 import { setImmediate as settle } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { decodeAssignment, encodeAssignments, protocolsFor } from '../src/client/group-protocol.ts';
-import { Fetcher } from '../src/index.ts';
+import { Fetcher } from '../src/fetcher.ts';
 import { batchAt } from './batches.ts';
 
 const INSTANT_CLOCK = { nowMs: () => 0, sleep: async () => {} };

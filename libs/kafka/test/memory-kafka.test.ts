@@ -1,6 +1,6 @@
-import { systemClock } from '@weir/clock';
+import { systemClock } from '@weir/runtime';
 import { describe } from 'vitest';
-import { MemoryKafka } from '../src/index.ts';
+import { MemoryKafka } from '../src/memory/memory-kafka.ts';
 import { clusterContract } from './cluster-contract.ts';
 
 function createTopic(kafka, partitions) {

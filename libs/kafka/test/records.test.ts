@@ -3,8 +3,8 @@ import fc from 'fast-check';
 import { compressFrameSync } from 'lz4-napi';
 import { compressSync } from 'snappy';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { lastOffsetThatFits, loadCodecs, subSlice } from '../src/index.ts';
-import { CODEC_NAMES, MAX_DECOMPRESSED_BATCH_BYTES } from '../src/records/codecs.ts';
+import { CODEC_NAMES, loadCodecs, MAX_DECOMPRESSED_BATCH_BYTES } from '../src/records/codecs.ts';
+import { lastOffsetThatFits, subSlice } from '../src/records/slice.ts';
 import { batchAt, bodyOf, offsetsIn, sliceOf, withBody } from './batches.ts';
 
 const thrown = (details) => expect.objectContaining(details);

@@ -1,5 +1,5 @@
 /** How many records in a row have become dead letters. The table keeps the count, so all who look agree. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { type LedgerChange, partitionEntry, registeredPartitions, swapEntry, type Txns } from './entries.ts';
 
 /** A few bad records at the end of a quiet topic are no failure. */

@@ -2,8 +2,9 @@
  * The leader epoch of each partition's last records. It is stored with their offsets, so it stays true if a writer
  * that keeps none, as the first release, goes on.
  */
-import { WeirError } from '@weir/errors';
+
 import type { KafkaCluster, LeaderRun, TopicPartition } from '@weir/kafka';
+import { WeirError } from '@weir/runtime';
 import { CLEARED } from './cleared.ts';
 import { type LedgerChange, partitionEntry, swapEntry, type Txns } from './entries.ts';
 import type { BatchClaim, PartitionStart } from './offsets.ts';

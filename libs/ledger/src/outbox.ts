@@ -3,7 +3,7 @@
  * the dead-letter table follows. A slot holds one staged file; its sequence number counts those it has held.
  * The dead-letter table keeps the same entry for the last one that it took.
  */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { type LedgerChange, swapEntry, type Txns } from './entries.ts';
 
 export const DEAD_LETTER_FOLDER = '_dead_letters';

@@ -1,6 +1,7 @@
 /** What a table remembers of the writers whose position a pipeline has taken over. */
-import { WeirError } from '@weir/errors';
+
 import type { TopicPartition } from '@weir/kafka';
+import { WeirError } from '@weir/runtime';
 import { type LedgerChange, nextOffsetOf, offsetEntry, swapEntry, type Txns } from './entries.ts';
 import type { BatchClaim } from './offsets.ts';
 

@@ -1,7 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { formatFieldPath } from '@weir/columns';
 import { expect, it } from 'vitest';
-import { countRescued, emptyLedgerChange, rescuedColumns } from '../src/index.ts';
+import { emptyLedgerChange } from '../src/entries.ts';
+import { countRescued } from '../src/rescued.ts';
+import { rescuedColumns } from '../src/rescued-columns.ts';
 
 it.each(['price', "it's", 'a b.c', '$(echo x)', '`x`', '-n', '*'])(
   'names a command that a shell reads back, for the field %s',

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { emptyLedgerChange, noteReplayShaping, noteShaping, shapedSpan } from '../src/index.ts';
+import { emptyLedgerChange } from '../src/entries.ts';
+import { noteReplayShaping, noteShaping, shapedSpan } from '../src/shaping.ts';
 
 const at = { topic: 't', partition: 0 };
 const [A, B] = [1n, 2n];

@@ -1,6 +1,5 @@
 /** One try at a load: reads the files for one definition of the table, and commits all their rows or none. */
 import type { Snapshot } from '@weir/delta';
-import { isTransient, WeirError } from '@weir/errors';
 import {
   emptyLedgerChange,
   hashAsEntryValue,
@@ -8,17 +7,17 @@ import {
   type RescuedValues,
   swapEntry,
 } from '@weir/ledger';
+import { Deletion, RowCondition } from '@weir/maintenance';
+import type { MergeCounts } from '@weir/merge';
+import { type RecordCounts, type RowPlan, withRequirement } from '@weir/rows';
+import { isTransient, WeirError } from '@weir/runtime';
 import {
   commitRecords,
   type PipelineTable,
-  type RecordCounts,
   type RecordsClaim,
-  type RowPlan,
   type TableState,
   type UploadedRecords,
-  withRequirement,
-} from '@weir/pipeline';
-import { Deletion, type MergeCounts, RowCondition } from '@weir/writes';
+} from '@weir/sink';
 import { type BadRow, OUTSIDE_CONDITION } from './bad-rows.ts';
 import { forcedLoadEntry, isLoaded, loadOutboxSlot } from './load-ledger.ts';
 import type { LoadFile } from './new-content.ts';

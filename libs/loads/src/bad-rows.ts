@@ -1,14 +1,9 @@
 /** What becomes of a load's bad rows: the first fails it, or all are gathered into one file of dead letters. */
-import {
-  columnFromValues,
-  type EncodedFile,
-  FileEncoder,
-  joinParquetFiles,
-  type RowFault,
-} from '@weir/columns';
+import { columnFromValues, type RowFault } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
-import { WeirError } from '@weir/errors';
-import { DEAD_LETTER_FIELDS } from '@weir/pipeline';
+import { type EncodedFile, FileEncoder, joinParquetFiles } from '@weir/parquet';
+import { DEAD_LETTER_FIELDS } from '@weir/rows';
+import { WeirError } from '@weir/runtime';
 import type { UnreadRow } from './readers/messages.ts';
 
 export const OUTSIDE_CONDITION = 'outside_replace_where';

@@ -1,2 +1,3 @@
-export * from './load.ts';
+export type { Loaded, LoadProgress } from './attempt.ts';
+export { type LoadReport, loadFiles } from './load.ts';
 export type { LoadRequest, SaveMode } from './request.ts';

@@ -1,8 +1,8 @@
 /** Loads files through a pipeline as one commit, and each file's content at most once. */
 import type { PipelineConfig, SftpConfig } from '@weir/config';
 import type { Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
-import { type Environment, PipelineTable, type TableAccess } from '@weir/pipeline';
+import { WeirError } from '@weir/runtime';
+import { type Environment, PipelineTable, type TableAccess } from '@weir/sink';
 import pLimit from 'p-limit';
 import { LoadAttempt, type Loaded, type OnProgress } from './attempt.ts';
 import { LoadEntries } from './load-ledger.ts';
@@ -12,8 +12,6 @@ import { checkRequest, configFor, dependsOnTable, isKeyed, type LoadRequest } fr
 import { Retyping } from './retyping.ts';
 import type { SourceFile } from './sources/file-system.ts';
 import { findFiles, openSources } from './sources/find-files.ts';
-
-export type { Loaded, LoadProgress } from './attempt.ts';
 
 export interface LoadOptions {
   readonly pipeline: PipelineConfig;

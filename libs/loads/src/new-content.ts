@@ -1,7 +1,7 @@
 /** Which of a load's files the table lacks, and for one that has grown, how much of it the table has. */
 import { createHash } from 'node:crypto';
-import { WeirError } from '@weir/errors';
 import type { Txns } from '@weir/ledger';
+import { WeirError } from '@weir/runtime';
 import { isLoaded, type LoadEntries, type LoadedSizes } from './load-ledger.ts';
 import { type Content, chunksBefore, isParquet } from './readers/content.ts';
 import type { TablePart } from './sources/file-system.ts';

@@ -1,7 +1,6 @@
 /** Shapes a load's rows a piece at a time and uploads each piece, so that memory holds only one. */
 import { type Field, fieldsAlong, formatFieldPath } from '@weir/columns';
 import { parseSchema, type Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
 import { ABSENT } from '@weir/kafka';
 import type { RescuedValues } from '@weir/ledger';
 import {
@@ -10,14 +9,12 @@ import {
   encodeRecords,
   type FirstBadRecord,
   type ForEachRecord,
-  type PipelineTable,
   type RowPlan,
-  type UploadedRecords,
-  uploadRecords,
   type Widening,
   withColumns,
-  withoutBytes,
-} from '@weir/pipeline';
+} from '@weir/rows';
+import { WeirError } from '@weir/runtime';
+import { type PipelineTable, type UploadedRecords, uploadRecords, withoutBytes } from '@weir/sink';
 import { type BadRow, badRowError, DeadLetterPile, OUTSIDE_CONDITION } from './bad-rows.ts';
 import type { FileRows, Messages, UnreadRow } from './readers/messages.ts';
 import type { Retype } from './readers/retypes.ts';

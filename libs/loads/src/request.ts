@@ -2,9 +2,9 @@
 import { formatColumnType, parseColumnDeclaration, parseValue } from '@weir/columns';
 import { type ColumnConfig, didYouMean, hasTablePerTopic, type PipelineConfig } from '@weir/config';
 import type { Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
-import { planRows } from '@weir/pipeline';
-import { KEY_PROPERTY } from '@weir/writes';
+import { KEY_PROPERTY } from '@weir/maintenance';
+import { planRows } from '@weir/rows';
+import { WeirError } from '@weir/runtime';
 
 export type SaveMode = 'append' | 'dedupe' | 'upsert' | 'overwrite' | 'error-if-exists' | 'ignore';
 

@@ -11,16 +11,9 @@ import {
   type NumberRange,
   withInnermostType,
 } from '@weir/columns';
-import { hasCode, WeirError } from '@weir/errors';
-import {
-  followTypes,
-  type PipelineTable,
-  type RowPlan,
-  type TableState,
-  type Widening,
-  widerType,
-  withColumns,
-} from '@weir/pipeline';
+import { type RowPlan, type Widening, widerType, withColumns } from '@weir/rows';
+import { hasCode, WeirError } from '@weir/runtime';
+import { followTypes, type PipelineTable, type TableState } from '@weir/sink';
 import { type Retype, TEXT } from './readers/retypes.ts';
 
 /** An attempt that committed nothing, because columns must have other types first. */

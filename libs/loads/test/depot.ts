@@ -1,13 +1,12 @@
 /** Loads in this process, with the files and the table in one bucket in memory. */
 import { Readable } from 'node:stream';
-import { systemClock, systemRandom } from '@weir/clock';
 import { formatColumnType, formatValue, valueAt } from '@weir/columns';
 import { parseConfig } from '@weir/config';
 import { DeltaTable, readFileRows } from '@weir/delta';
+import { silentLogger, systemClock, systemRandom } from '@weir/runtime';
 import { MemoryStore } from '@weir/store';
-import { silentLogger } from '@weir/telemetry';
 import { expect } from 'vitest';
-import { loadFiles } from '../src/index.ts';
+import { loadFiles } from '../src/load.ts';
 
 const BUCKET = 's3://memory';
 export const LOCATION = `${BUCKET}/table`;

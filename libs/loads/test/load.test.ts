@@ -1,7 +1,7 @@
-import { WeirError } from '@weir/errors';
-import { vacuumTable } from '@weir/writes';
+import { vacuumTable } from '@weir/maintenance';
+import { restoreTable } from '@weir/operations';
+import { WeirError } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
-import { restoreTable } from '../../repair/src/index.ts';
 import { access, beforeCommit, csvOf, Depot, failure, LOCATION, span, time } from './depot.ts';
 
 const SMALL_PIECES = { flush: { maxSize: '64KiB' } };

@@ -1,4 +1,4 @@
-import { systemClock } from '@weir/clock';
+import { systemClock } from '@weir/runtime';
 
 /** A transfer slower than this counts as stalled. */
 const MIN_BYTES_PER_MS = 256;

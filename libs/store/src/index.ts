@@ -1,10 +1,10 @@
-export * from './local-store.ts';
-export * from './log-store.ts';
-export * from './log-stores/open-log-store.ts';
+export { LocalStore } from './local-store.ts';
+export { commitKey, conditionalPutLogStore, LOG_FOLDER, type LogStore, versionPrefix } from './log-store.ts';
+export { openLogStore } from './log-stores/open-log-store.ts';
 export { assertAtomicCreate } from './log-stores/probe.ts';
-export * from './memory-store.ts';
-export * from './object-store.ts';
-export * from './open-store.ts';
-export * from './part-upload.ts';
+export { MemoryStore } from './memory-store.ts';
+export type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
+export { openStore } from './open-store.ts';
+export { PART_BYTES, type PartUpload } from './part-upload.ts';
 export type { S3Options } from './s3-client.ts';
 export { writeOnce } from './write-once.ts';

@@ -1,8 +1,7 @@
 import type { Dirent } from 'node:fs';
 import { open, readdir, readFile, stat, unlink } from 'node:fs/promises';
 import { dirname, join, resolve, sep } from 'node:path';
-import { systemClock } from '@weir/clock';
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, systemClock, WeirError } from '@weir/runtime';
 import { createFile, errnoOf, isTemporary, removeTemporaries, replaceFile } from './durable-file.ts';
 import { startLocalUpload } from './local-upload.ts';
 import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';

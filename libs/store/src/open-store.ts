@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { LocalStore } from './local-store.ts';
 import type { ObjectStore } from './object-store.ts';
 import type { S3Options } from './s3-client.ts';

@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { Agents } from './s3-agents.ts';
 import { checkReplies, sendContentMd5 } from './s3-middleware.ts';
 import type * as Sdk from './s3-sdk.ts';

@@ -1,4 +1,4 @@
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 
 interface SdkError {
   readonly name?: string;

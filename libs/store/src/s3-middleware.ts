@@ -1,7 +1,7 @@
 /** What Weir adds to the SDK's requests, and asks of their replies. */
 import { createHash } from 'node:crypto';
 import type { Readable } from 'node:stream';
-import { messageOf } from '@weir/errors';
+import { messageOf } from '@weir/runtime';
 import type * as Sdk from './s3-sdk.ts';
 
 interface RawRequest {

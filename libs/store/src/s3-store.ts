@@ -1,6 +1,6 @@
 import { addAbortSignal, type Readable } from 'node:stream';
 import type { ListObjectsV2CommandInput, ListObjectsV2Output } from '@aws-sdk/client-s3';
-import { messageOf } from '@weir/errors';
+import { messageOf } from '@weir/runtime';
 import { type Deadline, withDeadline } from './deadline.ts';
 import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
 import type { PartUpload } from './part-upload.ts';

@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { ObjectStore } from './object-store.ts';
 import { statusOf } from './s3-error.ts';
 

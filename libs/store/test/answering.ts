@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { onTestFinished } from 'vitest';
-import { openStore } from '../src/index.ts';
+import { openStore } from '../src/open-store.ts';
 
 export async function storeAnswering(answer, s3 = {}) {
   const requests = [];

@@ -1,7 +1,8 @@
-import { systemClock } from '@weir/clock';
-import { WeirError } from '@weir/errors';
+import { systemClock, WeirError } from '@weir/runtime';
 import { expect, test } from 'vitest';
-import { commitKey, MemoryStore, openLogStore } from '../src/index.ts';
+import { commitKey } from '../src/log-store.ts';
+import { openLogStore } from '../src/log-stores/open-log-store.ts';
+import { MemoryStore } from '../src/memory-store.ts';
 import { bytesOf, keysOf } from './store-contract.ts';
 
 const open = () => openLogStore({ type: 'conditional-put' });

@@ -3,7 +3,8 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { assertAtomicCreate, openStore } from '../src/index.ts';
+import { assertAtomicCreate } from '../src/log-stores/probe.ts';
+import { openStore } from '../src/open-store.ts';
 import { refusal, storeAnswering } from './answering.ts';
 import { bytesOf, keysOf } from './store-contract.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { commitKey, conditionalPutLogStore } from '../src/index.ts';
+import { commitKey, conditionalPutLogStore } from '../src/log-store.ts';
 
 export const bytesOf = (text) => new TextEncoder().encode(text);
 export const textOf = (bytes) => bytes && new TextDecoder().decode(bytes);

@@ -1,9 +1,10 @@
 import { mkdtempSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { systemClock } from '@weir/clock';
+import { systemClock } from '@weir/runtime';
 import { afterAll, expect, test } from 'vitest';
-import { MemoryStore, openStore } from '../src/index.ts';
+import { MemoryStore } from '../src/memory-store.ts';
+import { openStore } from '../src/open-store.ts';
 import { bytesOf, describeStoreContract, keysOf } from './store-contract.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'weir-store-'));

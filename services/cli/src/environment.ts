@@ -1,13 +1,11 @@
 /** The real stores, clock and randomness, as the config describes them. */
 import { readFileSync } from 'node:fs';
-import { systemClock, systemRandom } from '@weir/clock';
 import type { StorageConfig } from '@weir/config';
 import { DeltaTable } from '@weir/delta';
-import { messageOf, WeirError } from '@weir/errors';
-import type { Environment, TableAccess } from '@weir/pipeline';
-import { RegistryClient } from '@weir/registry';
+import { RegistryClient } from '@weir/formats';
+import { type Logger, messageOf, systemClock, systemRandom, WeirError } from '@weir/runtime';
+import type { Environment, TableAccess } from '@weir/sink';
 import { openLogStore, openStore, type S3Options } from '@weir/store';
-import type { Logger } from '@weir/telemetry';
 import { publishingOptions } from './published-table.ts';
 
 /** `owner` is the `--owner` of a command that has one. */

@@ -1,7 +1,6 @@
-import { systemClock, systemRandom } from '@weir/clock';
 import { type KafkaConfig, loadConfig } from '@weir/config';
-import { WeirError } from '@weir/errors';
 import { KafkaClient, Security } from '@weir/kafka';
+import { systemClock, systemRandom, WeirError } from '@weir/runtime';
 
 export function connectKafka(kafka: KafkaConfig): KafkaClient {
   const security = new Security(() => ({ ssl: kafka.ssl, sasl: kafka.sasl && currentSasl(kafka) }));

@@ -1,4 +1,4 @@
-import { HeapKeeper } from '@weir/heap';
+import { HeapKeeper } from '@weir/runtime';
 
 const CHECK_EVERY_MS = 500;
 

@@ -1,8 +1,8 @@
-import type { PipelineTables } from '@weir/audit';
-import type { RetryPolicy } from '@weir/clock';
 import type { PipelineConfig } from '@weir/config';
 import { DEAD_LETTER_FOLDER } from '@weir/ledger';
-import type { Environment } from '@weir/pipeline';
+import type { PipelineTables } from '@weir/operations';
+import type { RetryPolicy } from '@weir/runtime';
+import type { Environment } from '@weir/sink';
 
 /** A person is waiting for a command that only reads, so it gives up on an outage within seconds. */
 export const READING_RETRY: RetryPolicy = { retries: 5, minWaitMs: 200, maxWaitMs: 3000 };

@@ -1,6 +1,12 @@
 import type { Environment } from '@weir/config';
-import { messageOf, WeirError } from '@weir/errors';
-import { createLogger, logFormat, printable, writeToStandardError } from '@weir/telemetry';
+import {
+  createLogger,
+  logFormat,
+  messageOf,
+  printable,
+  WeirError,
+  writeToStandardError,
+} from '@weir/runtime';
 
 /**
  * The last thing a failed command says. A usage mistake is always plain text, for the person who made it;

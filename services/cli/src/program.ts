@@ -1,4 +1,4 @@
-import { printable, writeToStandardError } from '@weir/telemetry';
+import { printable, writeToStandardError } from '@weir/runtime';
 import { Command } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { examples } from './help.ts';

@@ -1,4 +1,4 @@
-import { printable } from '@weir/telemetry';
+import { printable } from '@weir/runtime';
 
 const ERASE_LINE = '\r\u001b[2K';
 

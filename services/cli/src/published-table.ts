@@ -1,9 +1,9 @@
 /** Starts to publish a table once the config or the table itself asks for it. Until then, no Iceberg code is loaded. */
 
 import { DeltaTable, type DeltaTableOptions, ICEBERG_MARKER, type Snapshot } from '@weir/delta';
-import { messageOf } from '@weir/errors';
-import type { Follower, PublishingLag } from '@weir/iceberg';
 import { DEAD_LETTER_FOLDER } from '@weir/ledger';
+import type { Follower, PublishingLag } from '@weir/mirror';
+import { messageOf } from '@weir/runtime';
 import type { IcebergTarget } from './iceberg-target.ts';
 import { type PublishedTable, publishing } from './publishing.ts';
 
@@ -65,7 +65,7 @@ class LazyFollower implements PublishedTable {
     const logger = this.options.logger.child({ table: store.location });
     try {
       if (this.target || (await store.head(ICEBERG_MARKER))) {
-        const { Follower } = await import('@weir/iceberg');
+        const { Follower } = await import('@weir/mirror');
         const outside = { clock, random, logger };
         const table = new DeltaTable({
           ...outside,

@@ -5,8 +5,8 @@
 import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Snapshot } from '@weir/delta';
-import type { PublishingLag } from '@weir/iceberg';
-import type { Logger } from '@weir/telemetry';
+import type { PublishingLag } from '@weir/mirror';
+import type { Logger } from '@weir/runtime';
 import type { IcebergTarget } from './iceberg-target.ts';
 
 /** How long a process that was told to stop waits. The next one publishes what is left. */

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { exitCodeOf, WeirError } from '@weir/errors';
+import { exitCodeOf, WeirError } from '@weir/runtime';
 import { CommanderError } from 'commander';
 import { printError } from './print-error.ts';
 import { createProgram } from './program.ts';

@@ -1,7 +1,13 @@
 import { existsSync } from 'node:fs';
 import type { Environment, PipelineFlags, WeirConfig } from '@weir/config';
-import { WeirError } from '@weir/errors';
-import { createLogger, type Emit, type Logger, printable, writeToStandardError } from '@weir/telemetry';
+import {
+  createLogger,
+  type Emit,
+  type Logger,
+  printable,
+  WeirError,
+  writeToStandardError,
+} from '@weir/runtime';
 import type { Command } from 'commander';
 import { formatJson } from './output/json.ts';
 import { ProgressLine } from './progress-line.ts';

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { formatCount, formatDuration, formatFields, formatSize, formatTable } from '../src/output/index.ts';
+import { formatCount, formatDuration, formatSize } from '../src/output/amounts.ts';
+import { formatFields, formatTable } from '../src/output/text-table.ts';
 import { ProgressLine } from '../src/progress-line.ts';
 
 it('aligns a table: numbers right, wide characters counted, control characters escaped', () => {

@@ -1,6 +1,6 @@
 /** The real shell around commands that exercise it. */
 import { once } from 'node:events';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { run } from '../src/run.ts';
 
 await run([

@@ -1,7 +1,8 @@
 /** Sorts a table's partitions into open, sealed and compacted. */
 import type { AddFile, PartitionValues, Snapshot } from '@weir/delta';
-import { completeThroughMs, Sealing } from '@weir/ledger';
-import { dataTimeOf, type SurveyedPartition, surveyPartitions } from '@weir/writes';
+import { completeThroughMs } from '@weir/ledger';
+import { Sealing, type SurveyedPartition, surveyPartitions } from '@weir/maintenance';
+import { dataTimeOf } from '@weir/table';
 import type { Census, PartitionState } from './reports.ts';
 import type { TableSettings } from './table-settings.ts';
 

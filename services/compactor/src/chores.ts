@@ -1,17 +1,16 @@
 /** Each chore, as the libs do it, with its outcome in one shape. */
 import type { AddFile, DeltaTable } from '@weir/delta';
-import { WeirError } from '@weir/errors';
-import { cleanUpLog } from '@weir/pipeline';
-import type { DeleteFailure } from '@weir/store';
 import {
-  DATA_TIME_TAG,
   dropFilesOlderThan,
-  type MaintenanceOptions,
   type OptimizeOptions,
   optimizeTable,
   type VacuumOptions,
   vacuumTable,
-} from '@weir/writes';
+} from '@weir/maintenance';
+import { WeirError } from '@weir/runtime';
+import { cleanUpLog } from '@weir/sink';
+import type { DeleteFailure } from '@weir/store';
+import { DATA_TIME_TAG, type MaintenanceOptions } from '@weir/table';
 import type { SealJudge } from './census.ts';
 import { partitionLabel, type RunCounts } from './reports.ts';
 

@@ -1,7 +1,7 @@
 /** All the tables of a process, each on its own schedule. One that stops leaves the others running. */
 import { setMaxListeners } from 'node:events';
-import { WeirError } from '@weir/errors';
-import type { Environment } from '@weir/pipeline';
+import { WeirError } from '@weir/runtime';
+import type { Environment } from '@weir/sink';
 import pLimit from 'p-limit';
 import { PassLog } from './pass-log.ts';
 import type { PassReport } from './reports.ts';

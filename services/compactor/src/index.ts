@@ -1,6 +1,12 @@
 export { censusOf, SealJudge } from './census.ts';
-export * from './compactor.ts';
-export * from './reports.ts';
-export * from './table-keeper.ts';
-export * from './table-settings.ts';
-export * from './wait.ts';
+export { compactOnce, runCompactor } from './compactor.ts';
+export {
+  type Census,
+  type Chore,
+  type CompactorObserver,
+  type PassReport,
+  partitionLabel,
+  type Run,
+} from './reports.ts';
+export { type TableSettings, tablesOf } from './table-settings.ts';
+export { type WaitGoal, type WaitState, waitFor } from './wait.ts';

@@ -1,7 +1,7 @@
 /** Writes an empty `_SUCCESS` into each sealed partition's folder, for schedulers that look for one. */
 import { fileLayout, partitionFolder, type Snapshot } from '@weir/delta';
 import type { ObjectStore } from '@weir/store';
-import { type MaintenanceOptions, retryOf } from '@weir/writes';
+import { type MaintenanceOptions, retryOf } from '@weir/table';
 import pLimit from 'p-limit';
 import type { JudgedPartition } from './census.ts';
 

@@ -1,6 +1,5 @@
 /** The service's log: work when it is done, and a lasting condition once an hour. */
-import type { Clock } from '@weir/clock';
-import type { Logger } from '@weir/telemetry';
+import type { Clock, Logger } from '@weir/runtime';
 import type { Chore, PassReport } from './reports.ts';
 
 const REPEAT_EVERY_MS = 3_600_000;

@@ -10,8 +10,9 @@ import {
   readFileRows,
   type Snapshot,
 } from '@weir/delta';
-import { WeirError } from '@weir/errors';
-import { type Period, pendingOutbox, type Sealing } from '@weir/ledger';
+import { pendingOutbox } from '@weir/ledger';
+import type { Period, Sealing } from '@weir/maintenance';
+import { WeirError } from '@weir/runtime';
 
 const KAFKA_TIME: Field = { name: '_kafka_timestamp', type: { kind: 'timestamp' }, nullable: true };
 const ALL_TIME: Period = { startMs: -Infinity, endMs: Infinity };

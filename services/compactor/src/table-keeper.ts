@@ -8,8 +8,9 @@ import {
   type Snapshot,
 } from '@weir/delta';
 import { CREATED_ENTRY, DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledger';
-import type { Environment } from '@weir/pipeline';
-import type { MaintenanceOptions, VacuumOptions } from '@weir/writes';
+import type { VacuumOptions } from '@weir/maintenance';
+import type { Environment } from '@weir/sink';
+import type { MaintenanceOptions } from '@weir/table';
 import { censusOf, type JudgedPartition, SealJudge } from './census.ts';
 import { cleanLog, expire, type Outcome, optimizeDeadLetters, optimizeSealed, vacuum } from './chores.ts';
 import { Markers } from './markers.ts';

@@ -1,6 +1,6 @@
 /** A table is maintained once, however many pipelines write it. Where they differ, the more cautious wins. */
 import type { CommitConfig, CompactionConfig, PipelineConfig, VacuumConfig } from '@weir/config';
-import type { SealingConfig } from '@weir/ledger';
+import type { SealingConfig } from '@weir/maintenance';
 
 /** Partitions are still sealed and marked where compaction is off. */
 const SEALING_ONLY: CompactionConfig = {

@@ -1,9 +1,10 @@
 /** Waits for a partition to be sealed or a time to be complete. It reads the table alone, so needs no compactor. */
 import type { Field } from '@weir/columns';
 import { type AddFile, logicalPartitionValues, type PartitionValues, type Snapshot } from '@weir/delta';
-import { isTransient, WeirError } from '@weir/errors';
-import { completeThroughMs, DEAD_LETTER_FOLDER, Sealing } from '@weir/ledger';
-import type { Environment } from '@weir/pipeline';
+import { completeThroughMs, DEAD_LETTER_FOLDER } from '@weir/ledger';
+import { Sealing } from '@weir/maintenance';
+import { isTransient, WeirError } from '@weir/runtime';
+import type { Environment } from '@weir/sink';
 import { SealJudge } from './census.ts';
 import { deadLettersIn, type RowScope, rowsIn } from './period-counts.ts';
 import { partitionLabel } from './reports.ts';

@@ -1,8 +1,8 @@
 import { keyOfPath, LOCK_PROPERTIES } from '@weir/delta';
 import { outboxKey, topicEntry } from '@weir/ledger';
 import { describe, expect, it } from 'vitest';
-import { all, DAY_MS } from '../../../libs/writes/test/lake.ts';
-import { compactOnce } from '../src/index.ts';
+import { all, DAY_MS } from '../../../libs/maintenance/test/lake.ts';
+import { compactOnce } from '../src/compactor.ts';
 import { Estate, HOUR_MS, MARCH_1, MINUTE_MS, NO_RETENTION } from './estate.ts';
 
 /** Three files in 28 February and two in 1 March, an hour into 1 March. */

@@ -1,7 +1,8 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
-import { Lake } from '../../../libs/writes/test/lake.ts';
-import { runCompactor, waitFor } from '../src/index.ts';
+import { Lake } from '../../../libs/maintenance/test/lake.ts';
+import { runCompactor } from '../src/compactor.ts';
+import { waitFor } from '../src/wait.ts';
 import { Estate, HOUR_MS, MARCH_1, MINUTE_MS } from './estate.ts';
 
 /** Runs the service, moving the clock at each sleep, until `afterSleep` returns false. */

@@ -1,7 +1,7 @@
 /** Times one batch from its cut to its outcome. */
-import type { Clock } from '@weir/clock';
-import { WeirError } from '@weir/errors';
-import type { EncodedBatch } from '@weir/pipeline';
+
+import type { EncodedBatch } from '@weir/rows';
+import { type Clock, WeirError } from '@weir/runtime';
 import type { BatchContents, BatchOutcome, BatchWatcher, Stage, StageTime } from './observer.ts';
 
 export class BatchTimeline {

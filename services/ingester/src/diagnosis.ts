@@ -1,7 +1,6 @@
 /** What an ingester would meet if it ran now, found by reading alone. */
-import type { RetryPolicy } from '@weir/clock';
+
 import { type PipelineConfig, selectorOf } from '@weir/config';
-import { isTransient, WeirError } from '@weir/errors';
 import {
   type KafkaCluster,
   loadCodecs,
@@ -22,19 +21,18 @@ import {
   nextOffsetOf,
   registeredPartitions,
 } from '@weir/ledger';
+import { type BadRecord, type EncodedBatch, encodeBatch } from '@weir/rows';
+import { isTransient, type RetryPolicy, WeirError } from '@weir/runtime';
 import {
   assertNoReingestion,
   assertTruncatesApply,
-  type BadRecord,
-  type EncodedBatch,
   type Environment,
-  encodeBatch,
   endedSnapshots,
   PipelineTable,
   partitionsBehind,
   staleRowsError,
   withSchemas,
-} from '@weir/pipeline';
+} from '@weir/sink';
 import { badRecord, logTruncated, recordsExpired, topicMissing, topicReplaced } from './kafka-stops.ts';
 
 /** A stopped pipeline stands just before what stopped it, so a short look ahead is enough. */

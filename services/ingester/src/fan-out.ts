@@ -1,9 +1,9 @@
 /** A pipeline whose location holds `{topic}`. Each topic runs as a pipeline of its own, over one consumer. */
-import { retryTransient } from '@weir/clock';
+
 import { type PipelineConfig, pipelineForTopic, variantsOf } from '@weir/config';
-import { WeirError } from '@weir/errors';
 import { type KafkaCluster, SharedCluster, topicNamesOf } from '@weir/kafka';
-import { withConcreteTables } from '@weir/pipeline';
+import { retryTransient, WeirError } from '@weir/runtime';
+import { withConcreteTables } from '@weir/sink';
 import { topicMissing } from './kafka-stops.ts';
 import type { MemoryBudget } from './memory-budget.ts';
 import { ProgressTally, type TableStatus } from './progress.ts';

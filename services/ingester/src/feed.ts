@@ -1,5 +1,5 @@
 /** Keeps the intake filled from the partitions that the group has assigned, starting where the table ends. */
-import { isTransient, WeirError } from '@weir/errors';
+
 import {
   Fetcher,
   type FetchLimits,
@@ -9,7 +9,8 @@ import {
   type TopicPartition,
 } from '@weir/kafka';
 import { epochEntry, isTopicReplaced, leaderRunOf, nextOffsetOf, type Txns } from '@weir/ledger';
-import type { PipelineTable } from '@weir/pipeline';
+import { isTransient, WeirError } from '@weir/runtime';
+import type { PipelineTable } from '@weir/sink';
 import type { CatchUpGoal } from './catch-up-goal.ts';
 import type { Flusher } from './flusher.ts';
 import type { Intake } from './intake.ts';

@@ -2,7 +2,7 @@
  * A log takes only a few commits a second. A writer that loses races counts the commits between two of its own,
  * which is about the number of writers, and flushes as seldom as it takes for each of them to have a turn.
  */
-import type { Random } from '@weir/clock';
+import type { Random } from '@weir/runtime';
 
 /** At S3's latency a log takes a commit every 200 ms at best. The slack keeps the races few. */
 const TURN_MS = 350;

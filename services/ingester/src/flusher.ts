@@ -22,21 +22,17 @@ import {
   type Txns,
   trackDeadLetterRun,
 } from '@weir/ledger';
+import { type BadRecord, type EncodedBatch, rangesOf, shapingHash, type Workers } from '@weir/rows';
 import {
-  type BadRecord,
   type CommittedRecords,
   commitRecords,
-  type EncodedBatch,
   mayRepartition,
   type PipelineTable,
   type RecordsClaim,
-  rangesOf,
-  shapingHash,
   type UploadedRecords,
   uploadRecords,
-  type Workers,
   withSchemas,
-} from '@weir/pipeline';
+} from '@weir/sink';
 import type { BatchTimeline } from './batch-timeline.ts';
 import { type StoredSizes, storedSizes } from './intake.ts';
 import { badRecord } from './kafka-stops.ts';

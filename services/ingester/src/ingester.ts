@@ -1,8 +1,8 @@
 /** All the pipelines of a process. One that stops leaves the others running. */
 import { setMaxListeners } from 'node:events';
 import { hasTablePerTopic, type PipelineConfig } from '@weir/config';
-import { newTableFields } from '@weir/pipeline';
-import { KeyCache } from '@weir/writes';
+import { KeyCache } from '@weir/merge';
+import { newTableFields } from '@weir/rows';
 import { FanOut } from './fan-out.ts';
 import { MemoryBudget, planMemory } from './memory-budget.ts';
 import { type PipelineProgress, progressOf, type TableStatus } from './progress.ts';

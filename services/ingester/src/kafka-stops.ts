@@ -1,10 +1,10 @@
 /** The ways in which Kafka can stop matching the table. All but a missing topic need an operator's decision. */
 import { formatFieldPath } from '@weir/columns';
 import { type PipelineConfig, selectorOf } from '@weir/config';
-import { WeirError } from '@weir/errors';
 import { partitionName, type TopicPartition } from '@weir/kafka';
 import { alterTableCommand } from '@weir/ledger';
-import { type BadRecord, NO_PRIMARY_KEY } from '@weir/pipeline';
+import { type BadRecord, NO_PRIMARY_KEY } from '@weir/rows';
+import { WeirError } from '@weir/runtime';
 
 function reset(pipeline: PipelineConfig, topic: string, to: string): string {
   return `weir offsets reset -p ${selectorOf(pipeline)} --topic ${topic} --to ${to}`;

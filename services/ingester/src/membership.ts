@@ -1,5 +1,5 @@
 /** A pipeline's dealings with its consumer group: which partitions are ours, and the copy of our offsets. */
-import { isTransient } from '@weir/errors';
+
 import {
   type GroupMember,
   type KafkaCluster,
@@ -8,7 +8,8 @@ import {
   type TopicPartition,
 } from '@weir/kafka';
 import { nextOffsetOf } from '@weir/ledger';
-import type { PipelineTable } from '@weir/pipeline';
+import { isTransient } from '@weir/runtime';
+import type { PipelineTable } from '@weir/sink';
 import { tableIdentity } from './table-identity.ts';
 import type { Troubles } from './troubles.ts';
 import type { Watchdog } from './watchdog.ts';

@@ -1,7 +1,8 @@
 /** What the ingester tells of its work, for metrics, traces and status pages. Nothing depends on it. */
 import type { PipelineConfig } from '@weir/config';
 import type { OffsetRange } from '@weir/ledger';
-import type { CommittedRecords, EncodedBatch } from '@weir/pipeline';
+import type { EncodedBatch } from '@weir/rows';
+import type { CommittedRecords } from '@weir/sink';
 
 export type Stage = 'decode' | 'encode' | 'upload' | 'commit';
 

@@ -1,11 +1,11 @@
 /** One pipeline, from start to stop. A single loop decides; fetches, surveys and flushes only wake it. */
-import { type Clock, Wakeup } from '@weir/clock';
+
 import { selectorOf } from '@weir/config';
 import { isLockedError, type Snapshot } from '@weir/delta';
-import { isTransient, WeirError } from '@weir/errors';
 import type { KafkaCluster, TopicPartition } from '@weir/kafka';
 import type { Txns } from '@weir/ledger';
-import { PipelineTable } from '@weir/pipeline';
+import { type Clock, isTransient, Wakeup, WeirError } from '@weir/runtime';
+import { PipelineTable } from '@weir/sink';
 import { CatchUpGoal } from './catch-up-goal.ts';
 import { recordsBeforeKeyChange } from './diagnosis.ts';
 import { Feed } from './feed.ts';

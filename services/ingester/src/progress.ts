@@ -1,7 +1,6 @@
 /** What a run has done so far, for people to watch. Nothing depends on it. */
 import { type PipelineConfig, selectorOf } from '@weir/config';
 import type { Snapshot } from '@weir/delta';
-import type { WeirError } from '@weir/errors';
 import type { KafkaCluster } from '@weir/kafka';
 import {
   completeThroughMs,
@@ -10,6 +9,7 @@ import {
   type RescuedColumn,
   rescuedColumns,
 } from '@weir/ledger';
+import type { WeirError } from '@weir/runtime';
 import { BatchTimeline } from './batch-timeline.ts';
 import { LagMeter } from './lag-meter.ts';
 import { RetentionWatch } from './retention-watch.ts';

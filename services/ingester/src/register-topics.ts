@@ -11,7 +11,7 @@ import {
   registeredPartitions,
   type Txns,
 } from '@weir/ledger';
-import { assertNoReingestion, type PipelineTable, tableCreation } from '@weir/pipeline';
+import { assertNoReingestion, type PipelineTable, tableCreation } from '@weir/sink';
 import { topicReplaced } from './kafka-stops.ts';
 
 /** `loaded` is the table as last checked. On return the table has all of the topics' partitions. */

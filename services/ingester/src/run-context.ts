@@ -1,6 +1,7 @@
 import type { PipelineConfig } from '@weir/config';
 import type { KafkaCluster } from '@weir/kafka';
-import type { Environment, Workers } from '@weir/pipeline';
+import type { Workers } from '@weir/rows';
+import type { Environment } from '@weir/sink';
 import type { MemoryBudget } from './memory-budget.ts';
 import type { IngestObserver } from './observer.ts';
 import type { ProgressTally } from './progress.ts';

@@ -1,7 +1,6 @@
 /** The tables that a process is feeding, and how each has ended. */
 import { selectorOf } from '@weir/config';
-import { WeirError } from '@weir/errors';
-import type { Logger } from '@weir/telemetry';
+import { type Logger, WeirError } from '@weir/runtime';
 import type { RunOptions } from './run-context.ts';
 import type { Supervisor } from './supervisor.ts';
 

@@ -1,15 +1,15 @@
 /** Tells when every partition has passed the end of a snapshot, whose last row reaches only one of them. */
 import { isLockedError } from '@weir/delta';
-import { hasCode, isTransient } from '@weir/errors';
 import { type KafkaCluster, partitionName, partitionsOf } from '@weir/kafka';
 import { nextOffsetOf } from '@weir/ledger';
+import { hasCode, isTransient } from '@weir/runtime';
 import {
   type EndedSnapshot,
   endedSnapshots,
   type PipelineTable,
   repayMovedValues,
   settleSnapshot,
-} from '@weir/pipeline';
+} from '@weir/sink';
 import type { Survey } from './survey.ts';
 
 export class SnapshotWatch {

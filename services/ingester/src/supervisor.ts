@@ -1,6 +1,6 @@
 /** Keeps one pipeline running: builds it afresh when it stalls, and knows what to tell a probe. */
 import { aimedAtTable, type PipelineConfig, selectorOf } from '@weir/config';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { MemoryBudget } from './memory-budget.ts';
 import { PipelineRun } from './pipeline-run.ts';
 import { ProgressTally, type TableStatus } from './progress.ts';

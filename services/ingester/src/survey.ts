@@ -15,7 +15,7 @@ import {
   nextOffsetOf,
   registeredPartitions,
 } from '@weir/ledger';
-import type { PipelineTable } from '@weir/pipeline';
+import type { PipelineTable } from '@weir/sink';
 import { logTruncated, recordsExpired, topicReplaced } from './kafka-stops.ts';
 import type { Mark, MarkedLeader } from './marks.ts';
 import { registerTopics } from './register-topics.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import type { PipelineTable } from '@weir/pipeline';
+import type { PipelineTable } from '@weir/sink';
 
 /**
  * The same for all instances that feed one table under one name, on any host. The table's id tells apart tables

@@ -4,7 +4,6 @@ import type { Metadata, Snapshot } from '@weir/delta';
 import type { TopicPartition } from '@weir/kafka';
 import {
   completeThroughMs,
-  crossesSeal,
   epochEntry,
   leaderRunOf,
   nextOffsetOf,
@@ -12,6 +11,7 @@ import {
   type Txns,
   timeOf,
 } from '@weir/ledger';
+import { crossesSeal } from '@weir/maintenance';
 import { type Mark, Marks } from './marks.ts';
 
 const IDLE_COMMIT_EVERY_MS = 5 * 60_000;

@@ -1,9 +1,9 @@
 /** Surveys a pipeline again and again in the background, and keeps what the latest survey found. */
-import { Wakeup } from '@weir/clock';
+
 import { isLockedError } from '@weir/delta';
-import { isTransient } from '@weir/errors';
 import { type KafkaCluster, suggestTopic, type TopicInfo, type TopicPartition } from '@weir/kafka';
-import type { PipelineTable } from '@weir/pipeline';
+import { isTransient, Wakeup } from '@weir/runtime';
+import type { PipelineTable } from '@weir/sink';
 import { topicMissing } from './kafka-stops.ts';
 import { assertNotExpired, type Survey, surveyPipeline } from './survey.ts';
 import type { Troubles } from './troubles.ts';

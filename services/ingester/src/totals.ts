@@ -1,5 +1,5 @@
 /** What this process has done for one table since it started. */
-import type { WeirError } from '@weir/errors';
+import type { WeirError } from '@weir/runtime';
 import type { BatchReport } from './observer.ts';
 
 export class Totals {

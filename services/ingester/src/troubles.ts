@@ -1,7 +1,5 @@
 /** Passing faults of a pipeline: says when each begins and ends, without flooding the log. */
-import type { Clock } from '@weir/clock';
-import type { WeirError } from '@weir/errors';
-import type { Logger } from '@weir/telemetry';
+import type { Clock, Logger, WeirError } from '@weir/runtime';
 
 const REPEAT_EVERY_MS = 30_000;
 

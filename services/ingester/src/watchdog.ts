@@ -1,5 +1,5 @@
 /** Notices work that is neither finishing nor failing. A known fault is an outage, and no cause to rebuild anything. */
-import type { Clock } from '@weir/clock';
+import type { Clock } from '@weir/runtime';
 
 /** Longer than any request's deadline, so that a fault is always reported first. */
 export const STALL_AFTER_MS = 180_000;

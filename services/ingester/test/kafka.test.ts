@@ -1,5 +1,5 @@
-import { WeirError } from '@weir/errors';
 import { completeThroughMs } from '@weir/ledger';
+import { WeirError } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
 import { memoryWorld, soon, span, World } from './world.ts';
 

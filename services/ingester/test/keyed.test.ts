@@ -1,9 +1,8 @@
-import { systemClock, systemRandom } from '@weir/clock';
 import { valueAt } from '@weir/columns';
 import { readFileRows } from '@weir/delta';
-import { replayDeadLetters, restoreTable } from '@weir/repair';
-import { silentLogger } from '@weir/telemetry';
-import { optimizeTable, vacuumTable } from '@weir/writes';
+import { optimizeTable, vacuumTable } from '@weir/maintenance';
+import { replayDeadLetters, restoreTable } from '@weir/operations';
+import { silentLogger, systemClock, systemRandom } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
 import { flushWithin, planMemory } from '../src/memory-budget.ts';
 import { COMMIT_KEY, gate, LOCATION, memoryWorld, span } from './world.ts';

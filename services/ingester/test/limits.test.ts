@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { LOCK_PROPERTIES } from '@weir/delta';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
 import { bodyOf, withBody } from '../../../libs/kafka/test/batches.ts';
 import { MemoryBudget, planMemory } from '../src/memory-budget.ts';

@@ -1,7 +1,7 @@
 import { formatColumnType, formatValue, valueAt } from '@weir/columns';
 import { newTable, readFileRows } from '@weir/delta';
 import { rescuedValues } from '@weir/ledger';
-import { alterColumns } from '@weir/pipeline';
+import { alterColumns } from '@weir/sink';
 import { describe, expect, it } from 'vitest';
 import { memoryWorld } from './world.ts';
 

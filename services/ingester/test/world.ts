@@ -1,16 +1,15 @@
 /** Ingesters in this process, over a store in memory, with ways to pause or fail any one step. */
-import { systemClock, systemRandom } from '@weir/clock';
+
 import { valueAt } from '@weir/columns';
 import { parseConfig } from '@weir/config';
 import { DeltaTable, readFileRows } from '@weir/delta';
-import { WeirError } from '@weir/errors';
 import { loadCodecs, MemoryKafka } from '@weir/kafka';
 import { countRescued, DEAD_LETTER_FOLDER, emptyLedgerChange, nextOffsetOf } from '@weir/ledger';
-import { encodeBatch } from '@weir/pipeline';
+import { encodeBatch } from '@weir/rows';
+import { silentLogger, systemClock, systemRandom, WeirError } from '@weir/runtime';
 import { MemoryStore } from '@weir/store';
-import { silentLogger } from '@weir/telemetry';
 import { onTestFinished, vi } from 'vitest';
-import { Ingester } from '../src/index.ts';
+import { Ingester } from '../src/ingester.ts';
 
 export const LOCATION = 's3://memory/table';
 export const COMMIT_KEY = /^_delta_log\/\d+\.json$/;

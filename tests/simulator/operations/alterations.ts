@@ -1,8 +1,8 @@
 /** What happens only in drifting runs, whose ingesters also widen `amount` by themselves. */
 import { parseColumnType } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
-import { alterColumns } from '@weir/pipeline';
-import type { Alteration } from '@weir/writes';
+import type { Alteration } from '@weir/maintenance';
+import { alterColumns } from '@weir/sink';
 import type { World } from '../world/world.ts';
 import { OPTIMIZE, VACUUM } from './chores.ts';
 import { command } from './command.ts';

@@ -2,8 +2,8 @@
 
 import { type PassReport, runCompactor, tablesOf } from '@weir/compactor';
 import { pendingOutboxKeys } from '@weir/ledger';
-import { cleanUpLog } from '@weir/pipeline';
-import { optimizeTable, vacuumTable } from '@weir/writes';
+import { optimizeTable, vacuumTable } from '@weir/maintenance';
+import { cleanUpLog } from '@weir/sink';
 import { Violation } from '../model/violation.ts';
 import { command } from './command.ts';
 import type { Operation } from './operation.ts';

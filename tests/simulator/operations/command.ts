@@ -1,8 +1,8 @@
 import type { PipelineConfig } from '@weir/config';
 import type { DeltaTable } from '@weir/delta';
 import { DEAD_LETTER_FOLDER } from '@weir/ledger';
-import type { TableAccess } from '@weir/pipeline';
-import type { MaintenanceOptions } from '@weir/writes';
+import type { TableAccess } from '@weir/sink';
+import type { MaintenanceOptions } from '@weir/table';
 import type { SimulatedProcess } from '../world/simulated-process.ts';
 import type { Program } from '../world/world.ts';
 

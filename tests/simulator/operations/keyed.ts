@@ -1,5 +1,5 @@
 /** What happens only to keyed tables. */
-import { deleteRows } from '@weir/writes';
+import { deleteRows } from '@weir/maintenance';
 import { KEY_COUNT } from '../world/producer.ts';
 import { OPTIMIZE } from './chores.ts';
 import { command } from './command.ts';

@@ -1,6 +1,7 @@
 /** The store that all processes share. It notes every change, for the model to follow. */
-import type { Clock } from '@weir/clock';
+
 import type { PipelineConfig } from '@weir/config';
+import type { Clock } from '@weir/runtime';
 import { MemoryStore, type ObjectInfo } from '@weir/store';
 
 export const TABLE_LOCATION = 's3://lake/events';

@@ -1,4 +1,4 @@
-import type { Random } from '@weir/clock';
+import type { Random } from '@weir/runtime';
 
 /** All the randomness of a run: a Weyl sequence through a 32-bit mixer. */
 export class Dice implements Random {

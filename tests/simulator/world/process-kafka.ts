@@ -1,6 +1,7 @@
 /** One process's way to Kafka. News of a rebalance takes time to arrive, so owners go stale. */
-import { WeirError } from '@weir/errors';
+
 import type { GroupMember, GroupOptions, KafkaCluster, SubscribedTopic, TopicPartition } from '@weir/kafka';
+import { WeirError } from '@weir/runtime';
 import type { SimulatedProcess } from './simulated-process.ts';
 
 const LATENCY_MS = [2, 20] as const;

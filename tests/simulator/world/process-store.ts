@@ -1,5 +1,5 @@
 /** One process's way to the bucket: slow, and as unreliable as the `ObjectStore` contract allows. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from '@weir/store';
 import { TABLE_LOCATION } from './bucket.ts';
 import type { SimulatedProcess } from './simulated-process.ts';

@@ -1,5 +1,5 @@
 /** Virtual time. One step runs one event and everything that it sets off, so no two runs of a seed differ. */
-import type { Clock } from '@weir/clock';
+import type { Clock } from '@weir/runtime';
 
 export interface Timer {
   readonly dueMs: number;

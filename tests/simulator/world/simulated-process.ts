@@ -2,11 +2,11 @@
  * One operating-system process. Every timer and reply reaches its code through `deliver`, so holding those
  * back freezes it and dropping them kills it. Requests that it has sent still land.
  */
-import type { Clock } from '@weir/clock';
+
 import type { PipelineConfig } from '@weir/config';
 import type { IngestEnvironment } from '@weir/ingester';
-import { encodeBatch } from '@weir/pipeline';
-import { type LogFields, type Logger, silentLogger } from '@weir/telemetry';
+import { encodeBatch } from '@weir/rows';
+import { type Clock, type LogFields, type Logger, silentLogger } from '@weir/runtime';
 import { connectKafka, type Membership } from './process-kafka.ts';
 import { ProcessStore } from './process-store.ts';
 import { WatchedTable } from './watched-table.ts';

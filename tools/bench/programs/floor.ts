@@ -2,8 +2,8 @@
  * Prints the CPU time of the two things that no ingester of Weir's parts can avoid: fetching a topic's bytes, and
  * encoding as many rows from columns that are ready-made. Start-up and making those columns are not counted.
  */
-import { systemClock, systemRandom } from '@weir/clock';
-import { type ColumnType, createBuilder, encodeParquet, parseColumnType, type Rows } from '@weir/columns';
+
+import { type ColumnType, createBuilder, parseColumnType, type Rows } from '@weir/columns';
 import { createJsonDecoder } from '@weir/formats';
 import {
   Fetcher,
@@ -16,6 +16,8 @@ import {
   readRecords,
   Security,
 } from '@weir/kafka';
+import { encodeParquet } from '@weir/parquet';
+import { systemClock, systemRandom } from '@weir/runtime';
 
 const ROW_GROUP_ROWS = 16_384;
 

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { stringify } from 'yaml';
 import { BUCKET, run, WEIR_SCRIPT } from '../../stack/index.ts';
 import { type Bench, programPath, type Section, s3Environment } from '../bench.ts';

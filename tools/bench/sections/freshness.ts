@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { Child, createTopic, run, WEIR_SCRIPT, waitFor, withAdmin } from '../../stack/index.ts';
 import { type Bench, programPath, type Section, s3Environment } from '../bench.ts';
 import { formatNumber } from '../comparison.ts';

@@ -1,10 +1,8 @@
-import { type Clock, type Random, systemClock, systemRandom } from '@weir/clock';
 import { type Field, parseColumnType } from '@weir/columns';
 import { DeltaTable, newTable, type Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
-import { icebergStatus, Publisher } from '@weir/iceberg';
+import { icebergStatus, Publisher } from '@weir/mirror';
+import { type Clock, type Random, silentLogger, systemClock, systemRandom, WeirError } from '@weir/runtime';
 import { type ObjectStore, openStore } from '@weir/store';
-import { silentLogger } from '@weir/telemetry';
 import { BUCKET, WEIR_SCRIPT } from '../../stack/index.ts';
 import type { Bench, Section } from '../bench.ts';
 import { compare, formatNumber, interleave, type Metric } from '../comparison.ts';

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { Value } from '../column.ts';
 import type { ColumnType } from '../column-type.ts';
 import { formatColumnType } from '../type-names.ts';

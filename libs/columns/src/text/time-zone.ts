@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 
 export const SECONDS_PER_DAY = 86_400;
 const MAX_CACHED_DAYS = 20_000;

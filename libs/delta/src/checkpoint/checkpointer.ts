@@ -1,5 +1,4 @@
-import { messageOf } from '@weir/errors';
-import type { Logger } from '@weir/telemetry';
+import { type Logger, messageOf } from '@weir/runtime';
 import type { LogReader } from '../log/log-reader.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { checkpointInterval } from '../properties.ts';

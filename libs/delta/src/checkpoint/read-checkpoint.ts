@@ -1,5 +1,5 @@
 /** Reads a checkpoint of any kind: classic, multi-part, or V2 in JSON or Parquet, with or without sidecars. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { ObjectInfo } from '@weir/store';
 import type { Action } from '../actions.ts';
 import { type Checkpoint, SIDECAR_FOLDER } from '../log/listing.ts';

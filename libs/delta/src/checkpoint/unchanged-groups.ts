@@ -2,15 +2,9 @@
  * Between two checkpoints of a large table few files change. A row group of adds that no later commit touches
  * goes into the next checkpoint as it is, and only its paths are decoded.
  */
-import {
-  type Field,
-  parseColumnType,
-  readParquet,
-  sourceOfBytes,
-  splitParquetFile,
-  valueAt,
-} from '@weir/columns';
-import { isTransient } from '@weir/errors';
+import { type Field, parseColumnType, valueAt } from '@weir/columns';
+import { readParquet, sourceOfBytes, splitParquetFile } from '@weir/parquet';
+import { isTransient } from '@weir/runtime';
 import type { LogReader } from '../log/log-reader.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { comparablePath } from '../paths.ts';

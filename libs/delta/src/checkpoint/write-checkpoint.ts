@@ -1,5 +1,6 @@
 /** Writes classic checkpoints, which every table may have. Only the compressed result is held whole. */
-import { columnFromValues, encodeParquet, type Field, joinParquetFiles } from '@weir/columns';
+import { columnFromValues, type Field } from '@weir/columns';
+import { encodeParquet, joinParquetFiles } from '@weir/parquet';
 import { versionPrefix, writeOnce } from '@weir/store';
 import type { LogReader } from '../log/log-reader.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';

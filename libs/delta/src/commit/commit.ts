@@ -3,8 +3,7 @@
  * holds the `txn` values it expects and that no conflicting commit led to.
  */
 import assert from 'node:assert';
-import { backoffMs } from '@weir/clock';
-import { hasCode, WeirError } from '@weir/errors';
+import { backoffMs, hasCode, WeirError } from '@weir/runtime';
 import type { Change, CommitOutcome } from '../change.ts';
 import { commitsAfter } from '../log/listing.ts';
 import { encodeActions, type LogEntry } from '../log/log-entry.ts';

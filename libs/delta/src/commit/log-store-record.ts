@@ -1,5 +1,5 @@
 /** Writers that claim versions in different ways can both win the same one, so a table records the way. Pure. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { conditionalPutLogStore, type LogStore } from '@weir/store';
 import type { Metadata } from '../actions.ts';
 import type { Change } from '../change.ts';

@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { AddFile, DomainMetadata } from '../actions.ts';
 import type { Change } from '../change.ts';
 import { featuresOf } from '../features.ts';

@@ -1,6 +1,6 @@
 /** What a table's features forbid a change to do. Pure. */
 import assert from 'node:assert';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { Change } from '../change.ts';
 import { assertWritable, featuresOf } from '../features.ts';
 import { fileId } from '../log/log-snapshot.ts';

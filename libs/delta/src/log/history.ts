@@ -1,4 +1,4 @@
-import { hasCode } from '@weir/errors';
+import { hasCode } from '@weir/runtime';
 import { versionPrefix } from '@weir/store';
 import type { CommitInfo } from '../actions.ts';
 import { type LogFile, listingOf } from './listing.ts';

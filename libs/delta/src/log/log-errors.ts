@@ -1,4 +1,4 @@
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
 
 export function damagedLog(store: ObjectStore, problem: string, cause?: unknown): WeirError {

@@ -1,4 +1,4 @@
-import { type RetryOptions, retryTransient } from '@weir/clock';
+import { type RetryOptions, retryTransient } from '@weir/runtime';
 import type { ByteRange, ObjectInfo, ObjectStore } from '@weir/store';
 import { isSameFile, type LogFile, logFileOf } from './listing.ts';
 import { decodeActions, type LogEntry, logEntryOf } from './log-entry.ts';

@@ -1,4 +1,4 @@
-import { hasCode, WeirError } from '@weir/errors';
+import { hasCode, WeirError } from '@weir/runtime';
 import { type LogStore, versionPrefix } from '@weir/store';
 import pLimit from 'p-limit';
 import { readCheckpointHint } from '../checkpoint/last-checkpoint.ts';

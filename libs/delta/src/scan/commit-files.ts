@@ -1,4 +1,4 @@
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 import { commitKey } from '@weir/store';
 import type { AddFile, CommitInfo, RemoveFile } from '../actions.ts';
 import { decodeActions, logEntryOf } from '../log/log-entry.ts';

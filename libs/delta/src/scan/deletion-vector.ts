@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { crc32 } from '@node-rs/crc32';
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 import type * as Roaring from 'roaring-wasm';
 import type { DeletionVectorDescriptor } from '../actions.ts';
 import { pathOfKey } from '../paths.ts';

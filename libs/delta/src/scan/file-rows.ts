@@ -1,16 +1,13 @@
 import {
   type Column,
   type Field,
-  type FieldMatching,
-  type ParquetSource,
   parsePartitionValue,
   type Rows,
-  readParquet,
-  readParquetFiles,
   repeatedColumn,
   takeRows,
 } from '@weir/columns';
-import { WeirError } from '@weir/errors';
+import { type FieldMatching, type ParquetSource, readParquet, readParquetFiles } from '@weir/parquet';
+import { WeirError } from '@weir/runtime';
 import type { AddFile, PartitionValues } from '../actions.ts';
 import { keyOfPath } from '../paths.ts';
 import { type ColumnMappingMode, columnMappingMode } from '../properties.ts';

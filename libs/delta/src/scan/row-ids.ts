@@ -3,7 +3,7 @@
  * row. The rewrite must then store both in hidden columns.
  */
 import { type Column, columnFromValues, type Field, valueAt } from '@weir/columns';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { AddFile, Metadata } from '../actions.ts';
 import { booleanProperty, textProperty } from '../properties.ts';
 

@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { ByteRange, ObjectStore } from '@weir/store';
 import { keyOfPath } from '../paths.ts';
 

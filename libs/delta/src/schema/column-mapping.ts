@@ -1,10 +1,9 @@
 import { createHash } from 'node:crypto';
 import type { Field } from '@weir/columns';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { Metadata } from '../actions.ts';
 import { columnMappingMode, integerProperty } from '../properties.ts';
-import type { JsonStruct, JsonType } from './schema-json.ts';
-import { nestedFields, parseSchema } from './schema-json.ts';
+import { type JsonStruct, type JsonType, nestedFields, parseSchema } from './schema-json.ts';
 
 export const COLUMN_ID = 'delta.columnMapping.id';
 const PHYSICAL_NAME = 'delta.columnMapping.physicalName';

@@ -1,6 +1,6 @@
 /** Makes the metadata and protocol for a new table, new columns or new properties. */
 import type { Field } from '@weir/columns';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { Metadata, Protocol } from '../actions.ts';
 import { assertWritable, featuresNeededBy, withFeatures } from '../features.ts';
 import { columnMappingMode } from '../properties.ts';

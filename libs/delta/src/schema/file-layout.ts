@@ -1,4 +1,5 @@
-import { type ColumnType, type Field, type FileLayout, isSameName } from '@weir/columns';
+import { type ColumnType, type Field, isSameName } from '@weir/columns';
+import type { FileLayout } from '@weir/parquet';
 import type { Metadata } from '../actions.ts';
 import { columnMappingMode, indexedColumnCount, statsColumnPaths } from '../properties.ts';
 import { COLUMN_ID, physicalName } from './column-mapping.ts';

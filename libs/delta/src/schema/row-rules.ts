@@ -1,4 +1,4 @@
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { Snapshot } from '../snapshot.ts';
 import { nestedFields } from './schema-json.ts';
 

@@ -1,6 +1,6 @@
 /** Delta's `schemaString`, to and from column types. */
 import { type ColumnType, type Field, MAX_DECIMAL_PRECISION, type PrimitiveKind } from '@weir/columns';
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 
 export interface JsonField {
   readonly name: string;

@@ -1,5 +1,5 @@
 import { type Field, formatColumnType } from '@weir/columns';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import {
   booleanProperty,
   type ColumnMappingMode,

@@ -1,6 +1,6 @@
 /** Moving dates and timestamps: by intervals, by days and months, and between zones. */
 
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { addMonths, checkDay, checkMicros, dayOf, startOfDay, Zone } from '../calendar.ts';
 import { type Call, type Definition, type Definitions, define, simple } from '../call.ts';
 import type { Interval } from '../syntax.ts';

@@ -1,4 +1,4 @@
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 import { avroSchema } from '../avro/avro-schema.ts';
 import { ProtoFile } from '../protobuf/proto-file.ts';
 import { jsonSchema } from './json-schema.ts';

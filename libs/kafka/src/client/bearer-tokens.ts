@@ -1,6 +1,6 @@
 /** Where the tokens for SASL OAUTHBEARER come from. Each connection asks anew, and so does each re-authentication. */
 import type { MskIamConfig, OAuthClientConfig, OAuthConfig } from '@weir/config';
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 
 const TOKEN_TIMEOUT_MS = 8000;
 const MSK_REGION = /\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?$/;

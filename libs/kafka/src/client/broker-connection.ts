@@ -4,7 +4,7 @@
  */
 import net, { type Socket } from 'node:net';
 import tls from 'node:tls';
-import type { Clock } from '@weir/clock';
+import type { Clock } from '@weir/runtime';
 import { BrokerError, explainClientError } from './client-errors.ts';
 import { type BrokerHandle, createBroker } from './kafkajs-internals.ts';
 import type { BrokerAddress } from './metadata-request.ts';

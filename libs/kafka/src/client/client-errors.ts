@@ -1,5 +1,5 @@
 /** Sorts Kafka's and kafkajs's errors into those that pass and those that need a person. */
-import { type ErrorKind, messageOf, WeirError } from '@weir/errors';
+import { type ErrorKind, messageOf, WeirError } from '@weir/runtime';
 
 export const OFFSET_OUT_OF_RANGE = 1;
 export const UNKNOWN_TOPIC = 3;

@@ -1,7 +1,6 @@
 /** Membership of a consumer group, in a loop and on a connection of its own, so that it never waits for a flush. */
 import { isDeepStrictEqual } from 'node:util';
-import { backoffMs, type Clock, type Random, type RetryPolicy, Wakeup } from '@weir/clock';
-import { isTransient } from '@weir/errors';
+import { backoffMs, type Clock, isTransient, type Random, type RetryPolicy, Wakeup } from '@weir/runtime';
 import {
   type GroupMember,
   type GroupOffset,

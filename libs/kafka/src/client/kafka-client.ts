@@ -1,6 +1,5 @@
 /** A real Kafka cluster: knows who leads what, and keeps a connection to each broker for each purpose. */
-import type { Random } from '@weir/clock';
-import { isTransient, WeirError } from '@weir/errors';
+import { isTransient, type Random, WeirError } from '@weir/runtime';
 import {
   type FetchLimits,
   type FetchPosition,

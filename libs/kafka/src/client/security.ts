@@ -2,7 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import tls from 'node:tls';
 import type { KafkaConfig, TlsConfig } from '@weir/config';
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 import type { SASLOptions } from 'kafkajs';
 import { kafkajsSasl } from './sasl.ts';
 

@@ -1,5 +1,5 @@
 /** A one-broker Kafka in memory, for tests that control time and order. It passes the real client's contract suite. */
-import { type Clock, Wakeup } from '@weir/clock';
+import { type Clock, Wakeup } from '@weir/runtime';
 import { BrokerError, UNKNOWN_TOPIC } from '../client/client-errors.ts';
 import type {
   FetchLimits,

@@ -1,6 +1,6 @@
 /** Turns a fetch into a slice: checks each batch, and leaves out markers and aborted transactions. */
 import { crc32c } from '@node-rs/crc32';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { type AbortedTransaction, type FetchPosition, partitionName } from '../cluster.ts';
 import { type LeaderRun, runsWithin } from '../leader-runs.ts';
 import {

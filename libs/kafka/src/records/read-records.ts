@@ -1,5 +1,5 @@
 /** Walks the records of a slice with one reused cursor. */
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 import { partitionName, type TopicPartition } from '../cluster.ts';
 import { ABSENT, type RecordCursor, type RecordHeader } from '../record-cursor.ts';
 import { type BatchHeader, batchHeaders, HEADER_BYTES } from './batch-header.ts';

@@ -1,5 +1,5 @@
 /** Lets hundreds of readers, each of its own topics, share one set of connections and one group member. */
-import type { Clock } from '@weir/clock';
+import type { Clock } from '@weir/runtime';
 import type { KafkaCluster } from '../cluster.ts';
 import { SharedFetch } from './shared-fetch.ts';
 import { SharedGroup } from './shared-group.ts';

@@ -1,5 +1,5 @@
 /** Joins the fetches of many readers into one request for each broker. */
-import type { Clock } from '@weir/clock';
+import type { Clock } from '@weir/runtime';
 import type { FetchLimits, FetchPosition, KafkaCluster, RawFetch } from '../cluster.ts';
 
 /** Lets a reader that was just answered ask again in time for the next request. */

@@ -1,6 +1,5 @@
 /** One member of a consumer group on behalf of many readers, each with topics of its own. */
-import type { Clock } from '@weir/clock';
-import { isTransient } from '@weir/errors';
+import { type Clock, isTransient } from '@weir/runtime';
 import {
   type GroupMember,
   type GroupOffset,

@@ -1,7 +1,7 @@
 /** Settles what `1,234` or `03/04/2026` means: by the config, else by the file's other cells, else not at all. */
 import type { RowFault } from '@weir/columns';
 import type { CsvConfig } from '@weir/config';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { dateReadings, numberReadings, type Readings } from './spellings.ts';
 
 export interface Spelling {

@@ -1,6 +1,6 @@
 /** Finds a CSV file's separator and header in a sample of it. */
 import type { CsvConfig } from '@weir/config';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import type { Sample } from '../readers/text.ts';
 import type { Wanted } from '../readers/wanted.ts';
 import { type CsvRecord, csvRecords, type Dialect } from './records.ts';

@@ -1,6 +1,7 @@
 /** CSV text as rows of cells, each with its line. */
-import { WeirError } from '@weir/errors';
+
 import { MAX_RECORD_BYTES } from '@weir/formats';
+import { WeirError } from '@weir/runtime';
 import { CsvError, Parser } from 'csv-parse';
 import { countLineEnds, LINE_END, LINE_ENDS } from '../readers/text.ts';
 import { PlainRows } from './plain-rows.ts';

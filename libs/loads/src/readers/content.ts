@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 import { fileChanged, type SourceFile, unreadable } from '../sources/file-system.ts';
 
 /** Told how many of the file's stored bytes have been read. */

@@ -1,5 +1,5 @@
 /** Rewrites the dates of a JSON file in ISO 8601, where the pipeline reads a date. All else stays as written. */
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { ColumnConvention, DATES, Evidence } from '../csv/conventions.ts';
 import type { OnRead } from './content.ts';
 import { type Batch, messagesOf, textsOf } from './messages.ts';

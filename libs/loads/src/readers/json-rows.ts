@@ -1,6 +1,7 @@
 /** Finds where each record of a JSON file starts and ends. What is inside is the decoder's business. */
-import { WeirError } from '@weir/errors';
+
 import { MAX_RECORD_BYTES } from '@weir/formats';
+import { WeirError } from '@weir/runtime';
 import type { OnRead } from './content.ts';
 import { withIsoDates } from './json-dates.ts';
 import type { Batch, FileRows } from './messages.ts';

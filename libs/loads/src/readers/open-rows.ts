@@ -1,6 +1,6 @@
 /** The one place where a file's kind chooses its reader. */
 import type { FilesConfig } from '@weir/config';
-import type { Logger } from '@weir/telemetry';
+import type { Logger } from '@weir/runtime';
 import { unreadable } from '../sources/file-system.ts';
 import { type Content, isParquet, type OnRead } from './content.ts';
 import { withFolderValues } from './folder-values.ts';

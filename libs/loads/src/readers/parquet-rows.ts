@@ -4,15 +4,14 @@ import {
   type Field,
   formatValueAsJson,
   isNullAt,
-  type ParquetSource,
   type RowFault,
   type Rows,
-  readParquet,
   type Value,
   valueAt,
 } from '@weir/columns';
 import { readFileRows } from '@weir/delta';
-import { messageOf, WeirError } from '@weir/errors';
+import { type ParquetSource, readParquet } from '@weir/parquet';
+import { messageOf, WeirError } from '@weir/runtime';
 import { parquetMetadataAsync, parquetSchema } from 'hyparquet';
 import { type SourceFile, unreadable } from '../sources/file-system.ts';
 import { spool } from '../sources/spool.ts';

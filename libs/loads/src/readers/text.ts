@@ -1,6 +1,6 @@
 /** A file as text: decoded by its byte-order mark, else by the stated encoding, else as UTF-8. */
 import { encodingOfBom } from '@weir/config';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { type Content, chunksBefore, chunksOf, type OnRead } from './content.ts';
 
 /** The first is what a CRLF becomes when it is converted a second time. */

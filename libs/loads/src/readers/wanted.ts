@@ -7,8 +7,8 @@ import {
   sourceNames,
   withSourceNames,
 } from '@weir/columns';
-import { messageInputs, type RowPlan } from '@weir/pipeline';
-import { droppedFields } from '@weir/writes';
+import { droppedFields } from '@weir/maintenance';
+import { messageInputs, type RowPlan } from '@weir/rows';
 import { unreadable } from '../sources/file-system.ts';
 
 interface WantedField {

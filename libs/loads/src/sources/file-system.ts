@@ -1,6 +1,6 @@
 import { unescape as percentDecode } from 'node:querystring';
 import type { AddFile, FileReader, Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 
 export interface FileStatus {
   readonly sizeBytes: number;

@@ -1,6 +1,5 @@
-import { type RetryPolicy, retryTransient } from '@weir/clock';
-import { WeirError } from '@weir/errors';
-import type { Environment } from '@weir/pipeline';
+import { type RetryPolicy, retryTransient, WeirError } from '@weir/runtime';
+import type { Environment } from '@weir/sink';
 import type { LoadOptions } from '../load.ts';
 import type { LoadRequest } from '../request.ts';
 import type { SourceFile } from './file-system.ts';

@@ -1,5 +1,5 @@
 import { type FileHandle, open, stat } from 'node:fs/promises';
-import { messageOf } from '@weir/errors';
+import { messageOf } from '@weir/runtime';
 import { type FileStatus, type FileSystem, unreadable } from './file-system.ts';
 
 const ABSENT = new Set(['ENOENT', 'ENOTDIR']);

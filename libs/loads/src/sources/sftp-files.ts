@@ -1,6 +1,5 @@
 import { posix } from 'node:path';
-import type { Clock } from '@weir/clock';
-import { messageOf, WeirError } from '@weir/errors';
+import { type Clock, messageOf, WeirError } from '@weir/runtime';
 import type { FileEntryWithStats, SFTPWrapper, Stats } from 'ssh2';
 import { type FileStatus, type FileSystem, unreadable } from './file-system.ts';
 import { openSession, type SftpServer, type SftpSession } from './sftp-session.ts';

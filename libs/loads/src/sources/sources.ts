@@ -2,9 +2,8 @@
 import { createReadStream } from 'node:fs';
 import { posix } from 'node:path';
 import { unescape as percentDecode } from 'node:querystring';
-import type { Clock } from '@weir/clock';
 import type { SftpConfig } from '@weir/config';
-import { WeirError } from '@weir/errors';
+import { type Clock, WeirError } from '@weir/runtime';
 import pLimit from 'p-limit';
 import { liveFiles, type TableOpener, tableFolders } from './delta-folders.ts';
 import { type FileSystem, type SourceFile, sourceFile } from './file-system.ts';

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 import { type SourceFile, unreadable } from './file-system.ts';
 import { readRange } from './local-files.ts';
 

@@ -6,7 +6,7 @@
  * only write the bytes that are there already.
  */
 import { createHash } from 'node:crypto';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { commitKey, LOG_FOLDER, type LogStore, versionPrefix } from '../log-store.ts';
 import type { ObjectStore } from '../object-store.ts';
 import { writeOnce } from '../write-once.ts';

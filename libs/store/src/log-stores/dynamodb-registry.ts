@@ -1,7 +1,6 @@
 /** Claims as the items that Delta's S3DynamoDBLogStore reads and writes, so that Spark can share a table. */
 import type * as Sdk from '@aws-sdk/client-dynamodb';
-import { systemClock } from '@weir/clock';
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, systemClock, WeirError } from '@weir/runtime';
 import { withDeadline } from '../deadline.ts';
 import { commitKey, LOG_FOLDER } from '../log-store.ts';
 import { nameOf, statusOf } from '../s3-error.ts';

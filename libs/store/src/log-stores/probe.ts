@@ -1,7 +1,6 @@
 /** Some S3-compatible stores accept `If-None-Match` and ignore it. Commits to those would overwrite each other. */
 import { randomUUID } from 'node:crypto';
-import { systemClock } from '@weir/clock';
-import { hasCode, isTransient, WeirError } from '@weir/errors';
+import { hasCode, isTransient, systemClock, WeirError } from '@weir/runtime';
 import { conditionalPutLogStore, LOG_FOLDER, type LogStore } from '../log-store.ts';
 import type { ObjectStore } from '../object-store.ts';
 import { statusOf } from '../s3-error.ts';

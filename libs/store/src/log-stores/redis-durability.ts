@@ -1,5 +1,5 @@
 /** A server that forgets a claim before its entry is copied lets a second writer win the same version. */
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 
 export type SendCommand = (command: string[]) => Promise<unknown>;
 

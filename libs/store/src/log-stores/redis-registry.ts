@@ -2,7 +2,7 @@
  * Claims in Redis or Valkey: one hash for each table, holding its newest claim. The hash never expires and its
  * version only rises, so a claim from a writer that was frozen for any length of time is refused.
  */
-import { messageOf, WeirError } from '@weir/errors';
+import { messageOf, WeirError } from '@weir/runtime';
 import { withDeadline } from '../deadline.ts';
 import type { Claim, ClaimRegistry } from './claim-then-copy.ts';
 import { assertKeepsClaims, type SendCommand } from './redis-durability.ts';

@@ -1,6 +1,5 @@
 /** One process's telemetry and status server, around whichever service it runs. */
-import { messageOf, WeirError } from '@weir/errors';
-import { INSTRUMENTS, printable } from '@weir/telemetry';
+import { INSTRUMENTS, messageOf, printable, WeirError } from '@weir/runtime';
 import manifest from '../../../../package.json' with { type: 'json' };
 import { formatJson } from '../output/json.ts';
 import { publishing } from '../publishing.ts';

@@ -2,8 +2,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { messageOf, WeirError } from '@weir/errors';
-import type { Logger } from '@weir/telemetry';
+import { type Logger, messageOf, WeirError } from '@weir/runtime';
 import type { ListenAddress } from './settings.ts';
 
 const MAX_CONNECTIONS = 256;

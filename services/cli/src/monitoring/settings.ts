@@ -1,7 +1,6 @@
 /** What the environment asks for: where to listen, and which signals to export. Loads no library. */
 import type { Environment } from '@weir/config';
-import { WeirError } from '@weir/errors';
-import type { Logger } from '@weir/telemetry';
+import { type Logger, WeirError } from '@weir/runtime';
 
 export type ServiceName = 'ingester' | 'compactor';
 

@@ -1,4 +1,4 @@
-import { printable } from '@weir/telemetry';
+import { printable } from '@weir/runtime';
 import { stringify } from 'lossless-json';
 
 /** One line of JSON. A bigint is written as a number with all of its digits. */

@@ -1,4 +1,4 @@
-import { printable } from '@weir/telemetry';
+import { printable } from '@weir/runtime';
 
 export type Cell = string | number | bigint | boolean | null | undefined;
 

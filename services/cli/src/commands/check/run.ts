@@ -8,13 +8,13 @@ import {
   selectorOf,
   selectPipelines,
 } from '@weir/config';
-import { exitCodeOf, WeirError } from '@weir/errors';
 import { type KafkaCluster, topicNamesOf } from '@weir/kafka';
-import { type CheckReport, type CheckResult, checkPipeline } from '@weir/preview';
+import { type CheckReport, type CheckResult, checkPipeline } from '@weir/operations';
+import { exitCodeOf, WeirError } from '@weir/runtime';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
-import { formatFields } from '../../output/index.ts';
 import { formatRows } from '../../output/rows.ts';
+import { formatFields } from '../../output/text-table.ts';
 import type { Shell } from '../../shell.ts';
 
 const PREVIEW_ROWS = 5;

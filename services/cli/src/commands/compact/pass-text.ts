@@ -1,5 +1,5 @@
 import type { Census, PassReport, Run } from '@weir/compactor';
-import { formatCount, formatSize } from '../../output/index.ts';
+import { formatCount, formatSize } from '../../output/amounts.ts';
 import { counted } from '../table/wording.ts';
 
 export function describePass(report: PassReport, dryRun: boolean): string {

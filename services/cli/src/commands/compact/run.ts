@@ -1,5 +1,5 @@
 import { compactOnce, type PassReport, runCompactor, type TableSettings } from '@weir/compactor';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { systemEnvironment } from '../../environment.ts';
 import { withHeapKept } from '../../kept-heap.ts';
 import { withMonitoring } from '../../monitoring/index.ts';

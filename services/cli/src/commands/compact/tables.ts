@@ -1,6 +1,6 @@
 import { type TableSettings, tablesOf } from '@weir/compactor';
 import { hasTablePerTopic, selectPipelines, type WeirConfig } from '@weir/config';
-import type { Environment } from '@weir/pipeline';
+import type { Environment } from '@weir/sink';
 
 /** The tables of the pipelines that `-p` selects, as they are now. */
 export async function findTables(
@@ -10,7 +10,7 @@ export async function findTables(
 ): Promise<TableSettings[]> {
   let chosen = selectPipelines(config, selector);
   if (chosen.some(hasTablePerTopic))
-    chosen = await (await import('@weir/pipeline')).withConcreteTables(chosen, env);
+    chosen = await (await import('@weir/sink')).withConcreteTables(chosen, env);
   const perTopic = chosen.filter((pipeline) => pipeline.tableTopic !== undefined);
   return tablesOf([...config.pipelines, ...perTopic], chosen);
 }

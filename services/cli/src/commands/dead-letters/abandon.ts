@@ -1,5 +1,5 @@
 import { describeRange } from '@weir/ledger';
-import { type AbandonedFile, abandonDeadLetters, openTablePair } from '@weir/repair';
+import { type AbandonedFile, abandonDeadLetters, openTablePair } from '@weir/operations';
 import type { Shell } from '../../shell.ts';
 import { counted } from '../table/wording.ts';
 import { reportEachTable } from './each-table.ts';

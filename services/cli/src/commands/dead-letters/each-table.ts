@@ -1,5 +1,5 @@
 import { type PipelineConfig, selectorOf, selectPipelines } from '@weir/config';
-import { type Environment, withConcreteTables } from '@weir/pipeline';
+import { type Environment, withConcreteTables } from '@weir/sink';
 import { systemEnvironment } from '../../environment.ts';
 import { openForReading } from '../../pipeline-tables.ts';
 import type { Shell } from '../../shell.ts';

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
-import { type DeadLetter, listDeadLetters, openTablePair } from '@weir/repair';
-import { formatCount, formatTable } from '../../output/index.ts';
+import { type DeadLetter, listDeadLetters, openTablePair } from '@weir/operations';
+import { formatCount } from '../../output/amounts.ts';
+import { formatTable } from '../../output/text-table.ts';
 import { READING_RETRY } from '../../pipeline-tables.ts';
 import type { Shell } from '../../shell.ts';
 import { counted } from '../table/wording.ts';

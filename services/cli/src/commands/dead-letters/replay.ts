@@ -1,6 +1,6 @@
 import { partitionName } from '@weir/kafka';
-import { type ReplayReport, replayDeadLetters } from '@weir/repair';
-import { formatCount } from '../../output/index.ts';
+import { type ReplayReport, replayDeadLetters } from '@weir/operations';
+import { formatCount } from '../../output/amounts.ts';
 import type { Shell } from '../../shell.ts';
 import { counted } from '../table/wording.ts';
 import { reportEachTable } from './each-table.ts';

@@ -1,13 +1,13 @@
 import { requireKafka } from '@weir/config';
 import { Ingester, MemoryBudget, type PipelineProgress, planMemory } from '@weir/ingester';
-import { usefulWorkerCount, WorkerPool } from '@weir/pipeline';
+import { usefulWorkerCount, WorkerPool } from '@weir/rows';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
 import { withHeapKept } from '../../kept-heap.ts';
 import { memoryLimitBytes } from '../../memory-limit.ts';
 import { withMonitoring } from '../../monitoring/index.ts';
 import type { Monitoring } from '../../monitoring/monitoring.ts';
-import { formatCount, formatDuration } from '../../output/index.ts';
+import { formatCount, formatDuration } from '../../output/amounts.ts';
 import type { Shell } from '../../shell.ts';
 import { topicPipelines } from '../../topic-pipelines.ts';
 

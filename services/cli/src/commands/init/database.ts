@@ -1,7 +1,7 @@
 /** Finds the tables of a database among the topics of its Debezium connector. */
 import type { PipelineConfig } from '@weir/config';
 import type { RecordSlice } from '@weir/kafka';
-import { type DetectedFormat, inspectEvents } from '@weir/preview';
+import { type DetectedFormat, inspectEvents } from '@weir/operations';
 
 export interface TopicSample extends DetectedFormat {
   readonly slices: readonly RecordSlice[];

@@ -1,6 +1,4 @@
-import { retryTransient } from '@weir/clock';
 import { didYouMean, parseConfig, requireKafka, type SchemaRegistryConfig } from '@weir/config';
-import { WeirError } from '@weir/errors';
 import {
   detectFormat,
   eventTimeField,
@@ -10,7 +8,8 @@ import {
   type Retry,
   sampleTopics,
   tableToCreate,
-} from '@weir/preview';
+} from '@weir/operations';
+import { retryTransient, WeirError } from '@weir/runtime';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
 import { READING_RETRY } from '../../pipeline-tables.ts';

@@ -1,6 +1,6 @@
 /** The text of a first weir.yaml. */
 import { TOPIC_PLACEHOLDER } from '@weir/config';
-import type { DetectedFormat } from '@weir/preview';
+import type { DetectedFormat } from '@weir/operations';
 import { Document, type Node, visit } from 'yaml';
 import type { Database } from './database.ts';
 import type { InitOptions } from './run.ts';

@@ -1,6 +1,6 @@
 import { didYouMean, type PipelineConfig, parseEncoding } from '@weir/config';
-import { WeirError } from '@weir/errors';
 import type { LoadRequest, SaveMode } from '@weir/loads';
+import { WeirError } from '@weir/runtime';
 
 export interface LoadFlags {
   readonly mode?: string;

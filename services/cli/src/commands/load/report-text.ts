@@ -1,6 +1,6 @@
 import { alterCommand, type RescuedValues } from '@weir/ledger';
 import type { Loaded, LoadProgress, LoadReport } from '@weir/loads';
-import { formatCount, formatSize } from '../../output/index.ts';
+import { formatCount, formatSize } from '../../output/amounts.ts';
 import { counted } from '../table/wording.ts';
 
 const BAR_WIDTH = 20;

@@ -1,6 +1,6 @@
 import { type PipelineConfig, selectorOf, selectPipelines, type WeirConfig } from '@weir/config';
-import { WeirError } from '@weir/errors';
 import { type LoadProgress, loadFiles } from '@weir/loads';
+import { WeirError } from '@weir/runtime';
 import { systemEnvironment } from '../../environment.ts';
 import { withHeapKept } from '../../kept-heap.ts';
 import type { Shell } from '../../shell.ts';

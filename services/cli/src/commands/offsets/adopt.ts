@@ -1,6 +1,6 @@
-import { WeirError } from '@weir/errors';
-import { type AdoptReport, adoptFormerName, adoptOffsets, type FormerWriter } from '@weir/repair';
-import { formatTable } from '../../output/index.ts';
+import { type AdoptReport, adoptFormerName, adoptOffsets, type FormerWriter } from '@weir/operations';
+import { WeirError } from '@weir/runtime';
+import { formatTable } from '../../output/text-table.ts';
 import { READING_RETRY } from '../../pipeline-tables.ts';
 import type { Shell } from '../../shell.ts';
 import { openSubject, outcomeText, type Subject, withKafka } from './subject.ts';

@@ -1,4 +1,4 @@
-import { confirmOffsets } from '@weir/repair';
+import { confirmOffsets } from '@weir/operations';
 import type { Shell } from '../../shell.ts';
 import { openSubject, outcomeText } from './subject.ts';
 

@@ -1,7 +1,8 @@
 import { parseTimeMs } from '@weir/config';
-import { WeirError } from '@weir/errors';
-import { type OffsetMove, type ResetReport, type ResetTarget, resetOffsets } from '@weir/repair';
-import { formatCount, formatTable } from '../../output/index.ts';
+import { type OffsetMove, type ResetReport, type ResetTarget, resetOffsets } from '@weir/operations';
+import { WeirError } from '@weir/runtime';
+import { formatCount } from '../../output/amounts.ts';
+import { formatTable } from '../../output/text-table.ts';
 import type { Shell } from '../../shell.ts';
 import { openSubject, outcomeText, withKafka } from './subject.ts';
 

@@ -1,5 +1,5 @@
 import { readsTopic } from '@weir/config';
-import { retireTopic } from '@weir/repair';
+import { retireTopic } from '@weir/operations';
 import type { Shell } from '../../shell.ts';
 import { openSubject } from './subject.ts';
 

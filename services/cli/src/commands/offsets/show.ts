@@ -1,9 +1,9 @@
 import { selectorOf, selectPipelines } from '@weir/config';
 import type { OffsetSpan } from '@weir/kafka';
-import { withConcreteTables } from '@weir/pipeline';
-import { describeOffsets, type PartitionOffsets } from '@weir/repair';
+import { describeOffsets, type PartitionOffsets } from '@weir/operations';
+import { withConcreteTables } from '@weir/sink';
 import { systemEnvironment } from '../../environment.ts';
-import { formatTable } from '../../output/index.ts';
+import { formatTable } from '../../output/text-table.ts';
 import { openForReading } from '../../pipeline-tables.ts';
 import type { Shell } from '../../shell.ts';
 

@@ -1,5 +1,5 @@
 /** The one pipeline, and the one table, whose offsets a command changes. */
-import { retryTransient } from '@weir/clock';
+
 import {
   hasTablePerTopic,
   type PipelineConfig,
@@ -11,10 +11,10 @@ import {
   type WeirConfig,
 } from '@weir/config';
 import type { DeltaTable } from '@weir/delta';
-import { WeirError } from '@weir/errors';
 import { type KafkaCluster, topicNamesOf } from '@weir/kafka';
-import type { Environment } from '@weir/pipeline';
-import type { Retry } from '@weir/writes';
+import { retryTransient, WeirError } from '@weir/runtime';
+import type { Environment } from '@weir/sink';
+import type { Retry } from '@weir/table';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
 import { READING_RETRY } from '../../pipeline-tables.ts';

@@ -1,13 +1,13 @@
-import { type PipelineStatus, pipelineStatus } from '@weir/audit';
 import { type PipelineConfig, readsKafka, selectorOf, selectPipelines } from '@weir/config';
-import { exitCodeOf, WeirError } from '@weir/errors';
 import { type Diagnosis, diagnose } from '@weir/ingester';
 import { describeRescued } from '@weir/ledger';
-import { type Environment, PipelineTable, withConcreteTables } from '@weir/pipeline';
-import { countStaleKeys, MAX_STALE_KEYS } from '@weir/repair';
+import { countStaleKeys, MAX_STALE_KEYS, type PipelineStatus, pipelineStatus } from '@weir/operations';
+import { exitCodeOf, WeirError } from '@weir/runtime';
+import { type Environment, PipelineTable, withConcreteTables } from '@weir/sink';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
-import { formatCount, formatFields, formatSize, formatTable } from '../../output/index.ts';
+import { formatCount, formatSize } from '../../output/amounts.ts';
+import { formatFields, formatTable } from '../../output/text-table.ts';
 import { openForReading, READING_RETRY } from '../../pipeline-tables.ts';
 import type { Shell } from '../../shell.ts';
 import { counted } from '../table/wording.ts';

@@ -9,9 +9,9 @@ import {
 } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
 import type { Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
-import { planRows } from '@weir/pipeline';
-import { type Alteration, alteredDefinition, isWithin } from '@weir/writes';
+import { type Alteration, alteredDefinition, isWithin } from '@weir/maintenance';
+import { planRows } from '@weir/rows';
+import { WeirError } from '@weir/runtime';
 
 /** What must change in the config afterwards. Throws for what must change first, as the config would undo it. */
 export function configChanges(config: PipelineConfig, snapshot: Snapshot, alteration: Alteration): string[] {

@@ -1,9 +1,10 @@
 import { fieldsAlong, formatFieldPath, parseColumnType, parseFieldPath } from '@weir/columns';
 import type { Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
-import { alterColumns, planRows, settleSourceChange } from '@weir/pipeline';
-import type { Alteration, AlterCounts, AlterOutcome } from '@weir/writes';
-import { formatCount, formatSize } from '../../output/index.ts';
+import type { Alteration, AlterCounts, AlterOutcome } from '@weir/maintenance';
+import { planRows } from '@weir/rows';
+import { WeirError } from '@weir/runtime';
+import { alterColumns, settleSourceChange } from '@weir/sink';
+import { formatCount, formatSize } from '../../output/amounts.ts';
 import type { Shell } from '../../shell.ts';
 import { configChanges } from './alter-config.ts';
 import { openTarget } from './target.ts';

@@ -1,4 +1,4 @@
-import { type DeleteReport, deleteRows } from '@weir/writes';
+import { type DeleteReport, deleteRows } from '@weir/maintenance';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';
 import { counted } from './wording.ts';

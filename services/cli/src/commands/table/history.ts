@@ -1,5 +1,5 @@
 import type { HistoryEntry } from '@weir/delta';
-import { formatTable } from '../../output/index.ts';
+import { formatTable } from '../../output/text-table.ts';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';
 

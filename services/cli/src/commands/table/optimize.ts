@@ -1,8 +1,8 @@
 import { parseSizeBytes } from '@weir/config';
 import type { PartitionValues } from '@weir/delta';
-import { WeirError } from '@weir/errors';
-import { type OptimizeReport, optimizeTable } from '@weir/writes';
-import { formatCount, formatSize } from '../../output/index.ts';
+import { type OptimizeReport, optimizeTable } from '@weir/maintenance';
+import { WeirError } from '@weir/runtime';
+import { formatCount, formatSize } from '../../output/amounts.ts';
 import type { Shell } from '../../shell.ts';
 import { partitionFilter } from './partition-filter.ts';
 import { openTarget } from './target.ts';

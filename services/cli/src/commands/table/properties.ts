@@ -10,8 +10,8 @@ import {
   switchLogStore,
   unlockTable,
 } from '@weir/delta';
-import { WeirError } from '@weir/errors';
 import { DEAD_LETTER_FOLDER } from '@weir/ledger';
+import { WeirError } from '@weir/runtime';
 import { lockOwnerOf } from '../../environment.ts';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';

@@ -1,7 +1,7 @@
 import { kafkaFromFlag } from '@weir/config';
-import { type RestoreReport, restoreTable } from '@weir/repair';
+import { type RestoreReport, restoreTable } from '@weir/operations';
 import { connectKafka } from '../../kafka-connection.ts';
-import { formatTable } from '../../output/index.ts';
+import { formatTable } from '../../output/text-table.ts';
 import { pipelinesAt } from '../../pipelines-at.ts';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';

@@ -1,7 +1,8 @@
 import { formatColumnType } from '@weir/columns';
 import { countFileRows, liveRowsOf } from '@weir/delta';
-import { retryingReader, retryOf } from '@weir/writes';
-import { formatCount, formatFields, formatSize, formatTable } from '../../output/index.ts';
+import { retryingReader, retryOf } from '@weir/table';
+import { formatCount, formatSize } from '../../output/amounts.ts';
+import { formatFields, formatTable } from '../../output/text-table.ts';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';
 

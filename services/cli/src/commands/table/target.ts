@@ -1,9 +1,9 @@
 import { hasTablePerTopic, type PipelineConfig, selectPipelines, type WeirConfig } from '@weir/config';
 import type { DeltaTable, Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
-import type { Environment, TableAccess } from '@weir/pipeline';
+import { WeirError } from '@weir/runtime';
+import type { Environment, TableAccess } from '@weir/sink';
 import { openStore } from '@weir/store';
-import type { MaintenanceOptions } from '@weir/writes';
+import type { MaintenanceOptions } from '@weir/table';
 import { systemEnvironment } from '../../environment.ts';
 import { pipelinesAt } from '../../pipelines-at.ts';
 import type { Shell } from '../../shell.ts';

@@ -1,8 +1,8 @@
 import { parseDurationMs } from '@weir/config';
-import { WeirError } from '@weir/errors';
 import { DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledger';
-import { vacuumTable } from '@weir/writes';
-import { formatDuration, formatSize } from '../../output/index.ts';
+import { vacuumTable } from '@weir/maintenance';
+import { WeirError } from '@weir/runtime';
+import { formatDuration, formatSize } from '../../output/amounts.ts';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';
 import { counted } from './wording.ts';

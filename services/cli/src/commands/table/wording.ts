@@ -1,4 +1,4 @@
-import { formatCount } from '../../output/index.ts';
+import { formatCount } from '../../output/amounts.ts';
 
 /** `1 file`, `2,000 files`. */
 export function counted(count: number, noun: string): string {

@@ -1,15 +1,8 @@
-import type { Contents } from '@weir/audit';
 import type { Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/errors';
-import {
-  deadLetterProbe,
-  planRows,
-  type RowPlan,
-  rowProbe,
-  type SchemaAccess,
-  shapingHash,
-  withSchemas,
-} from '@weir/pipeline';
+import type { Contents } from '@weir/operations';
+import { deadLetterProbe, planRows, type RowPlan, rowProbe, shapingHash } from '@weir/rows';
+import { WeirError } from '@weir/runtime';
+import { type SchemaAccess, withSchemas } from '@weir/sink';
 
 /** What the pipeline's two tables should hold for a record. */
 export function contentRules(access: SchemaAccess, snapshot: Snapshot): Contents {

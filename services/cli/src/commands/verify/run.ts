@@ -1,7 +1,7 @@
-import { type Verdict, verifyPipeline } from '@weir/audit';
-import { retryTransient } from '@weir/clock';
 import { requireKafka, selectorOf } from '@weir/config';
-import { withConcreteTables } from '@weir/pipeline';
+import { type Verdict, verifyPipeline } from '@weir/operations';
+import { retryTransient } from '@weir/runtime';
+import { withConcreteTables } from '@weir/sink';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
 import { openForReading, READING_RETRY } from '../../pipeline-tables.ts';

@@ -1,6 +1,7 @@
-import type { Exemption, Fault, Finding, KeyCoverage, RepeatedKeys, Verdict } from '@weir/audit';
 import { partitionName } from '@weir/kafka';
-import { formatCount, formatFields } from '../../output/index.ts';
+import type { Exemption, Fault, Finding, KeyCoverage, RepeatedKeys, Verdict } from '@weir/operations';
+import { formatCount } from '../../output/amounts.ts';
+import { formatFields } from '../../output/text-table.ts';
 
 const HEADLINES: Record<Verdict['result'], string> = {
   ok: 'OK, every record is in exactly one place',

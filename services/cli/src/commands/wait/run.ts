@@ -2,7 +2,7 @@ import { parseValue, timeZoneNamed } from '@weir/columns';
 import { partitionLabel, type WaitGoal, type WaitState, waitFor } from '@weir/compactor';
 import { parseDurationMs } from '@weir/config';
 import type { PartitionValues } from '@weir/delta';
-import { WeirError } from '@weir/errors';
+import { WeirError } from '@weir/runtime';
 import { systemEnvironment } from '../../environment.ts';
 import type { Shell } from '../../shell.ts';
 import { findTables } from '../compact/tables.ts';

@@ -1,6 +1,6 @@
 /** What is known of one table that the compactor maintains. */
 import type { Census, Chore, PassReport, Run, TableSettings } from '@weir/compactor';
-import { INSTRUMENTS, type Instrument } from '@weir/telemetry';
+import { INSTRUMENTS, type Instrument } from '@weir/runtime';
 import { type Cause, causeOf } from '../monitoring.ts';
 import { type PutReading, secondsOf } from '../otel/metrics.ts';
 

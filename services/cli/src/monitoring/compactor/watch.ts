@@ -1,8 +1,7 @@
 /** A running compactor, as metrics, traces, probes and a page. */
 import { SpanStatusCode } from '@opentelemetry/api';
-import type { Clock } from '@weir/clock';
 import type { Census, CompactorObserver, PassReport, Run, TableSettings } from '@weir/compactor';
-import { INSTRUMENTS } from '@weir/telemetry';
+import { type Clock, INSTRUMENTS } from '@weir/runtime';
 import type { TableState, Watched } from '../monitoring.ts';
 import type { PutReading } from '../otel/metrics.ts';
 import type { Telemetry } from '../otel/telemetry.ts';

@@ -2,8 +2,8 @@
 import { type Census, censusOf, SealJudge, tablesOf } from '@weir/compactor';
 import type { PipelineConfig } from '@weir/config';
 import type { Snapshot } from '@weir/delta';
-import { messageOf } from '@weir/errors';
-import type { Environment } from '@weir/pipeline';
+import { messageOf } from '@weir/runtime';
+import type { Environment } from '@weir/sink';
 
 const FRESH_FOR_MS = 10_000;
 /** A census holds a table's list of files. Larger ones are left to the compactor, whose memory is meant for that. */

@@ -1,6 +1,6 @@
 /** A table's status, as counters and gauges. */
 import { PIPELINE_STATES, type TableStatus } from '@weir/ingester';
-import { INSTRUMENTS, type Instrument } from '@weir/telemetry';
+import { INSTRUMENTS, type Instrument } from '@weir/runtime';
 import { MESSAGING } from '../otel/batch-trace.ts';
 import { type PutReading, secondsOf } from '../otel/metrics.ts';
 

@@ -1,8 +1,8 @@
 /** A running ingester, as metrics, traces, probes and a page. */
 import { type PipelineConfig, selectorOf } from '@weir/config';
 import type { BatchReport, BatchWatcher, IngestObserver, TableStatus } from '@weir/ingester';
-import type { Environment } from '@weir/pipeline';
-import { INSTRUMENTS } from '@weir/telemetry';
+import { INSTRUMENTS } from '@weir/runtime';
+import type { Environment } from '@weir/sink';
 import { causeOf, type TableState, type Watched } from '../monitoring.ts';
 import { MESSAGING, traceBatch } from '../otel/batch-trace.ts';
 import type { PutReading } from '../otel/metrics.ts';

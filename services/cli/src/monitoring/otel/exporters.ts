@@ -3,7 +3,7 @@ import type { ExportResult } from '@opentelemetry/core';
 import type { LogRecordExporter } from '@opentelemetry/sdk-logs';
 import type { PushMetricExporter } from '@opentelemetry/sdk-metrics';
 import type { SpanExporter } from '@opentelemetry/sdk-trace-base';
-import type { Logger } from '@weir/telemetry';
+import type { Logger } from '@weir/runtime';
 import type { Protocol, Signal } from '../settings.ts';
 
 const WARN_EVERY_MS = 5 * 60_000;

@@ -10,7 +10,7 @@ import {
   PeriodicExportingMetricReader,
   type PushMetricExporter,
 } from '@opentelemetry/sdk-metrics';
-import { INSTRUMENTS, type Instrument, prometheusName } from '@weir/telemetry';
+import { INSTRUMENTS, type Instrument, prometheusName } from '@weir/runtime';
 
 /** For one metric. Beyond it the SDK sums the rest into one series; its default would not hold 400 tables. */
 const MAX_SERIES = 40_000;

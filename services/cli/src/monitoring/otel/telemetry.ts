@@ -10,7 +10,7 @@ import {
   resourceFromAttributes,
 } from '@opentelemetry/resources';
 import type { Environment } from '@weir/config';
-import type { Emit, Level, LogFields, Logger } from '@weir/telemetry';
+import type { Emit, Level, LogFields, Logger } from '@weir/runtime';
 import type { ExportPlan, Protocol, ServiceName } from '../settings.ts';
 import { logExporter, metricExporter, spanExporter } from './exporters.ts';
 import { Metrics } from './metrics.ts';

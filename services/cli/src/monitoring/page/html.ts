@@ -1,5 +1,5 @@
 /** Markup is made only by the `html` tag, which escapes all else, so a name or an error can only ever be text. */
-import { printable } from '@weir/telemetry';
+import { printable } from '@weir/runtime';
 
 export class Html {
   constructor(readonly markup: string) {}

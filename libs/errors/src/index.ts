@@ -1,1 +1,0 @@
-export * from './weir-error.ts';

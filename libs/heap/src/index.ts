@@ -1,1 +1,0 @@
-export * from './heap-keeper.ts';

@@ -1,0 +1,170 @@
+/** What an alteration makes of one version of a table, and which files that outdates. Pure. */
+import { isDeepStrictEqual } from 'node:util';
+import { type Field, type FieldPath, fieldsAlong, formatFieldPath, isSameName } from '@weir/columns';
+import {
+  columnMappingMode,
+  fileLayout,
+  parseSchema,
+  partitionFieldsOf,
+  physicalName,
+  rowTrackingFields,
+  statsColumnPaths,
+  withProperties,
+  withSchema,
+} from '@weir/delta';
+import type { Definition } from '@weir/table';
+import {
+  type Alteration,
+  type AlteredField,
+  alterColumns,
+  innerFields,
+  isSameShape,
+  isWithin,
+  renamedPath,
+} from './alteration.ts';
+import { assertAlterable } from './checks.ts';
+import { DROPPED_PROPERTY, droppedFields } from './dropped-fields.ts';
+import { KEY_PROPERTY, keyColumns } from './new-key.ts';
+import { SOURCE_HISTORY_PROPERTY } from './source-history.ts';
+
+export interface Plan {
+  readonly before: Definition;
+  readonly after: Definition;
+  /** The fields of `after`, each with the name that it had. */
+  readonly fields: readonly AlteredField[];
+  /** A file that holds one of these, by physical names, must be rewritten. */
+  readonly outdated: readonly FieldPath[];
+  /** The log's partition values no longer fit, so every file must be. */
+  readonly outdatesAll: boolean;
+  readonly repartitions: boolean;
+  /** The columns that take in rescued values, under their new names. */
+  readonly filled: readonly FieldPath[];
+  readonly clears: Alteration['clears'];
+}
+
+/** Whether a column has a type that the caller did not expect, and may be another process's widening. */
+export function isOvertaken({ fields, metadata }: Definition, { types = [], source }: Alteration): boolean {
+  if (source && source.from !== metadata.configuration[SOURCE_HISTORY_PROPERTY]) return true;
+  return types.some(({ path, type, from }) => {
+    const found = fieldsAlong(fields, path)?.at(-1)?.type;
+    return from && !(found && (isSameShape(found, from) || isSameShape(found, type)));
+  });
+}
+
+/** Where the table maps columns, new ones get ids above `aboveColumnId`. */
+export function planAlteration(before: Definition, alteration: Alteration, aboveColumnId: number): Plan {
+  assertAlterable(before, alteration);
+  const { types = [], renames, drops = [], clears, source } = alteration;
+  const { fields, dropped } = alterColumns(
+    { ...before, dropped: droppedFields(before.metadata) },
+    alteration,
+  );
+  const partitionColumns =
+    alteration.partitionBy ??
+    before.metadata.partitionColumns.flatMap((name) => renamedPath([name], renames));
+
+  const indexed = statsColumnPaths(before.metadata);
+  const stillIndexed = indexed
+    ?.filter((path) => !drops.some((drop) => isWithin(path, drop)))
+    .map((path) => renamedPath(path, renames))
+    .filter(
+      (path) => fieldsAlong(fields, path) && !partitionColumns.some((name) => isSameName(name, path[0])),
+    );
+  const key = keyAfter(before, alteration);
+  const { metadata: configured } = withProperties(before, {
+    [DROPPED_PROPERTY]: dropped.length > 0 ? JSON.stringify(dropped) : undefined,
+    ...(key && { [KEY_PROPERTY]: JSON.stringify(key) }),
+    ...(source && { [SOURCE_HISTORY_PROPERTY]: source.to }),
+    ...(!isDeepStrictEqual(indexed, stillIndexed) && {
+      'delta.dataSkippingStatsColumns': stillIndexed!.map(formatFieldPath).join(',') || undefined,
+    }),
+  });
+  const { metadata, protocol = before.protocol } = withSchema(
+    { protocol: before.protocol, metadata: configured },
+    { fields, partitionColumns, aboveColumnId },
+  );
+  const after = { protocol, metadata, fields: parseSchema(metadata.schemaString) };
+
+  const filled = types.map(({ path }) => renamedPath(path, renames));
+  const isCleared = (name: string): boolean => clears?.paths.some(([top]) => isSameName(name, top)) ?? false;
+  const outdatesAll =
+    !isDeepStrictEqual(partitioningOf(before), partitioningOf(after)) || partitionColumns.some(isCleared);
+  const fillsPartition = partitionColumns.some((name) => filled.some(([top]) => isSameName(name, top)));
+  const outdated = [
+    ...outdatedPaths(before, before.fields, fields),
+    ...before.fields
+      .filter(({ name }) => isCleared(name))
+      .map((field) => [physicalName(before.metadata, field)]),
+  ];
+  return {
+    before,
+    after,
+    fields,
+    outdated,
+    outdatesAll,
+    repartitions: outdatesAll || fillsPartition,
+    filled,
+    clears,
+  };
+}
+
+/** Undefined if the table records none. */
+function keyAfter(table: Definition, { key, renames = [] }: Alteration): string[] | undefined {
+  const recorded = table.metadata.configuration[KEY_PROPERTY];
+  if (!key && (!recorded || renames.length === 0)) return undefined;
+  return keyColumns(table, key ?? JSON.parse(recorded!)).map(({ fields }) =>
+    renamedPath(
+      fields.map(({ name }) => name),
+      renames,
+    ).join('.'),
+  );
+}
+
+/** The table as the alteration would leave it. Throws if it cannot be made. */
+export function alteredDefinition(table: Definition, alteration: Alteration): Definition {
+  return planAlteration(table, alteration, 0).after;
+}
+
+function partitioningOf(table: Definition): unknown {
+  return partitionFieldsOf(table).map((field) => [physicalName(table.metadata, field), field.type]);
+}
+
+function outdatedPaths(
+  table: Definition,
+  before: readonly Field[],
+  after: readonly AlteredField[],
+): FieldPath[] {
+  const storesNames = columnMappingMode(table.metadata) === 'none';
+  return before.flatMap((field) => {
+    const name = physicalName(table.metadata, field);
+    const now = after.find(({ was }) => was === field.name);
+    if (!now || !isSameShape(field.type, now.type) || (storesNames && now.name !== field.name))
+      return [[name]];
+    return outdatedPaths(table, innerFields(field.type), innerFields(now.type)).map((path) => [
+      name,
+      ...path,
+    ]);
+  });
+}
+
+/** Whether what was written and decided under one plan holds under a later one: only new columns set them apart. */
+export function continues(earlier: Plan, later: Plan): boolean {
+  const holds = (fields: readonly Field[], wanted: readonly Field[]): boolean =>
+    wanted.every(({ name, type }) => {
+      const found = fields.find((each) => each.name === name);
+      return found && isSameShape(found.type, type) && holds(innerFields(found.type), innerFields(type));
+    });
+  const [was, is] = [fileLayout(earlier.after.metadata), fileLayout(later.after.metadata)];
+  return (
+    holds(is.fields, was.fields) &&
+    isDeepStrictEqual(
+      [is.partitionColumns, later.outdated, later.outdatesAll, rowTrackingFields(later.after.metadata)],
+      [
+        was.partitionColumns,
+        earlier.outdated,
+        earlier.outdatesAll,
+        rowTrackingFields(earlier.after.metadata),
+      ],
+    )
+  );
+}

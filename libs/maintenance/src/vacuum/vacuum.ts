@@ -1,0 +1,223 @@
+/**
+ * VACUUM lists, then commits, then deletes. The commit raises the generation, so a writer that uploaded a listed
+ * file and has not committed it never will, and uploads again under a name that is not on the list. Hence no
+ * retention is too short for Weir's writers. Retention is for readers, time travel and other engines.
+ */
+import {
+  type Change,
+  type DeltaTable,
+  deletedFileRetentionMs,
+  fileLayout,
+  ICEBERG_FOLDER,
+  isOutdatedRead,
+  partitionFolder,
+  type Snapshot,
+} from '@weir/delta';
+import { mergeStateFiles } from '@weir/merge';
+import { WeirError } from '@weir/runtime';
+import type { DeleteFailure, ObjectInfo, ObjectStore } from '@weir/store';
+import {
+  GENERATION,
+  generationOf,
+  loadWritable,
+  MAX_ATTEMPTS,
+  type MaintenanceOptions,
+  outrun,
+  retryingReader,
+  retryOf,
+} from '@weir/table';
+import { icebergGarbage, icebergNeeds, publishBeforeVacuum } from './iceberg.ts';
+import { addedBetween, findHorizon, neededBy } from './needed.ts';
+import { isWithinReach, type Listing, nestedTableOf, planSweep, type Reach } from './plan.ts';
+
+/** The `txn` that holds the oldest version whose files no VACUUM has touched. It is never lowered. */
+export const OLDEST_SPARED_VERSION = 'weir:oldest-spared-version';
+
+const KEYS_PER_DELETE = 1000;
+const HOUR_MS = 3_600_000;
+
+export interface VacuumOptions extends MaintenanceOptions {
+  /** By default the table's `delta.deletedFileRetentionDuration`. */
+  readonly retainMs?: number | undefined;
+  /** Allows a retention below the table's. */
+  readonly force?: boolean | undefined;
+  /** More keys that a snapshot needs, such as pending outbox files. Without it the outbox is left alone. */
+  readonly spare?: ((snapshot: Snapshot) => Promise<ReadonlySet<string>>) | undefined;
+}
+
+export interface VacuumReport {
+  /** Of the VACUUM START commit. Undefined in a dry run, and when there was nothing to delete. */
+  readonly version: number | undefined;
+  readonly retainMs: number;
+  /** In a dry run, those that would be. */
+  readonly deleted: readonly ObjectInfo[];
+  readonly failures: readonly DeleteFailure[];
+  /** The signal ended the run. The next one deletes the rest. */
+  readonly interrupted: boolean;
+}
+
+interface TableListing extends Listing {
+  readonly icebergObjects: readonly ObjectInfo[];
+}
+
+interface Survey {
+  readonly listing: TableListing;
+  readonly retainMs: number;
+  readonly cutoffMs: number;
+}
+
+export async function vacuumTable(table: DeltaTable, options: VacuumOptions): Promise<VacuumReport> {
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    const unlisted = await loadWritable(table);
+    const retainMs = retentionOf(unlisted, options);
+    const cutoffMs = options.clock.nowMs() - retainMs;
+    const listing = await retryOf(options)(() => listTable(table.store, reachOf(unlisted, options)));
+    const hasIceberg = listing.icebergObjects.length > 0;
+    if (hasIceberg && !options.dryRun) await publishBeforeVacuum(table, unlisted, options);
+    const report = await attemptVacuum(table, { listing, retainMs, cutoffMs }, options).catch(
+      async (error: unknown) => {
+        // Another VACUUM may have taken a merge state that has been replaced meanwhile.
+        if (await isOutdatedRead(error, unlisted, () => loadWritable(table))) return undefined;
+        throw error;
+      },
+    );
+    if (!report) continue;
+    if (!hasIceberg || report.interrupted) return report;
+
+    const old = listing.icebergObjects.filter(({ modifiedMs }) => modifiedMs <= cutoffMs);
+    const garbage = await icebergGarbage(table, old, options);
+    const { deleted, failures, interrupted } = options.dryRun
+      ? { ...report, deleted: garbage }
+      : await deleteAll(table.store, garbage, options);
+    return {
+      ...report,
+      deleted: [...report.deleted, ...deleted],
+      failures: [...report.failures, ...failures],
+      interrupted,
+    };
+  }
+  throw outrun('VACUUM', table);
+}
+
+/** Undefined if it must start again from the listing. */
+async function attemptVacuum(
+  table: DeltaTable,
+  { listing, retainMs, cutoffMs }: Survey,
+  options: VacuumOptions,
+): Promise<VacuumReport | undefined> {
+  const reader = retryingReader(table.store, retryOf(options));
+  const sweep = async (snapshot: Snapshot): Promise<ObjectInfo[]> => {
+    const needed = await neededBy(reader, snapshot, cutoffMs);
+    for (const key of await mergeStateFiles(reader, snapshot)) needed.add(key);
+    for (const key of (await options.spare?.(snapshot)) ?? []) needed.add(key);
+    if (listing.icebergObjects.length > 0)
+      for (const key of await icebergNeeds(table, snapshot, options)) needed.add(key);
+    return planSweep({ ...listing, cutoffMs, needed });
+  };
+
+  const planned = await loadWritable(table);
+  if (retentionOf(planned, options) !== retainMs) return undefined;
+  let doomed = await sweep(planned);
+  const untouched = { version: undefined, retainMs, deleted: [], failures: [], interrupted: false };
+  if (doomed.length === 0) return untouched;
+  const range = {
+    newest: planned.version,
+    oldest: Number(planned.txns.get(OLDEST_SPARED_VERSION) ?? 0),
+    cutoffMs,
+  };
+  const horizon = await findHorizon(table, reader, new Set(doomed.map(({ key }) => key)), range);
+  doomed = without(doomed, horizon.reprieved);
+  if (doomed.length === 0 || options.dryRun) return { ...untouched, deleted: doomed };
+  if (options.signal?.aborted) return { ...untouched, interrupted: true };
+
+  const change = startChange(planned, { retainMs, doomed, oldestSparedVersion: horizon.oldestSparedVersion });
+  const outcome = await table.commit(planned, change);
+  if (outcome.kind !== 'committed') return undefined;
+  if (outcome.snapshot.version > planned.version + 1) {
+    // Others committed too, perhaps a file that looked like an orphan. Even if it has been removed again, a
+    // version that we promised to spare needs it.
+    const added = await addedBetween(reader, planned.version, outcome.version - 1);
+    if (!added) return undefined;
+    const stillDoomed = new Set(await sweep(outcome.snapshot));
+    doomed = without(doomed, added).filter((object) => stillDoomed.has(object));
+  }
+  return { version: outcome.version, retainMs, ...(await deleteAll(table.store, doomed, options)) };
+}
+
+function retentionOf({ metadata }: Snapshot, { retainMs, force }: VacuumOptions): number {
+  const tableMs = deletedFileRetentionMs(metadata);
+  if (retainMs === undefined || retainMs >= tableMs || force) return retainMs ?? tableMs;
+  const hours = (durationMs: number): string => `${Number((durationMs / HOUR_MS).toPrecision(4))}h`;
+  const message = `A retention of ${hours(retainMs)} is below the table's ${hours(tableMs)} (delta.deletedFileRetentionDuration)`;
+  throw new WeirError('usage', 'retention_too_short', message, {
+    hint: "It could delete files that a running query or another engine's write needs. To do so anyway, add --force.",
+  });
+}
+
+function reachOf({ metadata }: Snapshot, { spare }: VacuumOptions): Reach {
+  const folderNameOf = (column: string): string => partitionFolder([column], {}).split('=')[0]!;
+  const columns = [...metadata.partitionColumns, ...fileLayout(metadata).partitionColumns];
+  return { partitionColumns: columns.map(folderNameOf), includesOutbox: spare !== undefined };
+}
+
+async function listTable(store: ObjectStore, reach: Reach): Promise<TableListing> {
+  const icebergObjects: ObjectInfo[] = [];
+  const objects: ObjectInfo[] = [];
+  const nestedTables = new Set<string>();
+  for await (const object of store.list('')) {
+    const nestedTable = nestedTableOf(object.key);
+    if (nestedTable) nestedTables.add(nestedTable);
+    else if (object.key.startsWith(`${ICEBERG_FOLDER}/`)) icebergObjects.push(object);
+    else if (isWithinReach(object.key, reach)) objects.push(object);
+  }
+  return { objects, nestedTables, icebergObjects };
+}
+
+function startChange(
+  snapshot: Snapshot,
+  plan: {
+    readonly retainMs: number;
+    readonly doomed: readonly ObjectInfo[];
+    readonly oldestSparedVersion: number;
+  },
+): Change {
+  const generation = generationOf(snapshot);
+  const tableRetentionMs = deletedFileRetentionMs(snapshot.metadata);
+  return {
+    operation: 'VACUUM START',
+    parameters: {
+      retentionCheckEnabled: String(plan.retainMs >= tableRetentionMs),
+      defaultRetentionMillis: String(tableRetentionMs),
+      specifiedRetentionMillis: String(plan.retainMs),
+    },
+    metrics: {
+      numFilesToDelete: plan.doomed.length,
+      sizeOfDataToDelete: plan.doomed.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
+    },
+    expects: new Map([[GENERATION, generation]]),
+    txns: new Map([
+      [GENERATION, (generation ?? 0n) + 1n],
+      [OLDEST_SPARED_VERSION, BigInt(plan.oldestSparedVersion)],
+    ]),
+  };
+}
+
+async function deleteAll(
+  store: ObjectStore,
+  doomed: readonly ObjectInfo[],
+  options: VacuumOptions,
+): Promise<Pick<VacuumReport, 'deleted' | 'failures' | 'interrupted'>> {
+  const failures: DeleteFailure[] = [];
+  let done = 0;
+  for (; done < doomed.length && !options.signal?.aborted; done += KEYS_PER_DELETE) {
+    const keys = doomed.slice(done, done + KEYS_PER_DELETE).map(({ key }) => key);
+    failures.push(...(await retryOf(options)(() => store.delete(keys))));
+  }
+  const failed = failures.map(({ key }) => key);
+  return { deleted: without(doomed.slice(0, done), failed), failures, interrupted: done < doomed.length };
+}
+
+function without(objects: readonly ObjectInfo[], keys: readonly string[]): ObjectInfo[] {
+  const excluded = new Set(keys);
+  return objects.filter(({ key }) => !excluded.has(key));
+}

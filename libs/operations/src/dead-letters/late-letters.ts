@@ -1,0 +1,63 @@
+/** A dead letter comes out of turn, and its key may have been deleted since. */
+import { parseSchema } from '@weir/delta';
+import { CREATED_ENTRY, UNMARKED_FORMAT } from '@weir/ledger';
+import { Merge, readMergeState } from '@weir/merge';
+import type { EncodedRecords, TableSchema } from '@weir/rows';
+import type { PipelineTable } from '@weir/sink';
+import type { KafkaLetter } from './as-records.ts';
+import type { ShapedBatch } from './recover-batch.ts';
+
+export interface LateLetters {
+  /** A later delete would have undone them. */
+  readonly deleted: readonly KafkaLetter[];
+  /** They would insert a key, and are older than what the table remembers of deletes. */
+  readonly inDoubt: readonly KafkaLetter[];
+}
+
+export async function lateLetters(
+  table: PipelineTable,
+  { shapedFor, records, resolved }: ShapedBatch,
+): Promise<LateLetters> {
+  const { changes } = records;
+  if (!changes?.origins) return { deleted: [], inDoubt: [] };
+  const { partitions, offsets } = changes.origins;
+  const state = await readMergeState(table.mergeContext, shapedFor);
+  const { deleted, absent } = await new Merge(table.mergeContext, definitionOf(records, shapedFor), [
+    changes,
+  ]).history(shapedFor, state);
+  const among = (chosen: Iterable<number>): KafkaLetter[] => {
+    const places = new Set([...chosen].map((change) => `${partitions[change]}:${offsets[change]}`));
+    return resolved.filter(({ topic, partition, offset }) => places.has(`${topic}:${partition}:${offset}`));
+  };
+  const inserting = among([...absent].filter((change) => !deleted.has(change)));
+  const sinceMs = await rememberedSinceMs(table, inserting);
+  const isInDoubt = ({ topic, partition, offset, timestampMs }: KafkaLetter): boolean =>
+    (timestampMs ?? Infinity) < sinceMs || offset < BigInt(state.forgotten[`${topic}:${partition}`] ?? -1);
+  return { deleted: among(deleted), inDoubt: inserting.filter(isInDoubt) };
+}
+
+function definitionOf({ schemaChange }: EncodedRecords, table: TableSchema): TableSchema {
+  if (!schemaChange) return table;
+  const { protocol = table.protocol, metadata } = schemaChange;
+  return { protocol, metadata, fields: parseSchema(metadata.schemaString) };
+}
+
+/** Version 0.1 remembered no delete. Its commits show whether they had any, and lack the count of those kept out. */
+async function rememberedSinceMs(table: PipelineTable, letters: readonly KafkaLetter[]): Promise<number> {
+  const memoryMs = table.env.clock.nowMs() - table.config.write.rememberDeletesForMs;
+  const { snapshot } = await table.state();
+  if (letters.length === 0 || (snapshot.txns.get(CREATED_ENTRY) ?? 0n) > UNMARKED_FORMAT) return memoryMs;
+  const oldestMs = Math.max(
+    memoryMs,
+    letters.reduce((least, { timestampMs }) => Math.min(least, timestampMs ?? 0), Infinity),
+  );
+  let knownSinceMs = Infinity;
+  for await (const { version, timestampMs, commitInfo } of table.delta.history()) {
+    const metrics = commitInfo.operationMetrics as Record<string, unknown> | undefined;
+    if (Number(metrics?.numDeletes) > 0 && metrics?.numSkippedDeleted === undefined)
+      return Math.max(memoryMs, timestampMs);
+    if (version === 0 || timestampMs < oldestMs) return memoryMs;
+    knownSinceMs = timestampMs;
+  }
+  return knownSinceMs;
+}

@@ -1,0 +1,76 @@
+/** Reads a pipeline's dead letters as the records that they were. */
+import { type Rows, valueAt } from '@weir/columns';
+import type { PipelineConfig } from '@weir/config';
+import { type FileReader, readFileRows, type Snapshot } from '@weir/delta';
+import { compilePredicate } from '@weir/expressions';
+import type { RecordHeader } from '@weir/kafka';
+import { formerNames, type Txns } from '@weir/ledger';
+import { DEAD_LETTER_FIELDS } from '@weir/rows';
+import { deadLetterIds, rowsWhere } from '@weir/sink';
+
+const COLUMN_NAMES = DEAD_LETTER_FIELDS.map(({ name }) => name);
+
+/** The position is null for a record that came from no topic. */
+export interface DeadLetter {
+  readonly id: string;
+  /** Of the file that holds it. */
+  readonly path: string;
+  readonly topic: string | null;
+  readonly partition: number | null;
+  readonly offset: bigint | null;
+  readonly timestampMs: number | null;
+  readonly key: Uint8Array | null;
+  readonly value: Uint8Array | null;
+  readonly headers: readonly RecordHeader[];
+  readonly errorCode: string;
+  readonly error: string;
+}
+
+/** Leaves the rows that a command is about. */
+export type Selection = (rows: Rows) => Rows;
+
+/** Those of the pipeline, under this name or an earlier one, that meet the condition. */
+export function selectionOf(config: PipelineConfig, main: Txns, where: string | undefined): Selection {
+  const names = new Set<unknown>([config.name, ...formerNames(main, config.name)]);
+  const predicate =
+    where === undefined ? undefined : compilePredicate(where, DEAD_LETTER_FIELDS, config.table);
+  return (rows) => {
+    const pipelines = rows.columns[COLUMN_NAMES.indexOf('pipeline')]!;
+    const own = rowsWhere(rows, (row) => names.has(valueAt(pipelines, row)));
+    const mask = predicate?.test(own);
+    return mask === undefined ? own : rowsWhere(own, (row) => mask[row] === 1);
+  };
+}
+
+/** A few thousand at a time, in no particular order. */
+export async function* readDeadLetters(
+  reader: FileReader,
+  snapshot: Snapshot | undefined,
+  select: Selection,
+): AsyncGenerator<DeadLetter[]> {
+  if (snapshot === undefined) return;
+  for await (const add of snapshot.liveFiles()) {
+    for await (const all of readFileRows(reader, snapshot, add, COLUMN_NAMES)) {
+      const rows = select(all);
+      yield deadLetterIds(rows).map((id, row) => ({ id, path: add.path, ...contentsAt(rows, row) }));
+    }
+  }
+}
+
+function contentsAt(rows: Rows, row: number): Omit<DeadLetter, 'id' | 'path'> {
+  const read = <T>(name: string): T | null =>
+    valueAt(rows.columns[COLUMN_NAMES.indexOf(name)]!, row) as T | null;
+  const micros = read<bigint>('_kafka_timestamp');
+  const headers = read<[string, Uint8Array | null][]>('headers') ?? [];
+  return {
+    topic: read('_kafka_topic'),
+    partition: read('_kafka_partition'),
+    offset: read('_kafka_offset'),
+    timestampMs: micros === null ? null : Number(micros / 1000n),
+    key: read('key'),
+    value: read('value'),
+    headers: headers.map(([key, value]) => ({ key, value })),
+    errorCode: read<string>('error_code') ?? '',
+    error: read<string>('error') ?? '',
+  };
+}

@@ -1,0 +1,110 @@
+/** The one step that shapes replayed records and commits them, together with the end of their dead letters. */
+
+import type { Snapshot } from '@weir/delta';
+import {
+  CORRECTION_SLOT,
+  type CorrectionId,
+  claimCorrection,
+  emptyLedgerChange,
+  type LedgerChange,
+  noteFilter,
+  noteOfRanges,
+  noteReplayShaping,
+  registeredPartitions,
+  type Txns,
+  trackDeadLetterRun,
+} from '@weir/ledger';
+import { readParquet, sourceOfBytes } from '@weir/parquet';
+import { DEAD_LETTER_FIELDS, type EncodedRecords, encodeRecords, outOfTurn, shapingHash } from '@weir/rows';
+import {
+  type CommittedRecords,
+  commitRecords,
+  DeadLetterTally,
+  deadLetterIds,
+  type PipelineTable,
+  stageCorrection,
+  uploadRecords,
+  withSchemas,
+} from '@weir/sink';
+import { asRecords, type KafkaLetter } from './as-records.ts';
+
+export interface ShapedBatch {
+  readonly shapedFor: Snapshot;
+  readonly shaping: bigint;
+  readonly records: EncodedRecords;
+  /** Those that today's config makes a row of, or skips by a rule. */
+  readonly resolved: readonly KafkaLetter[];
+}
+
+export async function shapeBatch(
+  table: PipelineTable,
+  letters: readonly KafkaLetter[],
+): Promise<ShapedBatch> {
+  const { snapshot, plan } = await table.state();
+  const records = await withSchemas(table, outOfTurn(plan), (known) =>
+    encodeRecords(known, asRecords(letters)),
+  );
+  const failing = new DeadLetterTally(await failingIds(records));
+  const resolved = letters.filter(({ id }) => !failing.take(id));
+  if (resolved.length !== letters.length - records.counts.deadLetters)
+    throw new Error(
+      `Of ${letters.length} dead letters ${records.counts.deadLetters} failed, but ${resolved.length} did not`,
+    );
+  return { shapedFor: snapshot, shaping: shapingHash(plan), records, resolved };
+}
+
+/** Undefined if the table has moved on, so that the dead letters must be read afresh. */
+export async function commitBatch(
+  table: PipelineTable,
+  batch: ShapedBatch,
+  id: CorrectionId,
+): Promise<CommittedRecords | undefined> {
+  const { shapedFor, resolved } = batch;
+  const paths = [...new Set(resolved.map(({ path }) => path))];
+  const correction = { kind: 'remove', ids: resolved.map((letter) => letter.id), paths } as const;
+  await table.retry(() => stageCorrection(table.delta.store, id, correction));
+  // What still fails is in the dead-letter table already.
+  const records = {
+    ...batch.records,
+    deadLetters: undefined,
+    counts: { ...batch.records.counts, deadLetters: 0 },
+  };
+  const uploaded = await uploadRecords(table, { batchId: id.fileId.toString(16), records, shapedFor });
+  const ranges = resolved.map(({ topic, partition, offset }) => ({
+    topic,
+    partition,
+    firstOffset: offset,
+    lastOffset: offset,
+  }));
+  const outcome = await commitRecords(table, uploaded, {
+    operation: 'REPLAY DEAD LETTERS',
+    notes: { pipeline: table.config.name, offsets: noteOfRanges(ranges) },
+    outboxSlot: CORRECTION_SLOT,
+    ledgerFor: ({ txns }) => {
+      const ledger = emptyLedgerChange();
+      if (records.counts.filtered > 0) noteFilterInForce(ledger, txns, table);
+      noteReplayShaping(ledger, txns, { pipeline: table.config.name, ranges }, batch.shaping);
+      trackDeadLetterRun(ledger, txns, table.config.name, records.counts);
+      return claimCorrection(ledger, txns, id) ? ledger : undefined;
+    },
+  });
+  return outcome.kind === 'committed' ? outcome : undefined;
+}
+
+async function failingIds({ deadLetters }: EncodedRecords): Promise<string[]> {
+  const chunks: string[][] = [];
+  if (deadLetters === undefined) return [];
+  const source = sourceOfBytes('the records that still fail', deadLetters.bytes);
+  for await (const rows of readParquet(source, DEAD_LETTER_FIELDS)) chunks.push(deadLetterIds(rows));
+  return chunks.flat();
+}
+
+/** So that an audit can explain the skipped records even if no ingester ever runs with this filter. */
+function noteFilterInForce(ledger: LedgerChange, txns: Txns, { config }: PipelineTable): void {
+  const ranges = registeredPartitions(txns, config.name).map((at) => ({
+    ...at,
+    firstOffset: at.nextOffset,
+    lastOffset: at.nextOffset - 1n,
+  }));
+  noteFilter(ledger, txns, { pipeline: config.name, epoch: undefined, ranges }, config.filter?.text);
+}

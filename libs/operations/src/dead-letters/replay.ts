@@ -1,0 +1,175 @@
+/**
+ * Runs dead letters through today's config. Each batch's commit takes the next correction number, on condition
+ * that the dead letters it read had all earlier corrections applied. So none can be recovered twice.
+ */
+import type { PipelineConfig } from '@weir/config';
+import { type DeltaTable, isOutdatedRead } from '@weir/delta';
+import { correctionCount, DEAD_LETTER_FOLDER, LOST_CORRECTION } from '@weir/ledger';
+import type { FirstBadRecord } from '@weir/rows';
+import { type Environment, PipelineTable, type TableAccess } from '@weir/sink';
+import { retryingReader } from '@weir/table';
+import { loadExisting, untilSettled } from '../attempts.ts';
+import { correctionAfter } from '../correction-id.ts';
+import { isFromKafka, type KafkaLetter } from './as-records.ts';
+import { type LateLetters, lateLetters } from './late-letters.ts';
+import { type DeadLetter, readDeadLetters, selectionOf } from './letters.ts';
+import { commitBatch, type ShapedBatch, shapeBatch } from './recover-batch.ts';
+import { withoutRecovered } from './recovered-letters.ts';
+
+/** Below these, `flush.maxRecords` and `flush.maxSize` bound a batch. */
+const MAX_BATCH_LETTERS = 100_000;
+const MAX_BATCH_BYTES = 64 << 20;
+
+export interface ReplayRequest {
+  readonly config: PipelineConfig;
+  /** Its signal ends the replay after the batch in hand. */
+  readonly access: TableAccess;
+  readonly where?: string | undefined;
+  readonly dryRun?: boolean | undefined;
+  /** Lets a dead letter insert its key even if that may have been deleted since. */
+  readonly insertsOld?: boolean | undefined;
+}
+
+export interface ReplayReport {
+  /** Now rows, or deletes that were applied. A dry run does not look whether the table has newer rows. */
+  recovered: number;
+  /** Now skipped by a rule, such as the filter or a newer row of the same key. */
+  skipped: number;
+  /** Still dead letters, by the code that they fail with today. */
+  failing: Record<string, number>;
+  firstFailure: FirstBadRecord | null;
+  /** Still dead letters: they would insert a key, and are older than the table's memory of deletes. */
+  maybeDeleted: number;
+  /** Still dead letters: after a lost correction, a row or another dead letter has their position. */
+  alreadyRecovered: number;
+  /** Dead letters of loaded files, which stay as they are. */
+  notFromKafka: number;
+  interrupted: boolean;
+}
+
+export async function replayDeadLetters(env: Environment, request: ReplayRequest): Promise<ReplayReport> {
+  const { config, access } = request;
+  const table = new PipelineTable(config, env, access);
+  const deadLetters = env.openTable(`${config.table.location}/${DEAD_LETTER_FOLDER}`, access);
+  await loadExisting(table.delta);
+  const replay = new Replay(table, deadLetters, request);
+  const report = await untilSettled(table.delta, () => replay.pass());
+  await table.idle();
+  return report;
+}
+
+class Replay {
+  private report: ReplayReport = { recovered: 0, skipped: 0, ...nothingLeft() };
+
+  constructor(
+    private readonly table: PipelineTable,
+    private readonly deadLetters: DeltaTable,
+    private readonly request: ReplayRequest,
+  ) {}
+
+  /** One pass over the dead letters as they are now. Undefined if it must begin again with what is left. */
+  async pass(): Promise<ReplayReport | undefined> {
+    const { table, deadLetters } = this;
+    const { config, where, dryRun, access } = this.request;
+    const select = selectionOf(config, (await table.refresh())!.txns, where);
+    await table.outbox.publish();
+    const published = await deadLetters.load();
+    await table.refresh();
+    this.report = { ...this.report, ...nothingLeft(), ...(dryRun && { recovered: 0, skipped: 0 }) };
+    let corrections = correctionCount(published?.txns);
+    const letters = readDeadLetters(retryingReader(deadLetters.store, table.retry), published, select);
+    try {
+      for await (const all of this.batchesOf(letters)) {
+        if (access.signal?.aborted) return { ...this.report, interrupted: true };
+        const batch = published?.txns.has(LOST_CORRECTION) ? await withoutRecovered(table, all) : all;
+        this.report.alreadyRecovered += all.length - batch.length;
+        if (batch.length === 0) continue;
+        const outcome = await this.recover(batch, corrections);
+        if (outcome === 'superseded') return undefined;
+        if (outcome === 'committed') corrections++;
+      }
+    } catch (error) {
+      if (await isOutdatedRead(error, published, () => deadLetters.load())) return undefined;
+      throw error;
+    }
+    return this.report;
+  }
+
+  private async recover(
+    letters: readonly KafkaLetter[],
+    corrections: bigint,
+  ): Promise<'committed' | 'unchanged' | 'superseded'> {
+    const { table, report } = this;
+    const { batch, late } = await this.shape(letters);
+    if (!this.request.dryRun && (await table.widener.widen(batch.records.widenings))) return 'superseded';
+    const commits = batch.resolved.length > 0 && !this.request.dryRun;
+    const committed = commits
+      ? await commitBatch(table, batch, correctionAfter(corrections, table.env.random))
+      : undefined;
+    if (commits && !committed) return 'superseded';
+    const { counts, changes, firstBadRecord } = batch.records;
+    const recovered = (changes?.kinds.length ?? counts.rows) - (committed?.merged?.superseded ?? 0);
+    report.recovered += recovered;
+    report.maybeDeleted += late.inDoubt.length;
+    report.skipped += batch.resolved.length - recovered;
+    report.firstFailure ??= firstBadRecord ?? null;
+    for (const [code, count] of Object.entries(counts.deadLettersByCode))
+      report.failing[code] = (report.failing[code] ?? 0) + count;
+    if (!commits) return 'unchanged';
+    // The next batch overwrites the only record of this correction.
+    await table.outbox.publish();
+    return 'committed';
+  }
+
+  /** Leaves out those whose keys have been deleted since, which are resolved, and those whose keys may have been. */
+  private async shape(letters: readonly KafkaLetter[]): Promise<{ batch: ShapedBatch; late: LateLetters }> {
+    const whole = await shapeBatch(this.table, letters);
+    const { deleted, inDoubt } = await lateLetters(this.table, whole);
+    const late = { deleted, inDoubt: this.request.insertsOld ? [] : inDoubt };
+    const leftOut = new Set([...deleted, ...late.inDoubt]);
+    if (leftOut.size === 0) return { batch: whole, late };
+    const rest = await shapeBatch(
+      this.table,
+      letters.filter((letter) => !leftOut.has(letter)),
+    );
+    return { batch: { ...rest, resolved: [...rest.resolved, ...deleted] }, late };
+  }
+
+  private async *batchesOf(chunks: AsyncIterable<DeadLetter[]>): AsyncGenerator<KafkaLetter[]> {
+    const { flush } = this.request.config;
+    const maxLetters = Math.min(MAX_BATCH_LETTERS, flush.maxRecords ?? Infinity);
+    const maxBytes = Math.min(MAX_BATCH_BYTES, flush.maxSizeBytes);
+    let batch: KafkaLetter[] = [];
+    let bytes = 0;
+    for await (const chunk of chunks) {
+      for (const letter of chunk) {
+        if (!isFromKafka(letter)) {
+          this.report.notFromKafka++;
+          continue;
+        }
+        bytes += sizeOf(letter);
+        if (batch.push(letter) < maxLetters && bytes < maxBytes) continue;
+        yield batch;
+        batch = [];
+        bytes = 0;
+      }
+    }
+    if (batch.length > 0) yield batch;
+  }
+}
+
+function nothingLeft(): Omit<ReplayReport, 'recovered' | 'skipped'> {
+  return {
+    failing: {},
+    firstFailure: null,
+    maybeDeleted: 0,
+    alreadyRecovered: 0,
+    notFromKafka: 0,
+    interrupted: false,
+  };
+}
+
+function sizeOf({ key, value, headers }: DeadLetter): number {
+  const parts = [key, value, ...headers.flatMap((header) => [header.key, header.value])];
+  return parts.reduce((sum, part) => sum + (part?.length ?? 0), 0);
+}

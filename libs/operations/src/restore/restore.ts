@@ -1,0 +1,169 @@
+/** Takes a table's rows, offsets and dead letters back to one version, in one commit. See docs/recovery.md. */
+import { assertWritable, type Change, removeOf, type Snapshot } from '@weir/delta';
+import {
+  type CorrectionId,
+  claimCorrection,
+  correctionCount,
+  type LedgerChange,
+  nextOffsetOf,
+  registeredPartitions,
+  type Txns,
+} from '@weir/ledger';
+import { WeirError } from '@weir/runtime';
+import { assertNotRestored, type Environment, pendingEntries, type TableAccess } from '@weir/sink';
+import { GENERATION, generationOf } from '@weir/table';
+import { loadExisting, untilSettled } from '../attempts.ts';
+import { correctionAfter } from '../correction-id.ts';
+import { openTablePair, type TablePair } from '../table-pair.ts';
+import { stageEarlierDeadLetters } from './earlier-dead-letters.ts';
+import { assertRefillable, type RefillSource } from './refill.ts';
+import { pipelinesOf, rewindLedger } from './rewind-ledger.ts';
+import {
+  assertFilesExist,
+  assertSpared,
+  differenceOf,
+  type FileDifference,
+  rewindMetadata,
+} from './rewind-table.ts';
+
+export interface RestoreRequest {
+  readonly location: string;
+  readonly version: number;
+  readonly access: TableAccess;
+  /** Asked whether it can send again the rows that go. Without it the restore is forced. */
+  readonly refillFrom?: RefillSource | undefined;
+  /** Checks and reports, and changes nothing. */
+  readonly dryRun?: boolean | undefined;
+}
+
+export interface RewoundPartition {
+  readonly pipeline: string;
+  readonly topic: string;
+  readonly partition: number;
+  /** Next offsets to read. Null: the partition did not belong to the pipeline then. */
+  readonly from: bigint;
+  readonly to: bigint | null;
+}
+
+export interface RestoreReport {
+  readonly restoredVersion: number;
+  /** Of the restore's own commit; null in a dry run. */
+  readonly version: number | null;
+  readonly filesRestored: number;
+  readonly filesRemoved: number;
+  readonly restoresMetadata: boolean;
+  readonly restoresDeadLetters: boolean;
+  readonly offsets: readonly RewoundPartition[];
+}
+
+export async function restoreTable(env: Environment, request: RestoreRequest): Promise<RestoreReport> {
+  const tables = openTablePair(env, request.location, request.access);
+  const { main, outbox } = tables;
+  assertSpared(await loadExisting(main), request.version, main.store.location);
+  const then = await main.loadVersion(request.version);
+  // After another engine's RESTORE, a version's own offsets are ahead of its rows.
+  for (const pipeline of pipelinesOf(then.txns))
+    await assertNotRestored(main, then, pipeline, { acceptsDoubt: true });
+  await assertFilesExist(main.store, then, tables.retry);
+
+  const restore = new Restore(tables, then, request.refillFrom);
+  if (request.dryRun) return (await restore.plan(await loadExisting(main))).report;
+  const report = await untilSettled(main, () => restore.attempt());
+  await outbox.publish().catch((error: unknown) => {
+    throw error instanceof WeirError ? unfinished(error, report) : error;
+  });
+  await Promise.all([main.idle(), outbox.idle()]);
+  return report;
+}
+
+function unfinished(cause: WeirError, { version }: RestoreReport): WeirError {
+  const message = `The restore is committed as version ${version}, but its dead letters are not rewound yet. ${cause.message}`;
+  return new WeirError(cause.kind, cause.code, message, {
+    hint: 'The next weir ingest or weir dead-letters list finishes it.',
+    cause,
+  });
+}
+
+interface RestorePlan {
+  readonly change: Change & LedgerChange;
+  readonly report: RestoreReport;
+}
+
+class Restore {
+  /** Kept from one attempt to the next, so that only the first is slow. */
+  private staged: CorrectionId | undefined;
+
+  constructor(
+    private readonly tables: TablePair,
+    private readonly then: Snapshot,
+    private readonly refillFrom: RefillSource | undefined,
+  ) {}
+
+  /** Undefined if another writer got in the way. */
+  async attempt(): Promise<RestoreReport | undefined> {
+    const { main, deadLetters, outbox } = this.tables;
+    // With nothing pending at the commit, no publisher that is late can add what the restore has undone.
+    await outbox.publish();
+    const published = await deadLetters.load();
+    const now = await loadExisting(main);
+    if (pendingEntries(now.txns, published?.txns).length > 0) return undefined;
+    const { change, report } = await this.plan(now);
+    if (report.restoresDeadLetters) claimCorrection(change, now.txns, await this.stage(now, published!));
+    const outcome = await main.commit(now, change);
+    return outcome.kind === 'committed' ? { ...report, version: outcome.version } : undefined;
+  }
+
+  async plan(now: Snapshot): Promise<RestorePlan> {
+    const { then, tables } = this;
+    assertWritable(now);
+    assertSpared(now, then.version, tables.main.store.location);
+    const ledger = rewindLedger(now.txns, then.txns);
+    ledger.expects.set(GENERATION, generationOf(now));
+    const restored = new Map([...now.txns, ...ledger.txns]);
+    const offsets = rewoundPartitions(now.txns, restored);
+    if (this.refillFrom)
+      await assertRefillable(this.refillFrom, offsets, { now: now.txns, restored }, tables.retry);
+    const files = await differenceOf(tables.main.store, now, then);
+    const metadata = rewindMetadata(now.metadata, then.metadata);
+    const report = {
+      restoredVersion: then.version,
+      version: null,
+      filesRestored: files.restored.length,
+      filesRemoved: files.removed.length,
+      restoresMetadata: metadata !== undefined,
+      restoresDeadLetters: pendingEntries(now.txns, then.txns).length > 0,
+      offsets,
+    };
+    return { change: { ...this.changeOf(files), metadata, ...ledger }, report };
+  }
+
+  private changeOf({ restored, removed }: FileDifference): Change {
+    const nowMs = this.tables.env.clock.nowMs();
+    return {
+      operation: 'RESTORE',
+      parameters: { version: String(this.then.version) },
+      metrics: { numRestoredFiles: restored.length, numRemovedFiles: removed.length },
+      adds: restored.map((add) => ({ ...add, dataChange: true })),
+      removes: removed.map((add) => removeOf(add, { nowMs, dataChange: true })),
+      read: { files: [], wholeTable: true, everyTxn: true },
+      isolationLevel: 'Serializable',
+      // The rules come back together with the rows that met them.
+      enforcesRowRules: true,
+      replacesWholeFiles: true,
+    };
+  }
+
+  private async stage(now: Snapshot, published: Snapshot): Promise<CorrectionId> {
+    if (this.staged?.sequence !== correctionCount(now.txns) + 1n) {
+      this.staged = correctionAfter(correctionCount(now.txns), this.tables.env.random);
+      await stageEarlierDeadLetters(this.tables, published, this.then, this.staged);
+    }
+    return this.staged;
+  }
+}
+
+function rewoundPartitions(now: Txns, after: Txns): RewoundPartition[] {
+  return registeredPartitions(now)
+    .map(({ nextOffset: from, ...at }) => ({ ...at, from, to: nextOffsetOf(after, at.pipeline, at) ?? null }))
+    .filter(({ from, to }) => from !== to);
+}

@@ -1,0 +1,185 @@
+/** Where a pipeline stands, from its table and, if Kafka answers, how far behind that is. */
+
+import type { SourceConfig } from '@weir/config';
+import { type DeltaTable, ICEBERG_MARKER, liveRowsOf, type Snapshot } from '@weir/delta';
+import {
+  type KafkaCluster,
+  partitionName,
+  partitionsOf,
+  type TopicPartition,
+  topicNamesOf,
+} from '@weir/kafka';
+import {
+  completeThroughMs,
+  isRetired,
+  isTopicReplaced,
+  nextOffsetOf,
+  pendingOutbox,
+  type RescuedColumn,
+  registeredPartitions,
+  rescuedColumns,
+  type Txns,
+  timeOf,
+} from '@weir/ledger';
+import { readMergeState } from '@weir/merge';
+import type { IcebergStatus } from '@weir/mirror';
+import { isTransient, systemClock, systemRandom } from '@weir/runtime';
+import { type AddedColumn, addedColumns } from './verify/added-columns.ts';
+import { loadPair, type PipelineTables } from './verify/table-pair.ts';
+
+export interface StatusRequest {
+  readonly pipeline: string;
+  readonly source: SourceConfig | undefined;
+  readonly tables: PipelineTables;
+  readonly cluster: KafkaCluster | undefined;
+}
+
+/** Null stands for what is not known, so that JSON keeps every key. */
+export interface PartitionStatus extends TopicPartition {
+  /** The next offset that the table needs. */
+  readonly nextOffset: bigint | null;
+  readonly highWatermark: bigint | null;
+  readonly lag: bigint | null;
+  readonly completeThrough: string | null;
+  readonly retired: boolean;
+}
+
+export interface PipelineStatus {
+  readonly pipeline: string;
+  readonly location: string;
+  readonly version: number | null;
+  readonly files: number;
+  readonly bytes: number;
+  readonly rows: number | null;
+  readonly deadLetters: number | null;
+  readonly rescued: readonly RescuedColumn[];
+  readonly addedColumns: readonly AddedColumn[];
+  /** Changes that were older than their key's delete or a truncate, and so brought no row back. */
+  readonly suppressedByDeletes: number;
+  readonly lag: bigint | null;
+  readonly completeThrough: string | null;
+  /** Absent for a table that is not published to Iceberg. */
+  readonly iceberg?: IcebergStatus;
+  readonly partitions: readonly PartitionStatus[];
+  readonly warnings: readonly string[];
+}
+
+interface KafkaView {
+  readonly partitions: ReadonlyMap<string, TopicPartition & { logStart: bigint; highWatermark: bigint }>;
+  readonly warnings: readonly string[];
+}
+
+export async function pipelineStatus(request: StatusRequest): Promise<PipelineStatus> {
+  const { pipeline, tables } = request;
+  const { main: snapshot, deadLetters, mismatch } = await loadPair(tables);
+  const txns: Txns = snapshot?.txns ?? new Map();
+  const kafka = await lookAtKafka(request, txns);
+  const known = new Map<string, TopicPartition>(
+    registeredPartitions(txns, pipeline).map((at) => [partitionName(at), at]),
+  );
+  const partitions = [...new Map([...known, ...kafka.partitions]).values()].map((at) =>
+    partitionStatus(at, txns, pipeline, kafka),
+  );
+  const lags = partitions.flatMap(({ lag }) => lag ?? []);
+  const unpublished = pendingOutbox(txns, deadLetters?.txns).length;
+  const iceberg = snapshot && (await lookAtIceberg(tables.main, snapshot));
+  return {
+    pipeline,
+    location: tables.main.store.location,
+    version: snapshot?.version ?? null,
+    ...(await sizeOf(snapshot)),
+    deadLetters: (await sizeOf(deadLetters)).rows,
+    suppressedByDeletes: snapshot
+      ? (await readMergeState({ store: tables.main.store, retry: (request) => request() }, snapshot))
+          .suppressed
+      : 0,
+    rescued: snapshot ? rescuedColumns(snapshot, tables.main.store.location) : [],
+    addedColumns: snapshot ? await addedColumns(tables.main.store, snapshot) : [],
+    lag: lags.length === 0 ? null : lags.reduce((sum, lag) => sum + lag),
+    completeThrough: isoTime(completeThroughMs(txns, pipeline)),
+    ...(iceberg && { iceberg }),
+    partitions,
+    warnings: [
+      ...kafka.warnings,
+      ...(iceberg?.problem ? [[iceberg.problem.message, iceberg.problem.hint ?? []].flat().join('. ')] : []),
+      ...(mismatch === undefined ? [] : [`The count of dead letters may be wrong: ${mismatch}`]),
+      ...(unpublished > 0 ? [`${unpublished} batch(es) of dead letters are not yet in their table`] : []),
+    ],
+  };
+}
+
+function partitionStatus(
+  { topic, partition }: TopicPartition,
+  txns: Txns,
+  pipeline: string,
+  kafka: KafkaView,
+): PartitionStatus {
+  const at = { topic, partition };
+  const nextOffset = nextOffsetOf(txns, pipeline, at);
+  const inKafka = kafka.partitions.get(partitionName(at));
+  const behind = inKafka && inKafka.highWatermark - (nextOffset ?? inKafka.logStart);
+  return {
+    ...at,
+    nextOffset: nextOffset ?? null,
+    highWatermark: inKafka?.highWatermark ?? null,
+    lag: behind === undefined || behind < 0n ? null : behind,
+    completeThrough: isoTime(timeOf(txns, pipeline, at)),
+    retired: isRetired(txns, pipeline, topic),
+  };
+}
+
+/** The table's side of the status is worth showing even while Kafka is down. */
+async function lookAtKafka({ pipeline, source, cluster }: StatusRequest, txns: Txns): Promise<KafkaView> {
+  if (cluster === undefined || source === undefined) return { partitions: new Map(), warnings: [] };
+  try {
+    const topics = await topicNamesOf(source, cluster);
+    const found = await cluster.describeTopics(topics);
+    const warnings = topics.flatMap((name) => {
+      const topic = found.find((each) => each.name === name);
+      if (topic === undefined) return [`Topic ${name} does not exist`];
+      return isTopicReplaced(txns, pipeline, topic) ? [`Topic ${name} was deleted and created again`] : [];
+    });
+    const listed = found.filter((topic) => !isTopicReplaced(txns, pipeline, topic)).flatMap(partitionsOf);
+    const starts = await cluster.listOffsets(listed, 'earliest');
+    const ends = await cluster.listOffsets(listed, 'high-watermark');
+    const partitions = listed.map((at, index) => ({
+      ...at,
+      logStart: starts[index]!,
+      highWatermark: ends[index]!,
+    }));
+    for (const at of partitions) {
+      const nextOffset = nextOffsetOf(txns, pipeline, at) ?? at.logStart;
+      if (nextOffset < at.logStart)
+        warnings.push(`Kafka no longer has ${partitionName(at)} offsets ${nextOffset}-${at.logStart - 1n}`);
+      if (nextOffset > at.highWatermark) warnings.push(`The table is ahead of Kafka on ${partitionName(at)}`);
+    }
+    return { partitions: new Map(partitions.map((at) => [partitionName(at), at])), warnings };
+  } catch (error) {
+    if (!isTransient(error)) throw error;
+    return { partitions: new Map(), warnings: [`The lag is not known. ${error.message}`] };
+  }
+}
+
+async function lookAtIceberg(table: DeltaTable, snapshot: Snapshot): Promise<IcebergStatus | undefined> {
+  if (!table.iceberg && !(await table.store.head(ICEBERG_MARKER))) return undefined;
+  const { icebergStatus } = await import('@weir/mirror');
+  return icebergStatus(table, snapshot, { clock: systemClock, random: systemRandom });
+}
+
+async function sizeOf(
+  snapshot: Snapshot | undefined,
+): Promise<Pick<PipelineStatus, 'files' | 'bytes' | 'rows'>> {
+  let files = 0;
+  let bytes = 0;
+  let rows = 0;
+  for await (const add of snapshot?.liveFiles() ?? []) {
+    files++;
+    bytes += add.size;
+    rows += liveRowsOf(add) ?? Number.NaN;
+  }
+  return { files, bytes, rows: Number.isNaN(rows) ? null : rows };
+}
+
+function isoTime(timeMs: number | undefined): string | null {
+  return timeMs === undefined ? null : new Date(timeMs).toISOString();
+}

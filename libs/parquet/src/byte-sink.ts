@@ -1,0 +1,38 @@
+import { grown } from '@weir/columns';
+
+/** Bytes written one after another into a buffer that is used again. To write in place, `reserve` first. */
+export class ByteSink {
+  length = 0;
+  bytes: Uint8Array = new Uint8Array(1024);
+  /** The same memory as `bytes`. */
+  view: DataView = new DataView(this.bytes.buffer);
+
+  /** Valid until the next write. */
+  get content(): Uint8Array {
+    return this.bytes.subarray(0, this.length);
+  }
+
+  reserve(byteCount: number): void {
+    if (this.length + byteCount <= this.bytes.length) return;
+    this.bytes = grown(this.bytes, this.length + byteCount);
+    this.view = new DataView(this.bytes.buffer);
+  }
+
+  write(bytes: Uint8Array): void {
+    this.reserve(bytes.length);
+    this.bytes.set(bytes, this.length);
+    this.length += bytes.length;
+  }
+
+  writeByte(byte: number): void {
+    this.reserve(1);
+    this.bytes[this.length++] = byte;
+  }
+
+  /** Seven bits a byte, lowest first. */
+  writeVarint(value: number): void {
+    let rest = value;
+    for (; rest >= 128; rest = Math.floor(rest / 128)) this.writeByte(rest | 128);
+    this.writeByte(rest);
+  }
+}

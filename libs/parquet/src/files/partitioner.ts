@@ -1,0 +1,122 @@
+import {
+  ByteKeyMap,
+  bitAt,
+  bytesOf,
+  bytesPerRow,
+  type Column,
+  type Field,
+  grown,
+  isNullAt,
+  partitionValueText,
+  rowNumbers,
+  valueAt,
+} from '@weir/columns';
+
+export type PartitionValues = Record<string, string | null>;
+
+/** UTF-8 never holds this byte, so it ends a string unambiguously. */
+const END_OF_STRING = 0xff;
+const LONG_RUN_ROWS = 8;
+
+/** Numbers table partitions in the order they are met. Only a partition's first row is turned into text. */
+export class Partitioner {
+  readonly partitions: PartitionValues[] = [];
+  private readonly idsByKey = new ByteKeyMap<number>();
+  /** Different bytes can be one partition: null and the empty string, or two NaNs. */
+  private readonly idsByText = new Map<string, number>();
+  private key = new Uint8Array(64);
+
+  constructor(private readonly fields: readonly Field[]) {}
+
+  /** The partition of each row, given the partition columns. */
+  assign(columns: readonly Column[], length: number): Int32Array {
+    const ids = new Int32Array(length);
+    if (columns.length === 0) return ids.fill(this.idOfValues(columns, 0));
+    const contents = columns.map(contentOf);
+    for (let row = 0; row < length; row++) {
+      let keyLength = 0;
+      for (let i = 0; i < columns.length; i++)
+        keyLength = this.extendKey(keyLength, columns[i]!, contents[i]!, row);
+      let id = this.idsByKey.get(this.key, 0, keyLength);
+      if (id === undefined) {
+        id = this.idOfValues(columns, row);
+        this.idsByKey.add(this.key, 0, keyLength, id);
+      }
+      ids[row] = id;
+    }
+    return ids;
+  }
+
+  private extendKey(keyLength: number, column: Column, content: Uint8Array, row: number): number {
+    const isNull = isNullAt(column, row);
+    let start = 0;
+    let end = 0;
+    if (!isNull && column.layout === 'bytes') {
+      start = column.offsets[row]!;
+      end = column.offsets[row + 1]!;
+    } else if (!isNull && column.layout === 'fixed') {
+      start = row * bytesPerRow(column);
+      end = start + bytesPerRow(column);
+    }
+    const needed = keyLength + end - start + 2;
+    if (needed > this.key.length) this.key = grown(this.key, needed);
+    const { key } = this;
+    let at = keyLength;
+    key[at++] = isNull ? 0 : column.layout === 'bits' && bitAt(content, row) ? 2 : 1;
+    for (let i = start; i < end; i++) key[at++] = content[i]!;
+    key[at++] = END_OF_STRING;
+    return at;
+  }
+
+  private idOfValues(columns: readonly Column[], row: number): number {
+    const texts = columns.map((column) => partitionValueText(column.type, valueAt(column, row)));
+    const text = JSON.stringify(texts);
+    let id = this.idsByText.get(text);
+    if (id === undefined) {
+      id = this.partitions.length;
+      this.partitions.push(Object.fromEntries(this.fields.map((field, i) => [field.name, texts[i]!])));
+      this.idsByText.set(text, id);
+    }
+    return id;
+  }
+}
+
+function contentOf(column: Column): Uint8Array {
+  if (column.layout === 'fixed') return bytesOf(column.values);
+  if (column.layout === 'bytes') return column.bytes;
+  if (column.layout === 'bits') return column.bits;
+  throw new Error(`A ${column.type.kind} column cannot be a partition column`);
+}
+
+/** Whether the rows come in long runs of one partition already. */
+export function isGrouped(ids: Int32Array): boolean {
+  let runs = 1;
+  for (let row = 1; row < ids.length; row++) if (ids[row] !== ids[row - 1]) runs++;
+  return runs === 1 || runs * LONG_RUN_ROWS <= ids.length;
+}
+
+export interface RowGrouping {
+  /** All rows, by partition and then in their own order. */
+  readonly order: Int32Array;
+  /** Each partition's stretch of `order`. */
+  readonly groups: ReadonlyMap<number, Int32Array>;
+}
+
+/** A counting sort. */
+export function groupRows(ids: Int32Array, partitionCount: number): RowGrouping {
+  if (partitionCount === 1 && ids.length > 0) {
+    return { order: rowNumbers(ids.length), groups: new Map([[0, rowNumbers(ids.length)]]) };
+  }
+  const order = new Int32Array(ids.length);
+  const groups = new Map<number, Int32Array>();
+  const next = new Int32Array(partitionCount);
+  for (let row = 0; row < ids.length; row++) next[ids[row]!]!++;
+  for (let id = 0, start = 0; id < partitionCount; id++) {
+    const count = next[id]!;
+    if (count > 0) groups.set(id, order.subarray(start, start + count));
+    next[id] = start;
+    start += count;
+  }
+  for (let row = 0; row < ids.length; row++) order[next[ids[row]!]!++] = row;
+  return { order, groups };
+}

@@ -1,0 +1,161 @@
+/** A wrong bound makes readers skip rows that match, so every bound encloses the data or is left out. */
+import {
+  type Column,
+  type ColumnType,
+  type Field,
+  formatDate,
+  formatDateTime,
+  formatDecimal,
+  MAX_EPOCH_DAY,
+  MIN_EPOCH_DAY,
+  nullsAmong,
+  type Rows,
+  rowNumbers,
+  type StructColumn,
+  valueAt,
+} from '@weir/columns';
+import type { ExtremeRows } from './extremes.ts';
+import type { FileLayout } from './file-layout.ts';
+import { STRING_PREFIX_BYTES, stringBound } from './string-bound.ts';
+
+const MICROS_PER_DAY = 86_400_000_000n;
+const UNBOUNDED_KINDS: readonly ColumnType['kind'][] = ['boolean', 'binary', 'array', 'map'];
+
+type Bound = number | bigint | Uint8Array;
+
+interface Leaf {
+  readonly path: readonly string[];
+  /** The index of the column, then of each struct child on the way down. */
+  readonly indexes: readonly number[];
+  readonly type: ColumnType;
+  nullCount: number;
+  /** Cleared by NaN or infinity, which readers rank in different ways. */
+  hasBounds: boolean;
+  min?: Bound;
+  max?: Bound;
+}
+
+/** Gathers one file's Delta statistics from its rows, a run at a time. */
+export class StatisticsCollector {
+  numRecords = 0;
+  private readonly leaves: readonly Leaf[];
+
+  /** `fields` are those of the rows to come. Paths that name no leaf among them are passed over. */
+  constructor(fields: readonly Field[], statsColumns: FileLayout['statsColumns']) {
+    this.leaves = statsColumns.flatMap((path) => findLeaf(fields, path) ?? []);
+  }
+
+  /** `extremes` are those that the Parquet writer has found in the same rows. */
+  add(
+    rows: Pick<Rows, 'columns' | 'length'>,
+    extremes: ReadonlyMap<Column, ExtremeRows>,
+    chosen: Int32Array = rowNumbers(rows.length),
+  ): void {
+    this.numRecords += chosen.length;
+    for (const leaf of this.leaves) {
+      let column = rows.columns[leaf.indexes[0]!]!;
+      for (const index of leaf.indexes.slice(1)) column = (column as StructColumn).children[index]!;
+      const nullCount = chosen.length === column.length ? column.nullCount : nullsAmong(column, chosen);
+      leaf.nullCount += nullCount;
+      if (!leaf.hasBounds || nullCount === chosen.length) continue;
+      const { minRow, maxRow } = extremes.get(column)!;
+      widen(leaf, boundAt(column, minRow));
+      widen(leaf, boundAt(column, maxRow));
+    }
+  }
+
+  /** The JSON text for an add action's `stats`. */
+  finish(): string {
+    const minValues = nest(this.leaves, 0, (leaf) => boundText(leaf, 'min')) ?? '{}';
+    const maxValues = nest(this.leaves, 0, (leaf) => boundText(leaf, 'max')) ?? '{}';
+    const nullCount = nest(this.leaves, 0, (leaf) => String(leaf.nullCount)) ?? '{}';
+    return `{"numRecords":${this.numRecords},"minValues":${minValues},"maxValues":${maxValues},"nullCount":${nullCount}}`;
+  }
+}
+
+function findLeaf(fields: readonly Field[], path: readonly string[]): Leaf | undefined {
+  let type: ColumnType = { kind: 'struct', fields };
+  const indexes: number[] = [];
+  for (const name of path) {
+    if (type.kind !== 'struct') return undefined;
+    const index: number = type.fields.findIndex((field) => field.name === name);
+    if (index < 0) return undefined;
+    indexes.push(index);
+    type = type.fields[index]!.type;
+  }
+  if (type.kind === 'struct') return undefined;
+  return { path, indexes, type, nullCount: 0, hasBounds: !UNBOUNDED_KINDS.includes(type.kind) };
+}
+
+function widen(leaf: Leaf, value: Bound): void {
+  if (typeof value === 'number' && !Number.isFinite(value)) leaf.hasBounds = false;
+  if (leaf.min === undefined || isBefore(value, leaf.min)) leaf.min = value;
+  if (leaf.max === undefined || isBefore(leaf.max, value)) leaf.max = value;
+}
+
+function boundAt(column: Column, row: number): Bound {
+  if (column.layout !== 'bytes') return valueAt(column, row) as number | bigint;
+  const start = column.offsets[row]!;
+  const end = Math.min(column.offsets[row + 1]!, start + STRING_PREFIX_BYTES);
+  return new Uint8Array(column.bytes.subarray(start, end));
+}
+
+function isBefore(a: Bound, b: Bound): boolean {
+  return a instanceof Uint8Array ? Buffer.compare(a, b as Uint8Array) < 0 : a < (b as number | bigint);
+}
+
+/** Written as text, since longs and decimals are bare JSON numbers with more digits than a double has. */
+function nest(
+  leaves: readonly Leaf[],
+  depth: number,
+  textOf: (leaf: Leaf) => string | undefined,
+): string | undefined {
+  const groups = new Map<string, Leaf[]>();
+  for (const leaf of leaves) {
+    const group = groups.get(leaf.path[depth]!);
+    if (group) group.push(leaf);
+    else groups.set(leaf.path[depth]!, [leaf]);
+  }
+  const members = [...groups].flatMap(([name, group]) => {
+    const text = group[0]!.path.length === depth + 1 ? textOf(group[0]!) : nest(group, depth + 1, textOf);
+    return text === undefined ? [] : `${JSON.stringify(name)}:${text}`;
+  });
+  return members.length > 0 ? `{${members.join(',')}}` : undefined;
+}
+
+function boundText(leaf: Leaf, side: 'min' | 'max'): string | undefined {
+  const { type, [side]: value } = leaf;
+  if (!leaf.hasBounds || value === undefined) return undefined;
+  switch (type.kind) {
+    case 'string': {
+      const bound = stringBound(value as Uint8Array, side);
+      return bound === undefined ? undefined : JSON.stringify(bound);
+    }
+    case 'decimal':
+      return formatDecimal(value as bigint, type.scale);
+    case 'date':
+      return isWritableDay(value as number) ? `"${formatDate(value as number)}"` : undefined;
+    case 'timestamp':
+      return timeBound(value as bigint, side, 'Z');
+    case 'timestamp_ntz':
+      return timeBound(value as bigint, side, '');
+    case 'float':
+    case 'double':
+      // Some readers put -0 before 0.
+      return value === 0 && side === 'min' ? '-0.0' : String(value).replace(/^-?\d+$/, '$&.0');
+    default:
+      return String(value);
+  }
+}
+
+function isWritableDay(day: number): boolean {
+  return day >= MIN_EPOCH_DAY && day <= MAX_EPOCH_DAY;
+}
+
+/** Readers keep milliseconds, and not all of them widen the maximum, so it is rounded up here. */
+function timeBound(micros: bigint, side: 'min' | 'max', suffix: string): string | undefined {
+  const bound = side === 'max' ? micros + 999n : micros;
+  if (bound < BigInt(MIN_EPOCH_DAY) * MICROS_PER_DAY) return undefined;
+  if (bound >= BigInt(MAX_EPOCH_DAY + 1) * MICROS_PER_DAY) return undefined;
+  return `"${formatDateTime(bound).slice(0, -3)}${suffix}"`;
+}

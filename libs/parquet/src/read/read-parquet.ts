@@ -1,0 +1,131 @@
+import { type Field, nullColumn, type Rows, releaseIfLarge } from '@weir/columns';
+import { messageOf, WeirError } from '@weir/runtime';
+import { FILE } from './footer.ts';
+import type { FieldMatching } from './matching.ts';
+import {
+  fetchAsFile,
+  type Projection,
+  project,
+  type RowGroup,
+  rowCountOf,
+  rowGroupsOf,
+} from './projection.ts';
+import { simpleColumns } from './simple/simple-rows.ts';
+import { OpenFile, type ParquetSource } from './source.ts';
+import { pick, serializeThrift } from './thrift.ts';
+
+export interface ReadOptions {
+  /** By `name` unless stated. */
+  readonly matching?: FieldMatching | undefined;
+}
+
+/** A footer does not tell how large the decoded rows are, so the first chunk measures them. */
+const FIRST_CHUNK_ROWS = 4096;
+const CHUNK_BYTES = 8 << 20;
+const MAX_CHUNK_ROWS = 1 << 18;
+/** A call into wasm costs as much as some hundred rows, so small row groups are decoded together. */
+const BATCH_BYTES = 1 << 20;
+const MAX_BATCH_ROW_GROUPS = 64;
+
+/**
+ * Reads a file's rows in order, as the given fields. A field that the file lacks is null, and a narrower type
+ * is widened. Memory holds one compressed row group of those fields, and a chunk of about 8 MiB.
+ */
+export function readParquet(
+  source: ParquetSource,
+  fields: readonly Field[],
+  options?: ReadOptions,
+): AsyncGenerator<Rows> {
+  return readParquetFiles([source], fields, options);
+}
+
+/** As `readParquet` on each file in turn, but quicker for small files: a chunk may span several. */
+export async function* readParquetFiles(
+  sources: Iterable<ParquetSource>,
+  fields: readonly Field[],
+  { matching = 'name' }: ReadOptions = {},
+): AsyncGenerator<Rows> {
+  let chunkRows = FIRST_CHUNK_ROWS;
+  for await (const { groups, projection } of batchesOf(sources, fields, matching)) {
+    try {
+      const rowCount = rowCountOf(groups);
+      const bytes = projection.leaves.length > 0 ? await fetchAsFile(groups, projection) : undefined;
+      const simple =
+        bytes &&
+        rowCount <= MAX_CHUNK_ROWS &&
+        simpleColumns({ bytes, groups, projection }, fields, matching, CHUNK_BYTES);
+      if (simple) yield { fields, columns: simple, length: rowCount };
+      for (let offset = 0; !simple && offset < rowCount; ) {
+        const length = Math.min(chunkRows, rowCount - offset);
+        const { columns, sizeBytes } = bytes
+          ? (await import('./general-rows.ts')).generalColumns(bytes, { offset, length }, fields, matching)
+          : { columns: fields.map(({ type }) => nullColumn(type, length)), sizeBytes: 0 };
+        offset += length;
+        // Eight bytes a field stand for the nulls of missing fields.
+        const bytesPerRow = sizeBytes / length + 8 * fields.length;
+        chunkRows = Math.min(MAX_CHUNK_ROWS, Math.ceil(CHUNK_BYTES / bytesPerRow));
+        yield { fields, columns, length };
+      }
+      if (bytes) releaseIfLarge(bytes);
+    } catch (error) {
+      const suspects = [...new Set(groups.map(({ file }) => file.source))];
+      if (suspects.length > 1 && !(error instanceof WeirError)) {
+        // Reading each file alone finds the one at fault.
+        for (const source of suspects) for await (const _ of readParquet(source, fields, { matching }));
+      }
+      throw explained(error, suspects);
+    }
+  }
+}
+
+/** Consecutive row groups of one schema. */
+interface Batch {
+  readonly groups: readonly RowGroup[];
+  readonly projection: Projection;
+}
+
+async function* batchesOf(
+  sources: Iterable<ParquetSource>,
+  fields: readonly Field[],
+  matching: FieldMatching,
+): AsyncGenerator<Batch> {
+  let current: { readonly schema: Uint8Array; readonly projection: Projection } | undefined;
+  let groups: RowGroup[] = [];
+  let heldBytes = 0;
+  const takeBatch = (): Batch => {
+    const batch = { groups, projection: current!.projection };
+    [groups, heldBytes] = [[], 0];
+    return batch;
+  };
+
+  for (const source of sources) {
+    try {
+      const { file, footer } = await OpenFile.open(source);
+      const schema = serializeThrift(pick(footer, [FILE.schema]));
+      if (!current || Buffer.compare(schema, current.schema) !== 0) {
+        if (groups.length > 0) yield takeBatch();
+        current = { schema, projection: project(footer, fields, matching) };
+      }
+      for (const [index, group] of rowGroupsOf(file, footer, current.projection).entries()) {
+        // An open file holds its tail, however few of its columns are wanted.
+        const sizeBytes = Math.max(
+          group.sizeBytes,
+          index === 0 ? Math.min(source.sizeBytes, BATCH_BYTES) : 0,
+        );
+        const isFull = heldBytes + sizeBytes > BATCH_BYTES || groups.length === MAX_BATCH_ROW_GROUPS;
+        if (isFull && groups.length > 0) yield takeBatch();
+        groups.push(group);
+        heldBytes += sizeBytes;
+      }
+    } catch (error) {
+      throw explained(error, [source]);
+    }
+  }
+  if (groups.length > 0) yield takeBatch();
+}
+
+function explained(error: unknown, sources: readonly ParquetSource[]): WeirError {
+  if (error instanceof WeirError) return error;
+  const message = `Cannot read ${sources.map(({ name }) => name).join(' or ')}: ${messageOf(error)}`;
+  return new WeirError('failed', 'unreadable_file', message, { cause: error });
+}

@@ -1,0 +1,203 @@
+import type { ColumnBuilder, RowFault } from '@weir/columns';
+import { fileLayout } from '@weir/delta';
+import type { Misfits } from '@weir/formats';
+import { ABSENT } from '@weir/kafka';
+import type { KeyedChanges } from '@weir/merge';
+import { type EncodedFile, FileEncoder } from '@weir/parquet';
+import { SchemasNeeded } from './bodies.ts';
+import { ChangeCollector } from './changes.ts';
+import { DeadLetterEncoder } from './dead-letters.ts';
+import { type EventFacts, EventLog } from './event-log.ts';
+import { mergeRulesOf } from './keys.ts';
+import { withAllColumns } from './plan-rows.ts';
+import { type ForEachRecord, RecordChunk, type RecordSource } from './record-chunk.ts';
+import { type ReplicaStop, SourceChanged } from './replica-stops.ts';
+import type { RowPlan, SchemaChange } from './row-plan.ts';
+import { SchemaFit } from './schema-fit.ts';
+import { Shaper } from './shaper.ts';
+import { FaultWidenings, type Widening } from './widenings.ts';
+
+/** Every record is counted in exactly one of the first four. */
+export interface RecordCounts {
+  /** Under a key: changes, whether they put or delete, and whether or not they last. */
+  rows: number;
+  deadLetters: number;
+  /** Only those that were skipped. A truncate, which leaves no row either, counts as one. */
+  tombstones: number;
+  filtered: number;
+  rowsWithIgnoredFields: number;
+  deadLettersByCode: Record<string, number>;
+}
+
+export interface FirstBadRecord extends RecordSource {
+  readonly offset: bigint;
+  readonly fault: RowFault;
+}
+
+export interface EncodedRecords {
+  readonly files: EncodedFile[];
+  /** Under a key, if any record changes something. `files` then hold only the puts that outlast the batch. */
+  readonly changes?: KeyedChanges | undefined;
+  readonly deadLetters: EncodedFile | undefined;
+  readonly counts: RecordCounts;
+  readonly firstBadRecord: FirstBadRecord | undefined;
+  /** Set if a replica's events come in turn: bad records that must not become dead letters. */
+  readonly stops?: readonly ReplicaStop[] | undefined;
+  readonly firstBadByCode: Readonly<Record<string, FirstBadRecord>>;
+  /** Set if the files or changes have columns that the table lacks. It must be committed with them. */
+  readonly schemaChange: SchemaChange | undefined;
+  /** The values that are in `_rescued` for want of a column that holds them. */
+  readonly rescued: readonly Misfits[];
+  /** Set if change events are upserted. */
+  readonly events?: EventFacts | undefined;
+  /** To be tried before the records are committed. If one succeeds, they must be shaped again. */
+  readonly widenings: readonly Widening[];
+}
+
+/** A shaper keeps a chunk's worth of buffers, and an encoder up to a batch's. */
+const MAX_IDLE_SHAPERS = 8;
+const MAX_IDLE_ENCODERS = 1;
+
+/** Lends out what was last returned under an id. What an exception leaves half full is never returned. */
+class IdlePool<T> {
+  private readonly idle = new Map<string, T>();
+
+  constructor(private readonly capacity: number) {}
+
+  take(id: string): T | undefined {
+    const item = this.idle.get(id);
+    this.idle.delete(id);
+    return item;
+  }
+
+  giveBack(id: string, item: T): void {
+    this.idle.set(id, item);
+    if (this.idle.size > this.capacity) this.idle.delete(this.idle.keys().next().value!);
+  }
+}
+
+const shapers = new IdlePool<Shaper>(MAX_IDLE_SHAPERS);
+const encoders = new IdlePool<FileEncoder>(MAX_IDLE_ENCODERS);
+
+/** One pass over a batch. */
+export class BatchEncoder {
+  /** Set if a schema has fields that need columns. The pass is then cut short, and its result is void. */
+  grownPlan: RowPlan | undefined;
+  private needsSchemas = false;
+  private readonly chunk: RecordChunk;
+  private readonly events = new EventLog();
+  private readonly fit: SchemaFit;
+  private readonly ofFaults: FaultWidenings;
+  private readonly shaper: Shaper;
+  private readonly encoder: FileEncoder;
+  private deadLetters: DeadLetterEncoder | undefined;
+  private readonly changes: ChangeCollector | undefined;
+  private readonly firstBadByCode: Record<string, FirstBadRecord> = {};
+  private readonly counts: RecordCounts = {
+    rows: 0,
+    deadLetters: 0,
+    tombstones: 0,
+    filtered: 0,
+    rowsWithIgnoredFields: 0,
+    deadLettersByCode: {},
+  };
+
+  constructor(
+    private readonly plan: RowPlan,
+    /** Receives the rows' `_rescued`. */
+    private readonly unknown?: ColumnBuilder,
+  ) {
+    const { id, metadata, compression, maxBufferedBytes } = plan;
+    this.shaper = shapers.take(id) ?? new Shaper(plan);
+    this.chunk = new RecordChunk(plan, this.shaper.bindSchema);
+    this.fit = new SchemaFit(plan);
+    this.ofFaults = new FaultWidenings(plan);
+    const merge = mergeRulesOf(plan);
+    this.changes = merge && new ChangeCollector(merge, plan.fields);
+    this.encoder =
+      encoders.take(id) ?? new FileEncoder(fileLayout(metadata), { compression, maxBufferedBytes });
+  }
+
+  encode(forEachRecord: ForEachRecord): EncodedRecords {
+    const { chunk, counts, plan } = this;
+    const { takesTombstones } = this.shaper;
+    forEachRecord((source, record) => {
+      if (record.valueStart === ABSENT && !takesTombstones) counts.tombstones++;
+      else chunk.add(source, record);
+      if (chunk.isFull) this.takeChunk();
+    });
+    if (chunk.length > 0) this.takeChunk();
+    const changes = this.changes?.finish((rows) => this.encoder.add(rows));
+    const files = this.encoder.finish();
+    encoders.giveBack(plan.id, this.encoder);
+    if (this.needsSchemas) throw chunk.schemasNeeded();
+    shapers.giveBack(plan.id, this.shaper);
+    if (this.fit.sourceChanges.length > 0) throw new SourceChanged(this.fit.sourceChanges);
+    return {
+      files,
+      changes,
+      deadLetters: this.deadLetters?.finish(),
+      counts,
+      firstBadRecord: Object.values(this.firstBadByCode)[0],
+      firstBadByCode: this.firstBadByCode,
+      stops: plan.followsSource ? this.fit.stops : undefined,
+      schemaChange: files.length > 0 || changes ? plan.schemaChange : undefined,
+      events: plan.encodings.areChangeEvents && plan.write?.mode === 'upsert' ? this.events.facts : undefined,
+      rescued: [],
+      widenings: [...this.fit.widenings, ...this.ofFaults.all],
+    };
+  }
+
+  private takeChunk(): void {
+    try {
+      if (this.needsSchemas) this.chunk.noteSchemaIds();
+      else if (!this.grownPlan) this.encodeChunk();
+    } catch (error) {
+      if (!(error instanceof SchemasNeeded)) throw error;
+      this.needsSchemas = true;
+    }
+    this.chunk.clear();
+  }
+
+  private encodeChunk(): void {
+    const { chunk, counts } = this;
+    const shaped = this.shaper.shape(chunk, this.events);
+    const grown = this.fit.columnsFor(chunk, shaped);
+    if (grown) {
+      this.grownPlan = withAllColumns(this.plan, grown);
+      return;
+    }
+    const { rows, rescued, bad, deletes, rowsWithIgnoredFields } = shaped;
+    const filtered = shaped.filteredRecords.length;
+    const skipped = shaped.skippedRecords.length;
+    if (rows.length + deletes + bad.length + filtered + skipped !== chunk.length) {
+      throw new Error(
+        `${chunk.length} records became ${rows.length} rows, ${deletes} deletes, ${bad.length} bad, ${filtered} filtered and ${skipped} skipped`,
+      );
+    }
+    if (this.changes) this.changes.add(chunk, rows, shaped.changes);
+    else this.encoder.add(rows);
+    if (rescued && rescued.nullCount < rescued.length) this.unknown?.appendRange(rescued, 0, rescued.length);
+    counts.rows += rows.length + deletes;
+    counts.deadLetters += bad.length;
+    counts.filtered += filtered;
+    counts.tombstones += skipped;
+    counts.rowsWithIgnoredFields += rowsWithIgnoredFields;
+    for (const { record, fault } of bad) {
+      const { topic, partition, file } = chunk.sources[record]!;
+      this.ofFaults.add(fault);
+      this.firstBadByCode[fault.code] ??= {
+        topic,
+        partition,
+        ...(file && { file }),
+        offset: chunk.offsetAt(record),
+        fault: { code: fault.code, message: fault.message },
+      };
+      counts.deadLettersByCode[fault.code] = (counts.deadLettersByCode[fault.code] ?? 0) + 1;
+    }
+    if (bad.length > 0) {
+      this.deadLetters ??= new DeadLetterEncoder(this.plan);
+      this.deadLetters.add(chunk, bad);
+    }
+  }
+}

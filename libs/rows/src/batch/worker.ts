@@ -1,0 +1,41 @@
+/** The entry point of a worker thread. */
+import { releaseBuffer } from '@weir/columns';
+import { loadCodecs } from '@weir/kafka';
+import { type ErrorKind, HeapKeeper, WeirError } from '@weir/runtime';
+import { move, transferableSymbol, valueSymbol } from 'piscina';
+import { SchemasNeeded } from '../bodies.ts';
+import { type BatchTask, type EncodedBatch, encodeBatch } from './encode-batch.ts';
+
+/** A thrown error would lose its kind and hint on the way to the main thread. */
+export type WorkerReply =
+  | { readonly batch: EncodedBatch }
+  /** The slices' bytes come back, for the next try. */
+  | { readonly needed: SchemasNeeded['ids']; readonly batches: readonly Uint8Array[] }
+  | { readonly error: { kind: ErrorKind; code: string; message: string; hint: string | undefined } };
+
+const heap = new HeapKeeper();
+
+export default async function work(task: BatchTask): Promise<unknown> {
+  heap.collectIfGrown();
+  if (task.slices.some((slice) => slice.isCompressed)) await loadCodecs();
+  try {
+    const batch = encodeBatch(task);
+    const { files, deadLetters } = batch.records;
+    const buffers = [...files, ...(deadLetters ? [deadLetters] : [])].map((file) => file.bytes.buffer);
+    return move({ [transferableSymbol]: buffers, [valueSymbol]: { batch } satisfies WorkerReply });
+  } catch (error) {
+    if (error instanceof SchemasNeeded) {
+      // Copies, since the slices may lie in an arena that the next batch overwrites.
+      const batches = task.slices.map((slice) => new Uint8Array(slice.batches));
+      const reply: WorkerReply = { needed: error.ids, batches };
+      return move({ [transferableSymbol]: batches.map(({ buffer }) => buffer), [valueSymbol]: reply });
+    }
+    if (!(error instanceof WeirError)) throw error;
+    const { kind, code, message, hint } = error;
+    return { error: { kind, code, message, hint } } satisfies WorkerReply;
+  } finally {
+    for (const { batches } of task.slices) {
+      if (batches.buffer instanceof ArrayBuffer) releaseBuffer(batches.buffer);
+    }
+  }
+}

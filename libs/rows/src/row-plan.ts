@@ -1,0 +1,94 @@
+import type { Field, RowFault } from '@weir/columns';
+import type { CheckConfig, SourceText, UnknownFields } from '@weir/config';
+import type { Metadata, Protocol } from '@weir/delta';
+import type { Txns } from '@weir/ledger';
+import type { SourceHistory } from '@weir/maintenance';
+import type { KnownSchemas } from './bodies.ts';
+import type { Encodings } from './encodings.ts';
+
+export interface TableSchema {
+  readonly protocol: Protocol;
+  readonly metadata: Metadata;
+  readonly fields: readonly Field[];
+  readonly txns?: Txns | undefined;
+}
+
+export interface SchemaChange {
+  readonly metadata: Metadata;
+  /** Set only if the new columns need a newer protocol. */
+  readonly protocol?: Protocol | undefined;
+}
+
+export interface DeclaredColumn extends Field {
+  readonly from: SourceText | undefined;
+  readonly origin: string;
+}
+
+/** A rule that the table itself holds. Unlike a configured check, it is broken by null. */
+export interface TableRule {
+  /** Such as `CHECK constraint positive`. */
+  readonly label: string;
+  readonly sql: string;
+  /** In place of the usual fault, for a rule that is not the table's own. */
+  readonly fault?: RowFault;
+}
+
+/** How a keyed pipeline tells rows apart. Under `add`, the names need not be columns yet. */
+export interface WriteRules {
+  readonly mode: 'dedupe' | 'upsert';
+  /** Undefined until a record has shown which fields the Kafka key has. */
+  readonly key: readonly string[] | undefined;
+  /** Whether the key is the Kafka key's fields, so that their values come from there. */
+  readonly isKafkaKey: boolean;
+  readonly orderBy: readonly string[];
+  readonly deleteWhen: SourceText | undefined;
+  /** Set for records that may be older than rows already written. */
+  readonly isOutOfTurn: boolean;
+  readonly origin: string;
+}
+
+/** What decides how a record becomes a row. */
+export interface RowRules {
+  readonly encodings: Encodings;
+  readonly timeZone: string;
+  readonly unknownFields: UnknownFields;
+  /** The table's columns, with any that are about to be added. Those that a message fills have a `reading`. */
+  readonly fields: readonly Field[];
+  readonly partitionColumns: readonly string[];
+  /** In the order written, which decides what the names in `from` mean. */
+  readonly declared: readonly DeclaredColumn[];
+  readonly filter: SourceText | undefined;
+  readonly checks: readonly CheckConfig[];
+  /** Undefined for an append. */
+  readonly write: WriteRules | undefined;
+  /** Set for a table that version 0.1 created: all columns count as inferred that the config does not declare. */
+  readonly lacksMarks?: boolean | undefined;
+  readonly constraints: readonly TableRule[];
+  /** The SQL of each generated column. */
+  readonly generated: readonly { readonly name: string; readonly sql: string }[];
+}
+
+/** A pipeline's config reconciled with its table. Plain data, so that it crosses to a worker thread. */
+export interface RowPlan extends RowRules {
+  /** Equal plans have equal ids, so that a worker compiles each plan once. */
+  readonly id: string;
+  readonly pipeline: string;
+  /** For messages. */
+  readonly location: string;
+  readonly compression: 'snappy' | 'zstd';
+  readonly maxColumns: number;
+  /** As `Reading.isTyped`, for every record. */
+  readonly isTyped: boolean;
+  readonly maxBufferedBytes: number;
+  /** The table as it will be once `schemaChange` is committed. */
+  readonly protocol: Protocol;
+  readonly metadata: Metadata;
+  readonly schemaChange: SchemaChange | undefined;
+  readonly warnings: string[];
+  /** Set for a replica. It follows from the metadata. */
+  readonly sourceHistory?: SourceHistory | undefined;
+  /** Set if a replica's events come in turn, so that they may change its columns or stop it. */
+  readonly followsSource?: boolean | undefined;
+  /** What the registry has said so far. It is no part of `id`. */
+  readonly schemas?: KnownSchemas | undefined;
+}

@@ -1,0 +1,12 @@
+export { type Clock, systemClock } from './clock.ts';
+export { createLogger, type Emit, type Level, logFormat } from './create-logger.ts';
+export { HeapKeeper } from './heap-keeper.ts';
+export { INSTRUMENTS, type Instrument, prometheusName } from './instruments.ts';
+export { type LogFields, type Logger, silentLogger } from './logger.ts';
+export { mapLimited } from './map-limited.ts';
+export { printable } from './printable.ts';
+export { type Random, systemRandom } from './random.ts';
+export { backoffMs, type RetryOptions, type RetryPolicy, retryTransient } from './retry.ts';
+export { writeToStandardError } from './standard-error.ts';
+export { Wakeup } from './wakeup.ts';
+export { type ErrorKind, exitCodeOf, hasCode, isTransient, messageOf, WeirError } from './weir-error.ts';

@@ -1,0 +1,126 @@
+/** What a replay or a restore does to the dead-letter table: how it is staged, and the files that it changes. */
+
+import { type AddFile, type FileReader, readFileRows, type Snapshot } from '@weir/delta';
+import { CORRECTIONS_FOLDER, type CorrectionId, correctionKey } from '@weir/ledger';
+import type { EncodedFile } from '@weir/parquet';
+import type { ObjectStore } from '@weir/store';
+import { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './dead-letter-files.ts';
+
+const MANIFEST_NAME = 'manifest.json';
+
+/** A file that the dead-letter table once had, and the name of its staged copy. */
+export interface CopiedFile extends Pick<AddFile, 'partitionValues' | 'modificationTime' | 'tags'> {
+  readonly copy: string;
+  readonly numRecords: number;
+  /** Where the table may still have the very same rows. */
+  readonly path: string | undefined;
+}
+
+export type Correction =
+  /** These are dead letters no longer. They were read from `paths`, but may have been compacted since. */
+  | { readonly kind: 'remove'; readonly ids: readonly string[]; readonly paths: readonly string[] }
+  /** These files are all the dead letters there are. */
+  | { readonly kind: 'replace'; readonly files: readonly CopiedFile[] };
+
+export interface CorrectionSite {
+  /** The main table's store, where corrections are staged. */
+  readonly staging: FileReader;
+  readonly deadLetters: FileReader;
+  readonly target: Snapshot | undefined;
+  upload(file: EncodedFile): Promise<AddFile>;
+}
+
+export interface FileChanges {
+  readonly added: AddFile[];
+  readonly removed: AddFile[];
+  /** Staged files that were not there. The rest of the correction is in `added` and `removed`. */
+  readonly missingKeys: string[];
+}
+
+/** Until a main commit names it, it counts for nothing. */
+export function stageCorrection(main: ObjectStore, id: CorrectionId, correction: Correction): Promise<void> {
+  return main.put(correctionKey(id, MANIFEST_NAME), Buffer.from(JSON.stringify(correction)));
+}
+
+export async function changesFor(id: CorrectionId, site: CorrectionSite): Promise<FileChanges> {
+  const key = correctionKey(id, MANIFEST_NAME);
+  const manifest = await site.staging.get(key);
+  if (manifest === undefined) return { added: [], removed: [], missingKeys: [key] };
+  const correction = JSON.parse(Buffer.from(manifest).toString()) as Correction;
+  const live: AddFile[] = [];
+  for await (const add of site.target?.liveFiles() ?? []) live.push(add);
+  return correction.kind === 'remove'
+    ? removeLetters(correction, live, site)
+    : replaceFiles(id, correction.files, live, site);
+}
+
+/** Deletes what can never be applied again, including what lost its race or was left by a killed process. */
+export async function sweepCorrections(main: ObjectStore, appliedSequence: bigint): Promise<void> {
+  const spent: string[] = [];
+  for await (const { key } of main.list(CORRECTIONS_FOLDER)) {
+    if (Number.parseInt(key.slice(CORRECTIONS_FOLDER.length), 10) <= appliedSequence) spent.push(key);
+  }
+  if (spent.length > 0) await main.delete(spent);
+}
+
+async function removeLetters(
+  { ids, paths }: Extract<Correction, { kind: 'remove' }>,
+  live: readonly AddFile[],
+  site: CorrectionSite,
+): Promise<FileChanges> {
+  const changes: FileChanges = { added: [], removed: [], missingKeys: [] };
+  const unwanted = new DeadLetterTally(ids);
+  const likely = new Set(paths);
+  for (const add of live.toSorted((a, b) => Number(likely.has(b.path)) - Number(likely.has(a.path)))) {
+    if (unwanted.isEmpty) break;
+    if (!likely.has(add.path) && !(await holdsAny(add, unwanted, site))) continue;
+    const rest = await rewriteDeadLetters(site.deadLetters, site.target!, add, (rows) => {
+      const rowIds = deadLetterIds(rows);
+      return rowsWhere(rows, (row) => !unwanted.take(rowIds[row]!));
+    });
+    changes.removed.push(add);
+    if (rest !== undefined) changes.added.push(agedAs(add, await site.upload(rest)));
+  }
+  return changes;
+}
+
+async function holdsAny(add: AddFile, tally: DeadLetterTally, site: CorrectionSite): Promise<boolean> {
+  for await (const rows of readFileRows(site.deadLetters, site.target!, add)) {
+    if (deadLetterIds(rows).some((id) => tally.has(id))) return true;
+  }
+  return false;
+}
+
+async function replaceFiles(
+  id: CorrectionId,
+  files: readonly CopiedFile[],
+  live: readonly AddFile[],
+  site: CorrectionSite,
+): Promise<FileChanges> {
+  const wanted = new Set(files.map(({ path }) => path));
+  const kept = new Set<string | undefined>(
+    live.filter((add) => wanted.has(add.path) && !add.deletionVector).map(({ path }) => path),
+  );
+  const changes: FileChanges = {
+    added: [],
+    removed: live.filter(({ path }) => !kept.has(path)),
+    missingKeys: [],
+  };
+  for (const file of files.filter(({ path }) => !kept.has(path))) {
+    const { numRecords, partitionValues } = file;
+    const key = correctionKey(id, file.copy);
+    const bytes = await site.staging.get(key);
+    if (bytes === undefined) {
+      changes.missingKeys.push(key);
+      continue;
+    }
+    const stats = JSON.stringify({ numRecords });
+    changes.added.push(agedAs(file, await site.upload({ bytes, numRecords, partitionValues, stats })));
+  }
+  return changes;
+}
+
+/** Moving dead letters to another file must not make them younger: their retention goes by the file. */
+function agedAs(source: Pick<AddFile, 'modificationTime' | 'tags'>, add: AddFile): AddFile {
+  return { ...add, modificationTime: source.modificationTime, tags: source.tags };
+}

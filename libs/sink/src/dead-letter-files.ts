@@ -1,0 +1,79 @@
+/** Reads and rewrites the files of a dead-letter table. */
+import { createHash } from 'node:crypto';
+import { type Rows, takeRows, valueAt } from '@weir/columns';
+import { type AddFile, type FileReader, fileLayout, readFileRows, type Snapshot } from '@weir/delta';
+import { type EncodedFile, FileEncoder } from '@weir/parquet';
+
+const IDENTIFYING_COLUMNS = [
+  '_kafka_topic',
+  '_kafka_partition',
+  '_kafka_offset',
+  '_kafka_timestamp',
+  'key',
+  'value',
+];
+
+/**
+ * One id for each row, the same in whichever file it lies. The contents count because a position can be
+ * used twice, by a topic that was created again.
+ */
+export function deadLetterIds(rows: Rows): string[] {
+  const columns = IDENTIFYING_COLUMNS.map(
+    (name) => rows.columns[rows.fields.findIndex((field) => field.name === name)]!,
+  );
+  return Array.from({ length: rows.length }, (_, row) => {
+    const hash = createHash('sha256');
+    for (const column of columns) {
+      const value = valueAt(column, row);
+      if (value instanceof Uint8Array) hash.update(`${value.length}:`).update(value);
+      else hash.update(`${value}\n`);
+    }
+    return hash.digest().toString('base64url', 0, 16);
+  });
+}
+
+/** Dead letters by id. An operator who repeats offsets makes equal ones, so each id has a count. */
+export class DeadLetterTally {
+  private readonly counts: Map<string, number> = new Map();
+
+  constructor(ids: Iterable<string>) {
+    for (const id of ids) this.counts.set(id, (this.counts.get(id) ?? 0) + 1);
+  }
+
+  get isEmpty(): boolean {
+    return this.counts.size === 0;
+  }
+
+  has(id: string): boolean {
+    return this.counts.has(id);
+  }
+
+  /** False if none with this id is left. */
+  take(id: string): boolean {
+    const count = this.counts.get(id);
+    if (count === undefined) return false;
+    if (count === 1) this.counts.delete(id);
+    else this.counts.set(id, count - 1);
+    return true;
+  }
+}
+
+export function rowsWhere(rows: Rows, isKept: (row: number) => boolean): Rows {
+  const kept = Int32Array.from({ length: rows.length }, (_, row) => row).filter(isKept);
+  if (kept.length === rows.length) return rows;
+  return { ...rows, columns: rows.columns.map((column) => takeRows(column, kept)), length: kept.length };
+}
+
+/** A file with the live rows of `add` that `select` leaves, or undefined if it leaves none. */
+export async function rewriteDeadLetters(
+  reader: FileReader,
+  snapshot: Snapshot,
+  add: AddFile,
+  select: (rows: Rows) => Rows = (rows) => rows,
+): Promise<EncodedFile | undefined> {
+  // Statistics go into the log, which must not hold a record's contents.
+  const layout = { ...fileLayout(snapshot.metadata), statsColumns: [] };
+  const encoder = new FileEncoder(layout, { compression: 'snappy', maxBufferedBytes: Infinity });
+  for await (const rows of readFileRows(reader, snapshot, add)) encoder.add(select(rows));
+  return encoder.finish()[0];
+}

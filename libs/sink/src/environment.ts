@@ -1,0 +1,28 @@
+import type { SchemaRegistryConfig } from '@weir/config';
+import type { DeltaTable } from '@weir/delta';
+import type { SchemaRegistry } from '@weir/formats';
+import type { KeyCache } from '@weir/merge';
+import type { Clock, Logger, Random, RetryPolicy, WeirError } from '@weir/runtime';
+
+export interface TableAccess {
+  readonly retry: RetryPolicy;
+  /** Ends the retries. */
+  readonly signal?: AbortSignal | undefined;
+  readonly logger: Logger;
+  /** Told of each fault that will be retried, in place of a warning in the log. */
+  readonly onRetry?: ((error: WeirError, retry: number) => void) | undefined;
+  /** Told of each request that a merge or a widening completes: on a large table, one can take many minutes. */
+  readonly onMergeProgress?: (() => void) | undefined;
+}
+
+/** The outside world as a pipeline sees it. The command line passes the real one, and tests their own. */
+export interface Environment {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly logger: Logger;
+  openTable(location: string, access: TableAccess): DeltaTable;
+  /** Shared by all keyed tables. Without it, each has a small one of its own. */
+  readonly keyCache?: KeyCache | undefined;
+  /** Needed only by pipelines whose config has a `schemaRegistry`. */
+  openRegistry?(config: SchemaRegistryConfig): SchemaRegistry;
+}

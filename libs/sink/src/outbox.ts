@@ -1,0 +1,231 @@
+/** Stages dead letters beside the main table, and moves those that it has committed into their own table. */
+
+import {
+  type AddFile,
+  type Change,
+  type DeltaTable,
+  isOutdatedRead,
+  newTable,
+  removeOf,
+  type Snapshot,
+} from '@weir/delta';
+import {
+  assertNotAhead,
+  CORRECTION_SLOT,
+  type CorrectionId,
+  CREATED_ENTRY,
+  emptyLedgerChange,
+  FORMAT_VERSION,
+  LOST_CORRECTION,
+  type OutboxEntry,
+  outboxKey,
+  pendingCorrection,
+  pendingOutbox,
+  swapEntry,
+  type Txns,
+} from '@weir/ledger';
+import { type EncodedFile, readParquet, sourceOfBytes } from '@weir/parquet';
+import { DEAD_LETTER_FIELDS } from '@weir/rows';
+import { WeirError } from '@weir/runtime';
+import {
+  contentDigest,
+  GENERATION,
+  type NamingContext,
+  nameTag,
+  retryingReader,
+  uploadDataFiles,
+} from '@weir/table';
+import { changesFor, sweepCorrections } from './correction.ts';
+import type { Environment } from './environment.ts';
+
+export interface OutboxParts {
+  readonly main: DeltaTable;
+  readonly deadLetters: DeltaTable;
+  readonly env: Environment;
+  readonly retry: <T>(request: () => Promise<T>) => Promise<T>;
+}
+
+export type SlotEntry = Pick<OutboxEntry, 'slot' | 'sequence'>;
+
+/** A staged file that a commit of the main table names, and that is not there. */
+export type LostFile = OutboxEntry;
+
+/** A commit of the dead-letter table, before its `txn` entries are added. */
+interface Draft {
+  readonly entries: readonly SlotEntry[];
+  readonly missing: readonly LostFile[];
+  readonly change: Change;
+}
+
+const NO_TXNS: Txns = new Map();
+
+/** All that `main` has committed beyond `taken`, corrections included. */
+export function pendingEntries(main: Txns, taken: Txns | undefined): SlotEntry[] {
+  const correction = pendingCorrection(main, taken);
+  const corrections = correction ? [{ slot: CORRECTION_SLOT, sequence: correction.sequence }] : [];
+  return [...corrections, ...pendingOutbox(main, taken)];
+}
+
+/** The batch id in the name of the file that the dead-letter table gets for this entry. */
+export function publishedBatchId({ slot, sequence }: SlotEntry): string {
+  return Buffer.from(contentDigest(Buffer.from(`${slot}:${sequence}`))).toString('hex', 0, 12);
+}
+
+export class Outbox {
+  private published: Txns = NO_TXNS;
+
+  constructor(private readonly parts: OutboxParts) {}
+
+  /** Returns the file's id, for the commit to name. Until then the file counts for nothing. */
+  async stage(bytes: Uint8Array, naming: NamingContext): Promise<bigint> {
+    const fileId = BigInt(`0x${nameTag(contentDigest(bytes), naming)}`) >> 1n;
+    await this.parts.retry(() => this.parts.main.store.put(outboxKey(fileId), bytes));
+    return fileId;
+  }
+
+  /** Costs nothing if all that `main` names, or all in that one slot, is known to be published. */
+  async publishPending(main: Snapshot, slot?: string): Promise<void> {
+    const pending = pendingEntries(main.txns, this.published);
+    if (pending.some((entry) => slot === undefined || entry.slot === slot)) await this.publish();
+  }
+
+  /**
+   * Any process may do this at any time: of two that race, the dead-letter table accepts one. A staged file
+   * that is lost stops it, unless `abandon` is there to hear of it and give it up.
+   */
+  async publish(abandon?: (lost: LostFile) => Promise<void>): Promise<void> {
+    const { main, deadLetters } = this.parts;
+    const abandoned = new Set<string>();
+    for (let missing: readonly LostFile[] = []; ; ) {
+      // Dead letters first: they follow the main table, so read in this order they are never ahead of it.
+      const target = await deadLetters.load();
+      const mainTxns = (await main.load())?.txns ?? NO_TXNS;
+      this.published = target?.txns ?? NO_TXNS;
+      assertNotAhead(mainTxns, this.published, main.store.location);
+      // A file may go once it is published, so one is lost only if it is still pending afterwards.
+      for (const lost of missing.filter(
+        ({ slot, sequence }) => sequence > (this.published.get(slot) ?? 0n),
+      )) {
+        if (abandon === undefined) throw lostFile(main.store.location, lost);
+        await abandon(lost);
+        abandoned.add(lost.key);
+      }
+      // A correction goes first and alone, as a restore's must not undo the dead letters that followed it.
+      const correction = pendingCorrection(mainTxns, this.published);
+      const pending = pendingOutbox(mainTxns, this.published);
+      if (correction === undefined && pending.length === 0) return;
+      const draft = await (correction ? this.correct(target, correction) : this.append(target, pending));
+      missing = draft?.missing.filter(({ key }) => !abandoned.has(key)) ?? [];
+      if (draft === undefined || missing.length > 0 || !(await this.commit(target, draft))) continue;
+      if (correction === undefined) return;
+      await this.sweep(correction);
+    }
+  }
+
+  idle(): Promise<void> {
+    return this.parts.deadLetters.idle();
+  }
+
+  private async append(target: Snapshot | undefined, pending: readonly OutboxEntry[]): Promise<Draft> {
+    const { main, retry } = this.parts;
+    const adds: AddFile[] = [];
+    const missing: LostFile[] = [];
+    for (const entry of pending) {
+      const bytes = await retry(() => main.store.get(entry.key));
+      if (bytes === undefined) missing.push(entry);
+      else adds.push(await this.upload(target, await stagedFile(entry.key, bytes), publishedBatchId(entry)));
+    }
+    const change = { operation: 'WRITE', parameters: { mode: 'Append' }, metrics: { numFiles: adds.length } };
+    return { entries: pending, missing, change: { ...change, adds } };
+  }
+
+  /** Undefined if the dead-letter table moved on, and its old files went, while they were being read. */
+  private async correct(target: Snapshot | undefined, id: CorrectionId): Promise<Draft | undefined> {
+    const { main, deadLetters, env, retry } = this.parts;
+    const entry = { slot: CORRECTION_SLOT, sequence: id.sequence };
+    let uploads = 0;
+    try {
+      const { added, removed, missingKeys } = await changesFor(id, {
+        staging: retryingReader(main.store, retry),
+        deadLetters: retryingReader(deadLetters.store, retry),
+        target,
+        upload: (file) => this.upload(target, file, `${publishedBatchId(entry)}-${uploads++}`),
+      });
+      const nowMs = env.clock.nowMs();
+      const change: Change = {
+        operation: 'DELETE',
+        metrics: { numAddedFiles: added.length, numRemovedFiles: removed.length },
+        adds: added,
+        removes: removed.map((add) => removeOf(add, { nowMs, dataChange: true })),
+        read: { files: removed, wholeTable: true },
+        // `target` may be older than dead letters that the correction removes, so even a plain append conflicts.
+        isolationLevel: 'Serializable',
+      };
+      return { entries: [entry], missing: missingKeys.map((key) => ({ ...entry, key })), change };
+    } catch (error) {
+      if (await isOutdatedRead(error, target, () => deadLetters.load())) return undefined;
+      throw error;
+    }
+  }
+
+  private async commit(target: Snapshot | undefined, { entries, missing, change }: Draft): Promise<boolean> {
+    const txns = target?.txns ?? NO_TXNS;
+    const ledger = emptyLedgerChange();
+    ledger.expects.set(GENERATION, txns.get(GENERATION));
+    if (target === undefined) ledger.txns.set(CREATED_ENTRY, FORMAT_VERSION);
+    if (missing.some(({ slot }) => slot === CORRECTION_SLOT)) ledger.txns.set(LOST_CORRECTION, 1n);
+    for (const { slot, sequence } of entries) swapEntry(ledger, txns, slot, sequence);
+    const outcome = await this.parts.deadLetters.commit(target, {
+      ...change,
+      ...(missing.length > 0 && { notes: { abandoned: missing.map(({ key }) => key).join(', ') } }),
+      ...(target === undefined && this.definition()),
+      ...ledger,
+    });
+    this.published = outcome.snapshot.txns;
+    return outcome.kind === 'committed';
+  }
+
+  private async upload(target: Snapshot | undefined, file: EncodedFile, batchId: string): Promise<AddFile> {
+    const { deadLetters, env, retry } = this.parts;
+    const naming = { batchId, generation: target?.txns.get(GENERATION), nowMs: env.clock.nowMs() };
+    const upload = { ...naming, partitionColumns: [], dataChange: true, retry };
+    const [add] = await uploadDataFiles(deadLetters.store, [file], upload);
+    return add!;
+  }
+
+  /** The correction has landed, so a fault here fails nothing. The next one sweeps again. */
+  private async sweep({ sequence }: CorrectionId): Promise<void> {
+    try {
+      await sweepCorrections(this.parts.main.store, sequence);
+    } catch (error) {
+      if (!(error instanceof WeirError)) throw error;
+      this.parts.env.logger.warn(`Staged files were left behind. ${error.message}`);
+    }
+  }
+
+  private definition(): Pick<Change, 'protocol' | 'metadata'> {
+    const { clock, random } = this.parts.env;
+    return newTable({
+      fields: DEAD_LETTER_FIELDS,
+      partitionColumns: [],
+      properties: {},
+      id: random.uuid(),
+      nowMs: clock.nowMs(),
+    });
+  }
+}
+
+async function stagedFile(key: string, bytes: Uint8Array): Promise<EncodedFile> {
+  let numRecords = 0;
+  for await (const rows of readParquet(sourceOfBytes(key, bytes), [])) numRecords += rows.length;
+  return { bytes, numRecords, partitionValues: {}, stats: JSON.stringify({ numRecords }) };
+}
+
+function lostFile(location: string, entry: LostFile): WeirError {
+  return new WeirError(
+    'stop',
+    'dead_letters_missing',
+    `${location} committed dead letters that are neither in its dead-letter table nor at ${entry.key}`,
+    { hint: 'Put back whichever was deleted, or give them up with weir dead-letters abandon.' },
+  );
+}

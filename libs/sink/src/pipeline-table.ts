@@ -1,0 +1,163 @@
+/** A pipeline's table: the newest version that this process has seen, checked before anything is built on it. */
+import { isDeepStrictEqual } from 'node:util';
+import type { PipelineConfig } from '@weir/config';
+import {
+  assertWritable,
+  type Change,
+  type CommitOutcome,
+  type DeltaTable,
+  isLockedError,
+  lockedError,
+  type Snapshot,
+} from '@weir/delta';
+import { assertNotRenamed, DEAD_LETTER_FOLDER } from '@weir/ledger';
+import { assertMergeable, KeyCache, type MergeContext } from '@weir/merge';
+import { planRows, type RowPlan } from '@weir/rows';
+import { type Logger, retryTransient, type WeirError } from '@weir/runtime';
+import type { Environment, TableAccess } from './environment.ts';
+import { assertNotRestored } from './foreign-restores.ts';
+import { Outbox } from './outbox.ts';
+import { creating, draftTable, isDraft } from './table-creation.ts';
+import { assertOffsetsAreKept } from './table-guards.ts';
+import { Widener } from './widener.ts';
+
+const OWN_KEY_CACHE_BYTES = 32 << 20;
+
+/** A version of the table that is safe to add to, with the plan that shapes rows for it. */
+export interface TableState {
+  readonly snapshot: Snapshot;
+  readonly plan: RowPlan;
+}
+
+/** Whether files shaped for one version still suit another. */
+export function hasSameDefinition(a: Snapshot, b: Snapshot): boolean {
+  return isDeepStrictEqual(a.metadata, b.metadata) && isDeepStrictEqual(a.protocol, b.protocol);
+}
+
+export class PipelineTable {
+  readonly delta: DeltaTable;
+  readonly outbox: Outbox;
+  readonly mergeContext: MergeContext;
+  readonly widener: Widener;
+  private draft: TableState | undefined;
+  private newest: Snapshot | undefined;
+  private checked: TableState | undefined;
+  private readonly warned: Set<string> = new Set();
+
+  constructor(
+    readonly config: PipelineConfig,
+    readonly env: Environment,
+    private readonly access: TableAccess,
+  ) {
+    const { location } = config.table;
+    this.delta = env.openTable(location, access);
+    const deadLetters = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
+    this.outbox = new Outbox({ main: this.delta, deadLetters, env, retry: this.retry });
+    this.widener = new Widener(this, access);
+    this.mergeContext = {
+      store: this.delta.store,
+      clock: env.clock,
+      random: env.random,
+      retry: (request) => this.retry(request).finally(access.onMergeProgress),
+      compression: config.table.compression,
+      rememberDeletesForMs: config.write.rememberDeletesForMs,
+      cache: env.keyCache ?? new KeyCache(OWN_KEY_CACHE_BYTES),
+    };
+  }
+
+  /** For requests to the store that do not go through the table's log. */
+  readonly retry = <T>(request: () => Promise<T>): Promise<T> =>
+    retryTransient(
+      {
+        policy: this.access.retry,
+        clock: this.env.clock,
+        random: this.env.random,
+        signal: this.access.signal,
+        onRetry:
+          this.access.onRetry ??
+          ((error, retry) => this.logger.warn(`${error.message}; trying again`, { retry: retry + 1 })),
+      },
+      request,
+    );
+
+  get logger(): Logger {
+    return this.access.logger;
+  }
+
+  /** Undefined until the table exists. Unchecked: for offsets and progress, not for a commit. */
+  get snapshot(): Snapshot | undefined {
+    return this.newest;
+  }
+
+  /** Why nothing may be committed now, if the table is under a maintenance lock. */
+  get lock(): WeirError | undefined {
+    const lock = this.newest && this.delta.lockAgainstUs(this.newest);
+    return lock && lockedError(this.config.table.location, lock);
+  }
+
+  async refresh(): Promise<Snapshot | undefined> {
+    this.observe(await this.delta.load());
+    return this.newest === undefined ? undefined : (await this.state()).snapshot;
+  }
+
+  /** Stops the pipeline if the newest version is not safe to add to. The table must exist. */
+  async state(): Promise<TableState> {
+    const snapshot = this.newest!;
+    const previous = this.checked;
+    if (previous?.snapshot === snapshot) return previous;
+    assertNotRenamed(snapshot.txns, this.config.name);
+    if (
+      previous === undefined ||
+      previous.snapshot.foreignRestoreVersion !== snapshot.foreignRestoreVersion
+    ) {
+      await assertNotRestored(this.delta, snapshot, this.config.name);
+    }
+    const isUnchanged = previous !== undefined && hasSameDefinition(previous.snapshot, snapshot);
+    this.checked = { snapshot, plan: isUnchanged ? previous.plan : this.planFor(snapshot) };
+    return this.checked;
+  }
+
+  /** Where there is no table yet, the one that a commit on top of this state would create. */
+  async stateOrDraft(): Promise<TableState> {
+    if (this.newest) return this.state();
+    const snapshot = this.draft?.snapshot ?? draftTable(this);
+    this.draft ??= { snapshot, plan: this.planFor(snapshot) };
+    return this.draft;
+  }
+
+  async commit(snapshot: Snapshot | undefined, change: Change): Promise<CommitOutcome> {
+    try {
+      const outcome = await (snapshot === undefined || isDraft(snapshot)
+        ? this.delta.commit(undefined, creating(snapshot, change))
+        : this.delta.commit(snapshot, change));
+      this.observe(outcome.snapshot);
+      return outcome;
+    } catch (error) {
+      if (isLockedError(error)) this.observe(await this.delta.load());
+      throw error;
+    }
+  }
+
+  /** Waits for checkpoints that commits have started. */
+  async idle(): Promise<void> {
+    await Promise.all([this.delta.idle(), this.outbox.idle()]);
+  }
+
+  /** The same version may come again with a newer checkpoint, after which clean-up can take the older one. */
+  private observe(snapshot: Snapshot | undefined): void {
+    if (snapshot !== undefined && snapshot.version >= (this.newest?.version ?? -1)) this.newest = snapshot;
+  }
+
+  private planFor(snapshot: Snapshot): RowPlan {
+    assertWritable(snapshot);
+    if (!isDraft(snapshot)) this.delta.assertSameLogStore(snapshot);
+    if (this.config.write.mode !== 'append') assertMergeable(snapshot, this.config.write.mode);
+    assertOffsetsAreKept(snapshot, this.config.table.location);
+    const plan = planRows(this.config, snapshot);
+    for (const warning of plan.warnings) {
+      if (!this.warned.has(warning)) this.access.logger.warn(warning);
+      this.warned.add(warning);
+    }
+    return plan;
+  }
+}

@@ -1,0 +1,204 @@
+/** Writes the live rows of some files of one partition into new files, for OPTIMIZE and ALTER. It commits nothing. */
+
+import { type Rows, takeRows } from '@weir/columns';
+import {
+  type AddFile,
+  fileLayout,
+  liveRowsOf,
+  partitionFieldsOf,
+  partitionFolder,
+  pathOfKey,
+  rowTrackingFields,
+} from '@weir/delta';
+import type { Compression, FileLayout } from '@weir/parquet';
+import type { Clock, Random } from '@weir/runtime';
+import { contentDigest, dataFileKey, nameTag } from '../data-files.ts';
+import { DATA_TIME_TAG, dataTimeOf, totalBytes, Z_ORDER_TAG } from '../data-time.ts';
+import { FileSink } from '../edit/file-sink.ts';
+import { type Definition, RowEdit } from '../edit/row-edit.ts';
+import { type Input, readInput } from './input.ts';
+import { Output, type OutputOptions, type WrittenFile } from './output.ts';
+import { PartWriter } from './part-writer.ts';
+import { Sample } from './z-order.ts';
+
+/** Column data in a row group. */
+const ROW_GROUP_BYTES = 16 << 20;
+/** Clustering has several files open, each holding a row group and a part. They share this much of either. */
+const CLUSTERING_BYTES = 48 << 20;
+const CLUSTERED_ROW_GROUP_BYTES = 8 << 20;
+
+/** Gives rows the columns of another definition of their table. */
+export interface Reshape {
+  readonly table: Definition;
+  /** Rows may move to other partitions. Then `apply` gets partition columns too, and the rows lose their order. */
+  readonly repartitions: boolean;
+  apply(rows: Rows): Rows;
+}
+
+export interface Rewrite extends Input {
+  readonly targetFileSizeBytes: number;
+  readonly zOrderBy: readonly string[];
+  /** Not together with `zOrderBy`. */
+  readonly reshape?: Reshape | undefined;
+  readonly generation: bigint | undefined;
+  readonly compression: Compression;
+  readonly clock: Clock;
+  readonly random: Random;
+}
+
+export interface Rewritten {
+  readonly adds: AddFile[];
+  readonly rows: number;
+}
+
+interface Added {
+  readonly rowsRead: number;
+  readonly adds: readonly AddFile[];
+}
+
+interface Written {
+  readonly rowsRead: number;
+  readonly files: readonly WrittenFile[];
+}
+
+export async function rewriteFiles(rewrite: Rewrite): Promise<Rewritten> {
+  const { snapshot, files: sources, zOrderBy, reshape } = rewrite;
+  const target = reshape?.table ?? snapshot;
+  const layout = fileLayout(target.metadata);
+  const hidden = rowTrackingFields(snapshot.metadata);
+  const partitionColumns = reshape?.repartitions ? [] : partitionFieldsOf(snapshot);
+  const columnNames = [...snapshot.fields, ...hidden]
+    .filter((field) => !partitionColumns.includes(field))
+    .map(({ name }) => name);
+
+  const write = reshape?.repartitions ? repartition : withinPartition;
+  const { rowsRead, adds } = await write(rewrite, columnNames, {
+    ...layout,
+    fields: [...layout.fields, ...hidden],
+  });
+  const rows = adds.reduce((sum, add) => sum + liveRowsOf(add)!, 0);
+  if (rows !== rowsRead) throw new Error(`A rewrite read ${rowsRead} rows and wrote ${rows}`);
+
+  const tags = {
+    [DATA_TIME_TAG]: String(sources.reduce((newest, file) => Math.max(newest, dataTimeOf(file)), 0)),
+    ...(zOrderBy.length > 0 && { [Z_ORDER_TAG]: JSON.stringify(zOrderBy) }),
+  };
+  return { adds: adds.map((add) => ({ ...add, dataChange: false, tags })), rows };
+}
+
+async function withinPartition(rewrite: Rewrite, columnNames: string[], layout: FileLayout): Promise<Added> {
+  const { partitionValues } = rewrite.files[0]!;
+  const { fields, partitionColumns } = layout;
+  const write = rewrite.zOrderBy.length > 0 ? cluster : concatenate;
+  const { rowsRead, files } = await write(rewrite, columnNames, {
+    layout: { ...layout, fields: fields.filter(({ name }) => !partitionColumns.includes(name)) },
+    compression: rewrite.compression,
+    maxFileBytes: rewrite.targetFileSizeBytes,
+    rowGroupBytes: ROW_GROUP_BYTES,
+    startObject: objectStarter(rewrite, partitionFolder(partitionColumns, partitionValues)),
+  });
+  const adds = files.map(({ key, sizeBytes, stats }) => ({
+    path: pathOfKey(key),
+    partitionValues,
+    size: sizeBytes,
+    modificationTime: rewrite.clock.nowMs(),
+    dataChange: false,
+    stats,
+  }));
+  return { rowsRead, adds };
+}
+
+/** Any number of partitions share one buffer, so the files can be small. Compaction merges them later. */
+async function repartition(rewrite: Rewrite, columnNames: string[], layout: FileLayout): Promise<Added> {
+  const reshape = rewrite.reshape!;
+  const sink = new FileSink(new RowEdit(rewrite, reshape.table, rewrite.generation), layout);
+  let rowsRead = 0;
+  for await (const rows of readInput(rewrite, columnNames)) {
+    rowsRead += rows.length;
+    await sink.add(reshape.apply(rows));
+  }
+  return { rowsRead, adds: await sink.finish() };
+}
+
+/**
+ * A streamed file needs its name before its bytes are known, so a random id stands in for their hash. No other
+ * attempt or process has that id, so one name still never has two contents.
+ */
+function objectStarter(
+  { store, generation, retry, random, clock }: Rewrite,
+  folder: string,
+): () => PartWriter {
+  const digest = contentDigest(Buffer.from(random.uuid()));
+  const batchId = Buffer.from(digest).toString('hex', 0, 8);
+  const tag = nameTag(digest, { generation, nowMs: clock.nowMs() });
+  let index = 0;
+  return () => new PartWriter(store, dataFileKey(folder, batchId, index++, tag), retry);
+}
+
+async function concatenate(
+  rewrite: Rewrite,
+  columnNames: string[],
+  options: OutputOptions,
+): Promise<Written> {
+  const output = new Output(options);
+  let rowsRead = 0;
+  const files = await fill([output], readInput(rewrite, columnNames), (rows) => {
+    rowsRead += rows.length;
+    return output.add(rewrite.reshape?.apply(rows) ?? rows);
+  });
+  return { rowsRead, files };
+}
+
+/** Samples the keys, then reads the input once for every few cells. Nothing is sorted, so nothing is held. */
+async function cluster(rewrite: Rewrite, columnNames: string[], options: OutputOptions): Promise<Written> {
+  const { zOrderBy, targetFileSizeBytes } = rewrite;
+  const sample = new Sample();
+  let rowsRead = 0;
+  for await (const { columns, length } of readInput(rewrite, zOrderBy)) {
+    sample.add(columns, length);
+    rowsRead += length;
+  }
+  const cells = sample.cells(Math.ceil(totalBytes(rewrite.files) / targetFileSizeBytes));
+
+  const keyIndexes = zOrderBy.map((name) => columnNames.indexOf(name));
+  // Cells are only about equal. Slack saves a large one from shedding a sliver that spans the same range.
+  const maxFileBytes = 2 * targetFileSizeBytes;
+  const rowGroupBytes = Math.min(CLUSTERED_ROW_GROUP_BYTES, Math.max(targetFileSizeBytes, 1 << 20));
+  const cellsAtOnce = Math.floor(CLUSTERING_BYTES / rowGroupBytes);
+  const files: WrittenFile[] = [];
+  for (let first = 0; first < cells.count; first += cellsAtOnce) {
+    const outputs = Array.from(
+      { length: Math.min(cellsAtOnce, cells.count - first) },
+      () => new Output({ ...options, maxFileBytes, rowGroupBytes }),
+    );
+    const distribute = async ({ columns, length }: Rows): Promise<void> => {
+      const keys = keyIndexes.map((index) => columns[index]!);
+      const rowsByCell = cells.assign(keys, length);
+      for (const [index, output] of outputs.entries()) {
+        const chosen = Int32Array.from(rowsByCell[first + index]!);
+        await output.add({
+          columns: columns.map((column) => takeRows(column, chosen)),
+          length: chosen.length,
+        });
+      }
+    };
+    files.push(...(await fill(outputs, readInput(rewrite, columnNames), distribute)));
+  }
+  return { rowsRead, files };
+}
+
+async function fill(
+  outputs: readonly Output[],
+  input: AsyncIterable<Rows>,
+  consume: (rows: Rows) => Promise<void>,
+): Promise<WrittenFile[]> {
+  try {
+    for await (const rows of input) await consume(rows);
+    const files: WrittenFile[] = [];
+    for (const output of outputs) files.push(...(await output.finish()));
+    return files;
+  } catch (error) {
+    for (const output of outputs) await output.abandon();
+    throw error;
+  }
+}

@@ -1,3 +1,0 @@
-export * from './delete-rows.ts';
-export * from './deletion.ts';
-export { RowCondition, rowTest, type Where } from './row-condition.ts';

@@ -1,3 +1,0 @@
-export * from './amounts.ts';
-export * from './json.ts';
-export * from './text-table.ts';
