@@ -76,6 +76,6 @@ async function paced<T>(write: () => Promise<T>): Promise<T> {
 
 function unsafeStore({ location }: ObjectStore, reason: string): WeirError {
   return new WeirError('stop', 'unsafe_store', `The store of ${location} could lose commits: ${reason}`, {
-    hint: 'Set storage.logStore.type to dynamodb or redis, or use a store that honours If-None-Match. See docs/stores.md.',
+    hint: 'Set storage.logStore.type to dynamodb or redis, or use a store that honours If-None-Match. See docs/deployment.md#log-stores.',
   });
 }

@@ -18,7 +18,7 @@ export async function assertKeepsClaims(
   const field = (name: string): string | undefined => new RegExp(`^${name}:(\\S+)`, 'm').exec(info)?.[1];
   const refuse = (reason: string, otherwise = ''): never => {
     throw new WeirError('stop', 'unsafe_log_store', `${server} could forget a commit: ${reason}`, {
-      hint: `Run it with ${NEEDED}.${otherwise} See docs/stores.md.`,
+      hint: `Run it with ${NEEDED}.${otherwise} See docs/deployment.md#log-stores.`,
     });
   };
   if (field('aof_enabled') === '0') refuse('appendonly is off, so a restart loses claims');
