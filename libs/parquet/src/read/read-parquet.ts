@@ -10,7 +10,6 @@ import {
   rowCountOf,
   rowGroupsOf,
 } from './projection.ts';
-import { simpleColumns } from './simple/simple-rows.ts';
 import { OpenFile, type ParquetSource } from './source.ts';
 import { pick, serializeThrift } from './thrift.ts';
 
@@ -50,15 +49,10 @@ export async function* readParquetFiles(
     try {
       const rowCount = rowCountOf(groups);
       const bytes = projection.leaves.length > 0 ? await fetchAsFile(groups, projection) : undefined;
-      const simple =
-        bytes &&
-        rowCount <= MAX_CHUNK_ROWS &&
-        simpleColumns({ bytes, groups, projection }, fields, matching, CHUNK_BYTES);
-      if (simple) yield { fields, columns: simple, length: rowCount };
-      for (let offset = 0; !simple && offset < rowCount; ) {
+      for (let offset = 0; offset < rowCount; ) {
         const length = Math.min(chunkRows, rowCount - offset);
         const { columns, sizeBytes } = bytes
-          ? (await import('./general-rows.ts')).generalColumns(bytes, { offset, length }, fields, matching)
+          ? (await import('./decoder.ts')).decodeColumns(bytes, { offset, length }, fields, matching)
           : { columns: fields.map(({ type }) => nullColumn(type, length)), sizeBytes: 0 };
         offset += length;
         // Eight bytes a field stand for the nulls of missing fields.

@@ -2,10 +2,8 @@ import { columnFromValues, valueAt } from '@weir/columns';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { field, valuesOf } from '../../columns/test/arbitraries.ts';
-import { fetchAsFile, project, rowGroupsOf } from '../src/read/projection.ts';
 import { readParquetFiles } from '../src/read/read-parquet.ts';
-import { simpleColumns } from '../src/read/simple/simple-rows.ts';
-import { OpenFile, sourceOfBytes } from '../src/read/source.ts';
+import { sourceOfBytes } from '../src/read/source.ts';
 import { encodeParquet } from '../src/write/parquet-writer.ts';
 
 const times = (length, generate) => Array.from({ length }, (_, row) => generate(row));
@@ -16,34 +14,21 @@ function write(declaration, values, compression = 'snappy') {
   return encodeParquet(rows, compression);
 }
 
-async function read(files, declaration, ...others) {
+async function read(files, declaration) {
   const sources = files.map((file) => sourceOfBytes('file', file));
   const values = [];
-  for await (const { columns, length } of readParquetFiles(sources, [field('v', declaration), ...others])) {
+  for await (const { columns, length } of readParquetFiles(sources, [field('v', declaration)])) {
     for (let row = 0; row < length; row++) values.push(valueAt(columns[0], row));
   }
   return values;
 }
 
-async function isSimple(bytes, declaration) {
-  const fields = [field('v', declaration)];
-  const { file, footer } = await OpenFile.open(sourceOfBytes('file', bytes));
-  const projection = project(footer, fields, 'name');
-  const groups = rowGroupsOf(file, footer, projection);
-  const fetched = { bytes: await fetchAsFile(groups, projection), groups, projection };
-  return simpleColumns(fetched, fields, 'name', 8 << 20) !== undefined;
-}
-
-/** A field that the file lacks is never simple. */
-const readInGeneral = (files, declaration) => read(files, declaration, field('absent', 'int'));
-
-describe('simple columns are decoded without parquet-wasm', () => {
+describe('columns with no null are read back', () => {
   it.each(['int', 'long not null', 'date', 'timestamp', 'string', 'string not null'])('%s', async (type) => {
     const pools = fc.array(valuesOf(field('v', type).type, false), { minLength: 1, maxLength: 40 });
     for (const [index, pool] of fc.sample(pools, { seed: 1, numRuns: 25 }).entries()) {
       const repeated = times(300 + index, (row) => pool[(row % 50 < 20 ? 0 : row * 7) % pool.length]);
       const files = [write(type, pool), write(type, repeated)];
-      for (const file of files) expect(await isSimple(file, type)).toBe(true);
       expect(await read(files, type)).toEqual([...pool, ...repeated]);
     }
   });
@@ -54,7 +39,6 @@ describe('simple columns are decoded without parquet-wasm', () => {
   ])('in several pages, %s', async (_, generate) => {
     const values = times(200_000, generate);
     const file = write('long', values);
-    expect(await isSimple(file, 'long')).toBe(true);
     expect((await read([file], 'long')).join() === values.join()).toBe(true);
   });
 });
@@ -65,9 +49,8 @@ it.each([
   ['a date for a timestamp', 'date', 'timestamp', [1], [86_400_000_000n]],
   ['a decimal of the same width', 'decimal(12,2)', 'decimal(12,2)', [150n]],
   ['strings that grow beyond a chunk', 'string', 'string', Array(3000).fill('x'.repeat(3000))],
-])('%s is left to parquet-wasm', async (_, stored, wanted, values, expected = values) => {
+])('%s is read back', async (_, stored, wanted, values, expected = values) => {
   const file = write(stored, values);
-  expect(await isSimple(file, wanted)).toBe(false);
   expect(await read([file], wanted)).toEqual(expected);
 });
 
@@ -75,22 +58,4 @@ it('a stored type of the right width and another meaning is refused', async () =
   await expect(read([write('decimal(12,2)', [150n])], 'long')).rejects.toThrow('does not fit');
   await expect(read([write('long', [150n])], 'timestamp')).rejects.toThrow('does not fit');
   await expect(read([write('binary', [Uint8Array.of(255)])], 'string')).rejects.toThrow('does not fit');
-});
-
-it.each([
-  ['long', times(40, (row) => BigInt(row) ** 9n)],
-  ['long', times(300, (row) => BigInt(row < 100 ? 7 : row % 5))],
-  ['string', times(30, (row) => `é${row}€`)],
-  ['string', times(300, (row) => ['', 'é', '🌲'][row % 3])],
-])('a damaged %s column is never read in a way that parquet-wasm would not', async (type, values) => {
-  const file = write(type, values);
-  const pagesEnd = file.length - 8 - Buffer.from(file).readUInt32LE(file.length - 8);
-  let declined = 0;
-  for (let at = 4; at < Math.min(pagesEnd, 160); at++) {
-    const damaged = file.with(at, file[at] ^ [1, 2, 0x80][at % 3]);
-    if (await isSimple(damaged, type))
-      expect(await read([damaged], type)).toEqual(await readInGeneral([damaged], type));
-    else declined++;
-  }
-  expect(declined).toBeGreaterThan(10);
 });

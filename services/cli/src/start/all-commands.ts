@@ -1,4 +1,0 @@
-import { COMMANDS } from '../commands/index.ts';
-import { run } from '../run.ts';
-
-void run(COMMANDS);
