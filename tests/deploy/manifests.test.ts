@@ -16,13 +16,16 @@ const columnsOf = (config) => newTableFields(config.pipelines[0]).map((field) =>
 
 await describeWithPrograms(['docker-compose'], 'the Compose file', (compose) => {
   it('is valid, publishes ports on loopback only, and mounts files that exist', () => {
-    const services = Object.values(JSON.parse(run(compose, 'config', '--format', 'json')).services);
+    const config = run(compose, '-f', join(ROOT, 'docker-compose.yml'), 'config', '--format', 'json');
+    const services = Object.values(JSON.parse(config).services);
     expect(new Set(services.flatMap(({ ports = [] }) => ports.map((port) => port.host_ip)))).toEqual(
       new Set(['127.0.0.1']),
     );
     const mounts = services.flatMap(({ volumes = [] }) => volumes.filter((volume) => volume.type === 'bind'));
     expect(mounts.length).toBeGreaterThan(5);
     expect(mounts.filter((mount) => !existsSync(mount.source))).toEqual([]);
+    const builds = services.flatMap(({ build }) => (build ? join(build.context, build.dockerfile) : []));
+    expect(new Set(builds)).toEqual(new Set([join(DEPLOY, 'Dockerfile')]));
   });
 
   it('has a config that Weir accepts, with a column for each field of its producer', () => {

@@ -1,4 +1,4 @@
-# A whole installation on one machine: docker compose -f deploy/docker-compose.yml up --build
+# A whole installation on one machine: docker compose up --build
 # Grafana is at http://localhost:3000. The credentials below are for this demo alone.
 name: weir
 
@@ -6,14 +6,14 @@ x-weir: &weir
   image: weir
   pull_policy: build
   build:
-    context: ..
+    context: .
     dockerfile: deploy/Dockerfile
   restart: unless-stopped
   read_only: true
   mem_limit: 1g
   stop_grace_period: 30s
   volumes:
-    - ./compose/weir.yaml:/etc/weir/weir.yaml:ro
+    - ./deploy/compose/weir.yaml:/etc/weir/weir.yaml:ro
   environment:
     AWS_ACCESS_KEY_ID: weir-demo
     AWS_SECRET_ACCESS_KEY: weir-demo-secret
@@ -73,7 +73,7 @@ services:
   producer:
     image: apache/kafka:4.1.2
     volumes:
-      - ./compose/events.sh:/events.sh:ro
+      - ./deploy/compose/events.sh:/events.sh:ro
     entrypoint: sh -c "sh /events.sh | /opt/kafka/bin/kafka-console-producer.sh --bootstrap-server kafka:19092 --topic clicks"
     init: true
     depends_on:
@@ -96,13 +96,13 @@ services:
   collector:
     image: otel/opentelemetry-collector-contrib:0.135.0
     volumes:
-      - ./compose/collector.yaml:/etc/otelcol-contrib/config.yaml:ro
+      - ./deploy/compose/collector.yaml:/etc/otelcol-contrib/config.yaml:ro
 
   prometheus:
     image: prom/prometheus:v3.5.0
     volumes:
-      - ./compose/prometheus.yml:/etc/prometheus/prometheus.yml:ro
-      - ./prometheus/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - ./deploy/compose/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/prometheus/alerts.yml:/etc/prometheus/alerts.yml:ro
     ports:
       - 127.0.0.1:9090:9090
 
@@ -121,9 +121,9 @@ services:
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/weir/dashboards/weir.json
     volumes:
-      - ./compose/grafana-datasources.yaml:/etc/grafana/provisioning/datasources/weir.yaml:ro
-      - ./compose/grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/weir.yaml:ro
-      - ./grafana:/etc/weir/dashboards:ro
+      - ./deploy/compose/grafana-datasources.yaml:/etc/grafana/provisioning/datasources/weir.yaml:ro
+      - ./deploy/compose/grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/weir.yaml:ro
+      - ./deploy/grafana:/etc/weir/dashboards:ro
     ports:
       - 127.0.0.1:3000:3000
 
