@@ -1,9 +1,11 @@
 export { type Clock, systemClock } from './clock.ts';
 export { createLogger, type Emit, type Level, logFormat } from './create-logger.ts';
 export { HeapKeeper } from './heap-keeper.ts';
+export { type HttpReply, type HttpRequest, isRefusal, requestJson } from './http.ts';
 export { INSTRUMENTS, type Instrument, prometheusName } from './instruments.ts';
 export { type LogFields, type Logger, silentLogger } from './logger.ts';
 export { mapLimited } from './map-limited.ts';
+export { AccessTokenCache, requestAccessToken } from './oauth.ts';
 export { printable } from './printable.ts';
 export { type Random, systemRandom } from './random.ts';
 export { backoffMs, type RetryOptions, type RetryPolicy, retryTransient } from './retry.ts';

@@ -1,11 +1,19 @@
 /** Reads a Confluent-compatible schema registry. Only the registry's own "schema not found" means that one is absent. */
-import type { SchemaRegistryConfig } from '@weir/config';
-import { messageOf, WeirError } from '@weir/runtime';
+import { readFileSync } from 'node:fs';
+import type { OAuthClientConfig, SchemaRegistryConfig } from '@weir/config';
+import {
+  AccessTokenCache,
+  type HttpReply,
+  type HttpRequest,
+  isRefusal,
+  messageOf,
+  requestJson,
+  systemClock,
+  WeirError,
+} from '@weir/runtime';
 import * as z from 'zod';
 import type { SchemaId } from '../schemas/framing.ts';
 import type { SchemaText } from '../schemas/message-schema.ts';
-import { accessToken, forgetAccessToken } from './access-token.ts';
-import { isRefusal, type Reply, requestJson } from './http.ts';
 
 export interface SchemaRegistry {
   /**
@@ -83,7 +91,7 @@ export class RegistryClient implements SchemaRegistry {
     return { format: FORMATS[found.schemaType ?? 'AVRO'], text: found.schema, references, label };
   }
 
-  private async find(id: SchemaId, subject: string | undefined): Promise<Reply> {
+  private async find(id: SchemaId, subject: string | undefined): Promise<HttpReply> {
     if (typeof id === 'string') return this.get(`/schemas/guids/${id}`);
     const path = `/schemas/ids/${id}`;
     if (subject === undefined) return this.get(path);
@@ -95,18 +103,15 @@ export class RegistryClient implements SchemaRegistry {
     return isElsewhere ? this.get(path) : reply;
   }
 
-  private async get(path: string): Promise<Reply> {
+  private async get(path: string): Promise<HttpReply> {
     const reply = await this.send(path);
-    if (reply.status !== 401 || !this.config.oauth) return reply;
-    // A token may be revoked before its time.
-    forgetAccessToken(this.config.oauth);
-    return this.send(path);
+    return reply.status === 401 && this.config.oauth ? this.send(path, true) : reply;
   }
 
-  private async send(path: string): Promise<Reply> {
+  private async send(path: string, isRenewal = false): Promise<HttpReply> {
     const { config, timeoutMs } = this;
     const { username, password, oauth, logicalCluster, identityPoolId, ssl } = config;
-    const token = oauth ? await accessToken(oauth, timeoutMs) : config.token;
+    const token = oauth ? await tokensOf(oauth, timeoutMs).token(isRenewal) : config.token;
     const headers = {
       accept: 'application/vnd.schemaregistry.v1+json, application/json',
       ...(token && { authorization: `Bearer ${token.trim()}` }),
@@ -114,20 +119,22 @@ export class RegistryClient implements SchemaRegistry {
       ...(identityPoolId && { 'confluent-identity-pool-id': identityPoolId }),
     };
     const auth = username === undefined ? undefined : `${username}:${password}`;
-    try {
-      return await requestJson(config.url.replace(/\/+$/, '') + path, { headers, auth, ssl, timeoutMs });
-    } catch (cause) {
-      if (cause instanceof WeirError) throw cause;
-      const { name, code } = cause as NodeJS.ErrnoException;
-      const reason = name === 'AbortError' ? `no reply in ${this.timeoutMs} ms` : messageOf(cause) || code;
-      throw new WeirError('transient', 'registry_unavailable', `${this.name} cannot be reached: ${reason}`, {
-        hint: 'Check schemaRegistry.url, and schemaRegistry.ssl if it uses TLS.',
-        cause,
-      });
-    }
+    const url = new URL(config.url.replace(/\/+$/, '') + path);
+    const tls = url.protocol === 'https:' ? tlsOptions(ssl) : undefined;
+    return requestJson({ url, headers, auth, tls }, { timeoutMs }).catch((cause: unknown) => {
+      throw new WeirError(
+        'transient',
+        'registry_unavailable',
+        `${this.name} cannot be reached: ${messageOf(cause)}`,
+        {
+          hint: 'Check schemaRegistry.url, and schemaRegistry.ssl if it uses TLS.',
+          cause,
+        },
+      );
+    });
   }
 
-  private schemaIn(reply: Reply, subject: string): SchemaReply {
+  private schemaIn(reply: HttpReply, subject: string): SchemaReply {
     const { status } = reply;
     const parsed = schemaReply.safeParse(reply.body);
     if (status === 200 && parsed.success) return parsed.data;
@@ -149,11 +156,37 @@ export class RegistryClient implements SchemaRegistry {
   }
 }
 
+/** By config, which outlives each client. */
+const tokenCaches = new WeakMap<OAuthClientConfig, AccessTokenCache>();
+
+function tokensOf(oauth: OAuthClientConfig, timeoutMs: number): AccessTokenCache {
+  const hint = 'Check tokenUrl, username, password and scope under schemaRegistry.';
+  const explain = (message: string, status: number): WeirError =>
+    isRefusal(status)
+      ? new WeirError('stop', 'registry_refused', message, { hint })
+      : new WeirError('transient', 'registry_unavailable', message);
+  const cache = tokenCaches.get(oauth) ?? new AccessTokenCache({ ...oauth, timeoutMs, explain }, systemClock);
+  tokenCaches.set(oauth, cache);
+  return cache;
+}
+
+/** Read for each request, so that a renewed certificate needs no restart. */
+function tlsOptions(ssl: SchemaRegistryConfig['ssl']): HttpRequest['tls'] {
+  const read = (path: string | undefined): Buffer | undefined =>
+    path === undefined ? undefined : readFileSync(path);
+  try {
+    return { ca: read(ssl?.caFile), cert: read(ssl?.certFile), key: read(ssl?.keyFile) };
+  } catch (error) {
+    const message = `Cannot read a file of schemaRegistry.ssl: ${messageOf(error)}`;
+    throw new WeirError('usage', 'bad_tls_file', message);
+  }
+}
+
 /** A reference that names no context is in that of the schema which makes it. */
 function inContextOf(parent: string | undefined, subject: string): string {
   return CONTEXT_PREFIX.test(subject) ? subject : (CONTEXT_PREFIX.exec(parent ?? '')?.[0] ?? '') + subject;
 }
 
-function errorCodeOf({ body }: Reply): number | undefined {
+function errorCodeOf({ body }: HttpReply): number | undefined {
   return errorReply.safeParse(body).data?.error_code;
 }

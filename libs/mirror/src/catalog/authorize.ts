@@ -2,18 +2,11 @@
 import { createHash } from 'node:crypto';
 import type { SignatureV4 } from '@smithy/signature-v4';
 import type { IcebergCatalogConfig, OAuth2Config, SigV4Config } from '@weir/config';
-import { type Clock, messageOf, WeirError } from '@weir/runtime';
-import * as z from 'zod';
-import { type HttpRequest, send, unexpected } from './http.ts';
+import { AccessTokenCache, type Clock, type HttpRequest, messageOf, WeirError } from '@weir/runtime';
+import { CATALOG_TIMEOUT_MS, catalogError } from './requests.ts';
 
 /** The headers to add. `isRenewal` says that the catalog has just refused the last ones. */
 export type Authorize = (request: HttpRequest, isRenewal: boolean) => Promise<Record<string, string>>;
-
-const DEFAULT_TOKEN_LIFE_S = 3600;
-/** The share of its life after which a token is replaced. */
-const RENEW_AFTER = 0.9;
-
-const tokenReply = z.object({ access_token: z.string(), expires_in: z.coerce.number().optional() });
 
 export function authorizerOf(config: IcebergCatalogConfig, root: string, clock: Clock): Authorize {
   if (config.oauth2) return withClientCredentials(config.oauth2, root, clock);
@@ -27,36 +20,29 @@ function bearer(token: string): Record<string, string> {
 }
 
 function withClientCredentials(config: OAuth2Config, root: string, clock: Clock): Authorize {
-  const url = new URL(config.tokenUrl ?? `${root}/oauth/tokens`);
-  const form = new URLSearchParams({
-    grant_type: 'client_credentials',
-    client_id: config.clientId,
-    client_secret: config.clientSecret,
-    scope: config.scope ?? 'catalog',
-  });
-  let held: { readonly token: string; readonly renewAtMs: number } | undefined;
-  return async (_, isRenewal) => {
-    if (!held || isRenewal || clock.nowMs() >= held.renewAtMs) {
-      const headers = { 'content-type': 'application/x-www-form-urlencoded' };
-      const reply = await send({ method: 'POST', url, headers, body: form.toString() });
-      const { data } = tokenReply.safeParse(reply.body);
-      if (!data) throw unexpected(reply, url.origin, 'issue a token');
-      const lifeMs = 1000 * (data.expires_in ?? DEFAULT_TOKEN_LIFE_S);
-      held = { token: data.access_token, renewAtMs: clock.nowMs() + RENEW_AFTER * lifeMs };
-    }
-    return bearer(held.token);
-  };
+  const tokens = new AccessTokenCache(
+    {
+      ...config,
+      tokenUrl: config.tokenUrl ?? `${root}/oauth/tokens`,
+      scope: config.scope ?? 'catalog',
+      isSecretInForm: true,
+      timeoutMs: CATALOG_TIMEOUT_MS,
+      explain: catalogError,
+    },
+    clock,
+  );
+  return async (_, isRenewal) => bearer(await tokens.token(isRenewal));
 }
 
 function withSignature(config: SigV4Config, clock: Clock): Authorize {
   let signer: SignatureV4 | undefined;
-  return async ({ method, url, headers, body }) => {
+  return async ({ url, headers, body }) => {
     signer ??= await openSigner(config);
     const digest = createHash('sha256')
       .update(body ?? '')
       .digest('hex');
     const request = {
-      method,
+      method: body === undefined ? 'GET' : 'POST',
       protocol: url.protocol,
       hostname: url.hostname,
       path: url.pathname,

@@ -1,13 +1,13 @@
 /** One table in an Iceberg REST catalog, which writes metadata.json itself. */
 
 import type { IcebergCatalogConfig } from '@weir/config';
-import type { Clock, WeirError } from '@weir/runtime';
+import type { Clock, HttpReply, HttpRequest, WeirError } from '@weir/runtime';
 import * as z from 'zod';
 import type { Layout } from '../format/layout.ts';
 import { currentSnapshot, formatJson, type TableMetadata, tableMetadata } from '../format/metadata.ts';
 import { type Authorize, authorizerOf } from './authorize.ts';
 import type { Catalog, Properties, Update } from './catalog.ts';
-import { type HttpReply, type HttpRequest, send, unexpected } from './http.ts';
+import { send, unexpected } from './requests.ts';
 
 const LAST_ADDED = -1;
 const STATUS = { ok: 200, unauthorized: 401, notFound: 404, conflict: 409, expired: 419 } as const;
@@ -132,7 +132,6 @@ export class RestCatalog implements Catalog {
 
   private async request(path: string, body?: object): Promise<HttpReply> {
     const request: HttpRequest = {
-      method: body ? 'POST' : 'GET',
       url: new URL(`${this.root}/${path}`),
       headers: { accept: 'application/json', ...(body && { 'content-type': 'application/json' }) },
       body: body && formatJson(body),
