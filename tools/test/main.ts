@@ -1,6 +1,6 @@
 /** `npm test [-- VITEST_ARGUMENT...]`: every check and test. With arguments, only the tests that they select. */
 import { Child, ROOT, runTool, scratchFolder } from '../stack/index.ts';
-import { bin, runTests } from './run-tests.ts';
+import { runTests } from './run-tests.ts';
 import { summarize } from './summary.ts';
 
 const CHECKS = ['lint', 'typecheck', 'imports'];
@@ -9,8 +9,7 @@ const CHECKS = ['lint', 'typecheck', 'imports'];
 async function runChecks(): Promise<string[]> {
   const failed: string[] = [];
   for (const target of CHECKS) {
-    const args = ['run-many', '--targets', target, '--output-style=static', '--skip-nx-cache'];
-    const { code, stdout, stderr } = await new Child(bin('nx'), args, { cwd: ROOT }).exited;
+    const { code, stdout, stderr } = await new Child('npm', ['run', '-s', target], { cwd: ROOT }).exited;
     console.log(code === 0 ? `${target}: passed` : `${target}: failed\n${stdout}${stderr}`);
     if (code !== 0) failed.push(target);
   }
