@@ -1,4 +1,5 @@
 import { WeirError } from '@weir/runtime';
+import { AwsConnection } from './aws-connection.ts';
 import type { Agents } from './s3-agents.ts';
 import { checkReplies, sendContentMd5 } from './s3-middleware.ts';
 import type * as Sdk from './s3-sdk.ts';
@@ -22,85 +23,51 @@ export interface SdkClient {
   readonly client: Sdk.S3Client;
 }
 
-const connections = new Map<string, S3Connection>();
+/** What a request meets on a pooled socket that the server has just closed. */
+const STALE_SOCKET = new Set(['ECONNRESET', 'EPIPE']);
+
+const connections = new Map<string, AwsConnection<SdkClient>>();
 
 /** One socket pool and one credential cache for each set of options. */
-export function connectS3(options: S3Options): S3Connection {
+export function connectS3(options: S3Options): AwsConnection<SdkClient> {
   const id = JSON.stringify([options.endpoint, options.region, options.forcePathStyle, options.caPem]);
   let connection = connections.get(id);
   if (connection === undefined) {
-    connection = new S3Connection(options);
+    connection = newConnection(options);
     connections.set(id, connection);
   }
   return connection;
 }
 
-export class S3Connection {
-  /** Whether a request has ever succeeded. */
-  hasAnswered = false;
-  private readonly endpoint: string | undefined;
-  private agents: Agents | undefined;
-  private current: Promise<SdkClient> | undefined;
-
-  constructor(private readonly options: S3Options) {
-    const { env } = process;
-    const endpoint = options.endpoint || env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL || undefined;
-    if (endpoint !== undefined && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
-      throw new WeirError('usage', 'bad_endpoint', 'The S3 endpoint is not an http:// or https:// URL', {
-        hint: 'Set storage.s3.endpoint to a URL such as http://localhost:9000.',
-      });
-    }
-    this.endpoint = endpoint;
+function newConnection(options: S3Options): AwsConnection<SdkClient> {
+  const { env } = process;
+  const endpoint = options.endpoint || env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL || undefined;
+  if (endpoint !== undefined && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
+    throw new WeirError('usage', 'bad_endpoint', 'The S3 endpoint is not an http:// or https:// URL', {
+      hint: 'Set storage.s3.endpoint to a URL such as http://localhost:9000.',
+    });
   }
-
-  /** Loads the SDK on the first call. */
-  client(): Promise<SdkClient> {
-    this.current ??= this.open();
-    return this.current;
-  }
-
-  /**
-   * Looks for credentials afresh, and says whether they differ from the refused ones. A client keeps for ever
-   * those that state no expiry, as a file's do.
-   */
-  async renewCredentials(refused: Promise<SdkClient>): Promise<boolean> {
-    const { config } = (await refused).client;
-    if (this.current === refused) this.current = this.open(config.systemClockOffset);
-    const before = await config.credentials();
-    const now = await (await this.client()).client.config.credentials();
-    return (['accessKeyId', 'secretAccessKey', 'sessionToken'] as const).some(
-      (part) => before[part] !== now[part],
-    );
-  }
-
-  private async open(systemClockOffset = 0): Promise<SdkClient> {
-    const { endpoint, options } = this;
-    const { env } = process;
-    // The notice is several lines of plain text, which would break a log of JSON lines.
-    env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+  let agents: Agents | undefined;
+  return new AwsConnection(async (shared) => {
     const [sdk, { openAgents }] = await Promise.all([import('./s3-sdk.ts'), import('./s3-agents.ts')]);
-    this.agents ??= openAgents(options.caPem);
+    agents ??= openAgents(options.caPem);
     const client = new sdk.S3Client({
+      ...shared,
       endpoint,
       region: options.region || env.AWS_REGION || env.AWS_DEFAULT_REGION || (await profileRegion(sdk)),
       followRegionRedirects: endpoint === undefined,
       forcePathStyle: options.forcePathStyle ?? endpoint !== undefined,
-      // Callers own the retries: they log them, and a shutdown can end them.
-      maxAttempts: 1,
       // The signature already holds the body's SHA-256, which the server checks. A second checksum would
       // cost another pass, and some compatible stores reject it.
       requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',
       expectContinueHeader: false,
-      requestHandler: this.agents,
-      systemClockOffset,
-      // For the credential providers, which would otherwise read each file once in a process.
-      ...{ ignoreCache: true },
+      requestHandler: agents,
     });
     checkReplies(client);
     sendContentMd5(client);
     return { sdk, client };
-  }
+  }, STALE_SOCKET);
 }
 
 /** Stores other than AWS take any region, and AWS redirects from the wrong one. */

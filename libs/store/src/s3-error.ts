@@ -8,6 +8,11 @@ interface SdkError {
 
 const BAD_CREDENTIALS = new Set(['InvalidAccessKeyId', 'SignatureDoesNotMatch', 'InvalidToken']);
 const EXPIRED_CREDENTIALS = ['ExpiredToken', 'TokenRefreshRequired'];
+const DYNAMODB_BAD_CREDENTIALS = [
+  'UnrecognizedClientException',
+  'InvalidSignatureException',
+  'ExpiredTokenException',
+];
 const WRONG_REGION = new Set(['PermanentRedirect', 'AuthorizationHeaderMalformed']);
 const PASSING_STATUSES = new Set([408, 409, 429, 499]);
 /** Sent with a 4xx, yet the next attempt can succeed: tokens are renewed, and the SDK corrects its clock. */
@@ -31,7 +36,7 @@ export function nameOf(error: unknown): string {
 }
 
 export function refusesCredentials(error: unknown): boolean {
-  return BAD_CREDENTIALS.has(nameOf(error)) || EXPIRED_CREDENTIALS.includes(nameOf(error));
+  return [...BAD_CREDENTIALS, ...EXPIRED_CREDENTIALS, ...DYNAMODB_BAD_CREDENTIALS].includes(nameOf(error));
 }
 
 /** `doing` reads like "read s3://lake/clicks/a.parquet". `hasAnswered`: these options have worked before. */

@@ -1,18 +1,16 @@
 import { addAbortSignal, type Readable } from 'node:stream';
 import type { ListObjectsV2CommandInput, ListObjectsV2Output } from '@aws-sdk/client-s3';
 import { messageOf } from '@weir/runtime';
-import { type Deadline, withDeadline } from './deadline.ts';
+import type { Deadline } from './deadline.ts';
 import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
 import type { PartUpload } from './part-upload.ts';
 import { connectS3, type S3Options, type SdkClient } from './s3-client.ts';
-import { explainS3Error, nameOf, refusesCredentials, statusOf } from './s3-error.ts';
+import { explainS3Error, nameOf, statusOf } from './s3-error.ts';
 import { stateSha256 } from './s3-middleware.ts';
 import { type Encryption, startS3Upload } from './s3-upload.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_KEYS_PER_DELETE = 1000;
-/** What a request meets on a pooled socket that the server has just closed. */
-const STALE_SOCKET = new Set(['ECONNRESET', 'EPIPE']);
 
 type Request<T> = (client: SdkClient, deadline: Deadline) => Promise<T>;
 
@@ -196,22 +194,8 @@ export class S3Store implements ObjectStore {
 
   private async send<T>(verb: string, key: string, request: Request<T>): Promise<T> {
     const connection = connectS3(this.options);
-    const timeoutMs = this.options.requestTimeoutMs ?? DEFAULT_TIMEOUT_MS;
-    const attempt = async (): Promise<T> => {
-      const client = await connection.client();
-      return withDeadline(timeoutMs, (deadline) => request(client, deadline));
-    };
     try {
-      const used = connection.client();
-      const result = await attempt().catch(async (error: unknown) => {
-        const isWorthRepeating = refusesCredentials(error)
-          ? await withDeadline(timeoutMs, () => connection.renewCredentials(used))
-          : STALE_SOCKET.has(nameOf(error));
-        if (isWorthRepeating) return attempt();
-        throw error;
-      });
-      connection.hasAnswered = true;
-      return result;
+      return await connection.send(this.options.requestTimeoutMs ?? DEFAULT_TIMEOUT_MS, request);
     } catch (error) {
       throw explainS3Error(error, `${verb} ${this.location}/${key}`, connection.hasAnswered);
     }

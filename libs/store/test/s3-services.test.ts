@@ -1,8 +1,11 @@
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { DynamoDbRegistry } from '../src/log-stores/dynamodb-registry.ts';
 import { assertAtomicCreate } from '../src/log-stores/probe.ts';
 import { openStore } from '../src/open-store.ts';
 import { refusal, storeAnswering } from './answering.ts';
@@ -70,11 +73,8 @@ test('a missing bucket is not taken for a missing object', async () => {
   await expect(store.get('f')).rejects.toMatchObject({ code: 'no_such_bucket' });
 });
 
-test.each([
-  ['get', 400, 'ExpiredToken'],
-  ['head', 400, 'ExpiredToken'],
-  ['get', 403, 'InvalidAccessKeyId'],
-])('a %s that meets %i %s reads the credentials file again', async (method, status, name) => {
+/** Returns a function that replaces the file's key. */
+function credentialsFile() {
   const folder = mkdtempSync(join(tmpdir(), 'weir-credentials-'));
   onTestFinished(() => {
     vi.unstubAllEnvs();
@@ -84,16 +84,52 @@ test.each([
   vi.stubEnv('AWS_SECRET_ACCESS_KEY', undefined);
   vi.stubEnv('AWS_CONFIG_FILE', join(folder, 'config'));
   vi.stubEnv('AWS_SHARED_CREDENTIALS_FILE', join(folder, 'credentials'));
+  return (key) =>
+    writeFileSync(
+      join(folder, 'credentials'),
+      `[default]\naws_access_key_id=${key}\naws_secret_access_key=dummy\n`,
+    );
+}
+
+test.each([
+  ['get', 400, 'ExpiredToken'],
+  ['head', 400, 'ExpiredToken'],
+  ['get', 403, 'InvalidAccessKeyId'],
+])('a %s that meets %i %s reads the credentials file again', async (method, status, name) => {
+  const rotate = credentialsFile();
   let valid: string;
   const { store } = await storeAnswering((response, _, { headers }) =>
     headers.authorization.includes(`=${valid}/`) ? response.end('x') : refusal(status, name)(response),
   );
   for (valid of ['first', 'second']) {
-    const profile = `[default]\naws_access_key_id=${valid}\naws_secret_access_key=dummy\n`;
-    writeFileSync(join(folder, 'credentials'), profile);
+    rotate(valid);
     expect(await Promise.all([store[method]('f'), store[method]('g')])).not.toContain(undefined);
   }
 });
+
+test.each(['ExpiredTokenException', 'UnrecognizedClientException', 'InvalidSignatureException'])(
+  'a DynamoDB query that meets %s reads the credentials file again',
+  async (name) => {
+    const rotate = credentialsFile();
+    let valid: string;
+    const server = createServer(({ headers }, response) => {
+      const isValid = headers.authorization.includes(`=${valid}/`);
+      response.writeHead(isValid ? 200 : 400).end(JSON.stringify(isValid ? { Items: [] } : { __type: name }));
+    }).listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    onTestFinished(() => server.close().closeAllConnections());
+    const registry = new DynamoDbRegistry({
+      table: 'log',
+      endpoint: `http://127.0.0.1:${server.address().port}`,
+    });
+    for (valid of ['first', 'second']) {
+      rotate(valid);
+      expect(await registry.newest('s3://lake/t')).toBeUndefined();
+    }
+    valid = 'third';
+    await expect(registry.newest('s3://lake/t')).rejects.toThrow('Cannot use the DynamoDB table log');
+  },
+);
 
 test("a denial keeps the store's message", async () => {
   const { store } = await storeAnswering(refusal(403, 'AccessDenied', 'kms:Decrypt is not allowed'));

@@ -1,7 +1,7 @@
 /** Claims as the items that Delta's S3DynamoDBLogStore reads and writes, so that Spark can share a table. */
 import type * as Sdk from '@aws-sdk/client-dynamodb';
 import { messageOf, systemClock, WeirError } from '@weir/runtime';
-import { withDeadline } from '../deadline.ts';
+import { AwsConnection, type SharedClientConfig } from '../aws-connection.ts';
 import { commitKey, LOG_FOLDER } from '../log-store.ts';
 import { nameOf, statusOf } from '../s3-error.ts';
 import type { Claim, ClaimRegistry } from './claim-then-copy.ts';
@@ -25,8 +25,7 @@ interface Connection {
 
 export class DynamoDbRegistry implements ClaimRegistry {
   readonly type = 'dynamodb';
-  private connection: Promise<Connection> | undefined;
-  private hasAnswered = false;
+  private readonly connection = new AwsConnection((shared) => connect(this.options, shared));
 
   constructor(private readonly options: DynamoDbOptions) {}
 
@@ -87,12 +86,8 @@ export class DynamoDbRegistry implements ClaimRegistry {
   }
 
   private async send<T>(request: (connection: Connection, signal: AbortSignal) => Promise<T>): Promise<T> {
-    this.connection ??= connect(this.options);
-    const connection = await this.connection;
     try {
-      const reply = await withDeadline(TIMEOUT_MS, ({ signal }) => request(connection, signal));
-      this.hasAnswered = true;
-      return reply;
+      return await this.connection.send(TIMEOUT_MS, (connection, { signal }) => request(connection, signal));
     } catch (error) {
       throw this.explain(error);
     }
@@ -102,7 +97,7 @@ export class DynamoDbRegistry implements ClaimRegistry {
     const name = nameOf(cause);
     const status = statusOf(cause) ?? 500;
     const message = `Cannot use the DynamoDB table ${this.options.table}: ${messageOf(cause).split('\n')[0] || name}`;
-    const lacksCredentials = name === 'CredentialsProviderError' && !this.hasAnswered;
+    const lacksCredentials = name === 'CredentialsProviderError' && !this.connection.hasAnswered;
     if (!lacksCredentials && (status >= 500 || status < 300 || status === 429 || PASSING.test(name)))
       return new WeirError('transient', 'log_store_unavailable', message, { cause });
     const hint = /ResourceNotFound|Validation/.test(name)
@@ -117,15 +112,16 @@ function itemOf(tablePath: string, { version, tempPath }: Claim): Record<string,
   return { tablePath: { S: tablePath }, fileName: { S: fileName }, tempPath: { S: tempPath } };
 }
 
-async function connect({ endpoint, region }: DynamoDbOptions): Promise<Connection> {
+async function connect(
+  { endpoint, region }: DynamoDbOptions,
+  shared: SharedClientConfig,
+): Promise<Connection> {
   const { env } = process;
-  env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
   const sdk = await import('@aws-sdk/client-dynamodb');
   const client = new sdk.DynamoDBClient({
     endpoint,
     region: region || env.AWS_REGION || env.AWS_DEFAULT_REGION || 'us-east-1',
-    // Callers own the retries.
-    maxAttempts: 1,
+    ...shared,
   });
   return { sdk, client };
 }
