@@ -5,7 +5,7 @@ import { newTable, parseSchema, readFileRows } from '@weir/delta';
 import { loadCodecs, type RecordSlice } from '@weir/kafka';
 import { type EncodedRecords, encodeBatch, newTableFields, planRows, type TableSchema } from '@weir/rows';
 import { newTableProperties, type SchemaAccess, withSchemas } from '@weir/sink';
-import { MemoryStore } from '@weir/store';
+import type { ByteRange } from '@weir/store';
 
 export interface Preview extends Pick<EncodedRecords, 'counts' | 'firstBadRecord'> {
   /** The table's columns once these records are in it. */
@@ -40,7 +40,6 @@ export async function previewRows(
   const metadata = records.schemaChange?.metadata ?? planned.metadata;
   const fields = parseSchema(metadata.schemaString);
 
-  const store = new MemoryStore(access.env.clock);
   const rows: Value[][] = [];
   for (const { bytes, partitionValues } of records.files) {
     if (rows.length === maxRows) break;
@@ -51,7 +50,10 @@ export async function previewRows(
       modificationTime: 0,
       dataChange: true,
     };
-    await store.put(add.path, bytes);
+    const store = {
+      location: 'preview',
+      get: async (_: string, range?: ByteRange): Promise<Uint8Array> => bytes.slice(range?.start, range?.end),
+    };
     for await (const { columns, length } of readFileRows(store, { metadata, fields }, add)) {
       for (let row = 0; row < length && rows.length < maxRows; row++)
         rows.push(columns.map((column) => valueAt(column, row)));
