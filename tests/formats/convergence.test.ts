@@ -4,9 +4,9 @@ import { emptyLedgerChange } from '@weir/ledger';
 import { encodeRecords, newTableFields } from '@weir/rows';
 import { systemClock, systemRandom } from '@weir/runtime';
 import { commitRecords, PipelineTable, uploadRecords, withSchemas } from '@weir/sink';
-import { MemoryStore } from '@weir/store';
 import { expect, it } from 'vitest';
 import { batchOf, tableOf } from '../../libs/rows/test/harness.ts';
+import { MemoryStore } from '../../libs/store/test/memory-store.ts';
 
 const names = ['a', 'b'];
 const MESSAGES = {

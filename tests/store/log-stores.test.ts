@@ -2,8 +2,9 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DeleteItemCommand, PutItemCommand, QueryCommand } from '@aws-sdk/client-dynamodb';
 import { systemClock } from '@weir/runtime';
-import { commitKey, MemoryStore, openLogStore, openStore } from '@weir/store';
+import { commitKey, openLogStore, openStore } from '@weir/store';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { MemoryStore } from '../../libs/store/test/memory-store.ts';
 import { bytesOf, keysOf, textOf } from '../../libs/store/test/store-contract.ts';
 import {
   CLAIM_TABLE,

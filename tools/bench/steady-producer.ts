@@ -7,8 +7,8 @@ import { connect, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { crc32c } from '@node-rs/crc32';
 import { WeirError } from '@weir/runtime';
-import { writeBatch } from '../../libs/kafka/src/memory/write-batch.ts';
 import { CHECKSUMMED_FROM } from '../../libs/kafka/src/records/batch-header.ts';
+import { writeBatch } from '../../libs/kafka/test/memory/write-batch.ts';
 
 const TICK_MS = 10;
 const PRODUCE = { key: 0, version: 3 };

@@ -1,5 +1,6 @@
-import { conditionalPutLogStore, MemoryStore } from '@weir/store';
+import { conditionalPutLogStore } from '@weir/store';
 import { describe, expect, test } from 'vitest';
+import { MemoryStore } from '../../store/test/memory-store.ts';
 import { changeProperties, lockTable, switchLogStore, unlockTable } from '../src/property-changes.ts';
 import {
   append,

@@ -1,5 +1,5 @@
-import { MemoryStore } from '@weir/store';
 import { expect, test } from 'vitest';
+import { MemoryStore } from '../../store/test/memory-store.ts';
 import { removeOf } from '../src/actions.ts';
 import { withProperties } from '../src/schema/definition.ts';
 import { rowRules } from '../src/schema/row-rules.ts';

@@ -1,5 +1,6 @@
 import { silentLogger, systemRandom, WeirError } from '@weir/runtime';
-import { commitKey, MemoryStore } from '@weir/store';
+import { commitKey } from '@weir/store';
+import { MemoryStore } from '../../store/test/memory-store.ts';
 import { DeltaTable } from '../src/delta-table.ts';
 import { newTable } from '../src/schema/definition.ts';
 

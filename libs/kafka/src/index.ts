@@ -17,7 +17,6 @@ export {
 export { Fetcher, type FetchResult } from './fetcher.ts';
 export { recycleFrame } from './frames.ts';
 export { extendRun, type LeaderRun, partingOf } from './leader-runs.ts';
-export { MemoryKafka, type MemoryPartition } from './memory/memory-kafka.ts';
 export { readSpan } from './read-span.ts';
 export { ABSENT, type RecordCursor, type RecordHeader } from './record-cursor.ts';
 export { loadCodecs } from './records/codecs.ts';

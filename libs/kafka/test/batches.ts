@@ -1,9 +1,9 @@
 import { crc32c } from '@node-rs/crc32';
-import { writeBatch } from '../src/memory/write-batch.ts';
 import { ABSENT } from '../src/record-cursor.ts';
 import { CHECKSUMMED_FROM, HEADER_BYTES, PREFIX_BYTES } from '../src/records/batch-header.ts';
 import { committedSlice } from '../src/records/committed.ts';
 import { offsetOf, readRecords } from '../src/records/read-records.ts';
+import { writeBatch } from './memory/write-batch.ts';
 
 export function recordsIn(slice) {
   const records = [];

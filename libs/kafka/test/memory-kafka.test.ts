@@ -1,7 +1,7 @@
 import { systemClock } from '@weir/runtime';
 import { describe } from 'vitest';
-import { MemoryKafka } from '../src/memory/memory-kafka.ts';
 import { clusterContract } from './cluster-contract.ts';
+import { MemoryKafka } from './memory/memory-kafka.ts';
 
 function createTopic(kafka, partitions) {
   const name = 'events';

@@ -4,8 +4,8 @@ import { formatColumnType, formatValue, valueAt } from '@weir/columns';
 import { parseConfig } from '@weir/config';
 import { DeltaTable, readFileRows } from '@weir/delta';
 import { silentLogger, systemClock, systemRandom } from '@weir/runtime';
-import { MemoryStore } from '@weir/store';
 import { expect } from 'vitest';
+import { MemoryStore } from '../../store/test/memory-store.ts';
 import { loadFiles } from '../src/load.ts';
 
 const BUCKET = 's3://memory';

@@ -11,8 +11,9 @@ import {
 } from '@weir/delta';
 import { FileEncoder } from '@weir/parquet';
 import { silentLogger } from '@weir/runtime';
-import { MemoryStore, type ObjectStore } from '@weir/store';
+import type { ObjectStore } from '@weir/store';
 import { GENERATION, generationOf, uploadDataFiles } from '@weir/table';
+import { MemoryStore } from '../../store/test/memory-store.ts';
 import { type OptimizeOptions, optimizeTable } from '../src/optimize/optimize.ts';
 import { type VacuumOptions, vacuumTable } from '../src/vacuum/vacuum.ts';
 

@@ -1,6 +1,6 @@
-import { MemoryKafka } from '@weir/kafka';
 import { systemClock } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
+import { MemoryKafka } from '../../kafka/test/memory/memory-kafka.ts';
 import { detectFormat } from '../src/check/detect-format.ts';
 import { sampleTopics } from '../src/check/sample.ts';
 

@@ -2,7 +2,6 @@ export { LocalStore } from './local-store.ts';
 export { commitKey, conditionalPutLogStore, LOG_FOLDER, type LogStore, versionPrefix } from './log-store.ts';
 export { openLogStore } from './log-stores/open-log-store.ts';
 export { assertAtomicCreate } from './log-stores/probe.ts';
-export { MemoryStore } from './memory-store.ts';
 export type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
 export { openStore } from './open-store.ts';
 export { PART_BYTES, type PartUpload } from './part-upload.ts';

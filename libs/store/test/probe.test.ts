@@ -2,7 +2,7 @@ import { systemClock, WeirError } from '@weir/runtime';
 import { expect, test } from 'vitest';
 import { commitKey } from '../src/log-store.ts';
 import { openLogStore } from '../src/log-stores/open-log-store.ts';
-import { MemoryStore } from '../src/memory-store.ts';
+import { MemoryStore } from './memory-store.ts';
 import { bytesOf, keysOf } from './store-contract.ts';
 
 const open = () => openLogStore({ type: 'conditional-put' });

@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { systemClock } from '@weir/runtime';
 import { afterAll, expect, test } from 'vitest';
-import { MemoryStore } from '../src/memory-store.ts';
 import { openStore } from '../src/open-store.ts';
+import { MemoryStore } from './memory-store.ts';
 import { bytesOf, describeStoreContract, keysOf } from './store-contract.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'weir-store-'));

@@ -3,12 +3,13 @@
 import { valueAt } from '@weir/columns';
 import { parseConfig } from '@weir/config';
 import { DeltaTable, readFileRows } from '@weir/delta';
-import { loadCodecs, MemoryKafka } from '@weir/kafka';
+import { loadCodecs } from '@weir/kafka';
 import { countRescued, DEAD_LETTER_FOLDER, emptyLedgerChange, nextOffsetOf } from '@weir/ledger';
 import { encodeBatch } from '@weir/rows';
 import { silentLogger, systemClock, systemRandom, WeirError } from '@weir/runtime';
-import { MemoryStore } from '@weir/store';
 import { onTestFinished, vi } from 'vitest';
+import { MemoryKafka } from '../../../libs/kafka/test/memory/memory-kafka.ts';
+import { MemoryStore } from '../../../libs/store/test/memory-store.ts';
 import { Ingester } from '../src/ingester.ts';
 
 export const LOCATION = 's3://memory/table';

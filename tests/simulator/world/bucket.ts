@@ -2,7 +2,8 @@
 
 import type { PipelineConfig } from '@weir/config';
 import type { Clock } from '@weir/runtime';
-import { MemoryStore, type ObjectInfo } from '@weir/store';
+import type { ObjectInfo } from '@weir/store';
+import { MemoryStore } from '../../../libs/store/test/memory-store.ts';
 
 export const TABLE_LOCATION = 's3://lake/events';
 

@@ -1,5 +1,5 @@
 /** Writes the topic, and remembers the truth about every record. */
-import type { MemoryKafka, MemoryPartition } from '@weir/kafka';
+import type { MemoryKafka, MemoryPartition } from '../../../libs/kafka/test/memory/memory-kafka.ts';
 import { type ChangeEvent, type Connector, envelopeOf } from './connector.ts';
 import type { Dice } from './dice.ts';
 import type { Scheduler } from './scheduler.ts';

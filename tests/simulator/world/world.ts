@@ -1,7 +1,7 @@
 /** Everything outside Weir's code: time, the bucket, the broker, the processes, and the model that watches them. */
 import type { PipelineConfig } from '@weir/config';
-import { MemoryKafka } from '@weir/kafka';
 import { messageOf, WeirError } from '@weir/runtime';
+import { MemoryKafka } from '../../../libs/kafka/test/memory/memory-kafka.ts';
 import { Model } from '../model/model.ts';
 import { Violation } from '../model/violation.ts';
 import { Bucket } from './bucket.ts';

@@ -1,11 +1,11 @@
-import { assignPartitions, feedName, type Subscription } from '../assignment.ts';
+import { assignPartitions, feedName, type Subscription } from '../../src/assignment.ts';
 import {
   type GroupMember,
   type GroupOffset,
   type GroupOptions,
   partitionName,
   type SubscribedTopic,
-} from '../cluster.ts';
+} from '../../src/cluster.ts';
 
 /** A consumer group that rebalances at once. */
 export class MemoryGroup {

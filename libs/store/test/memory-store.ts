@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Clock } from '@weir/runtime';
-import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
+import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from '../src/object-store.ts';
 
 interface StoredObject {
   readonly bytes: Uint8Array;

@@ -1,6 +1,6 @@
 /** A one-broker Kafka in memory, for tests that control time and order. It passes the real client's contract suite. */
 import { type Clock, Wakeup } from '@weir/runtime';
-import { BrokerError, UNKNOWN_TOPIC } from '../client/client-errors.ts';
+import { BrokerError, UNKNOWN_TOPIC } from '../../src/client/client-errors.ts';
 import type {
   FetchLimits,
   FetchPosition,
@@ -12,7 +12,7 @@ import type {
   ReadPartition,
   TopicInfo,
   TopicPartition,
-} from '../cluster.ts';
+} from '../../src/cluster.ts';
 import { MemoryGroup } from './memory-group.ts';
 import { MemoryPartition } from './memory-partition.ts';
 

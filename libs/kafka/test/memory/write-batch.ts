@@ -6,7 +6,7 @@ import {
   LEADER_EPOCH_AT,
   MAGIC_AT,
   PREFIX_BYTES,
-} from '../records/batch-header.ts';
+} from '../../src/records/batch-header.ts';
 
 type Content = string | Uint8Array | null;
 

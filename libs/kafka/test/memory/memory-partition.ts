@@ -1,5 +1,5 @@
-import type { AbortedTransaction, FetchPosition, OffsetQuery, RawFetch } from '../cluster.ts';
-import { type LeaderRun, partingOf } from '../leader-runs.ts';
+import type { AbortedTransaction, FetchPosition, OffsetQuery, RawFetch } from '../../src/cluster.ts';
+import { type LeaderRun, partingOf } from '../../src/leader-runs.ts';
 import { type NewBatch, type NewRecord, writeBatch } from './write-batch.ts';
 
 interface StoredBatch extends NewBatch {
