@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { KafkaClient, readSpan, Security } from '@weir/kafka';
 import { systemClock, systemRandom } from '@weir/runtime';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { bearerToken } from '../../libs/kafka/src/client/bearer-tokens.ts';
+import { bearerToken } from '../../libs/kafka/src/client/sasl.ts';
 import {
   createTopic,
   describeWith,

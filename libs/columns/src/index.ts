@@ -36,7 +36,7 @@ export {
   takesAnyText,
   withRecordName,
   withSourceNames,
-} from './field-marks.ts';
+} from './field-metadata.ts';
 export {
   changeFieldAt,
   type FieldPath,

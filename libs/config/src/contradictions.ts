@@ -2,7 +2,6 @@
  * Rules that span several settings. They read the file as written, not the schema's output, so that they
  * are reported together with mistakes of shape.
  */
-import { formatRules } from './format-rules.ts';
 import { didYouMean, type Mistake, mistakeAt, quote, quoteSetting } from './mistake.ts';
 import { resolveLocation } from './paths.ts';
 import type { Setting } from './setting.ts';
@@ -22,6 +21,12 @@ const LOG_STORE_SETTINGS = new Map([
   ['dynamodb', ['table', 'endpoint', 'region', 'scheme']],
   ['redis', ['url', 'acceptLostCommits']],
 ]);
+
+const SASL_SETTINGS = ['username', 'password', 'token', 'tokenUrl', 'scope', 'extensions', 'region'];
+const FORMAT_SETTINGS = [
+  ['format', 'schemaFile', 'messageName'],
+  ['keyFormat', 'keySchemaFile', 'keyMessageName'],
+] as const;
 
 export function* contradictions(root: Setting, folder: string): Mistakes {
   yield* notEmpty(root.at('kafka', 'brokers'));
@@ -50,8 +55,6 @@ export function* pipelineRules(pipeline: Setting, root: Setting): Mistakes {
   yield* commitRules(pipeline.at('commit'));
   yield* icebergRules(pipeline);
 }
-
-const SASL_SETTINGS = ['username', 'password', 'token', 'tokenUrl', 'scope', 'extensions', 'region'];
 
 interface SaslUse {
   readonly needs: readonly string[];
@@ -281,5 +284,33 @@ function* noRepeats(items: readonly Setting[], identify: (item: Setting) => stri
     const earlier = seen.get(identity);
     if (!earlier) seen.set(identity, item);
     else if (identity) yield mistakeAt(item, `the same name as ${earlier.name}`);
+  }
+}
+
+/** A binary format needs a schema from somewhere, and a schema needs a format that has one. */
+function* formatRules(source: Setting, hasRegistry: boolean): Mistakes {
+  const valueFormat = source.at('format').text ?? 'json';
+  for (const [formatName, fileName, messageName] of FORMAT_SETTINGS) {
+    const stated = source.at(formatName);
+    const format = stated.text ?? valueFormat;
+    const file = source.at(fileName);
+    if ((stated.text === 'avro' || stated.text === 'protobuf') && !hasRegistry && !file.isStated) {
+      yield mistakeAt(stated, `${format} needs a schema; set schemaRegistry.url, or ${fileName}`);
+    }
+    if (file.isStated && !['json', 'avro', 'protobuf'].includes(format)) {
+      yield mistakeAt(file, `applies only when ${formatName} is avro, protobuf or json`);
+    } else if (format === 'json' && /\.(avsc|proto)$/i.test(file.text ?? '')) {
+      yield mistakeAt(file, `is not a JSON Schema; set ${formatName} to avro or protobuf`);
+    }
+    if (source.at(messageName).isStated && !(file.isStated && format === 'protobuf')) {
+      yield mistakeAt(source.at(messageName), `applies only with a Protobuf ${fileName}`);
+    }
+  }
+  const envelope = source.at('envelope');
+  if (envelope.text === 'connect' && (valueFormat !== 'json' || source.at('schemaFile').isStated)) {
+    yield mistakeAt(
+      envelope,
+      'connect is JSON that holds its own schema, so it takes no other format and no schemaFile',
+    );
   }
 }

@@ -1,8 +1,17 @@
 /** What `weir load` needs to know of files and of the servers that hold them. */
 import type * as z from 'zod';
 import { resolvePath } from './paths.ts';
-import { choice, count, matching, oneOrMany, section, text, value } from './schema-parts.ts';
-import { credential, SENSITIVE } from './service-parts.ts';
+import {
+  choice,
+  count,
+  credential,
+  matching,
+  oneOrMany,
+  SENSITIVE,
+  section,
+  text,
+  value,
+} from './schema-parts.ts';
 
 /** Whatever is undefined is worked out from each file. */
 export interface CsvConfig {

@@ -1,7 +1,6 @@
 /** A pipeline's `iceberg` setting: its shape in the file, and what the other libs get. */
 import * as z from 'zod';
-import { flag, matching, section, text } from './schema-parts.ts';
-import { credential, httpUrl, region } from './service-parts.ts';
+import { credential, flag, httpUrl, matching, region, section, text } from './schema-parts.ts';
 
 export interface OAuth2Config {
   readonly clientId: string;

@@ -7,20 +7,25 @@ import { resolveLocation } from './paths.ts';
 import {
   choice,
   count,
+  credential,
   duration,
   flag,
+  httpUrl,
   matching,
   named,
   oneOrMany,
   positiveDuration,
+  region,
+  SENSITIVE,
   section,
   size,
   sizeOrZero,
   text,
   toEditorSchema,
+  unlessItThrows,
+  url,
   value,
 } from './schema-parts.ts';
-import { credential, httpUrl, region, SENSITIVE, unlessItThrows, url } from './service-parts.ts';
 import { parseBoolean, parseTimeMs } from './units.ts';
 
 function parseBrokers(list: string): string[] | undefined {

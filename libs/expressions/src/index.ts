@@ -1,9 +1,15 @@
 export { Zone } from './calendar.ts';
-export { compileExpression, conditionsOf, type ExpressionOptions, plainPathOf } from './compile.ts';
+export {
+  compileExpression,
+  compilePredicate,
+  conditionsOf,
+  type ExpressionOptions,
+  type Predicate,
+  plainPathOf,
+} from './compile.ts';
+export { type ColumnStats, SkippingPredicate, type StatsOf } from './data-skipping.ts';
 export { type Ordering, orderingOf } from './ordering.ts';
-export { type Extent, type Extents, Outlook } from './outlook.ts';
 export { parseExpression } from './parser.ts';
-export { compilePredicate, type Predicate } from './predicate.ts';
 export { fieldScope, type Scope, type ScopedName, type Slot } from './scope.ts';
 export type { Syntax } from './syntax.ts';
 export { Incalculable } from './term.ts';

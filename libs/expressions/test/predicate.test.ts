@@ -1,6 +1,6 @@
 import { createBuilder } from '@weir/columns';
 import { expect, it } from 'vitest';
-import { compilePredicate } from '../src/predicate.ts';
+import { compilePredicate } from '../src/compile.ts';
 
 const fields = [{ name: 'text', type: { kind: 'string' }, nullable: true }];
 

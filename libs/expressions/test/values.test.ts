@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { compilePredicate } from '../src/predicate.ts';
+import { compilePredicate } from '../src/compile.ts';
 import { evaluate, rowsOf } from './evaluate.ts';
 
 describe('an expression with no columns', () => {

@@ -1,6 +1,5 @@
 import { expect, it } from 'vitest';
-import { frameResponses } from '../src/client/response-framer.ts';
-import { recycleFrame } from '../src/frames.ts';
+import { frameResponses, recycleFrame } from '../src/frames.ts';
 
 function response(length, fill) {
   const frame = Buffer.alloc(4 + length, fill);

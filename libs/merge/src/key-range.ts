@@ -9,7 +9,7 @@ import {
   valueAt,
 } from '@weir/columns';
 import { type AddFile, logicalPartitionValues, type PartitionValues, partitionFieldsOf } from '@weir/delta';
-import { type Extent, orderingOf } from '@weir/expressions';
+import { type ColumnStats, orderingOf } from '@weir/expressions';
 import { findExtremes } from '@weir/parquet';
 import { type Definition, extentsOf } from '@weir/table';
 import type { KeyedChanges } from './fold.ts';
@@ -61,7 +61,7 @@ function distinctTexts(column: Column): Set<string | null> {
   return new Set(Array.from(values, (value) => partitionValueText(column.type, value)));
 }
 
-function overlaps(span: Span, { min, max }: Extent): boolean {
+function overlaps(span: Span, { min, max }: ColumnStats): boolean {
   const compare = orderingOf(span.type)!;
   return (min === null || compare(span.max, min) >= 0) && (max === null || compare(span.min, max) <= 0);
 }

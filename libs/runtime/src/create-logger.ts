@@ -1,12 +1,14 @@
 import pino from 'pino';
 import type { LogFields, Logger } from './logger.ts';
 import { printable } from './printable.ts';
-import { writeToStandardError } from './standard-error.ts';
 import { WeirError } from './weir-error.ts';
 
 const LEVELS = ['info', 'debug', 'warn', 'error', 'silent'] as const;
 const FORMATS = ['json', 'text'] as const;
 const RESERVED_FIELDS = new Set(['level', 'time', 'msg']);
+
+/** Past this, lines are dropped: a reader that has stalled must not make the process grow. */
+const MAX_PENDING_BYTES = 8 * 1024 * 1024;
 
 export type Level = Exclude<(typeof LEVELS)[number], 'silent'>;
 export type Emit = (level: Level, message: string, fields: LogFields) => void;
@@ -83,4 +85,13 @@ function textLine(level: Level, message: string, fields: LogFields): string {
   });
   const time = new Date().toTimeString().slice(0, 'hh:mm:ss'.length);
   return [time, level.toUpperCase().padEnd('ERROR'.length), message, ...pairs].join(' ');
+}
+
+const ignore = (): void => {};
+
+/** Never throws. With standard error closed there is nobody to tell, and the work should go on. */
+export function writeToStandardError(text: string): void {
+  const { stderr } = process;
+  if (!stderr.listeners('error').includes(ignore)) stderr.on('error', ignore);
+  if (stderr.writable && stderr.writableLength < MAX_PENDING_BYTES) stderr.write(text);
 }

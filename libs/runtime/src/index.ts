@@ -1,5 +1,5 @@
 export { type Clock, systemClock } from './clock.ts';
-export { createLogger, type Emit, type Level, logFormat } from './create-logger.ts';
+export { createLogger, type Emit, type Level, logFormat, writeToStandardError } from './create-logger.ts';
 export { HeapKeeper } from './heap-keeper.ts';
 export { type HttpReply, type HttpRequest, isRefusal, requestJson } from './http.ts';
 export { INSTRUMENTS, type Instrument, prometheusName } from './instruments.ts';
@@ -9,6 +9,5 @@ export { AccessTokenCache, requestAccessToken } from './oauth.ts';
 export { printable } from './printable.ts';
 export { type Random, systemRandom } from './random.ts';
 export { backoffMs, type RetryOptions, type RetryPolicy, retryTransient } from './retry.ts';
-export { writeToStandardError } from './standard-error.ts';
 export { Wakeup } from './wakeup.ts';
 export { type ErrorKind, exitCodeOf, hasCode, isTransient, messageOf, WeirError } from './weir-error.ts';

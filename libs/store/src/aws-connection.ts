@@ -1,6 +1,7 @@
 /** An AWS SDK client that is loaded by its first request, and takes up rotated credentials. */
+
+import { nameOf, refusesCredentials } from './aws-errors.ts';
 import { type Deadline, withDeadline } from './deadline.ts';
-import { nameOf, refusesCredentials } from './s3-error.ts';
 
 const CREDENTIAL_PARTS = ['accessKeyId', 'secretAccessKey', 'sessionToken'] as const;
 

@@ -3,7 +3,7 @@ export { commitKey, conditionalPutLogStore, LOG_FOLDER, type LogStore, versionPr
 export { openLogStore } from './log-stores/open-log-store.ts';
 export { assertAtomicCreate } from './log-stores/probe.ts';
 export type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
+export { PART_BYTES, type PartUpload } from './object-store.ts';
 export { openStore } from './open-store.ts';
-export { PART_BYTES, type PartUpload } from './part-upload.ts';
 export type { S3Options } from './s3-client.ts';
 export { writeOnce } from './write-once.ts';

@@ -1,11 +1,35 @@
 import type { Dirent } from 'node:fs';
-import { open, readdir, readFile, stat, unlink } from 'node:fs/promises';
+import {
+  type FileHandle,
+  open,
+  readdir,
+  readFile,
+  rename,
+  rm,
+  stat,
+  unlink,
+  writeFile,
+} from 'node:fs/promises';
 import { dirname, join, resolve, sep } from 'node:path';
 import { messageOf, systemClock, WeirError } from '@weir/runtime';
-import { createFile, errnoOf, isTemporary, removeTemporaries, replaceFile } from './durable-file.ts';
-import { startLocalUpload } from './local-upload.ts';
-import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
-import type { PartUpload } from './part-upload.ts';
+import {
+  createFile,
+  errnoOf,
+  isTemporary,
+  makeFolder,
+  removeTemporaries,
+  replaceFile,
+  syncFolder,
+  temporaryIn,
+} from './durable-file.ts';
+import {
+  type ByteRange,
+  type DeleteFailure,
+  type ObjectInfo,
+  type ObjectStore,
+  PART_BYTES,
+  type PartUpload,
+} from './object-store.ts';
 
 const STATS_AT_ONCE = 64;
 const ABANDONED_AFTER_MS = 24 * 3_600_000;
@@ -147,4 +171,42 @@ async function readRange(path: string, range: ByteRange): Promise<Uint8Array> {
   } finally {
     await file.close();
   }
+}
+
+/** Runs a file operation and explains its failure. */
+type Attempt = (action: () => Promise<void>) => Promise<void>;
+
+async function startLocalUpload(path: string, attempt: Attempt): Promise<PartUpload> {
+  const folder = dirname(path);
+  const temporary = temporaryIn(folder);
+  let isRenamed = false;
+  // `r+` fails if the temporary file has been removed, where `a` would go on without the earlier parts.
+  const withTemporary = async (action: (file: FileHandle) => Promise<void>): Promise<void> => {
+    const file = await open(temporary, 'r+');
+    await action(file).finally(() => file.close());
+  };
+
+  await attempt(async () => {
+    await makeFolder(folder);
+    await writeFile(temporary, '', { flag: 'wx' });
+  });
+  return {
+    putPart: (index, bytes) =>
+      attempt(() =>
+        withTemporary(async (file) => {
+          for (let done = 0; done < bytes.length; ) {
+            done += (await file.write(bytes, done, bytes.length - done, index * PART_BYTES + done))
+              .bytesWritten;
+          }
+          await file.sync();
+        }),
+      ),
+    complete: () =>
+      attempt(async () => {
+        if (!isRenamed) await rename(temporary, path);
+        isRenamed = true;
+        await syncFolder(folder);
+      }),
+    abort: () => attempt(() => rm(temporary, { force: true })),
+  };
 }

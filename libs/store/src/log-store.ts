@@ -24,7 +24,7 @@ export interface LogStore {
    * again with the same bytes. The winner's object may be missing until `recover` has run.
    */
   claim(table: ObjectStore, version: number, bytes: Uint8Array): Promise<'claimed' | 'taken'>;
-  /** Does early the slow work that a first claim would do. Never rejects: the claim reports any fault. */
+  /** Runs the first claim's slow checks ahead of time. Never rejects: the claim reports any fault. */
   prepare?(table: ObjectStore): Promise<void>;
   /** Writes the object of any version that was claimed by a writer who then died. Precedes every listing. */
   recover(table: ObjectStore): Promise<void>;

@@ -1,4 +1,5 @@
-import type { PartUpload } from './part-upload.ts';
+/** Every part but the last has this size: S3 wants at least 5 MiB, and some stores want them all equal. */
+export const PART_BYTES: number = 8 << 20;
 
 export interface ObjectInfo {
   readonly key: string;
@@ -48,4 +49,13 @@ export interface ObjectStore {
   delete(keys: readonly string[]): Promise<DeleteFailure[]>;
   /** The store for a folder of this one. */
   child(folder: string): ObjectStore;
+}
+
+/** An object that is written in parts and appears whole on `complete`. Each call may be repeated. */
+export interface PartUpload {
+  /** `index` counts from 0. */
+  putPart(index: number, bytes: Uint8Array): Promise<void>;
+  complete(): Promise<void>;
+  /** Discards the parts. It never removes a completed object. */
+  abort(): Promise<void>;
 }

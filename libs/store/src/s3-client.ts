@@ -1,8 +1,17 @@
+import { Agent as HttpAgent } from 'node:http';
+import { Agent as HttpsAgent } from 'node:https';
+import type { Socket } from 'node:net';
+import { type ConnectionOptions, checkServerIdentity, connect, type PeerCertificate } from 'node:tls';
 import { WeirError } from '@weir/runtime';
+import { HttpsProxyAgent } from 'https-proxy-agent';
+import { getProxyForUrl } from 'proxy-from-env';
 import { AwsConnection } from './aws-connection.ts';
-import type { Agents } from './s3-agents.ts';
 import { checkReplies, sendContentMd5 } from './s3-middleware.ts';
 import type * as Sdk from './s3-sdk.ts';
+
+/** What a request meets on a pooled socket that the server has just closed. */
+const STALE_SOCKET = new Set(['ECONNRESET', 'EPIPE']);
+const POOL = { keepAlive: true, maxSockets: 64 };
 
 export interface S3Options {
   readonly endpoint?: string | undefined;
@@ -22,9 +31,6 @@ export interface SdkClient {
   readonly sdk: typeof Sdk;
   readonly client: Sdk.S3Client;
 }
-
-/** What a request meets on a pooled socket that the server has just closed. */
-const STALE_SOCKET = new Set(['ECONNRESET', 'EPIPE']);
 
 const connections = new Map<string, AwsConnection<SdkClient>>();
 
@@ -49,7 +55,7 @@ function newConnection(options: S3Options): AwsConnection<SdkClient> {
   }
   let agents: Agents | undefined;
   return new AwsConnection(async (shared) => {
-    const [sdk, { openAgents }] = await Promise.all([import('./s3-sdk.ts'), import('./s3-agents.ts')]);
+    const sdk = await import('./s3-sdk.ts');
     agents ??= openAgents(options.caPem);
     const client = new sdk.S3Client({
       ...shared,
@@ -76,5 +82,54 @@ async function profileRegion(sdk: typeof Sdk): Promise<string> {
     return await new sdk.S3Client({}).config.region();
   } catch {
     return 'us-east-1';
+  }
+}
+
+interface Agents {
+  readonly httpAgent: HttpAgent;
+  readonly httpsAgent: HttpAgent;
+}
+
+/** The socket pools of one connection. */
+function openAgents(caPem: string | undefined): Agents {
+  const proxy = process.env.https_proxy || process.env.HTTPS_PROXY;
+  return {
+    httpAgent: new HttpAgent(POOL),
+    httpsAgent: proxy ? new TunnelAgent(proxyUrl(proxy), caPem) : new HttpsAgent({ ...POOL, ca: caPem }),
+  };
+}
+
+/** With no scheme it is plain HTTP, as for curl. The error leaves out the value, which may hold a password. */
+function proxyUrl(stated: string): string {
+  const url = stated.includes('://') ? stated : `http://${stated}`;
+  if (/^https?:/i.test(url) && URL.canParse(url)) return url;
+  throw new WeirError('usage', 'bad_proxy', 'HTTPS_PROXY is not an http:// or https:// URL', {
+    hint: 'Set it to a URL such as http://proxy.example.com:3128, or unset it.',
+  });
+}
+
+/** Goes through the proxy, but straight to the hosts of `NO_PROXY`. */
+class TunnelAgent extends HttpsProxyAgent<string> {
+  constructor(
+    proxy: string,
+    private readonly caPem: string | undefined,
+  ) {
+    // No limit on sockets: a tunnel that the proxy never answers would keep its place in the pool.
+    super(proxy, { keepAlive: true });
+  }
+
+  override async connect(
+    ...[request, target]: Parameters<HttpsProxyAgent<string>['connect']>
+  ): Promise<Socket> {
+    const options = {
+      ...target,
+      ca: this.caPem,
+      // A tunnel to an IP address has no server name, and Node would check the certificate against the proxy's.
+      checkServerIdentity: (_: string, certificate: PeerCertificate): Error | undefined =>
+        checkServerIdentity(target.host ?? '', certificate),
+    };
+    return getProxyForUrl(`https://${request.getHeader('host')}`)
+      ? super.connect(request, options)
+      : connect(options as ConnectionOptions);
   }
 }

@@ -1,13 +1,18 @@
 import { addAbortSignal, type Readable } from 'node:stream';
 import type { ListObjectsV2CommandInput, ListObjectsV2Output } from '@aws-sdk/client-s3';
 import { messageOf } from '@weir/runtime';
+import { explainS3Error, nameOf, statusOf } from './aws-errors.ts';
 import type { Deadline } from './deadline.ts';
-import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
-import type { PartUpload } from './part-upload.ts';
+import {
+  type ByteRange,
+  type DeleteFailure,
+  type ObjectInfo,
+  type ObjectStore,
+  PART_BYTES,
+  type PartUpload,
+} from './object-store.ts';
 import { connectS3, type S3Options, type SdkClient } from './s3-client.ts';
-import { explainS3Error, nameOf, statusOf } from './s3-error.ts';
 import { stateSha256 } from './s3-middleware.ts';
-import { type Encryption, startS3Upload } from './s3-upload.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_KEYS_PER_DELETE = 1000;
@@ -224,4 +229,51 @@ async function readBody(body: Readable, length: number | undefined, deadline: De
   }
   if (filled < length) throw new Error(`the reply ended after ${filled} of ${length} bytes`);
   return bytes;
+}
+
+type Send = <T>(request: Request<T>) => Promise<T>;
+
+export interface Encryption {
+  readonly ServerSideEncryption: S3Options['serverSideEncryption'];
+  readonly SSEKMSKeyId: string | undefined;
+}
+
+async function startS3Upload(
+  address: { Bucket: string; Key: string },
+  encryption: Encryption,
+  send: Send,
+): Promise<PartUpload> {
+  const { UploadId } = await send(({ sdk, client }, { signal }) =>
+    client.send(new sdk.CreateMultipartUploadCommand({ ...address, ...encryption }), { abortSignal: signal }),
+  );
+  const upload = { ...address, UploadId };
+  const parts: { PartNumber: number; ETag: string | undefined }[] = [];
+
+  return {
+    putPart: (index, bytes) =>
+      send(async ({ sdk, client }, deadline) => {
+        deadline.allowFor(bytes.length);
+        const PartNumber = index + 1;
+        const command = new sdk.UploadPartCommand({ ...upload, PartNumber, Body: bytes });
+        const { ETag } = await client.send(command, { abortSignal: deadline.signal });
+        parts[index] = { PartNumber, ETag };
+      }),
+    complete: () =>
+      send(async ({ sdk, client }, deadline) => {
+        deadline.allowFor(parts.length * PART_BYTES);
+        const options = { abortSignal: deadline.signal };
+        try {
+          const input = { ...upload, MultipartUpload: { Parts: parts } };
+          await client.send(new sdk.CompleteMultipartUploadCommand(input), options);
+        } catch (error) {
+          if (nameOf(error) !== 'NoSuchUpload') throw error;
+          // An earlier attempt may have completed it and lost the reply.
+          await client.send(new sdk.HeadObjectCommand(address), options);
+        }
+      }),
+    abort: () =>
+      send(async ({ sdk, client }, { signal }) => {
+        await client.send(new sdk.AbortMultipartUploadCommand(upload), { abortSignal: signal });
+      }),
+  };
 }

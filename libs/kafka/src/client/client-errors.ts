@@ -1,4 +1,4 @@
-/** Sorts Kafka's and kafkajs's errors into those that pass and those that need a person. */
+/** Sorts Kafka's and kafkajs's errors into transient ones and those that an operator must fix. */
 import { type ErrorKind, messageOf, WeirError } from '@weir/runtime';
 
 export const OFFSET_OUT_OF_RANGE = 1;
@@ -19,7 +19,7 @@ const RETRIABLE: ReadonlySet<number> = new Set([
   2, 3, 5, 6, 7, 9, 13, 14, 15, 16, 19, 20, 41, 51, 56, 70, 71, 72, 74, 75, 78, 80, 83, 84, 88, 89, 100, 103,
   106, 122, 123, 133,
 ]);
-/** It does not mark these, but they pass: a server's own fault, a broker that is down, and calls to join or connect anew. */
+/** Not marked retriable, yet transient: a server's own fault, a broker that is down, and demands to rejoin or reconnect. */
 const PASSING_ANYWAY: ReadonlySet<number> = new Set([-1, 8, 79, 129]);
 const LAST_KNOWN_CODE = 133;
 

@@ -6,6 +6,7 @@ import {
   type GroupOffset,
   type GroupOptions,
   partitionName,
+  partitionsByTopic,
   type SubscribedTopic,
 } from '../cluster.ts';
 import { type BrokerConnection, REQUEST_TIMEOUT_MS } from './broker-connection.ts';
@@ -19,7 +20,6 @@ import {
 import { decodeAssignment, encodeAssignments, protocolsFor } from './group-protocol.ts';
 import type { KafkajsBroker } from './kafkajs-internals.ts';
 import { type OffsetCommit, OffsetMirror } from './offset-mirror.ts';
-import { partitionsByTopic } from './partitions-by-topic.ts';
 
 const RECONNECT: RetryPolicy = { retries: Infinity, minWaitMs: 100, maxWaitMs: 3000 };
 const MAX_HEARTBEAT_INTERVAL_MS = 2000;

@@ -231,7 +231,7 @@ export class KafkaClient implements KafkaCluster {
   ): Promise<(bigint | WeirError | undefined)[]> {
     const questionOf = (at: ReadPartition): string =>
       `${this.leaders.topic(at.topic)?.id} ${epochOf(at)} ${at.lastRun!.leaderEpoch}`;
-    // A leader has all that it wrote itself.
+    // If the leader's epoch is that of the last records read, its log cannot have diverged.
     const doubtful = partitions.filter((at) => at.lastRun && at.lastRun.leaderEpoch < (epochOf(at) ?? 0));
     const ends = new Map<ReadPartition, EpochEnd | WeirError | undefined>();
     for (const at of doubtful) {
@@ -284,7 +284,7 @@ export class KafkaClient implements KafkaCluster {
     return metadata.topics;
   }
 
-  /** A leader that is cut off from its cluster would say for ever that nothing is new. No broker is asked twice. */
+  /** Confirms leaders with other brokers, each asked once: a leader cut off from its cluster would report no new records for ever. */
   private async confirmLeaders(names: readonly string[]): Promise<void> {
     const asked = new Set<number>();
     const heard = new Set<string>();

@@ -5,8 +5,8 @@
  */
 import type { OnReadOpts, Socket } from 'node:net';
 import kafkajs, { type SASLOptions } from 'kafkajs';
+import { frameResponses } from '../frames.ts';
 import type { BrokerAddress } from './metadata-request.ts';
-import { frameResponses } from './response-framer.ts';
 import type { WireRequest } from './wire.ts';
 
 interface Membership {

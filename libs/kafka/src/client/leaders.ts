@@ -1,4 +1,4 @@
-/** Who leads what: the newest that any broker has said. One that is cut off goes on answering with what it last knew. */
+/** Each partition's leader, by the newest metadata from any broker. A broker that is cut off answers with stale metadata. */
 import type { TopicPartition } from '../cluster.ts';
 import type { BrokerAddress, Leadership, Metadata, TopicMetadata } from './metadata-request.ts';
 

@@ -2,9 +2,9 @@
  * The copy of a member's offsets that lag tools read. A group has one offset for a partition, so where several
  * tables read it, each notes its own in the offset's metadata and the group shows the slowest.
  */
-import { feedName, topicOfFeed } from '../assignment.ts';
+
 import { type GroupOffset, partitionName, type SubscribedTopic } from '../cluster.ts';
-import type { Assignment } from './group-protocol.ts';
+import { type Assignment, feedName, topicOfFeed } from './group-protocol.ts';
 
 /** Brokers refuse more than 4 KiB of metadata. */
 const MAX_TABLES_NOTED = 64;

@@ -1,8 +1,7 @@
 /** The two requests that ask a leader about its offsets. Each states the leader's epoch, which a deposed one refuses. */
-import { partitionName, type ReadPartition, type TopicPartition } from '../cluster.ts';
+import { partitionName, partitionsByTopic, type ReadPartition, type TopicPartition } from '../cluster.ts';
 import type { EpochEnd } from '../leader-runs.ts';
 import { BrokerError } from './client-errors.ts';
-import { partitionsByTopic } from './partitions-by-topic.ts';
 import { NONE, WireReader, type WireRequest, WireWriter } from './wire.ts';
 
 export const EPOCH_END_API = 23;

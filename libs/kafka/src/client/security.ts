@@ -1,4 +1,4 @@
-/** What a client shows a broker. It is read for each connection and login, so that rotation needs no restart. */
+/** A client's TLS and SASL settings. They are read for each connection and login, so that rotation needs no restart. */
 import { readFile } from 'node:fs/promises';
 import tls from 'node:tls';
 import type { KafkaConfig, TlsConfig } from '@weir/config';
@@ -37,7 +37,7 @@ export class Security {
     this.hasBeenAdmitted = true;
   }
 
-  /** Reads a connection's error in the light of whether any connection has worked. */
+  /** Classifies a connection's error, which depends on whether any connection has worked before. */
   judge(error: WeirError, hasSocketOpened: boolean): WeirError {
     const { code, message, hint } = error;
     // Credentials that worked and now fail are probably half-way through a rotation, which is worth waiting out.

@@ -1,4 +1,4 @@
-import { assignPartitions, feedName, type Subscription } from '../../src/assignment.ts';
+import { assignPartitions, feedName, type Subscription } from '../../src/client/group-protocol.ts';
 import {
   type GroupMember,
   type GroupOffset,

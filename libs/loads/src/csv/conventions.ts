@@ -1,13 +1,13 @@
-/** Settles what `1,234` or `03/04/2026` means: by the config, else by the file's other cells, else not at all. */
+/** Decides what `1,234` or `03/04/2026` means: by the config, else by the file's other cells. Otherwise the load fails. */
 import type { RowFault } from '@weir/columns';
 import type { CsvConfig } from '@weir/config';
 import { WeirError } from '@weir/runtime';
-import { dateReadings, numberReadings, type Readings } from './spellings.ts';
+import { dateReadings, type Interpretations, numberReadings } from './spellings.ts';
 
 export interface Spelling {
   readonly setting: 'decimal' | 'dateOrder';
   readonly conventions: readonly string[];
-  readingsOf(cell: string): Readings;
+  readingsOf(cell: string): Interpretations;
 }
 
 export const NUMBERS: Spelling = {
@@ -30,14 +30,14 @@ export class Evidence {
     this.possible = spelling.conventions;
   }
 
-  note(readings: Readings): void {
+  note(readings: Interpretations): void {
     if (typeof readings === 'object' && !this.possible.every((convention) => convention in readings))
       this.possible = this.possible.filter((convention) => convention in readings);
   }
 }
 
 /** Why a cell has no one meaning. */
-export type Doubt = { readonly doubt: 'ambiguous' | 'mixed' | 'against the config' };
+export type Ambiguity = { readonly doubt: 'ambiguous' | 'mixed' | 'against the config' };
 
 /** A cell that only more of the file, or the config, can settle. */
 export class AmbiguousCell extends WeirError {}
@@ -58,14 +58,14 @@ export class ColumnConvention {
     readonly spelling: Spelling,
     private readonly ofFile: Evidence,
     config: CsvConfig,
-    /** The convention of a cell that nothing in the file settles, if custom does. */
+    /** The customary convention, if there is one, for a cell that nothing in the file decides. */
     private readonly customFor: (cell: string) => string | undefined,
   ) {
     this.evidence = new Evidence(spelling);
     this.stated = config[spelling.setting];
   }
 
-  observe(cell: string): Readings {
+  observe(cell: string): Interpretations {
     const readings = this.spelling.readingsOf(cell);
     this.evidence.note(readings);
     this.ofFile.note(readings);
@@ -73,7 +73,7 @@ export class ColumnConvention {
   }
 
   /** A cell that no convention explains comes back as it is, for the decoder to judge. */
-  read(cell: string): string | Doubt {
+  read(cell: string): string | Ambiguity {
     const readings = this.observe(cell);
     if (typeof readings !== 'object') return readings ?? cell;
     if (this.stated) return readings[this.stated] ?? { doubt: 'against the config' };
@@ -84,8 +84,8 @@ export class ColumnConvention {
     return this.reliedOn ? readings[this.reliedOn]! : { doubt: 'ambiguous' };
   }
 
-  /** Only a plain contradiction of the config is the row's fault. Any other doubt is the whole file's. */
-  explain({ doubt }: Doubt, cell: string, { fileName, line, name }: CellPlace): RowFault {
+  /** A cell that contradicts the config makes a bad row. Any other ambiguity fails the whole file. */
+  explain({ doubt }: Ambiguity, cell: string, { fileName, line, name }: CellPlace): RowFault {
     const { spelling } = this;
     const setting = `source.csv.${spelling.setting}`;
     if (doubt === 'against the config')

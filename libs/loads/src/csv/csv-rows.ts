@@ -5,10 +5,10 @@ import type { Reading } from '../readers/open-rows.ts';
 import { countLineEnds, type Sample, type Text, textChunks } from '../readers/text.ts';
 import { unreadable } from '../sources/file-system.ts';
 import { AmbiguousCell } from './conventions.ts';
+import { inferColumns } from './infer-columns.ts';
 import { findLayout, type Layout } from './layout.ts';
 import { type CsvRecord, csvRecords } from './records.ts';
 import { RowConverter } from './row-converter.ts';
-import { survey } from './survey.ts';
 
 /** Reads the rows below the header, from the top each time. */
 type ReadRecords = (onRead?: OnRead) => AsyncIterable<CsvRecord[]>;
@@ -30,7 +30,7 @@ export async function csvRows(text: Text, sample: Sample, reading: Reading): Pro
   const headings = config.fields ?? header?.cells.map((cell) => cell.trim()) ?? [];
   const minCells = headings.findLastIndex(Boolean) + 1;
   const shape = { columns: wanted.columnsFor(headings, file.name), delimiter, minCells };
-  const { columns, fields, retypes } = await survey(readRecords(), shape, config);
+  const { columns, fields, retypes } = await inferColumns(readRecords(), shape, config);
   const converter = new RowConverter(
     { ...shape, columns, fileName: file.name, firstRowLine: layout.rows[0]?.line },
     config,
@@ -98,7 +98,7 @@ async function* batchesOf(
         converted = converter.convert(record);
       } catch (error) {
         if (!(error instanceof AmbiguousCell)) throw error;
-        // A 13th or a 25th further down may settle it. If not, the same error comes again.
+        // A later date with a day above 12 may show the order of day and month. If not, the same error comes again.
         for await (const others of readRecords()) for (const other of others) converter.observe(other);
         converted = converter.convert(record);
       }

@@ -1,5 +1,5 @@
 /**
- * Splits rows that are written strictly by the book, ten times as fast as csv-parse does. At the first row that is
+ * Splits rows that follow RFC 4180 strictly, ten times as fast as csv-parse does. At the first row that does
  * not, it gives up for good, and that parser takes the rest of the file.
  */
 import { countLineEnds } from '../readers/text.ts';

@@ -4,7 +4,7 @@
  * What a cell means under each convention that can explain it: `point` or `comma` for a number, and `dmy`, `mdy`
  * or `ymd` for a date. A text stands alone if it needs no convention. Undefined if nothing explains it.
  */
-export type Readings = string | Readonly<Record<string, string>> | undefined;
+export type Interpretations = string | Readonly<Record<string, string>> | undefined;
 
 const PLAIN_INTEGER = /^-?\d+$/;
 const SIGNED = /^([-+(]?)\s*([\d.,][\d.,\s'’]*?)([eE][-+]?\d+)?\s*([-)]?)$/;
@@ -13,7 +13,7 @@ const WITH_COMMA = /^(\d*|[1-9]\d{0,2}(?:[.\s'’]\d{3})+)(?:,(\d+))?$/;
 /** Nearly every fraction, and one that could not be a group of thousands. */
 const PLAIN_FRACTION = /^-?\d+\.(?:\d\d?|\d{4,})$/;
 
-export function numberReadings(cell: string): Readings {
+export function numberReadings(cell: string): Interpretations {
   if (PLAIN_INTEGER.test(cell)) return cell;
   if (PLAIN_FRACTION.test(cell)) return { point: cell };
   const plain = cell.replace(/[０-９．，－]/g, (wide) => wide.normalize('NFKC')).replace(/[−–]/g, '-');
@@ -30,7 +30,7 @@ export function numberReadings(cell: string): Readings {
   return readingsOf({ point: under(WITH_POINT), comma: under(WITH_COMMA) });
 }
 
-function readingsOf(candidates: Record<string, string | undefined>): Readings {
+function readingsOf(candidates: Record<string, string | undefined>): Interpretations {
   const valid = Object.entries(candidates).filter(
     (entry): entry is [string, string] => entry[1] !== undefined,
   );
@@ -72,7 +72,7 @@ function isoTime([, hourText, rest, half, zone = '']: RegExpExecArray): string |
   return `T${String(hour).padStart(2, '0')}${rest}${/^[a-z]/i.test(zone) ? 'Z' : zone}`;
 }
 
-export function dateReadings(cell: string): Readings {
+export function dateReadings(cell: string): Interpretations {
   if (ISO.test(cell)) return cell;
   if (cell.length > 80) return undefined;
   const text = cell.trim().replace(/\s+/g, ' ').replace(WEEKDAY, '');

@@ -18,7 +18,7 @@ export interface Content {
 }
 
 const BLOCK_BYTES = 4 << 20;
-/** Small enough that what is made of one chunk dies young. */
+/** Small, so that the objects made from one chunk are freed by V8's cheap young-generation collection. */
 const CHUNK_BYTES = 64 << 10;
 const HEAD_BYTES = 16;
 

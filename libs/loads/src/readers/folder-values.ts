@@ -6,7 +6,7 @@ import { type Batch, type FileRows, messagesOf, textsOf } from './messages.ts';
 import { type Retype, TEXT } from './retypes.ts';
 import type { Wanted } from './wanted.ts';
 
-/** Programs name these folders, so any other spelling of a number or a date is text. */
+/** Programs write these names in canonical form, so any other spelling of a number or a date is text. */
 function guessOf(name: string, value: string): TypeGuess {
   const isPlain = isCanonicalNumber(value) || /^(true|false|\d{4}-\d\d-\d\d)$/.test(value);
   const guess = new TypeGuess(name);

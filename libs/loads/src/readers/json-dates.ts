@@ -82,7 +82,7 @@ export async function* withIsoDates(
       isoTexts = rewriteAll();
     } catch (error) {
       if (hasSeenAll || !(error instanceof WeirError)) throw error;
-      // A 13th or a 25th further down may settle it.
+      // A later date with a day above 12 may show the order of day and month.
       await observeAll();
       isoTexts = rewriteAll();
     }

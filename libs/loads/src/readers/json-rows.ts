@@ -1,12 +1,13 @@
 /** Finds where each record of a JSON file starts and ends. What is inside is the decoder's business. */
-
 import { MAX_RECORD_BYTES } from '@weir/formats';
 import { WeirError } from '@weir/runtime';
+import { unreadable } from '../sources/file-system.ts';
 import type { OnRead } from './content.ts';
 import { withIsoDates } from './json-dates.ts';
-import type { Batch, FileRows } from './messages.ts';
+import type { Batch, FileRows, Messages } from './messages.ts';
 import type { Reading } from './open-rows.ts';
 import { LINE_END, type Text, textChunks } from './text.ts';
+import type { Wanted } from './wanted.ts';
 
 const LF = 0x0a;
 const SPACE = 0x20;
@@ -19,6 +20,8 @@ const OPEN_BRACE = 0x7b;
 const CLOSE_BRACE = 0x7d;
 /** An array, or an object that goes on in an indented line or with its next key. */
 const SPANS_LINES = /^\s*(\[|\{[^\n]*(?<=[{[,:])[ \t]*\n+[ \t"}])/;
+
+const DECODER = new TextDecoder();
 
 type OnRecord = (start: number, end: number, line: number) => void;
 
@@ -164,4 +167,40 @@ export function jsonRows(text: Text, sample: string, reading: Reading): FileRows
     retypes: [],
     batches: withIsoDates(read, name, reading),
   };
+}
+
+/** Undefined for what is no object, which the decoder names as a bad row. */
+function membersOf({ bytes, starts, ends }: Messages, row: number): string[] | undefined {
+  try {
+    const value: unknown = JSON.parse(DECODER.decode(bytes.subarray(starts[row], ends[row])));
+    return value && typeof value === 'object' && !Array.isArray(value) ? Object.keys(value) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * A JSON file of another shape, such as a wrapper or a server's error, must not load as rows of nulls. Records are
+ * parsed only until one has a field that the pipeline reads.
+ */
+export function requireKnownFields(rows: FileRows, fileName: string, wanted: Wanted): FileRows {
+  async function* batches(): AsyncGenerator<Batch> {
+    let isOurs = false;
+    let hasObjects = false;
+    for await (const batch of rows.batches) {
+      for (let row = 0; !isOurs && row < batch.messages.lines.length; row++) {
+        const members = membersOf(batch.messages, row);
+        hasObjects ||= members !== undefined;
+        isOurs = members !== undefined && !wanted.ignoresAll(members);
+      }
+      yield batch;
+    }
+    if (isOurs || !hasObjects) return;
+    throw unreadable(
+      fileName,
+      `no record has any of the pipeline's fields (${wanted.summary})`,
+      'A JSON file must hold one object to a line, or be an array of objects, with nothing wrapped around them.',
+    );
+  }
+  return { ...rows, batches: batches() };
 }

@@ -4,8 +4,7 @@ import type { Logger } from '@weir/runtime';
 import { unreadable } from '../sources/file-system.ts';
 import { type Content, isParquet, type OnRead } from './content.ts';
 import { withFolderValues } from './folder-values.ts';
-import { refusingForeign } from './foreign-json.ts';
-import { jsonRows } from './json-rows.ts';
+import { jsonRows, requireKnownFields } from './json-rows.ts';
 import type { FileRows } from './messages.ts';
 import { sampleOf, textOf } from './text.ts';
 import type { Wanted } from './wanted.ts';
@@ -70,7 +69,7 @@ export async function readerFor(content: Content, settings: FilesConfig): Promis
     throw unreadable(file.name, 'it starts with a Markdown code fence', 'Remove the lines of ```.');
   if (format === undefined ? /^\s*[[{]/.test(sample.text) : format === 'json')
     return reader(false, async (reading) =>
-      refusingForeign(jsonRows(text, sample.text, reading), file.name, reading.wanted),
+      requireKnownFields(jsonRows(text, sample.text, reading), file.name, reading.wanted),
     );
   const { csvRows } = await import('../csv/csv-rows.ts');
   return reader(true, (reading) => csvRows(text, sample, reading));

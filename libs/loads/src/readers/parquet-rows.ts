@@ -14,7 +14,7 @@ import { type ParquetSource, readParquet } from '@weir/parquet';
 import { messageOf, WeirError } from '@weir/runtime';
 import { parquetMetadataAsync, parquetSchema } from 'hyparquet';
 import { type SourceFile, unreadable } from '../sources/file-system.ts';
-import { spool } from '../sources/spool.ts';
+import { spool } from '../sources/local-files.ts';
 import { type Content, chunksOf, type OnRead } from './content.ts';
 import { type Batch, type FileRows, messagesOf, type UnreadRow } from './messages.ts';
 import { retypesFor } from './parquet-retypes.ts';

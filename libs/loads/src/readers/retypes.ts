@@ -1,4 +1,4 @@
-/** What a file's values ask of the inferred columns that they are to fill. Pure. */
+/** The wider types that inferred columns need in order to hold a file's values. */
 import { type ColumnType, type FieldPath, type NumberRange, typeForNumbers } from '@weir/columns';
 
 export interface Retype {

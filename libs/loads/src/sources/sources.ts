@@ -7,8 +7,7 @@ import { type Clock, WeirError } from '@weir/runtime';
 import pLimit from 'p-limit';
 import { liveFiles, type TableOpener, tableFolders } from './delta-folders.ts';
 import { type FileSystem, type SourceFile, sourceFile } from './file-system.ts';
-import { isPipe, localFiles } from './local-files.ts';
-import { type SpooledFile, spool } from './spool.ts';
+import { isPipe, localFiles, type SpooledFile, spool } from './local-files.ts';
 import { storeFiles } from './store-files.ts';
 
 export interface SourceAccess extends TableOpener {

@@ -1,6 +1,6 @@
 import { parsePartitionValue, type Rows, type Value, valueAt } from '@weir/columns';
 import { type AddFile, logicalPartitionValues, type PartitionValues, partitionFieldsOf } from '@weir/delta';
-import { compilePredicate, Outlook, type Predicate } from '@weir/expressions';
+import { compilePredicate, type Predicate, SkippingPredicate } from '@weir/expressions';
 import { type Definition, extentsOf, UNKNOWN_EXTENT } from '@weir/table';
 
 export interface Where {
@@ -39,7 +39,7 @@ export function rowTest(
 /** A condition on a table's rows, and what the log alone says of it. Pure. */
 export class RowCondition {
   private readonly predicate: Predicate;
-  private readonly outlook: Outlook;
+  private readonly skipping: SkippingPredicate;
 
   /** Throws if the condition has a mistake. */
   constructor(
@@ -47,7 +47,7 @@ export class RowCondition {
     private readonly table: Definition,
   ) {
     this.predicate = compilePredicate(where, table.fields, { timeZone });
-    this.outlook = new Outlook(where, table.fields, partitionFieldsOf(table), timeZone);
+    this.skipping = new SkippingPredicate(where, table.fields, partitionFieldsOf(table), timeZone);
   }
 
   /** Those that `test` reads. */
@@ -61,7 +61,7 @@ export class RowCondition {
   }
 
   coverageOfPartition(stored: PartitionValues): Coverage {
-    return this.outlook.over(this.valuesOf(stored), () => UNKNOWN_EXTENT);
+    return this.skipping.matches(this.valuesOf(stored), () => UNKNOWN_EXTENT);
   }
 
   /** Statistics can only rule a file out: wrong ones must never cost a row that does not match. */
@@ -69,7 +69,7 @@ export class RowCondition {
     const coverage = this.coverageOfPartition(file.partitionValues);
     if (coverage !== 'some') return coverage;
     const extents = extentsOf(this.table.metadata, file);
-    return this.outlook.over(this.valuesOf(file.partitionValues), extents) === 'none' ? 'none' : 'some';
+    return this.skipping.matches(this.valuesOf(file.partitionValues), extents) === 'none' ? 'none' : 'some';
   }
 
   private valuesOf(stored: PartitionValues): Value[] {

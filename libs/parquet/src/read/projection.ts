@@ -77,7 +77,7 @@ export function project(footer: ThriftStruct, fields: readonly Field[], matching
   };
 }
 
-export function storedFieldOf(element: ThriftStruct): StoredField {
+function storedFieldOf(element: ThriftStruct): StoredField {
   return { name: textIn(element, ELEMENT.name), id: numberIn(element, ELEMENT.fieldId) };
 }
 

@@ -34,12 +34,6 @@ export type ThriftStruct = Map<number, ThriftField>;
 /** Integers are numbers: those of a footer are sizes, offsets and counts. */
 export type ThriftValue = number | Uint8Array | ThriftList | ThriftStruct;
 
-export interface LeadingThrift {
-  readonly value: ThriftStruct;
-  /** In bytes. */
-  readonly length: number;
-}
-
 const MAX_DEPTH = 32;
 
 const NO_BYTES: Uint8Array = new Uint8Array();
@@ -48,12 +42,12 @@ class Parser {
   private bytes = NO_BYTES;
   private position = 0;
 
-  parse(bytes: Uint8Array): LeadingThrift {
+  parse(bytes: Uint8Array): ThriftStruct {
     // Never a `Buffer`, whose parts are slow to make.
     this.bytes = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
     this.position = 0;
     try {
-      return { value: this.struct(0), length: this.position };
+      return this.struct(0);
     } finally {
       this.bytes = NO_BYTES;
     }
@@ -121,11 +115,6 @@ const parser = new Parser();
 const serialized = new ByteSink();
 
 export function parseThrift(bytes: Uint8Array): ThriftStruct {
-  return parser.parse(bytes).value;
-}
-
-/** For a struct that other bytes follow. */
-export function parseLeadingThrift(bytes: Uint8Array): LeadingThrift {
   return parser.parse(bytes);
 }
 

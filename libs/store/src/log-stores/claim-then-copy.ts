@@ -133,7 +133,7 @@ async function hasEntriesFrom(table: ObjectStore, version: number): Promise<bool
   return false;
 }
 
-/** A staged entry that stays behind is only litter. */
+/** A failed delete is ignored: a staged entry that stays behind does no harm. */
 async function discard(table: ObjectStore, { tempPath }: Claim): Promise<void> {
   await table.delete([LOG_FOLDER + tempPath]).catch(() => {});
 }

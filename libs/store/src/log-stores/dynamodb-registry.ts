@@ -2,8 +2,8 @@
 import type * as Sdk from '@aws-sdk/client-dynamodb';
 import { messageOf, systemClock, WeirError } from '@weir/runtime';
 import { AwsConnection, type SharedClientConfig } from '../aws-connection.ts';
+import { nameOf, statusOf } from '../aws-errors.ts';
 import { commitKey, LOG_FOLDER } from '../log-store.ts';
-import { nameOf, statusOf } from '../s3-error.ts';
 import type { Claim, ClaimRegistry } from './claim-then-copy.ts';
 
 const TIMEOUT_MS = 30_000;

@@ -1,9 +1,9 @@
 /** Some S3-compatible stores accept `If-None-Match` and ignore it. Commits to those would overwrite each other. */
 import { randomUUID } from 'node:crypto';
 import { hasCode, isTransient, systemClock, WeirError } from '@weir/runtime';
+import { statusOf } from '../aws-errors.ts';
 import { conditionalPutLogStore, LOG_FOLDER, type LogStore } from '../log-store.ts';
 import type { ObjectStore } from '../object-store.ts';
-import { statusOf } from '../s3-error.ts';
 import { lacksConditions } from '../write-once.ts';
 
 const RACERS = 6;

@@ -1,7 +1,7 @@
 /** What a file's statistics say for certain about a column, whichever engine wrote them. Pure. */
 import { type ColumnType, parseValue, type Value } from '@weir/columns';
 import { type AddFile, type FileStats, type Metadata, parseStats, physicalName } from '@weir/delta';
-import type { Extent, Extents } from '@weir/expressions';
+import type { ColumnStats, StatsOf } from '@weir/expressions';
 
 /** Not decimals, whose bounds some engines round, nor floats, whose bounds may leave out NaN. */
 const TRUSTED_BOUNDS: ReadonlySet<ColumnType['kind']> = new Set([
@@ -17,9 +17,9 @@ const TRUSTED_BOUNDS: ReadonlySet<ColumnType['kind']> = new Set([
 const MICROS_PER_MS = 1000n;
 const LONGEST_WHOLE_STRING_BYTES = 16;
 
-export const UNKNOWN_EXTENT: Extent = { min: null, max: null, mayBeNull: true, mayHaveValue: true };
+export const UNKNOWN_EXTENT: ColumnStats = { min: null, max: null, mayBeNull: true, mayHaveValue: true };
 
-export function extentsOf(metadata: Metadata, file: AddFile): Extents {
+export function extentsOf(metadata: Metadata, file: AddFile): StatsOf {
   let stats: FileStats | undefined;
   return (path) => {
     stats ??= parseStats(file);

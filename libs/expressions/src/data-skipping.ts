@@ -1,4 +1,4 @@
-/** What a condition can come to over a set of rows, given only some of their values and bounds on others. */
+/** Data skipping: decides from a file's partition values and statistics whether none, some or all of its rows match. */
 import { type Column, type ColumnType, columnFromValues, type Field, type Value } from '@weir/columns';
 import { Binder } from './binder.ts';
 import { Zone } from './calendar.ts';
@@ -9,16 +9,16 @@ import { type CallSyntax, pathOf, type Syntax } from './syntax.ts';
 import { Incalculable, type Term } from './term.ts';
 import { BOOLEAN, isExact, isNested } from './types.ts';
 
-/** Of one column over the rows. A bound that is null is not known. */
-export interface Extent {
+/** One column's statistics. A bound that is null is not known. */
+export interface ColumnStats {
   readonly min: Value;
   readonly max: Value;
   readonly mayBeNull: boolean;
   readonly mayHaveValue: boolean;
 }
 
-/** By the path from a top-level column down. */
-export type Extents = (path: readonly Field[]) => Extent;
+/** Looks up a column's statistics by its path. */
+export type StatsOf = (path: readonly Field[]) => ColumnStats;
 
 /** Where the condition is null, it neither holds nor fails. */
 interface Outcomes {
@@ -27,7 +27,7 @@ interface Outcomes {
   readonly mayBeNull: boolean;
 }
 
-type Judge = () => Outcomes;
+type Evaluator = () => Outcomes;
 
 const ANYTHING: Outcomes = { mayHold: true, mayFail: true, mayBeNull: true };
 const [MIN_ROW, MAX_ROW] = [0, 1];
@@ -51,14 +51,14 @@ const ORDER_KEEPING: Readonly<Record<string, readonly string[]>> = {
   timestamp_ntz: ['timestamp_ntz', 'string', 'date'],
 };
 
-/** The condition must compile as a predicate over `fields`. When in doubt, the answer is `some`. */
-export class Outlook {
+/** The condition must compile as a predicate matches `fields`. When in doubt, the answer is `some`. */
+export class SkippingPredicate {
   private readonly binder: Binder;
   private readonly paths: Field[][] = [];
-  private readonly judge: Judge;
-  private extents: Extent[] = [];
+  private readonly evaluate: Evaluator;
+  private stats: ColumnStats[] = [];
 
-  /** All rows of a set have the same value in each of the `shared` columns. */
+  /** All rows of a set have the same value in each of the `shared` columns, which are the partition columns. */
   constructor(
     text: string,
     private readonly fields: readonly Field[],
@@ -76,24 +76,24 @@ export class Outlook {
           : named.column({ name, isVariable }),
     };
     this.binder = new Binder(text, scope, FUNCTIONS, new Zone(timeZone));
-    this.judge = this.judgeOf(parseExpression(text));
+    this.evaluate = this.evaluatorOf(parseExpression(text));
   }
 
   /** For which of the rows the condition is true. */
-  over(sharedValues: readonly Value[], extentOf: Extents): 'none' | 'some' | 'all' {
+  matches(sharedValues: readonly Value[], statsOf: StatsOf): 'none' | 'some' | 'all' {
     const twoRows = ({ type }: Field, first: Value, second: Value): Column =>
       columnFromValues(type, [first, second]);
-    this.extents = this.paths.map(extentOf);
+    this.stats = this.paths.map(statsOf);
     this.binder.columns = [
       ...sharedValues.map((value, index) => twoRows(this.shared[index]!, value, value)),
-      ...this.extents.map(({ min, max }, index) => twoRows(this.paths[index]!.at(-1)!, min, max)),
+      ...this.stats.map(({ min, max }, index) => twoRows(this.paths[index]!.at(-1)!, min, max)),
     ];
-    const { mayHold, mayFail, mayBeNull } = this.judge();
+    const { mayHold, mayFail, mayBeNull } = this.evaluate();
     if (!mayHold) return 'none';
     return mayFail || mayBeNull ? 'some' : 'all';
   }
 
-  private judgeOf(syntax: Syntax): Judge {
+  private evaluatorOf(syntax: Syntax): Evaluator {
     if (this.isShared(syntax)) {
       const term = this.binder.coerce(syntax, this.binder.bind(syntax, BOOLEAN), BOOLEAN);
       return () => {
@@ -102,14 +102,14 @@ export class Outlook {
         return { mayHold: value === true, mayFail: value === false, mayBeNull: value === null };
       };
     }
-    return (syntax.kind === 'call' ? this.callJudge(syntax) : undefined) ?? (() => ANYTHING);
+    return (syntax.kind === 'call' ? this.callEvaluator(syntax) : undefined) ?? (() => ANYTHING);
   }
 
-  private callJudge({ name, args }: CallSyntax): Judge | undefined {
+  private callEvaluator({ name, args }: CallSyntax): Evaluator | undefined {
     const [subject, ...others] = args as [Syntax, ...Syntax[]];
-    if (name === 'and') return allOf(args.map((arg) => this.judgeOf(arg)));
-    if (name === 'or') return anyOf(args.map((arg) => this.judgeOf(arg)));
-    if (name === 'not') return negated(this.judgeOf(subject));
+    if (name === 'and') return allOf(args.map((arg) => this.evaluatorOf(arg)));
+    if (name === 'or') return anyOf(args.map((arg) => this.evaluatorOf(arg)));
+    if (name === 'not') return negated(this.evaluatorOf(subject));
     if (name === 'isnull') return this.nullTest(subject);
     const signs = SIGNS.get(name);
     if (signs && this.isShared(subject)) {
@@ -118,15 +118,17 @@ export class Outlook {
     }
     if (signs) return this.comparisons(subject, others, () => signs)?.[0];
     if (name !== 'in' && name !== 'between') return undefined;
-    const judges = this.comparisons(subject, others, (index) => (name === 'in' ? [0] : [0, index ? -1 : 1]));
-    return judges && (name === 'in' ? anyOf : allOf)(judges);
+    const evaluators = this.comparisons(subject, others, (index) =>
+      name === 'in' ? [0] : [0, index ? -1 : 1],
+    );
+    return evaluators && (name === 'in' ? anyOf : allOf)(evaluators);
   }
 
-  private nullTest(subject: Syntax): Judge | undefined {
+  private nullTest(subject: Syntax): Evaluator | undefined {
     const slot = this.slotOf(subject);
     if (slot === undefined) return undefined;
     return () => {
-      const { mayBeNull, mayHaveValue } = this.extents[slot]!;
+      const { mayBeNull, mayHaveValue } = this.stats[slot]!;
       return { mayHold: mayBeNull, mayFail: mayHaveValue, mayBeNull: false };
     };
   }
@@ -136,7 +138,7 @@ export class Outlook {
     subject: Syntax,
     others: readonly Syntax[],
     signsAt: (index: number) => readonly number[],
-  ): Judge[] | undefined {
+  ): Evaluator[] | undefined {
     const slot = this.slotOf(subject);
     if (slot === undefined || !others.every((other) => this.isShared(other))) return undefined;
     const [family, ...more] = new Set(others.map((other) => familyOf(this.binder.bind(other).type)));
@@ -151,7 +153,7 @@ export class Outlook {
         this.binder.bind({ kind: 'call', at, name, args: [bound, other] }),
       ) as [Term, Term];
       return () => {
-        const { mayBeNull, mayHaveValue } = this.extents[slot]!;
+        const { mayBeNull, mayHaveValue } = this.stats[slot]!;
         const possible: number[] = [];
         if (attempt(below, MIN_ROW) !== false) possible.push(-1);
         if (attempt(above, MIN_ROW) !== true && attempt(below, MAX_ROW) !== true) possible.push(0);
@@ -214,16 +216,16 @@ function attempt(term: Term, row: number): Value | undefined {
   }
 }
 
-function negated(judge: Judge): Judge {
+function negated(evaluate: Evaluator): Evaluator {
   return () => {
-    const { mayHold, mayFail, mayBeNull } = judge();
+    const { mayHold, mayFail, mayBeNull } = evaluate();
     return { mayHold: mayFail, mayFail: mayHold, mayBeNull };
   };
 }
 
-function allOf(judges: readonly Judge[]): Judge {
+function allOf(evaluators: readonly Evaluator[]): Evaluator {
   return () => {
-    const all = judges.map((judge) => judge());
+    const all = evaluators.map((evaluate) => evaluate());
     return {
       mayHold: all.every(({ mayHold }) => mayHold),
       mayFail: all.some(({ mayFail }) => mayFail),
@@ -232,6 +234,6 @@ function allOf(judges: readonly Judge[]): Judge {
   };
 }
 
-function anyOf(judges: readonly Judge[]): Judge {
-  return negated(allOf(judges.map(negated)));
+function anyOf(evaluators: readonly Evaluator[]): Evaluator {
+  return negated(allOf(evaluators.map(negated)));
 }

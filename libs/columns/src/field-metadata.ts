@@ -7,7 +7,7 @@ const ANY_TEXT = 'weir.anyText';
 const RECORD = 'weir.record';
 
 /** The values are all text, which every engine reads. */
-function withMark(field: Field, key: string, text: string): Field {
+function withEntry(field: Field, key: string, text: string): Field {
   return { ...field, metadata: { ...field.metadata, [key]: text } };
 }
 
@@ -17,19 +17,19 @@ export function isMarkedInferred({ metadata }: Field): boolean {
 }
 
 export function markInferred(field: Field): Field {
-  return withMark(field, INFERRED, 'true');
+  return withEntry(field, INFERRED, 'true');
 }
 
-/** An operator made it text, so its strings take the JSON of any value, as declared ones do. */
+/** The column was altered to text, so it stores any JSON value as text, as a declared string column does. */
 export function takesAnyText({ metadata }: Field): boolean {
   return metadata?.[ANY_TEXT] === 'true';
 }
 
 export function markAnyText(field: Field): Field {
-  return withMark(field, ANY_TEXT, 'true');
+  return withEntry(field, ANY_TEXT, 'true');
 }
 
-/** The names of the message's field that it holds, the first one first. Most columns have only their own. */
+/** Every name that the column's message field has had, oldest first. For most columns that is the column's name. */
 export function sourceNames({ name, metadata }: Field): readonly string[] {
   const text = metadata?.[SOURCES];
   return typeof text === 'string' ? (JSON.parse(text) as string[]) : [name];
@@ -38,7 +38,7 @@ export function sourceNames({ name, metadata }: Field): readonly string[] {
 export function withSourceNames(field: Field, names: readonly string[]): Field {
   const distinct = [...new Set(names)];
   const isPlain = distinct.length === 1 && distinct[0] === field.name && !field.metadata?.[SOURCES];
-  return isPlain ? field : withMark(field, SOURCES, JSON.stringify(distinct));
+  return isPlain ? field : withEntry(field, SOURCES, JSON.stringify(distinct));
 }
 
 /** For a struct that holds an Avro record: the record's name, by which it is found if its field becomes a union. */
@@ -47,5 +47,5 @@ export function recordNameOf({ metadata }: Field): string | undefined {
 }
 
 export function withRecordName(field: Field, name: string): Field {
-  return withMark(field, RECORD, name);
+  return withEntry(field, RECORD, name);
 }

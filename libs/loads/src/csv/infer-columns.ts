@@ -7,7 +7,7 @@ import { type Convention, isAnnotation, TypeGuess } from './infer-type.ts';
 import type { CsvRecord } from './records.ts';
 import { type CsvColumn, faultOfShape, NULL_WORD } from './row-converter.ts';
 
-export interface Survey {
+interface InferredColumns {
   readonly columns: readonly CsvColumn[];
   readonly fields: readonly Field[];
   readonly retypes: readonly Retype[];
@@ -19,11 +19,11 @@ interface Shape {
   readonly minCells: number;
 }
 
-export async function survey(
+export async function inferColumns(
   batches: AsyncIterable<CsvRecord[]>,
   { columns, delimiter, minCells }: Shape,
   { nulls = [], decimal }: CsvConfig,
-): Promise<Survey> {
+): Promise<InferredColumns> {
   const guesses = columns.map(({ key, inferred, newField }) =>
     newField || (inferred && inferred.type.kind !== 'string') ? new TypeGuess(key) : undefined,
   );
