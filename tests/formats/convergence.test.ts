@@ -38,8 +38,7 @@ it.each(['json', 'avro'])('two instances that add columns at once converge: %s',
   const tables = names.map(
     () => new PipelineTable(config, env, { logger, retry: { retries: 3, minWaitMs: 0, maxWaitMs: 0 } }),
   );
-  const { protocol, metadata } = tableOf(newTableFields(config));
-  await tables[0].commit(undefined, { operation: 'CREATE TABLE', protocol, metadata });
+  await tables[0].commit(tableOf(newTableFields(config)), { operation: 'CREATE TABLE' });
 
   const prepare = async (i) => {
     await tables[i].refresh();
@@ -52,7 +51,7 @@ it.each(['json', 'avro'])('two instances that add columns at once converge: %s',
     return async () => (await commitRecords(tables[i], uploaded, claim)).kind;
   };
   const [first, second] = [await prepare(0), await prepare(1)];
-  expect([await first(), await second()]).toEqual(['committed', 'superseded']);
+  expect([await first(), await second()]).toEqual(['committed', 'conflict']);
   expect(await (await prepare(1))()).toBe('committed');
   const { fields, version } = await tables[0].refresh();
   expect(fields.slice(-2).map(({ name }) => name)).toEqual(names);

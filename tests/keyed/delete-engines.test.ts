@@ -34,7 +34,7 @@ describeWith(['python'], 'a delete, as other engines read it', () => {
       };
       const { adds } = await lake.stage([[40, 'c']]);
       const { change } = await new Deletion(context, { where: 'id > 3' }).plan(await lake.snapshot(), adds);
-      await lake.commit({ operation: 'WRITE', ...change });
+      await lake.apply({ operation: 'WRITE', ...change });
     }
     const { rows, changes } = await runPython(
       `import os, deltalake, pyarrow as pa

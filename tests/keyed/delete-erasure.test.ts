@@ -1,8 +1,9 @@
-import { changeProperties, DeltaTable } from '@weir/delta';
+import { DeltaTable } from '@weir/delta';
 import { pendingOutboxKeys } from '@weir/ledger';
 import { deleteRows, optimizeTable, vacuumTable } from '@weir/maintenance';
 import { Publisher } from '@weir/mirror';
 import { silentLogger, systemClock, systemRandom } from '@weir/runtime';
+import { changeProperties } from '@weir/table';
 import { parquetReadObjects } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
 import { expect, it } from 'vitest';

@@ -1,8 +1,9 @@
 import { columnFromValues } from '@weir/columns';
-import { changeProperties, readCommitFiles } from '@weir/delta';
+import { readCommitFiles } from '@weir/delta';
 import { compilePredicate } from '@weir/expressions';
-import { DELETED_ROWS, Deletion, deleteRows, RowCondition } from '@weir/maintenance';
-import { retryOf } from '@weir/table';
+import { DELETED_ROWS } from '@weir/ledger';
+import { Deletion, deleteRows, RowCondition } from '@weir/maintenance';
+import { changeProperties, retryOf } from '@weir/table';
 import fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
 import { all, fieldsOf, Lake } from '../../libs/maintenance/test/lake.ts';
@@ -284,7 +285,7 @@ describe('a deletion with replacements', () => {
 
   it('swaps the rows in one commit', async () => {
     const lake = await nineRows();
-    await lake.commit({ operation: 'WRITE', ...(await planOn(lake, 'id >= 6', [[60, 'a']])) });
+    await lake.apply({ operation: 'WRITE', ...(await planOn(lake, 'id >= 6', [[60, 'a']])) });
     expect(await lake.ids()).toEqual([1, 2, 3, 4, 5, 60]);
     expect((await readCommitFiles(lake.store, 4)).removes).toHaveLength(2);
   });

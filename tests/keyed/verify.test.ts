@@ -1,9 +1,9 @@
-import { changeProperties, readCommitFiles, removeOf } from '@weir/delta';
+import { readCommitFiles, removeOf } from '@weir/delta';
 import { Deletion, deleteRows, vacuumTable } from '@weir/maintenance';
 import { verifyPipeline } from '@weir/operations';
 import { systemClock, systemRandom } from '@weir/runtime';
 import { commitKey } from '@weir/store';
-import { retryOf } from '@weir/table';
+import { changeProperties, retryOf } from '@weir/table';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { findRepeatedKeys, keyText } from '../../libs/operations/src/verify/stored-keys.ts';
@@ -47,7 +47,7 @@ function pipelineOf(settings, partitions = 1) {
     remove: (where, from = main) => deleteRows(from, { ...chore, where }),
     removeDeadLetters: (where) => deleteRows(deadLetters, { ...chore, where }),
     vacuum: () => vacuumTable(main, { ...chore, retainMs: 0, force: true }),
-    tamper: async (change) => main.commit(await main.load(), { operation: 'WRITE', ...change }),
+    tamper: async (change) => main.commitActions(await main.load(), { operation: 'WRITE', ...change }),
     /** Takes rows out as a bug would, with no mark of a delete. */
     async lose(where) {
       const context = { ...chore, store: main.store, retry: retryOf(chore), compression: 'snappy' };

@@ -26,16 +26,16 @@ export const MUTATIONS: readonly Mutation[] = [
   },
   {
     name: 'generation',
-    file: 'libs/sink/src/commit-records.ts',
-    pattern: /ledger\.expects\.set\(GENERATION, [^;]*;/g,
-    replacement: ';',
+    file: 'libs/table/src/commit.ts',
+    pattern: /, \.\.\.fences\]/g,
+    replacement: ", ...(change.operation === 'OPTIMIZE' || change.txns?.has(GENERATION) ? fences : [])]",
     caughtBy: 'nothing needed is deleted',
   },
   {
     name: 'generation-in-optimize',
-    file: 'libs/maintenance/src/optimize/optimize.ts',
-    pattern: /expects: new Map\(\[\[GENERATION, .*/g,
-    replacement: '',
+    file: 'libs/table/src/commit.ts',
+    pattern: /, \.\.\.fences\]/g,
+    replacement: ", ...(change.operation === 'OPTIMIZE' ? [] : fences)]",
     caughtBy: 'nothing needed is deleted',
   },
   {
@@ -89,9 +89,9 @@ export const MUTATIONS: readonly Mutation[] = [
   },
   {
     name: 'generation-in-alter',
-    file: 'libs/maintenance/src/alter/alter.ts',
-    pattern: /, \[GENERATION, rewrites\.generation\]/g,
-    replacement: '',
+    file: 'libs/table/src/commit.ts',
+    pattern: /, \.\.\.fences\]/g,
+    replacement: ', ...(/^(ALTER|WIDEN)/.test(change.operation) ? [] : fences)]',
     caughtBy: 'nothing needed is deleted',
   },
   {
@@ -152,9 +152,9 @@ export const MUTATIONS: readonly Mutation[] = [
   },
   {
     name: 'merge-state-restored',
-    file: 'libs/operations/src/restore/rewind-ledger.ts',
-    pattern: /\|merge-state\$/g,
-    replacement: '',
+    file: 'libs/ledger/src/families.ts',
+    pattern: /family\('weir:merge-state'\)/g,
+    replacement: "family('weir:merge-state', FORWARD_ONLY)",
     caughtBy: 'exactly once',
   },
   {
@@ -166,7 +166,7 @@ export const MUTATIONS: readonly Mutation[] = [
   },
   {
     name: 'leader-epoch-stored',
-    file: 'services/ingester/src/flusher.ts',
+    file: 'libs/sink/src/batch.ts',
     pattern: /noteLeaderRuns\(ledger, [^;]*;/g,
     replacement: '',
     caughtBy: 'surviving records',

@@ -2,10 +2,11 @@ import { cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { columnFromValues, nullColumn, partitionValueText } from '@weir/columns';
-import { fileLayout, partitionFolder, pathOfKey, removeOf } from '@weir/delta';
+import { fileLayout, removeOf } from '@weir/delta';
 import { encodeParquet } from '@weir/parquet';
 import { systemClock } from '@weir/runtime';
 import { openStore } from '@weir/store';
+import { partitionFolder, pathOfKey } from '@weir/table';
 import { expect, test } from 'vitest';
 import { collect, commitNow, define, keysOf, openTable } from '../../libs/delta/test/tables.ts';
 import {

@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
-import { keyOfPath, withFields } from '@weir/delta';
+import { withFields } from '@weir/delta';
 import { openStore, PART_BYTES } from '@weir/store';
+import { keyOfPath } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { all, fieldsOf, Lake } from '../../libs/maintenance/test/lake.ts';
 import {

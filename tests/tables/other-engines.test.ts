@@ -2,9 +2,10 @@ import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { formatValue, formatValueAsJson, type Value } from '@weir/columns';
-import { deletionVectorPath, keyOfPath } from '@weir/delta';
+import { deletionVectorPath } from '@weir/delta';
 import { deleteRows } from '@weir/maintenance';
 import { openStore } from '@weir/store';
+import { keyOfPath } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { Lake } from '../../libs/maintenance/test/lake.ts';
 import { describeWith, runPython, tempFolder } from '../support/index.ts';

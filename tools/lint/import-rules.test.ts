@@ -8,6 +8,8 @@ describe('import rules', () => {
   it.each([
     ['libs/delta', '@weir/store'],
     ['libs/delta', './log/replay.ts'],
+    ['libs/opener', '@weir/delta'],
+    ['libs/mirror', '@weir/delta'],
     ['libs/kafka', 'kafkajs'],
     ['services/cli', '@weir/compactor'],
     ['services/ingester', '@weir/kafka'],
@@ -28,6 +30,8 @@ describe('import rules', () => {
     ['services/ingester', '@weir/compactor', 'only the cli'],
     ['services/compactor', '@weir/kafka', 'nothing of Kafka'],
     ['libs/delta', '@weir/kafka', 'nothing of Kafka'],
+    ['libs/sink', '@weir/delta', 'through @weir/table'],
+    ['services/cli', '@weir/delta', 'through @weir/table'],
     ['libs/new', 'node:fs', 'add libs/new to LAYERS'],
   ])('stop %s importing %s', (project, specifier, reason) => {
     expect(check(project, specifier)).toEqual([expect.stringContaining(reason)]);

@@ -13,10 +13,11 @@ export const LAYERS: readonly string[] = [
   'libs/rows',
   'libs/maintenance',
   'libs/merge',
+  'libs/opener',
   'libs/mirror',
+  'libs/delta',
   'libs/table',
   'libs/ledger',
-  'libs/delta',
   'libs/kafka',
   'libs/formats',
   'libs/expressions',
@@ -36,6 +37,9 @@ const WITHOUT_KAFKA = new Set([
   'libs/delta',
   'libs/table',
 ]);
+
+/** Every other project sees tables through libs/table. */
+const WITH_DELTA = new Set(['libs/opener', 'libs/mirror']);
 
 const COMMENT_LINE = /^[ \t]*(\/\/|\/\*|\*).*$/gm;
 const STATEMENT = /^(?:import|export)\b[\w\s{},*$]*?\bfrom\s*['"]([^'"]+)|^import\s*['"]([^'"]+)/gm;
@@ -72,6 +76,8 @@ function problemWith(path: string, specifier: string): string | undefined {
     return 'only the cli may import a service';
   if (target === 'libs/kafka' && WITHOUT_KAFKA.has(project)) return `${project} must know nothing of Kafka`;
   if (LAYERS.indexOf(target) < LAYERS.indexOf(project)) return `${target} is above ${project}`;
+  if (target === 'libs/delta' && !WITH_DELTA.has(project))
+    return `${project} must see tables through @weir/table`;
   return undefined;
 }
 

@@ -1,4 +1,6 @@
 /** The actions of a Delta log, with the protocol's own field names. */
+import type { Ledger, LedgerKey } from '@weir/ledger';
+import type { CommitInfo, DataFile, PartitionValues, RemovedFile } from '@weir/table';
 
 export interface Protocol {
   readonly minReaderVersion: number;
@@ -18,39 +20,16 @@ export interface Metadata {
   readonly configuration: Readonly<Record<string, string>>;
 }
 
-export type PartitionValues = Readonly<Record<string, string | null>>;
-
-export interface DeletionVectorDescriptor {
-  readonly storageType: string;
-  readonly pathOrInlineDv: string;
-  readonly offset?: number | undefined;
-  readonly sizeInBytes: number;
-  readonly cardinality: number;
-}
-
 interface FileAction {
-  /** URI-encoded; relative to the table, or absolute. */
-  readonly path: string;
   readonly dataChange: boolean;
-  readonly deletionVector?: DeletionVectorDescriptor | undefined;
   readonly baseRowId?: bigint | undefined;
   readonly defaultRowCommitVersion?: number | undefined;
 }
 
-export interface AddFile extends FileAction {
-  readonly partitionValues: PartitionValues;
-  readonly size: number;
-  readonly modificationTime: number;
-  readonly stats?: string | undefined;
-  readonly tags?: Readonly<Record<string, string | null>> | undefined;
-  readonly clusteringProvider?: string | undefined;
-}
+export interface AddFile extends DataFile, FileAction {}
 
-export interface RemoveFile extends FileAction {
-  readonly deletionTimestamp?: number | undefined;
+export interface RemoveFile extends RemovedFile, FileAction {
   readonly extendedFileMetadata?: boolean | undefined;
-  readonly partitionValues?: PartitionValues | undefined;
-  readonly size?: number | undefined;
 }
 
 /** Rows of the change data feed. It belongs to its commit alone: no snapshot or checkpoint holds it. */
@@ -73,9 +52,6 @@ export interface DomainMetadata {
   readonly removed: boolean;
 }
 
-/** Free-form: other engines put anything here. */
-export type CommitInfo = Readonly<Record<string, unknown>>;
-
 /** One line of a log entry, or one row of a checkpoint. It has at most one field. */
 export interface Action {
   readonly commitInfo?: CommitInfo | undefined;
@@ -92,7 +68,7 @@ export interface Action {
 
 /** The remove that cancels an add. It repeats the path, deletion vector and row ids exactly. */
 export function removeOf(
-  add: AddFile,
+  add: Omit<AddFile, 'dataChange'>,
   how: { readonly nowMs: number; readonly dataChange: boolean },
 ): RemoveFile {
   return {
@@ -106,4 +82,9 @@ export function removeOf(
     baseRowId: add.baseRowId,
     defaultRowCommitVersion: add.defaultRowCommitVersion,
   };
+}
+
+/** Delta keeps the ledger in `txn` actions, beside those of other engines. */
+export function ledgerOf(txns: Iterable<Txn>): Ledger {
+  return new Map(Array.from(txns, ({ appId, version }) => [appId as LedgerKey, version]));
 }

@@ -2,23 +2,32 @@ import assert from 'node:assert';
 import type { IcebergConfig } from '@weir/config';
 import type { Clock, Logger, Random, RetryPolicy, WeirError } from '@weir/runtime';
 import { conditionalPutLogStore, type LogStore, type ObjectStore } from '@weir/store';
+import {
+  activeLock,
+  type Change,
+  type CommitOutcome,
+  type HistoryEntry,
+  isDraft,
+  type LogCleanUp,
+  lockedError,
+  type MaintenanceLock,
+  runCommit,
+  type Snapshot,
+  type Table,
+  type TableFormat,
+} from '@weir/table';
 import pLimit from 'p-limit';
-import type { Change, CommitOutcome } from './change.ts';
 import { Checkpointer } from './checkpoint/checkpointer.ts';
-import { Commit } from './commit/commit.ts';
+import { LogCommitter } from './commit/commit.ts';
+import { type LogChange, logChangeOf } from './commit/log-change.ts';
 import { assertLogStore, withLogStoreRecord } from './commit/log-store-record.ts';
-import { cleanUpLog, type LogCleanUp } from './log/clean-up.ts';
-import { type HistoryEntry, readHistory } from './log/history.ts';
+import { delta } from './delta-definition.ts';
+import { cleanUpLog } from './log/clean-up.ts';
+import { type CommitActions, readCommitFiles } from './log/commit-files.ts';
+import { readHistory } from './log/history.ts';
 import { LogReader } from './log/log-reader.ts';
 import { LogSnapshot } from './log/log-snapshot.ts';
 import { TableLog } from './log/table-log.ts';
-import { activeLock, lockedError, type MaintenanceLock } from './maintenance-lock.ts';
-import type { Snapshot } from './snapshot.ts';
-
-/** Holds the Iceberg metadata of a table that has any. */
-export const ICEBERG_FOLDER = '_iceberg';
-/** Exists from the first attempt to publish on. */
-export const ICEBERG_MARKER = `${ICEBERG_FOLDER}/published-to.txt`;
 
 export interface DeltaTableOptions {
   readonly store: ObjectStore;
@@ -37,11 +46,11 @@ export interface DeltaTableOptions {
   /** Set if this process's config publishes the table to Iceberg. */
   readonly iceberg?: IcebergConfig | undefined;
   /** Told of the newest version after each load and each commit that lands. It must neither throw nor block. */
-  readonly onSnapshot?: ((snapshot: Snapshot, after: 'load' | 'commit') => void) | undefined;
+  readonly onSnapshot?: ((snapshot: LogSnapshot, after: 'load' | 'commit') => void) | undefined;
 }
 
-/** One Delta table. Every method may be called while any other is running. */
-export class DeltaTable {
+export class DeltaTable implements Table {
+  readonly format: TableFormat = delta;
   readonly store: ObjectStore;
   readonly iceberg: IcebergConfig | undefined;
   private readonly onSnapshot: DeltaTableOptions['onSnapshot'];
@@ -71,60 +80,59 @@ export class DeltaTable {
     return this.log.logStore.type;
   }
 
-  /**
-   * The newest version, or undefined if there is no table. Stops with `table_replaced` if a table that this
-   * object has seen is gone, or another stands in its place.
-   */
-  async load(): Promise<Snapshot | undefined> {
+  async load(): Promise<LogSnapshot | undefined> {
     const { snapshot } = await this.log.refresh();
     if (snapshot) this.onSnapshot?.(snapshot, 'load');
     return snapshot;
   }
 
-  loadVersion(version: number): Promise<Snapshot> {
+  loadVersion(version: number): Promise<LogSnapshot> {
     return this.log.snapshotAt(version);
   }
 
-  /**
-   * Lands a change that was computed from `snapshot`, however old that is; undefined creates the table.
-   * `expects` is checked against the newest version. After a thrown store fault the change may have landed;
-   * after `table_locked` or `log_store_mismatch` it has not.
-   */
-  async commit(snapshot: Snapshot | undefined, change: Change): Promise<CommitOutcome> {
-    assert(
-      snapshot === undefined || snapshot instanceof LogSnapshot,
-      'the snapshot was not loaded from a table',
-    );
-    const assertAdmitted = (newest: Snapshot): void => {
+  async commit(base: Snapshot, change: Change): Promise<CommitOutcome> {
+    assert(base instanceof LogSnapshot || isDraft(base), 'the snapshot was not loaded from a table');
+    const actions = logChangeOf(base, change, this.log.reader.retry.clock.nowMs());
+    return this.commitActions(base instanceof LogSnapshot ? base : undefined, actions);
+  }
+
+  /** Undefined creates the table. */
+  async commitActions(base: LogSnapshot | undefined, change: LogChange): Promise<CommitOutcome> {
+    const assertAdmitted = (newest: LogSnapshot): void => {
       if (!change.switchesLogStore) this.assertSameLogStore(newest);
       if (this.lockAgainstUs(newest)?.owner !== change.lockOwner) this.assertUnlocked(newest);
     };
     return this.inTurn(async () => {
       const recorded = withLogStoreRecord(change, this.log.logStore);
-      const outcome = await new Commit(this.log, snapshot, recorded, assertAdmitted).run();
+      const outcome = await runCommit(
+        base,
+        recorded,
+        new LogCommitter(this.log, base, recorded, assertAdmitted),
+      );
       if (outcome.kind === 'committed') {
         this.checkpointer.afterCommit(outcome.version, outcome.snapshot as LogSnapshot);
-        this.onSnapshot?.(outcome.snapshot, 'commit');
+        this.onSnapshot?.(outcome.snapshot as LogSnapshot, 'commit');
       }
       return outcome;
     });
   }
 
-  /** The lock that would refuse this process's commits on top of a version. */
-  lockAgainstUs({ metadata }: Snapshot): MaintenanceLock | undefined {
-    const lock = activeLock(metadata, this.log.reader.retry.clock.nowMs());
+  lockAgainstUs(snapshot: LogSnapshot): MaintenanceLock | undefined {
+    const lock = activeLock(snapshot, this.log.reader.retry.clock.nowMs());
     return lock?.owner === this.lockOwner ? undefined : lock;
   }
 
-  /** Every commit checks this. Calling it first saves work that could not be committed. */
-  assertSameLogStore({ metadata }: Snapshot): void {
+  assertSameLogStore({ metadata }: LogSnapshot): void {
     assertLogStore(metadata, this.log.logStore, this.store.location);
   }
 
-  /** From a version, by default the newest, back as far as the log is retained. */
   async *history(fromVersion: number = Infinity): AsyncIterable<HistoryEntry> {
     const newest = await this.load();
     if (newest) yield* readHistory(this.log.reader, Math.min(fromVersion, newest.version));
+  }
+
+  filesOf(version: number): Promise<CommitActions | undefined> {
+    return this.log.reader.retrying(() => readCommitFiles(this.store, version));
   }
 
   /** Deletes log files older than `delta.logRetentionDuration` that a checkpoint covers. */
@@ -134,13 +142,12 @@ export class DeltaTable {
     return newest ? cleanUpLog(this.log.reader, newest, dryRun) : { deletedKeys: [], failures: [] };
   }
 
-  /** Resolves once the commits called for so far, and the checkpoints that follow them, have ended. */
   async idle(): Promise<void> {
     await this.inTurn(() => {});
     await this.checkpointer.idle();
   }
 
-  private assertUnlocked(snapshot: Snapshot): void {
+  private assertUnlocked(snapshot: LogSnapshot): void {
     const lock = this.lockAgainstUs(snapshot);
     if (lock) throw lockedError(this.store.location, lock);
   }

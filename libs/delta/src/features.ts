@@ -1,10 +1,10 @@
 /** Which table features Weir honours, and which protocol a table's metadata needs. */
 import { WeirError } from '@weir/runtime';
 import type { Metadata, Protocol } from './actions.ts';
+import type { LogSnapshot } from './log/log-snapshot.ts';
 import { booleanProperty, columnMappingMode } from './properties.ts';
 import { rowRules } from './schema/row-rules.ts';
 import { innerTypes, nestedFields, parseSchema } from './schema/schema-json.ts';
-import type { Snapshot } from './snapshot.ts';
 
 /** Before features were listed, each writer version implied these and all earlier ones. */
 const LEGACY_WRITER_VERSIONS: ReadonlyMap<string, number> = new Map([
@@ -73,13 +73,13 @@ export function featuresOf(protocol: Protocol): string[] {
     .map(([name]) => name);
 }
 
-export function assertReadable({ protocol }: Pick<Snapshot, 'protocol'>): void {
+export function assertReadable({ protocol }: Pick<LogSnapshot, 'protocol'>): void {
   if (protocol.minReaderVersion > 3) throw unsupported('read', `reader version ${protocol.minReaderVersion}`);
   assertKnown('read', protocol.readerFeatures ?? [], READABLE);
 }
 
 /** Whether any change may be made. A change that adds rows must also deal with the table's `rowRules`. */
-export function assertWritable(table: Pick<Snapshot, 'protocol' | 'metadata' | 'fields'>): void {
+export function assertWritable(table: Pick<LogSnapshot, 'protocol' | 'metadata' | 'fields'>): void {
   const { protocol, metadata, fields } = table;
   assertReadable(table);
   if (protocol.minWriterVersion > 7)

@@ -1,7 +1,7 @@
 /** Typed readers of table properties. A value that cannot be read stops the work that depends on it. */
 import { WeirError } from '@weir/runtime';
+import type { IsolationLevel } from '@weir/table';
 import type { Metadata } from './actions.ts';
-import type { IsolationLevel } from './change.ts';
 
 export type ColumnMappingMode = 'none' | 'name' | 'id';
 type Configured = Pick<Metadata, 'configuration'>;

@@ -1,7 +1,7 @@
 import { conditionalPutLogStore } from '@weir/store';
+import { changeProperties, lockTable, switchLogStore, unlockTable } from '@weir/table';
 import { describe, expect, test } from 'vitest';
 import { MemoryStore } from '../../store/test/memory-store.ts';
-import { changeProperties, lockTable, switchLogStore, unlockTable } from '../src/property-changes.ts';
 import {
   append,
   commitNow,
@@ -33,7 +33,7 @@ describe('the maintenance lock', () => {
     const { open, table, snapshot } = await created();
     await lockAs(open, 'ana');
     const refusal = { ...LOCKED, message: expect.stringContaining('locked by ana: backfill') };
-    await expect(table.commit(snapshot, append('stale'))).rejects.toMatchObject(refusal);
+    await expect(table.commitActions(snapshot, append('stale'))).rejects.toMatchObject(refusal);
     await expect(commitNow(open({ lockOwner: 'bo' }), append('bo'))).rejects.toMatchObject(LOCKED);
     await expect(table.cleanUpLog()).rejects.toMatchObject(LOCKED);
     await expect(unlockTable(open({ lockOwner: 'bo' }))).rejects.toMatchObject(LOCKED);
@@ -46,7 +46,7 @@ describe('the maintenance lock', () => {
   test('refuses a commit that it overtakes at the last moment', async () => {
     const { open, table, spy, snapshot } = await created();
     spy.once('create', (proceed) => lockAs(open, 'ana').then(proceed));
-    await expect(table.commit(snapshot, append('a'))).rejects.toMatchObject(LOCKED);
+    await expect(table.commitActions(snapshot, append('a'))).rejects.toMatchObject(LOCKED);
     expect(await pathsOf(await table.load())).toEqual([]);
   });
 
@@ -83,7 +83,7 @@ describe('the recorded log store', () => {
     expect(await switchLogStore(redis)).toBe(1);
     expect(await switchLogStore(redis)).toBeUndefined();
     await commitNow(redis, { operation: 'RESTORE', metadata: snapshot.metadata });
-    await expect(table.commit(snapshot, append('a'))).rejects.toMatchObject(MISMATCH);
+    await expect(table.commitActions(snapshot, append('a'))).rejects.toMatchObject(MISMATCH);
     await switchLogStore(table);
     expect((await commitNow(table, append('a'))).snapshot.metadata.configuration).toEqual({});
   });
@@ -92,7 +92,7 @@ describe('the recorded log store', () => {
 test('an entry that is still empty is not taken for a commit of nothing', async () => {
   const { table, store, snapshot } = await created();
   await writeEntry(store, 1, []);
-  await expect(table.commit(snapshot, append('a'))).rejects.toMatchObject({ code: 'log_changed' });
+  await expect(table.commitActions(snapshot, append('a'))).rejects.toMatchObject({ code: 'log_changed' });
 });
 
 test('a property is replaced or unset in whatever letter case it was set', async () => {
@@ -117,7 +117,7 @@ test.each([
   for (const winner of [append('blind'), reading('read')]) {
     const base = await table.load();
     await commitNow(other, winner);
-    outcomes.push((await table.commit(base, reading(`after-${winner.operation}`))).kind);
+    outcomes.push((await table.commitActions(base, reading(`after-${winner.operation}`))).kind);
   }
   expect(outcomes).toEqual(expected);
 });
@@ -127,7 +127,9 @@ test('a commit that keeps losing waits within its bounds and gives up after its 
   let rivals = 0;
   spy.hooks.create = (proceed) => commitNow(other, append(`rival${rivals++}`)).then(proceed);
   const table = open({ store: spy, retry: { retries: 6, minWaitMs: 30, maxWaitMs: 100 } });
-  await expect(table.commit(snapshot, append('a'))).rejects.toMatchObject({ code: 'commit_contention' });
+  await expect(table.commitActions(snapshot, append('a'))).rejects.toMatchObject({
+    code: 'commit_contention',
+  });
   expect(rivals).toBe(7);
   expect(clock.sleeps).not.toEqual([]);
   expect(clock.sleeps.filter((ms) => ms < 30 || ms > 100)).toEqual([]);

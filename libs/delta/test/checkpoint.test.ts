@@ -1,9 +1,9 @@
 import { silentLogger, WeirError } from '@weir/runtime';
 import { versionPrefix } from '@weir/store';
+import { parseStats } from '@weir/table';
 import { parquetReadObjects } from 'hyparquet';
 import { expect, test } from 'vitest';
 import { removeOf } from '../src/actions.ts';
-import { parseStats } from '../src/stats.ts';
 import {
   append,
   appendMany,
@@ -117,7 +117,7 @@ test('after a kill during a checkpoint, the first commit of the next process wri
   const { table, other, store, spy } = await created();
   await appendMany(table, 9);
   spy.hooks.create = (proceed, key) => (key === checkpointKey(10) ? new Promise(() => {}) : proceed());
-  await table.commit(await table.load(), append('tenth'));
+  await table.commitActions(await table.load(), append('tenth'));
   await appendMany(other, 2, 'g');
   expect(await checkpointsOf(store)).toEqual([checkpointKey(11)]);
 });

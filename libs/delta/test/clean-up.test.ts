@@ -106,7 +106,7 @@ test.each([
   const setup = await created();
   const { table, spy, snapshot, store } = setup;
   spy.once('create', (proceed) => outliveRetention(setup, 12).then(() => send(proceed)));
-  const outcome = await table.commit(snapshot, batch('stale', undefined, 5n));
+  const outcome = await table.commitActions(snapshot, batch('stale', undefined, 5n));
   expect(await store.head(commitKey(1))).toBeDefined();
   expect(outcome).toMatchObject({ kind: 'unknown', snapshot: { version: 12 } });
   expect(outcome.snapshot.txns.has('offset')).toBe(false);
@@ -120,7 +120,7 @@ test('a commit that landed, lost its reply and was then cleaned away is unknown,
     await outliveRetention(setup, 12);
     throw fault();
   });
-  const outcome = await setup.table.commit(setup.snapshot, batch('ours', undefined, 5n));
+  const outcome = await setup.table.commitActions(setup.snapshot, batch('ours', undefined, 5n));
   expect(outcome.kind).toBe('unknown');
   expect(outcome.snapshot.txns.get('offset')).toBe(5n);
 });
@@ -136,7 +136,7 @@ test("a stale writer's entry in a half-cleaned log is believed by nobody", async
   const paths = await pathsOf(await table.load());
   expect(paths.filter((path) => !path.startsWith('other'))).toEqual(['g']);
   const rewrite = { operation: 'OPTIMIZE', removes, adds: [file('h', { dataChange: false })] };
-  expect(await table.commit(snapshot, rewrite)).toMatchObject({ kind: 'conflict' });
+  expect(await table.commitActions(snapshot, rewrite)).toMatchObject({ kind: 'conflict' });
 });
 
 test('from a snapshot that clean-up has passed, an append lands and a rewrite plans again', async () => {
@@ -145,8 +145,11 @@ test('from a snapshot that clean-up has passed, an append lands and a rewrite pl
   const { snapshot } = await commitNow(table, append('f'));
   await outliveRetention(setup, 12);
   const removes = [removeOf(file('f'), { nowMs: 0, dataChange: false })];
-  expect(await table.commit(snapshot, { operation: 'OPTIMIZE', removes })).toMatchObject({
+  expect(await table.commitActions(snapshot, { operation: 'OPTIMIZE', removes })).toMatchObject({
     kind: 'conflict',
   });
-  expect(await table.commit(snapshot, append('late'))).toMatchObject({ kind: 'committed', version: 14 });
+  expect(await table.commitActions(snapshot, append('late'))).toMatchObject({
+    kind: 'committed',
+    version: 14,
+  });
 });

@@ -23,7 +23,11 @@ test('a commit is one entry with its files and txn values, exact to 64 bits', as
     metrics: { numFiles: 1 },
     notes: { batch: 'b1' },
   };
-  expect(await table.commit(snapshot, change)).toMatchObject({ kind: 'committed', version: 1, lostRaces: 0 });
+  expect(await table.commitActions(snapshot, change)).toMatchObject({
+    kind: 'committed',
+    version: 1,
+    lostRaces: 0,
+  });
   const loaded = await other.load();
   expect(loaded.txns.get('offset')).toBe(9007199254740993n);
   expect(await pathsOf(loaded)).toEqual(['a']);
@@ -44,7 +48,10 @@ test('a commit whose reply is lost is recognised as ours', async () => {
     await commitNow(other, append('theirs'));
     throw fault();
   });
-  expect(await table.commit(snapshot, append('ours'))).toMatchObject({ kind: 'committed', version: 1 });
+  expect(await table.commitActions(snapshot, append('ours'))).toMatchObject({
+    kind: 'committed',
+    version: 1,
+  });
   expect((await other.load()).version).toBe(2);
   expect(spy.keysFor('delete')).toEqual([]);
 });
@@ -52,7 +59,7 @@ test('a commit whose reply is lost is recognised as ours', async () => {
 test('a 412 from our own retry is recognised as ours, and not as being fenced', async () => {
   const { table, spy, snapshot } = await created();
   spy.once('create', async (proceed) => (await proceed()) && proceed());
-  expect(await table.commit(snapshot, batch('a', undefined, 5n))).toMatchObject({
+  expect(await table.commitActions(snapshot, batch('a', undefined, 5n))).toMatchObject({
     kind: 'committed',
     version: 1,
   });
@@ -65,7 +72,7 @@ test.each([
   const { table, spy, snapshot } = await created();
   const bodies = [];
   spy.hooks.create = (proceed, _key, bytes) => (bodies.push(bytes) < 3 ? answer() : proceed());
-  expect(await table.commit(snapshot, append('a'))).toMatchObject({ kind: 'committed', version: 1 });
+  expect(await table.commitActions(snapshot, append('a'))).toMatchObject({ kind: 'committed', version: 1 });
   expect(spy.keysFor('create')).toEqual([commitKey(1), commitKey(1), commitKey(1)]);
   expect(bodies[2]).toEqual(bodies[0]);
 });
@@ -74,7 +81,7 @@ test('a writer that wakes after another took its offsets is fenced', async () =>
   const { table, other, spy } = await created();
   const { snapshot } = await commitNow(table, batch('first', undefined, 99n));
   spy.once('create', async (proceed) => (await commitNow(other, batch('b', 99n, 179n))) && proceed());
-  const outcome = await table.commit(snapshot, batch('a', 99n, 149n));
+  const outcome = await table.commitActions(snapshot, batch('a', 99n, 149n));
   expect(outcome).toMatchObject({ kind: 'fenced', appId: 'offset' });
   expect(await pathsOf(outcome.snapshot)).toEqual(['b', 'first']);
 });
@@ -89,7 +96,7 @@ test('a writer 40 versions behind catches up in one step, and waits after a lost
   const { table, other, spy, snapshot, clock } = await created();
   await appendMany(other, 40);
   spy.once('create', async (proceed) => (await commitNow(other, append('racer'))) && proceed());
-  expect(await table.commit(snapshot, append('late'))).toMatchObject({ version: 42, lostRaces: 1 });
+  expect(await table.commitActions(snapshot, append('late'))).toMatchObject({ version: 42, lostRaces: 1 });
   expect(spy.keysFor('create').filter((key) => key.endsWith('.json'))).toEqual([
     commitKey(41),
     commitKey(42),
@@ -100,7 +107,9 @@ test('a writer 40 versions behind catches up in one step, and waits after a lost
 test("batches in flight from one old snapshot neither lose a PUT nor read the process's own commits", async () => {
   const { table, spy, snapshot } = await created();
   const offsets = [undefined, 9n, 19n, 29n, 39n];
-  const commits = offsets.slice(1).map((to, i) => table.commit(snapshot, batch(`f${i}`, offsets[i], to)));
+  const commits = offsets
+    .slice(1)
+    .map((to, i) => table.commitActions(snapshot, batch(`f${i}`, offsets[i], to)));
   expect((await Promise.all(commits)).map((outcome) => outcome.version)).toEqual([1, 2, 3, 4]);
   expect(spy.keysFor('create')).toHaveLength(4);
   expect(spy.keysFor('get')).toEqual([]);
@@ -111,7 +120,7 @@ test('eight processes that load and commit at once lose nothing', async () => {
   const writers = Array.from({ length: 8 }, async (_, writer) => {
     const table = open({ retry: { retries: 500, minWaitMs: 1, maxWaitMs: 5 } });
     for (let i = 0; i < 5; i++)
-      await Promise.all([table.commit(snapshot, append(`${writer}-${i}`)), table.load()]);
+      await Promise.all([table.commitActions(snapshot, append(`${writer}-${i}`)), table.load()]);
   });
   await Promise.all(writers);
   expect((await other.load()).version).toBe(40);
@@ -122,7 +131,9 @@ test('lost races are bounded by the policy, and nothing has landed', async () =>
   const { table, other, spy, snapshot } = await created();
   let racers = 0;
   spy.hooks.create = async (proceed) => (await commitNow(other, append(`racer${racers++}`))) && proceed();
-  await expect(table.commit(snapshot, append('ours'))).rejects.toMatchObject({ code: 'commit_contention' });
+  await expect(table.commitActions(snapshot, append('ours'))).rejects.toMatchObject({
+    code: 'commit_contention',
+  });
   expect(racers).toBe(6);
   expect(await pathsOf(await other.load())).not.toContain('ours');
 });
@@ -130,7 +141,7 @@ test('lost races are bounded by the policy, and nothing has landed', async () =>
 test('of two processes that create a table, one wins', async () => {
   const { store } = await created();
   const create = () =>
-    openTable(store.child('new')).commit(undefined, { operation: 'CREATE TABLE', ...define() });
+    openTable(store.child('new')).commitActions(undefined, { operation: 'CREATE TABLE', ...define() });
   const outcomes = await Promise.all([create(), create()]);
   expect(outcomes.map(({ kind, name }) => name ?? kind).sort()).toEqual([
     'ProtocolChangedException',
@@ -180,8 +191,8 @@ test.each([
   }
   const before = await keysOf(store);
   await expect(table.load()).rejects.toMatchObject({ kind: 'stop', code: 'table_replaced' });
-  await expect(table.commit(snapshot, append('a'))).rejects.toMatchObject({ code: 'table_replaced' });
-  await expect(open().commit(snapshot, append('a'))).rejects.toMatchObject({ code: 'table_replaced' });
+  await expect(table.commitActions(snapshot, append('a'))).rejects.toMatchObject({ code: 'table_replaced' });
+  await expect(open().commitActions(snapshot, append('a'))).rejects.toMatchObject({ code: 'table_replaced' });
   expect(await keysOf(store)).toEqual(before);
 });
 
@@ -197,7 +208,7 @@ test('a version that was claimed but not yet copied is recovered before the list
     },
   };
   const outcomes = await Promise.all(
-    ['a', 'b'].map((path) => open({ logStore }).commit(snapshot, append(path))),
+    ['a', 'b'].map((path) => open({ logStore }).commitActions(snapshot, append(path))),
   );
   expect(outcomes.map((outcome) => outcome.version).sort()).toEqual([1, 2]);
 });

@@ -72,8 +72,8 @@ test.each([
 ])('%s: after "%s", "%s" meets %s', async (level, winner, loser, name) => {
   const { table, other } = await created(define({ 'delta.isolationLevel': level }));
   const { snapshot } = await commitNow(table, { operation: 'WRITE', adds: [F, G] });
-  await other.commit(snapshot, CHANGES[winner]('winner', snapshot));
-  const outcome = await table.commit(snapshot, CHANGES[loser]('loser', snapshot));
+  await other.commitActions(snapshot, CHANGES[winner]('winner', snapshot));
+  const outcome = await table.commitActions(snapshot, CHANGES[loser]('loser', snapshot));
   expect(outcome).toMatchObject(name ? { kind: 'conflict', name } : { kind: 'committed', version: 3 });
   expect((await other.load()).version).toBe(name ? 2 : 3);
 });
@@ -83,7 +83,7 @@ test("a conflict is found among the process's own commits, and behind later chec
   const { snapshot } = await commitNow(table, { operation: 'WRITE', adds: [F] });
   await commitNow(table, CHANGES.optimize('first'));
   await appendMany(table, 25);
-  const outcome = await table.commit(snapshot, CHANGES.optimize('second'));
+  const outcome = await table.commitActions(snapshot, CHANGES.optimize('second'));
   expect(outcome).toMatchObject({
     name: 'ConcurrentDeleteReadException',
     message: expect.stringContaining('Version 2'),
@@ -95,7 +95,7 @@ test("another engine's RESTORE is a conflict, and is seen though a checkpoint fo
   const { table, other, store, snapshot } = await created();
   await writeEntry(store, 1, [{ commitInfo: { operation: 'RESTORE' } }]);
   await appendMany(other, 12);
-  const outcome = await table.commit(snapshot, append('a'));
+  const outcome = await table.commitActions(snapshot, append('a'));
   expect(outcome).toMatchObject({ kind: 'conflict', snapshot: { foreignRestoreVersion: 1 } });
 });
 
@@ -106,13 +106,13 @@ test('support is checked again after a lost race', async () => {
     await writeEntry(store, 1, [{ protocol: { minReaderVersion: 1, minWriterVersion: 7, writerFeatures } }]);
     return proceed();
   });
-  await expect(table.commit(snapshot, append('a'))).rejects.toThrow('futureFeature');
+  await expect(table.commitActions(snapshot, append('a'))).rejects.toThrow('futureFeature');
   expect((await table.load()).version).toBe(1);
 });
 
 test('an append-only table takes appends and compaction, and no deletes', async () => {
   const { table, snapshot } = await created();
-  await table.commit(snapshot, {
+  await table.commitActions(snapshot, {
     operation: 'SET TBLPROPERTIES',
     adds: [F, G],
     ...withProperties(snapshot, { 'delta.appendOnly': 'true' }),

@@ -1,10 +1,10 @@
 import { parseColumnType } from '@weir/columns';
+import { parseStats } from '@weir/table';
 import { expect, test } from 'vitest';
 import { deletedFileRetentionMs } from '../src/properties.ts';
 import { withFields, withProperties } from '../src/schema/definition.ts';
 import { fileLayout } from '../src/schema/file-layout.ts';
 import { parseSchema } from '../src/schema/schema-json.ts';
-import { parseStats } from '../src/stats.ts';
 import { define, FIELDS, field } from './tables.ts';
 
 const column = (name, type) => field(name, parseColumnType(type));

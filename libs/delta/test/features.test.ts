@@ -118,7 +118,7 @@ test('in-commit timestamps rise past a lost race, a checkpoint and a clock that 
     define({ 'delta.checkpointInterval': '3' }),
   );
   const enabling = withProperties(snapshot, { 'delta.enableInCommitTimestamps': 'true' });
-  await table.commit(snapshot, { operation: 'SET TBLPROPERTIES', ...enabling });
+  await table.commitActions(snapshot, { operation: 'SET TBLPROPERTIES', ...enabling });
   const ahead = clock.nowMs() + 3_600_000;
   spy.once('create', (proceed) =>
     writeEntry(store, 2, [{ commitInfo: { inCommitTimestamp: ahead } }]).then(proceed),
@@ -149,7 +149,7 @@ test('row ids never overlap, whoever wins and across a checkpoint, which keeps o
   });
   const snapshot = await table.load();
   const other = open();
-  await Promise.all([table.commit(snapshot, append('a')), other.commit(snapshot, append('b'))]);
+  await Promise.all([table.commitActions(snapshot, append('a')), other.commitActions(snapshot, append('b'))]);
   await Promise.all([table.idle(), other.idle()]);
   await appendMany(open(), 1);
   const newest = await open().load();

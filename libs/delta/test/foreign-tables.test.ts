@@ -1,9 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { openStore } from '@weir/store';
+import { keyOfPath, parseStats } from '@weir/table';
 import { describe, expect, test } from 'vitest';
-import { keyOfPath } from '../src/paths.ts';
-import { parseStats } from '../src/stats.ts';
 import { collect, openTable } from './tables.ts';
 
 const shared = fileURLToPath(new URL('../../../../shared/delta-tables', import.meta.url));

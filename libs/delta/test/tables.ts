@@ -102,14 +102,14 @@ export async function created(definition = define()) {
   const spy = watched(store);
   const open = (options = {}) => openTable(store, { clock, ...options });
   const table = open({ store: spy });
-  const { snapshot } = await table.commit(undefined, { operation: 'CREATE TABLE', ...definition });
+  const { snapshot } = await table.commitActions(undefined, { operation: 'CREATE TABLE', ...definition });
   await table.idle();
   spy.calls.length = 0;
   return { clock, store, spy, table, other: open(), open, snapshot };
 }
 
 export async function commitNow(table, change) {
-  const outcome = await table.commit(await table.load(), change);
+  const outcome = await table.commitActions(await table.load(), change);
   await table.idle();
   return outcome;
 }

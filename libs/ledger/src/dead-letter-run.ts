@@ -1,15 +1,16 @@
 /** How many records in a row have become dead letters. The table keeps the count, so all who look agree. */
 import { WeirError } from '@weir/runtime';
-import { type LedgerChange, partitionEntry, registeredPartitions, swapEntry, type Txns } from './entries.ts';
+import { type LedgerChange, partitionEntry, registeredPartitions, swapEntry } from './entries.ts';
+import { FAMILIES, type Ledger, type LedgerKey } from './families.ts';
 
 /** A few bad records at the end of a quiet topic are no failure. */
 const FAILING_AFTER = 10n;
 
-function runEntry(pipeline: string): string {
-  return `weir:${pipeline}:dead-letter-run`;
+function runEntry(pipeline: string): LedgerKey {
+  return FAMILIES.deadLetterRun.key({ pipeline });
 }
 
-function runLength(txns: Txns, pipeline: string): bigint {
+function runLength(txns: Ledger, pipeline: string): bigint {
   const length = txns.get(runEntry(pipeline)) ?? 0n;
   return length > 0n ? length : 0n;
 }
@@ -17,7 +18,7 @@ function runLength(txns: Txns, pipeline: string): bigint {
 /** A commit with any row ends the run. A healthy pipeline never writes the entry. */
 export function trackDeadLetterRun(
   change: LedgerChange,
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   { rows, deadLetters }: { readonly rows: number; readonly deadLetters: number },
 ): void {
@@ -27,7 +28,7 @@ export function trackDeadLetterRun(
 }
 
 /** Set while the latest records, or all that there have been, are dead letters. `selector` is what `-p` takes. */
-export function deadLetterFailure(txns: Txns, pipeline: string, selector: string): WeirError | undefined {
+export function deadLetterFailure(txns: Ledger, pipeline: string, selector: string): WeirError | undefined {
   const length = runLength(txns, pipeline);
   if (length === 0n) return undefined;
   const offsetsRead = registeredPartitions(txns, pipeline).reduce(

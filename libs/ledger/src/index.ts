@@ -1,4 +1,3 @@
-export { CLEARED, UNREGISTERED } from './cleared.ts';
 export {
   advanceTimes,
   completeThroughMs,
@@ -19,24 +18,31 @@ export {
 export { deadLetterFailure, trackDeadLetterRun } from './dead-letter-run.ts';
 export {
   CREATED_ENTRY,
+  DELETED_ROWS,
   emptyLedgerChange,
   epochEntry,
   FORMAT_VERSION,
+  GENERATION,
   hashAsEntryValue,
+  joinLedgerChanges,
   type LedgerChange,
+  type LedgerHalf,
   MAYBE_RESTORED,
+  MERGE_STATE,
   nextOffsetOf,
+  OLDEST_SPARED_VERSION,
   offsetEntry,
   type PartitionFact,
   partitionEntry,
   type RegisteredPartition,
+  raiseEpoch,
   registeredPartitions,
   restoredEntry,
   swapEntry,
-  type Txns,
   topicEntry,
   UNMARKED_FORMAT,
 } from './entries.ts';
+export { CLEARED, FAMILIES, type Ledger, type LedgerKey, pipelineOf, UNREGISTERED } from './families.ts';
 export {
   assertLogsContinue,
   findPartings,
@@ -45,6 +51,7 @@ export {
   noteStartLeader,
   type Parting,
 } from './leader-runs.ts';
+export { forcedLoadEntry, hasLoads, isLoaded } from './loads.ts';
 export {
   type BatchClaim,
   batchIdOf,
@@ -61,6 +68,7 @@ export { operatorRanges, recordOperatorRange } from './operator-ranges.ts';
 export {
   assertNotAhead,
   DEAD_LETTER_FOLDER,
+  loadOutboxSlot,
   type OutboxEntry,
   outboxKey,
   pendingOutbox,
@@ -68,25 +76,17 @@ export {
   takeSlot,
 } from './outbox.ts';
 export { isTopicRegistered, isTopicReplaced, register } from './registration.ts';
-export {
-  alterCommand,
-  alterTableCommand,
-  clearRescued,
-  countRescued,
-  type RescuedValues,
-  rescuedValues,
-} from './rescued.ts';
-export { describeRescued, type RescuedColumn, rescuedColumns } from './rescued-columns.ts';
+export { clearPartition, copyEntries, pipelinesOf, rewindLedger } from './repairs.ts';
+export { clearRescued, countRescued, type RescuedValues, rescuedValues } from './rescued.ts';
 export { everDropped, noteDropped, noteReplayShaping, noteShaping, shapedSpan } from './shaping.ts';
 export {
-  adoptedQueryIds,
   assertNotRenamed,
   formerNames,
-  isTakeoverEntry,
   kafkaDeltaIngestEntry,
   mirrorAdoptedOffsets,
   mirroredAppIds,
   mirrorOffset,
   renamedEntry,
+  sparkEntry,
   takeoverEntry,
 } from './takeover.ts';

@@ -5,22 +5,22 @@
 
 import type { KafkaCluster, LeaderRun, TopicPartition } from '@weir/kafka';
 import { WeirError } from '@weir/runtime';
-import { CLEARED } from './cleared.ts';
-import { type LedgerChange, partitionEntry, swapEntry, type Txns } from './entries.ts';
+import { type LedgerChange, partitionEntry, swapEntry } from './entries.ts';
+import { CLEARED, FAMILIES, type Ledger } from './families.ts';
 import type { BatchClaim, PartitionStart } from './offsets.ts';
 
 /** The epochs before the last that are kept, newest first. */
 const EARLIER = [1, 2, 3, 4] as const;
 
-export function leaderRunOf(txns: Txns, pipeline: string, at: TopicPartition): LeaderRun | undefined {
+export function leaderRunOf(txns: Ledger, pipeline: string, at: TopicPartition): LeaderRun | undefined {
   const epoch = txns.get(partitionEntry(pipeline, at, 'leader')) ?? CLEARED;
   if (epoch === CLEARED) return undefined;
   const before = EARLIER.flatMap((place) => {
-    const earlier = txns.get(partitionEntry(pipeline, at, `leader-${place}`)) ?? CLEARED;
+    const earlier = txns.get(FAMILIES.earlierLeader.key({ ...at, pipeline, place })) ?? CLEARED;
     if (earlier === CLEARED) return [];
     return {
       leaderEpoch: Number(earlier),
-      firstOffset: txns.get(partitionEntry(pipeline, at, `leader-${place}-from`))!,
+      firstOffset: txns.get(FAMILIES.earlierLeaderFrom.key({ ...at, pipeline, place }))!,
     };
   });
   return {
@@ -39,7 +39,7 @@ export interface Parting extends TopicPartition {
 /** The partitions must be of the topics that the table has offsets for. */
 export async function findPartings(
   cluster: KafkaCluster,
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   partitions: readonly TopicPartition[],
 ): Promise<Parting[]> {
@@ -53,7 +53,7 @@ export async function findPartings(
 
 export async function assertLogsContinue(
   cluster: KafkaCluster,
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   partitions: readonly TopicPartition[],
 ): Promise<void> {
@@ -73,7 +73,7 @@ export async function assertLogsContinue(
   );
 }
 
-export function noteLeaderRuns(change: LedgerChange, txns: Txns, { pipeline, ranges }: BatchClaim): void {
+export function noteLeaderRuns(change: LedgerChange, txns: Ledger, { pipeline, ranges }: BatchClaim): void {
   for (const { lastRun, ...at } of ranges) {
     if (!lastRun) continue;
     const stored = leaderRunOf(txns, pipeline, at);
@@ -95,7 +95,7 @@ export function noteLeaderRuns(change: LedgerChange, txns: Txns, { pipeline, ran
  */
 export function noteStartLeader(
   change: LedgerChange,
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   { nextOffset, leaderEpoch, ...at }: PartitionStart,
 ): void {
@@ -112,7 +112,7 @@ export function noteStartLeader(
 
 function beginRun(
   change: LedgerChange,
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   at: TopicPartition,
   run: LeaderRun,
@@ -121,8 +121,8 @@ function beginRun(
   swapEntry(change, txns, partitionEntry(pipeline, at, 'leader-from'), run.firstOffset);
   change.txns.set(partitionEntry(pipeline, at, 'leader-to'), run.lastOffset);
   for (const place of EARLIER) {
-    const [entry, start] = [partitionEntry(pipeline, at, `leader-${place}`), run.before?.[place - 1]];
+    const [entry, start] = [FAMILIES.earlierLeader.key({ ...at, pipeline, place }), run.before?.[place - 1]];
     if (start || txns.has(entry)) change.txns.set(entry, start ? BigInt(start.leaderEpoch) : CLEARED);
-    if (start) change.txns.set(partitionEntry(pipeline, at, `leader-${place}-from`), start.firstOffset);
+    if (start) change.txns.set(FAMILIES.earlierLeaderFrom.key({ ...at, pipeline, place }), start.firstOffset);
   }
 }

@@ -10,8 +10,8 @@ import {
   offsetEntry,
   partitionEntry,
   swapEntry,
-  type Txns,
 } from './entries.ts';
+import type { Ledger } from './families.ts';
 
 export type OffsetRange = ReadPartition & OffsetSpan;
 
@@ -45,7 +45,7 @@ export function batchIdOf({ pipeline, epoch, ranges }: BatchClaim): string {
 }
 
 /** Whether the table still ends exactly where the batch begins. */
-export function claimHolds(txns: Txns, { pipeline, epoch, ranges }: BatchClaim): boolean {
+export function claimHolds(txns: Ledger, { pipeline, epoch, ranges }: BatchClaim): boolean {
   return (
     txns.get(epochEntry(pipeline)) === epoch &&
     ranges.every((range) => nextOffsetOf(txns, pipeline, range) === range.firstOffset)
@@ -67,7 +67,7 @@ function filterHash(filter: string | undefined): bigint {
 }
 
 /** Notes a change of filter, so that an audit does not take the old one's skips for lost rows. */
-export function noteFilter(change: LedgerChange, txns: Txns, claim: BatchClaim, filter?: string): void {
+export function noteFilter(change: LedgerChange, txns: Ledger, claim: BatchClaim, filter?: string): void {
   const hash = filterHash(filter);
   for (const range of claim.ranges) {
     const entry = partitionEntry(claim.pipeline, range, 'filter');
@@ -82,7 +82,7 @@ export function noteFilter(change: LedgerChange, txns: Txns, claim: BatchClaim, 
 
 /** Records before the returned offset may have been skipped by a filter other than this one. */
 export function otherFilterEnd(
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   partition: TopicPartition,
   filter?: string,

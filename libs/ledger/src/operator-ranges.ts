@@ -1,33 +1,29 @@
-/** Offsets that an operator has skipped or repeated on purpose. Each is a `txn`, so a checkpoint keeps it. */
+/** Offsets that an operator has skipped or repeated on purpose. Each is an entry, so a checkpoint keeps it. */
 import type { OffsetSpan, TopicPartition } from '@weir/kafka';
-import { type LedgerChange, offsetEntry, swapEntry, type Txns } from './entries.ts';
+import { type LedgerChange, swapEntry } from './entries.ts';
+import { FAMILIES, type Ledger } from './families.ts';
 
 export type OperatorDecision = 'skip' | 'repeat';
 
-function prefixOf(pipeline: string, partition: TopicPartition, decision: OperatorDecision): string {
-  return `${offsetEntry(pipeline, partition)}:${decision}:`;
-}
-
 export function operatorRanges(
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
-  partition: TopicPartition,
+  { topic, partition }: TopicPartition,
   decision: OperatorDecision,
 ): OffsetSpan[] {
-  const prefix = prefixOf(pipeline, partition, decision);
-  return [...txns]
-    .filter(([appId]) => appId.startsWith(prefix))
-    .map(([appId, lastOffset]) => ({ firstOffset: BigInt(appId.slice(prefix.length)), lastOffset }))
+  return FAMILIES[decision]
+    .entriesIn(txns, { pipeline, topic, partition })
+    .map(({ parts, value }) => ({ firstOffset: BigInt(parts.first), lastOffset: value }))
     .filter((span) => span.firstOffset <= span.lastOffset);
 }
 
 export function recordOperatorRange(
   change: LedgerChange,
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   range: TopicPartition & OffsetSpan,
   decision: OperatorDecision,
 ): void {
-  const appId = `${prefixOf(pipeline, range, decision)}${range.firstOffset}`;
-  if (range.lastOffset > (txns.get(appId) ?? -1n)) swapEntry(change, txns, appId, range.lastOffset);
+  const key = FAMILIES[decision].key({ ...range, pipeline, first: range.firstOffset });
+  if (range.lastOffset > (txns.get(key) ?? -1n)) swapEntry(change, txns, key, range.lastOffset);
 }

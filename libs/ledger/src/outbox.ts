@@ -4,17 +4,29 @@
  * The dead-letter table keeps the same entry for the last one that it took.
  */
 import { WeirError } from '@weir/runtime';
-import { type LedgerChange, swapEntry, type Txns } from './entries.ts';
+import { type LedgerChange, swapEntry } from './entries.ts';
+import { FAMILIES, type Ledger, type LedgerKey } from './families.ts';
 
 export const DEAD_LETTER_FOLDER = '_dead_letters';
 
-const SLOT_ENTRY = /^weir:[^:]+:(?:[^:]+:\d+:)?outbox$/;
-
 export interface OutboxEntry {
-  /** The appId of the slot's sequence number. */
-  readonly slot: string;
+  /** The key of the slot's sequence number. */
+  readonly slot: LedgerKey;
   readonly sequence: bigint;
   readonly key: string;
+}
+
+export function loadOutboxSlot(pipeline: string): LedgerKey {
+  return FAMILIES.loadOutbox.key({ pipeline });
+}
+
+/** Holds the id of the slot's staged file. */
+export function fileEntryOf(slot: LedgerKey): LedgerKey {
+  return `${slot}-file` as LedgerKey;
+}
+
+function isSlot(key: LedgerKey): boolean {
+  return (FAMILIES.outbox.parse(key) ?? FAMILIES.loadOutbox.parse(key)) !== undefined;
 }
 
 export function outboxKey(fileId: bigint): string {
@@ -22,23 +34,23 @@ export function outboxKey(fileId: bigint): string {
 }
 
 /** Staged files that the main table names and the dead-letter table has not taken. */
-export function pendingOutbox(main: Txns, deadLetters: Txns | undefined): OutboxEntry[] {
+export function pendingOutbox(main: Ledger, deadLetters: Ledger | undefined): OutboxEntry[] {
   const pending: OutboxEntry[] = [];
   for (const [slot, sequence] of main) {
-    if (!SLOT_ENTRY.test(slot) || sequence <= (deadLetters?.get(slot) ?? 0n)) continue;
-    pending.push({ slot, sequence, key: outboxKey(main.get(`${slot}-file`) ?? 0n) });
+    if (!isSlot(slot) || sequence <= (deadLetters?.get(slot) ?? 0n)) continue;
+    pending.push({ slot, sequence, key: outboxKey(main.get(fileEntryOf(slot)) ?? 0n) });
   }
   return pending;
 }
 
-export function pendingOutboxKeys(main: Txns, deadLetters: Txns | undefined): Set<string> {
+export function pendingOutboxKeys(main: Ledger, deadLetters: Ledger | undefined): Set<string> {
   return new Set(pendingOutbox(main, deadLetters).map((entry) => entry.key));
 }
 
 /** `deadLetters` must have been read before `main`, or an ordinary race would look like a replaced table. */
-export function assertNotAhead(main: Txns, deadLetters: Txns, location: string): void {
+export function assertNotAhead(main: Ledger, deadLetters: Ledger, location: string): void {
   for (const [slot, sequence] of deadLetters) {
-    if (!SLOT_ENTRY.test(slot) || sequence <= (main.get(slot) ?? 0n)) continue;
+    if (!isSlot(slot) || sequence <= (main.get(slot) ?? 0n)) continue;
     throw new WeirError(
       'stop',
       'table_replaced',
@@ -49,7 +61,7 @@ export function assertNotAhead(main: Txns, deadLetters: Txns, location: string):
 }
 
 /** The slot's previous file must be published first: this overwrites the only record of it. */
-export function takeSlot(change: LedgerChange, main: Txns, slot: string, fileId: bigint): void {
+export function takeSlot(change: LedgerChange, main: Ledger, slot: LedgerKey, fileId: bigint): void {
   swapEntry(change, main, slot, (main.get(slot) ?? 0n) + 1n);
-  change.txns.set(`${slot}-file`, fileId);
+  change.txns.set(fileEntryOf(slot), fileId);
 }

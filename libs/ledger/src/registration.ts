@@ -9,18 +9,18 @@ import {
   offsetEntry,
   partitionEntry,
   swapEntry,
-  type Txns,
   topicEntry,
 } from './entries.ts';
+import type { Ledger } from './families.ts';
 import { noteStartLeader } from './leader-runs.ts';
 import type { PartitionStart } from './offsets.ts';
 
-export function isTopicRegistered(txns: Txns, pipeline: string, topic: string): boolean {
+export function isTopicRegistered(txns: Ledger, pipeline: string, topic: string): boolean {
   return nextOffsetOf(txns, pipeline, { topic, partition: 0 }) !== undefined;
 }
 
 export function isTopicReplaced(
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   topic: Pick<TopicInfo, 'name' | 'id'>,
 ): boolean {
@@ -30,7 +30,7 @@ export function isTopicReplaced(
 
 /** Records new partitions' starts and unrecorded topic ids, and brings back a retired topic that is read again. */
 export function register(
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   topics: readonly TopicInfo[],
   starts: readonly PartitionStart[],

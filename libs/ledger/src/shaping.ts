@@ -4,13 +4,14 @@
  */
 import { type FieldPath, formatFieldPath, parseFieldPath } from '@weir/columns';
 import type { OffsetSpan, TopicPartition } from '@weir/kafka';
-import { type LedgerChange, partitionEntry, swapEntry, type Txns } from './entries.ts';
+import { type LedgerChange, partitionEntry, swapEntry } from './entries.ts';
+import { FAMILIES, type Ledger } from './families.ts';
 import type { BatchClaim, OffsetRange } from './offsets.ts';
 import { operatorRanges } from './operator-ranges.ts';
 
 /** The offsets that are known to have been shaped by the rules with this hash. */
 export function shapedSpan(
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   at: TopicPartition,
   hash: bigint,
@@ -18,7 +19,7 @@ export function shapedSpan(
   return txns.get(partitionEntry(pipeline, at, 'shape')) === hash ? latestRun(txns, pipeline, at) : undefined;
 }
 
-function latestRun(txns: Txns, pipeline: string, at: TopicPartition): OffsetSpan {
+function latestRun(txns: Ledger, pipeline: string, at: TopicPartition): OffsetSpan {
   return {
     firstOffset: txns.get(partitionEntry(pipeline, at, 'shape-from')) ?? 0n,
     lastOffset: txns.get(partitionEntry(pipeline, at, 'shape-to')) ?? -1n,
@@ -26,7 +27,7 @@ function latestRun(txns: Txns, pipeline: string, at: TopicPartition): OffsetSpan
 }
 
 /** Every batch moves the run's end. A writer that does not, as the first release, leaves a gap that ends the run. */
-export function noteShaping(change: LedgerChange, txns: Txns, claim: BatchClaim, hash: bigint): void {
+export function noteShaping(change: LedgerChange, txns: Ledger, claim: BatchClaim, hash: bigint): void {
   const { pipeline } = claim;
   for (const range of claim.ranges) {
     const run = shapedSpan(txns, pipeline, range, hash);
@@ -47,7 +48,7 @@ function continues(run: OffsetSpan, { firstOffset }: OffsetSpan, skips: readonly
 /** A run no longer answers for records that other rules have replayed into it, so it starts after them. */
 export function noteReplayShaping(
   change: LedgerChange,
-  txns: Txns,
+  txns: Ledger,
   { pipeline, ranges }: { readonly pipeline: string; readonly ranges: readonly OffsetRange[] },
   hash: bigint,
 ): void {
@@ -59,17 +60,16 @@ export function noteReplayShaping(
   }
 }
 
-const DROPPED_PREFIX = 'weir:dropped/';
-
 /** The fields that have ever lost their column. Older rows lack them, even once the column is brought back. */
-export function everDropped(txns: Txns): FieldPath[] {
-  const entries = [...txns.keys()].filter((appId) => appId.startsWith(DROPPED_PREFIX));
-  return entries.map((appId) => parseFieldPath(decodeURIComponent(appId.slice(DROPPED_PREFIX.length))));
+export function everDropped(txns: Ledger): FieldPath[] {
+  return FAMILIES.dropped
+    .entriesIn(txns)
+    .map(({ parts }) => parseFieldPath(decodeURIComponent(parts.column)));
 }
 
-export function noteDropped(change: LedgerChange, txns: Txns, paths: readonly FieldPath[]): void {
+export function noteDropped(change: LedgerChange, txns: Ledger, paths: readonly FieldPath[]): void {
   for (const path of paths) {
-    const appId = DROPPED_PREFIX + encodeURIComponent(formatFieldPath(path));
-    if (!txns.has(appId)) change.txns.set(appId, 1n);
+    const key = FAMILIES.dropped.key({ column: encodeURIComponent(formatFieldPath(path)) });
+    if (!txns.has(key)) change.txns.set(key, 1n);
   }
 }

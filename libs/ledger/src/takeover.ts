@@ -2,31 +2,28 @@
 
 import type { TopicPartition } from '@weir/kafka';
 import { WeirError } from '@weir/runtime';
-import { type LedgerChange, nextOffsetOf, offsetEntry, swapEntry, type Txns } from './entries.ts';
+import { type LedgerChange, nextOffsetOf, offsetEntry, swapEntry } from './entries.ts';
+import { FAMILIES, type Ledger, type LedgerKey } from './families.ts';
 import type { BatchClaim } from './offsets.ts';
 
 export type WriterKind = 'kafka-delta-ingest' | 'spark' | 'weir';
 
 /** `writer` is `<topic>:<app id>` for kafka-delta-ingest, a query id for Spark, and a pipeline's former name. */
-export function takeoverEntry(pipeline: string, kind: WriterKind, writer: string): string {
-  return `weir:${pipeline}:adopted:${kind}:${writer}`;
-}
-
-export function isTakeoverEntry(appId: string): boolean {
-  return /^weir:[^:]+:adopted:(?:kafka-delta-ingest|spark|weir):/.test(appId);
+export function takeoverEntry(pipeline: string, kind: WriterKind, writer: string): LedgerKey {
+  return FAMILIES.adopted.key({ pipeline, kind, writer });
 }
 
 /** 1 while the pipeline's offsets are kept under another name. */
-export function renamedEntry(pipeline: string): string {
-  return `weir:${pipeline}:renamed`;
+export function renamedEntry(pipeline: string): LedgerKey {
+  return FAMILIES.renamed.key({ pipeline });
 }
 
 /** The names that this pipeline had before. */
-export function formerNames(txns: Txns, pipeline: string): string[] {
-  return endingsOf(txns, takeoverEntry(pipeline, 'weir', ''));
+export function formerNames(txns: Ledger, pipeline: string): string[] {
+  return adoptedWriters(txns, pipeline, 'weir');
 }
 
-export function assertNotRenamed(txns: Txns, pipeline: string): void {
+export function assertNotRenamed(txns: Ledger, pipeline: string): void {
   if (txns.get(renamedEntry(pipeline)) !== 1n) return;
   throw new WeirError(
     'stop',
@@ -36,25 +33,32 @@ export function assertNotRenamed(txns: Txns, pipeline: string): void {
   );
 }
 
-export function kafkaDeltaIngestEntry(appId: string, partition: number): string {
-  return `${appId}-${partition}`;
+export function kafkaDeltaIngestEntry(appId: string, partition: number): LedgerKey {
+  return `${appId}-${partition}` as LedgerKey;
+}
+
+/** Spark keeps a query's last batch under the query's id. */
+export function sparkEntry(queryId: string): LedgerKey {
+  return queryId as LedgerKey;
 }
 
 /** The app ids of the kafka-delta-ingest jobs whose `txn` entries follow the pipeline's for this topic. */
-export function mirroredAppIds(txns: Txns, pipeline: string, topic: string): string[] {
-  return endingsOf(txns, takeoverEntry(pipeline, 'kafka-delta-ingest', `${topic}:`));
+export function mirroredAppIds(txns: Ledger, pipeline: string, topic: string): string[] {
+  return adoptedWriters(txns, pipeline, 'kafka-delta-ingest').flatMap((writer) =>
+    writer.startsWith(`${topic}:`) ? writer.slice(topic.length + 1) : [],
+  );
 }
 
 /** The ids of the Spark queries that were taken over. Each takeover entry holds the query's last batch. */
-export function adoptedQueryIds(txns: Txns, pipeline: string): string[] {
-  return endingsOf(txns, takeoverEntry(pipeline, 'spark', ''));
+export function adoptedQueryIds(txns: Ledger, pipeline: string): LedgerKey[] {
+  return adoptedWriters(txns, pipeline, 'spark').map(sparkEntry);
 }
 
 /**
  * Keeps kafka-delta-ingest's entries level with a batch's, so that a user can go back to it. Stops if a
  * writer that was taken over has committed since.
  */
-export function mirrorAdoptedOffsets(change: LedgerChange, txns: Txns, claim: BatchClaim): void {
+export function mirrorAdoptedOffsets(change: LedgerChange, txns: Ledger, claim: BatchClaim): void {
   for (const queryId of adoptedQueryIds(txns, claim.pipeline)) {
     const lastBatch = txns.get(takeoverEntry(claim.pipeline, 'spark', queryId));
     if (txns.get(queryId) !== lastBatch) {
@@ -78,7 +82,7 @@ export interface MirroredOffset extends TopicPartition {
 }
 
 /** Stops if the other writer's entry is not where the pipeline left it: that writer has added rows. */
-export function mirrorOffset(change: LedgerChange, txns: Txns, at: MirroredOffset): void {
+export function mirrorOffset(change: LedgerChange, txns: Ledger, at: MirroredOffset): void {
   const { pipeline, appId } = at;
   const entry = kafkaDeltaIngestEntry(appId, at.partition);
   const theirs = txns.get(entry);
@@ -98,8 +102,6 @@ function otherWriterRunning(fact: string, adoptOptions: string): WeirError {
   });
 }
 
-function endingsOf(txns: Txns, prefix: string): string[] {
-  const endings: string[] = [];
-  for (const appId of txns.keys()) if (appId.startsWith(prefix)) endings.push(appId.slice(prefix.length));
-  return endings;
+function adoptedWriters(txns: Ledger, pipeline: string, kind: WriterKind): string[] {
+  return FAMILIES.adopted.entriesIn(txns, { pipeline, kind }).map(({ parts }) => parts.writer);
 }

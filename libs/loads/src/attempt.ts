@@ -1,9 +1,13 @@
 /** One try at a load: reads the files for one definition of the table, and commits all their rows or none. */
-import type { Snapshot } from '@weir/delta';
+
 import {
   emptyLedgerChange,
+  forcedLoadEntry,
   hashAsEntryValue,
+  isLoaded,
   type LedgerChange,
+  type LedgerKey,
+  loadOutboxSlot,
   type RescuedValues,
   swapEntry,
 } from '@weir/ledger';
@@ -18,8 +22,8 @@ import {
   type TableState,
   type UploadedRecords,
 } from '@weir/sink';
+import type { Snapshot } from '@weir/table';
 import { type BadRow, OUTSIDE_CONDITION } from './bad-rows.ts';
-import { forcedLoadEntry, isLoaded, loadOutboxSlot } from './load-ledger.ts';
 import type { LoadFile } from './new-content.ts';
 import { PieceWriter } from './piece-writer.ts';
 import { readerFor } from './readers/open-rows.ts';
@@ -85,7 +89,7 @@ function withOutcomeInDoubt(error: unknown): unknown {
 export class LoadAttempt {
   /** What this attempt writes to its files' entries. */
   private readonly mark: bigint;
-  private readonly entries: readonly string[];
+  private readonly entries: readonly LedgerKey[];
   private rowsReplaced: number | undefined;
 
   constructor(
@@ -133,7 +137,7 @@ export class LoadAttempt {
     }
     // Log clean-up can hide a commit's outcome. The mark then tells, though not at which version it landed.
     const newest = table.snapshot;
-    if (newest === undefined || !this.hasLanded(newest)) return undefined;
+    if (outcome.kind !== 'unknown' || newest === undefined || !this.hasLanded(newest)) return undefined;
     return {
       version: newest.version,
       rows: total('rows'),
@@ -149,7 +153,7 @@ export class LoadAttempt {
     const sql = this.request.replaceWhere;
     if (sql === undefined) return plan;
     try {
-      new RowCondition({ where: sql, timeZone: plan.timeZone }, plan);
+      new RowCondition({ where: sql, timeZone: plan.timeZone }, plan.table);
     } catch (error) {
       // The condition may name a column that the files are yet to add.
       if (plan.unknownFields === 'add' && error instanceof WeirError) return plan;
@@ -219,7 +223,7 @@ export class LoadAttempt {
 
   private ledgerFor(snapshot: Snapshot, start: Snapshot): LedgerChange | undefined {
     const { txns } = snapshot;
-    const hasMoved = (entry: string | undefined): boolean =>
+    const hasMoved = (entry: LedgerKey | undefined): boolean =>
       entry !== undefined && txns.get(entry) !== start.txns.get(entry);
     const isOvertaken =
       !this.repeats &&

@@ -1,8 +1,8 @@
 /** Loads files through a pipeline as one commit, and each file's content at most once. */
 import type { PipelineConfig, SftpConfig } from '@weir/config';
-import type { Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
 import { type Environment, PipelineTable, type TableAccess } from '@weir/sink';
+import type { Snapshot } from '@weir/table';
 import pLimit from 'p-limit';
 import { LoadAttempt, type Loaded, type OnProgress } from './attempt.ts';
 import { LoadEntries } from './load-ledger.ts';
@@ -143,7 +143,7 @@ async function loadWhatIsNew(
 async function tidyUp(table: PipelineTable, { successMarker }: LoadRequest): Promise<void> {
   try {
     await table.outbox.publishPending(table.snapshot!);
-    if (successMarker) await table.retry(() => table.delta.store.put(SUCCESS_MARKER, new Uint8Array()));
+    if (successMarker) await table.retry(() => table.main.store.put(SUCCESS_MARKER, new Uint8Array()));
   } catch (error) {
     if (!(error instanceof WeirError)) throw error;
     const undone = successMarker

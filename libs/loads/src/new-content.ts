@@ -1,17 +1,17 @@
 /** Which of a load's files the table lacks, and for one that has grown, how much of it the table has. */
 import { createHash } from 'node:crypto';
-import type { Txns } from '@weir/ledger';
+import { isLoaded, type Ledger, type LedgerKey } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
-import { isLoaded, type LoadEntries, type LoadedSizes } from './load-ledger.ts';
+import type { LoadEntries, LoadedSizes } from './load-ledger.ts';
 import { type Content, chunksBefore, isParquet } from './readers/content.ts';
 import type { TablePart } from './sources/file-system.ts';
 
 export interface LoadFile {
   readonly content: Content;
   /** The `txn` that says whether it is loaded. */
-  readonly entry: string;
+  readonly entry: LedgerKey;
   /** The `txn` that says what size of it was loaded last. */
-  readonly nameEntry: string | undefined;
+  readonly nameEntry: LedgerKey | undefined;
   /** The table has the rows in so many of its first bytes. */
   readonly loadedBytes: number;
 }
@@ -87,7 +87,7 @@ export class NewContent {
 
   constructor(
     private readonly entries: LoadEntries,
-    private readonly txns: Txns,
+    private readonly txns: Ledger,
     private readonly contents: readonly Content[],
   ) {
     this.sizes = entries.loadedSizes(txns);
@@ -148,10 +148,7 @@ export class NewContent {
   /** A table that rewrites a file puts rows that were loaded into one that was not. */
   private async assertOnlyAppended(part: TablePart): Promise<void> {
     const { entries, txns } = this;
-    const prefix = entries.ofTable(part);
-    const gone = new Set(
-      [...txns.keys()].filter((entry) => entry.startsWith(prefix) && isLoaded(txns, entry)),
-    );
+    const gone = new Set(entries.loadedFrom(txns, part));
     for await (const add of part.snapshot.liveFiles()) gone.delete(entries.ofTablePart({ ...part, add }));
     if (gone.size === 0) return;
     const message = `The Delta table ${part.store.location} has deleted or rewritten rows since it was loaded, so its new rows cannot be told from the others`;

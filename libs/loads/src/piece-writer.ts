@@ -1,6 +1,5 @@
 /** Shapes a load's rows a piece at a time and uploads each piece, so that memory holds only one. */
 import { type Field, fieldsAlong, formatFieldPath } from '@weir/columns';
-import { parseSchema, type Snapshot } from '@weir/delta';
 import { ABSENT } from '@weir/kafka';
 import type { RescuedValues } from '@weir/ledger';
 import {
@@ -15,6 +14,7 @@ import {
 } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import { type PipelineTable, type UploadedRecords, uploadRecords, withoutBytes } from '@weir/sink';
+import type { Snapshot } from '@weir/table';
 import { type BadRow, badRowError, DeadLetterPile, OUTSIDE_CONDITION } from './bad-rows.ts';
 import type { FileRows, Messages, UnreadRow } from './readers/messages.ts';
 import type { Retype } from './readers/retypes.ts';
@@ -182,7 +182,7 @@ export class PieceWriter {
       if (fieldsAlong(this.shapedFor.fields, widening.path)) this.widenings.push(widening);
       else this.need(this.retyping.retypesFor(this.plan, widening));
     }
-    if (schemaChange) this.grow(parseSchema(schemaChange.metadata.schemaString));
+    if (schemaChange) this.grow(schemaChange.fields);
     // A row may be bad only because its key is too wide for the column.
     if (records.firstBadRecord?.fault.misfit) await this.widen();
     if (this.needsTypes) return records;

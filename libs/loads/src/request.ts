@@ -1,10 +1,10 @@
 /** What one `weir load` asks for, and the pipeline as that changes it. */
 import { formatColumnType, parseColumnDeclaration, parseValue } from '@weir/columns';
 import { type ColumnConfig, didYouMean, hasTablePerTopic, type PipelineConfig } from '@weir/config';
-import type { Snapshot } from '@weir/delta';
 import { KEY_PROPERTY } from '@weir/maintenance';
 import { planRows } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
+import type { Snapshot } from '@weir/table';
 
 export type SaveMode = 'append' | 'dedupe' | 'upsert' | 'overwrite' | 'error-if-exists' | 'ignore';
 
@@ -93,7 +93,7 @@ function writeFor(
   const plain = { ...write, mode: 'append', key: undefined, orderBy: [], deleteWhen: undefined } as const;
   if (!isKeyed(mode)) return plain;
   const key = request.key ?? write.key;
-  if (key === undefined && existing?.metadata.configuration[KEY_PROPERTY] === undefined) {
+  if (key === undefined && existing?.properties[KEY_PROPERTY] === undefined) {
     const hint = 'Name the columns that identify a row with --key, or as write.key.';
     throw misuse('no_key', `To ${mode} files needs a key, and pipeline ${name} has none`, hint);
   }

@@ -2,8 +2,9 @@
 import { Readable } from 'node:stream';
 import { formatColumnType, formatValue, valueAt } from '@weir/columns';
 import { parseConfig } from '@weir/config';
-import { DeltaTable, readFileRows } from '@weir/delta';
+import { DeltaTable } from '@weir/delta';
 import { silentLogger, systemClock, systemRandom } from '@weir/runtime';
+import { readFileRows } from '@weir/table';
 import { expect } from 'vitest';
 import { MemoryStore } from '../../store/test/memory-store.ts';
 import { loadFiles } from '../src/load.ts';

@@ -26,7 +26,7 @@ async function loadedWithoutSize(depot, content, count) {
   const sha256 = (data) => createHash('sha256').update(data).digest('hex');
   const hash = sha256(JSON.stringify([sha256(content), null, 'append', null, null, []])).slice(0, 32);
   const table = depot.open();
-  await table.commit(await table.load(), {
+  await table.commitActions(await table.load(), {
     operation: 'WRITE',
     txns: new Map([[`weir:load/main/${hash}`, 7n]]),
   });

@@ -134,7 +134,7 @@ describe('a load', () => {
         await time.clock.sleep(5);
         return vacuumTable(table, { ...time, retry: access.retry, retainMs, force: true });
       }
-      return table.commit(await table.load(), {
+      return table.commitActions(await table.load(), {
         operation: 'VACUUM START',
         txns: new Map([['weir:generation', 1n]]),
       });

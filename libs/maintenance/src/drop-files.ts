@@ -1,5 +1,13 @@
-import { type AddFile, type DeltaTable, liveRowsOf, removeOf } from '@weir/delta';
-import { dataTimeOf, loadWritable, MAX_ATTEMPTS, type MaintenanceOptions, outrun } from '@weir/table';
+import {
+  type DataFile,
+  dataTimeOf,
+  liveRowsOf,
+  loadWritable,
+  MAX_ATTEMPTS,
+  type MaintenanceOptions,
+  outrun,
+  type Table,
+} from '@weir/table';
 
 const MAX_FILES_PER_COMMIT = 10_000;
 
@@ -11,14 +19,14 @@ export interface DropReport {
 
 /** Removes from the table the files whose newest row arrived before the cutoff. VACUUM deletes them later. */
 export async function dropFilesOlderThan(
-  table: DeltaTable,
+  table: Table,
   cutoffMs: number,
-  { clock, dryRun, signal }: Pick<MaintenanceOptions, 'clock' | 'dryRun' | 'signal'>,
+  { dryRun, signal }: Pick<MaintenanceOptions, 'dryRun' | 'signal'>,
 ): Promise<DropReport> {
   let dropped: DropReport = { files: 0, rows: 0 };
   for (let lostAttempts = 0; !signal?.aborted; ) {
     const snapshot = await loadWritable(table);
-    const expired: AddFile[] = [];
+    const expired: DataFile[] = [];
     let rows = 0;
     for await (const file of snapshot.liveFiles()) {
       if (dataTimeOf(file) >= cutoffMs) continue;
@@ -28,12 +36,11 @@ export async function dropFilesOlderThan(
     const total = { files: dropped.files + expired.length, rows: dropped.rows + rows };
     if (expired.length === 0 || dryRun) return total;
 
-    const nowMs = clock.nowMs();
     const outcome = await table.commit(snapshot, {
       operation: 'DELETE',
       metrics: { numRemovedFiles: expired.length, numDeletedRows: rows },
       notes: { olderThan: new Date(cutoffMs).toISOString() },
-      removes: expired.map((file) => removeOf(file, { nowMs, dataChange: true })),
+      removes: expired,
       read: { files: expired },
     });
     if (outcome.kind === 'committed') {

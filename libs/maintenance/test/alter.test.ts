@@ -8,8 +8,8 @@ import {
   type Value,
   valueAt,
 } from '@weir/columns';
-import { changeProperties, readFileRows, withFields } from '@weir/delta';
-import { dataTimeOf } from '@weir/table';
+import { withFields } from '@weir/delta';
+import { changeProperties, dataTimeOf, readFileRows } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { type AlterOptions, alterTable } from '../src/alter/alter.ts';
 import type { Alteration } from '../src/alter/alteration.ts';
@@ -222,11 +222,11 @@ describe.each(['none', 'name', 'id'])('with column mapping %s', (mode) => {
     const { fields, metadata } = await lake.snapshot();
     expect(fields.map(sourceNames)).toEqual([['a'], ['b'], ['day'], ['s', 't']]);
     expect(metadata.configuration['delta.dataSkippingStatsColumns']).toBe('b,t.p');
-    expect(droppedFields(metadata)).toEqual([['t', 'q']]);
+    expect(droppedFields(await lake.snapshot())).toEqual([['t', 'q']]);
 
     await alter(lake, { ...typed('t.q', 'int'), ...renamed('a', 'c') });
     expect((await jsonRows(lake))[0]).toBe('{"b":1,"c":2,"day":"mon","t":{"p":"3","q":null}}');
-    expect(droppedFields((await lake.snapshot()).metadata)).toEqual([]);
+    expect(droppedFields(await lake.snapshot())).toEqual([]);
   });
 
   it('keeps what it has written when a column is added meanwhile', async () => {

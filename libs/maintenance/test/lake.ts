@@ -1,18 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { columnFromValues, type Field, parseColumnType, type Value, valueAt } from '@weir/columns';
-import {
-  type AddFile,
-  type Change,
-  DeltaTable,
-  fileLayout,
-  newTable,
-  readFileRows,
-  removeOf,
-} from '@weir/delta';
+import { type AddFile, DeltaTable, fileLayout, type LogChange, newTable, removeOf } from '@weir/delta';
 import { FileEncoder } from '@weir/parquet';
 import { silentLogger } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
-import { GENERATION, generationOf, uploadDataFiles } from '@weir/table';
+import { type Change, generationOf, readFileRows, uploadDataFiles } from '@weir/table';
 import { MemoryStore } from '../../store/test/memory-store.ts';
 import { type OptimizeOptions, optimizeTable } from '../src/optimize/optimize.ts';
 import { type VacuumOptions, vacuumTable } from '../src/vacuum/vacuum.ts';
@@ -56,7 +48,7 @@ export class Lake {
     const lake = new Lake(store);
     const shape = { fields: fieldsOf(columns), partitionColumns: partitionBy, properties };
     const definition = newTable({ ...shape, id: randomUUID(), nowMs: lake.nowMs });
-    await lake.table.commit(undefined, { operation: 'CREATE TABLE', ...definition });
+    await lake.table.commitActions(undefined, { operation: 'CREATE TABLE', ...definition });
     return lake;
   }
 
@@ -81,7 +73,13 @@ export class Lake {
     return (await this.table.load())!;
   }
 
-  async commit(change: Change) {
+  /** As any engine might, in the log's own actions. */
+  async commit(change: LogChange) {
+    return this.table.commitActions(await this.snapshot(), change);
+  }
+
+  /** As Weir does. */
+  async apply(change: Change) {
     return this.table.commit(await this.snapshot(), change);
   }
 
@@ -98,15 +96,15 @@ export class Lake {
     );
     encoder.add({ fields: layout.fields, columns, length: rows.length });
     const generation = generationOf(snapshot);
-    const adds = await uploadDataFiles(this.store, encoder.finish(), {
+    const uploaded = await uploadDataFiles(this.store, encoder.finish(), {
       batchId: `v${snapshot.version}`,
       partitionColumns: layout.partitionColumns,
-      dataChange: true,
       generation,
       nowMs: this.nowMs,
       retry: (request) => request(),
     });
-    const change = { operation: 'WRITE', adds, expects: new Map([[GENERATION, generation]]) };
+    const adds = uploaded.map(({ generation: _, ...file }) => ({ ...file, dataChange: true }));
+    const change = { operation: 'WRITE', adds: uploaded };
     return { adds, commit: () => this.table.commit(snapshot, change) };
   }
 

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { keyOfPath, parseStats, withFields } from '@weir/delta';
+import { withFields } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import { keyOfPath, parseStats } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { dropFilesOlderThan } from '../src/drop-files.ts';
 import { all, DAY_MS, fieldsOf, Lake } from './lake.ts';

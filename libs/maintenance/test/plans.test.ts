@@ -1,4 +1,4 @@
-import type { AddFile } from '@weir/delta';
+import { type AddFile, delta } from '@weir/delta';
 import { Z_ORDER_TAG } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { planRewrites } from '../src/optimize/plan.ts';
@@ -51,7 +51,7 @@ describe('the OPTIMIZE plan', () => {
 });
 
 describe('the VACUUM plan', () => {
-  const reach = { partitionColumns: ['_day'], includesOutbox: true };
+  const reach = { fileNames: delta.fileNames, partitionColumns: ['_day'], includesOutbox: true };
 
   it.each([
     'a.parquet',
@@ -86,7 +86,7 @@ describe('the VACUUM plan', () => {
     const objects = keys.map((key) => ({ key, sizeBytes: 1, modifiedMs: 5 }));
     const doomed = planSweep({
       objects: [...objects, { key: 'young', sizeBytes: 1, modifiedMs: 11 }],
-      nestedTables: new Set([nestedTableOf('inner/_delta_log/0.json')!]),
+      nestedTables: new Set([nestedTableOf('inner/_delta_log/0.json', delta)!]),
       cutoffMs: 10,
       needed: new Set(['live', 'p=1/twin', '\u00e9/respelled']),
     });

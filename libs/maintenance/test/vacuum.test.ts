@@ -1,6 +1,5 @@
-import { GENERATION } from '@weir/table';
+import { GENERATION, OLDEST_SPARED_VERSION } from '@weir/ledger';
 import { describe, expect, it } from 'vitest';
-import { OLDEST_SPARED_VERSION } from '../src/vacuum/vacuum.ts';
 import { DAY_MS, Lake } from './lake.ts';
 
 const BYTES = new Uint8Array(3);

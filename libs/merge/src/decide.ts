@@ -1,6 +1,5 @@
 /** What becomes of each key of a batch, given the live rows that have it. Pure. */
-import type { AddFile } from '@weir/delta';
-import { fingerprint, indexesWhere, type Removal, risingLookup } from '@weir/table';
+import { type DataFile, fingerprint, indexesWhere, type Removal, risingLookup } from '@weir/table';
 import { CHANGE, type Fold } from './fold.ts';
 import type { Matches } from './key-finder.ts';
 
@@ -8,7 +7,7 @@ import type { Matches } from './key-finder.ts';
 export const FATE = { absent: 0, replaced: 1, stays: 2, void: 3 } as const;
 
 export interface Holder {
-  readonly file: AddFile;
+  readonly file: DataFile;
   readonly matches: Matches;
   readonly deleted: Uint32Array;
 }

@@ -13,7 +13,6 @@ export {
   rankColumns,
 } from './merge-rules.ts';
 export {
-  MERGE_STATE,
   MERGE_STATE_FOLDER,
   type MergeState,
   mergeStateFiles,

@@ -1,7 +1,6 @@
 /** Finds the rows of data files that have a batch's keys. A file is searched once, whatever is deleted from it. */
 import { type Column, formatColumnType } from '@weir/columns';
-import type { AddFile } from '@weir/delta';
-import { NumberList, type RowEdit } from '@weir/table';
+import { type DataFile, type Definition, NumberList, type RowEdit } from '@weir/table';
 import type { Fold } from './fold.ts';
 import type { KeyCache } from './key-cache.ts';
 import { type ColumnPath, columnAt, rankColumns } from './merge-rules.ts';
@@ -26,6 +25,7 @@ export class KeyFinder {
   constructor(
     private readonly fold: Fold,
     private readonly cache: KeyCache,
+    table: Definition,
   ) {
     const { rules } = fold.changes;
     const tops = new Map(
@@ -33,22 +33,22 @@ export class KeyFinder {
     );
     this.columnNames = [...tops.keys()];
     this.shape = JSON.stringify(
-      Array.from(tops.values(), ({ name, type, metadata }) => [
-        name,
-        formatColumnType(type),
-        metadata?.['delta.columnMapping.physicalName'],
+      Array.from(tops.values(), (field) => [
+        field.name,
+        formatColumnType(field.type),
+        table.storedName(field),
       ]),
     );
     cache.startMerge();
   }
 
-  async matchesIn(edit: RowEdit, file: AddFile): Promise<Matches> {
+  async matchesIn(edit: RowEdit, file: DataFile): Promise<Matches> {
     const matches = this.found.get(file.path) ?? (await this.search(edit, file));
     this.found.set(file.path, matches);
     return matches;
   }
 
-  private async search(edit: RowEdit, file: AddFile): Promise<Matches> {
+  private async search(edit: RowEdit, file: DataFile): Promise<Matches> {
     const { fold, columnNames, shape } = this;
     const { rules, borrows = new Map() } = fold.changes;
     const newerValues = new Map(Array.from(borrows.keys(), (name) => [name, new Set<number>()]));
@@ -57,7 +57,7 @@ export class KeyFinder {
     let rowCount = 0;
     // Another engine may use a name again for other rows, once VACUUM has freed it.
     const cached = {
-      tableId: edit.table.metadata.id,
+      tableId: edit.table.id,
       path: file.path,
       shape: `${file.size} ${file.modificationTime} ${shape}`,
     };

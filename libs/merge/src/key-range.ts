@@ -8,10 +8,16 @@ import {
   type Value,
   valueAt,
 } from '@weir/columns';
-import { type AddFile, logicalPartitionValues, type PartitionValues, partitionFieldsOf } from '@weir/delta';
 import { type ColumnStats, orderingOf } from '@weir/expressions';
 import { findExtremes } from '@weir/parquet';
-import { type Definition, extentsOf } from '@weir/table';
+import {
+  columnStatsOf,
+  type DataFile,
+  type Definition,
+  logicalPartitionValues,
+  type PartitionValues,
+  partitionFieldsOf,
+} from '@weir/table';
 import type { KeyedChanges } from './fold.ts';
 
 interface Span {
@@ -48,9 +54,9 @@ export class KeyRange {
     );
   };
 
-  mayBeIn(file: AddFile): boolean {
+  mayBeIn(file: DataFile): boolean {
     if (!this.mayBeInPartition(file.partitionValues)) return false;
-    const extentOf = extentsOf(this.table.metadata, file);
+    const extentOf = columnStatsOf(this.table, file);
     return this.spans.every((span) => overlaps(span, extentOf(span.fields)));
   }
 }

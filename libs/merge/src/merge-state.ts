@@ -1,12 +1,12 @@
 /**
- * What an upsert table knows beyond its rows. It is an immutable file that a `txn` names, so it changes in the same
+ * What an upsert table knows beyond its rows. It is an immutable file that the ledger names, so it changes in the same
  * commit as the rows, goes back with them in a restore, and is seen by no reader.
  */
-import type { FileReader, Snapshot } from '@weir/delta';
-import { WeirError } from '@weir/runtime';
-import { contentDigest, type EditContext, retryingReader } from '@weir/table';
 
-export const MERGE_STATE = 'weir:merge-state';
+import { type LedgerChange, MERGE_STATE } from '@weir/ledger';
+import { WeirError } from '@weir/runtime';
+import { contentDigest, type EditContext, type FileReader, retryingReader, type Snapshot } from '@weir/table';
+
 export const MERGE_STATE_FOLDER = '_weir/merge/';
 
 /** A Parquet file of remembered deletes, in the order in which they came. */
@@ -145,13 +145,13 @@ export function newStateId({ random }: Pick<EditContext, 'random'>): bigint {
   return Buffer.from(contentDigest(Buffer.from(random.uuid()))).readBigUInt64BE() >> 1n;
 }
 
-/** The `txn` half of a commit that rests on `before`, and leaves `after`. It must also expect the generation. */
+/** The ledger's half of a commit that rests on `before`, and leaves `after`. */
 export async function swapMergeState(
   context: Pick<EditContext, 'store' | 'retry' | 'random'>,
   snapshot: Pick<Snapshot, 'txns'>,
   before: MergeState,
   after: MergeState,
-): Promise<{ txns: Map<string, bigint>; expects: Map<string, bigint | undefined> }> {
+): Promise<LedgerChange> {
   const expects = new Map([[MERGE_STATE, snapshot.txns.get(MERGE_STATE)]]);
   if (after === before) return { txns: new Map(), expects };
   const id = newStateId(context);

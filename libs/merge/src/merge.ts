@@ -3,23 +3,19 @@
  * then reads only files that it has not seen and writes only what the winners made void.
  */
 import type { Column } from '@weir/columns';
-import {
-  type AddFile,
-  type Change,
-  type ChangeFile,
-  keepsRowIds,
-  partitionFieldsOf,
-  type Snapshot,
-} from '@weir/delta';
 import { isBeforeEvent, parseStamp } from '@weir/formats';
 import { mapLimited, WeirError } from '@weir/runtime';
 import {
   assertRowsCanBeRemoved,
+  type Change,
   ChangeDataSink,
+  type DataFile,
   type Definition,
   generationOf,
+  partitionFieldsOf,
   RowEdit,
   RowRemover,
+  type Snapshot,
 } from '@weir/table';
 import {
   countsOf,
@@ -69,17 +65,17 @@ interface Writers {
   readonly edit: RowEdit;
   readonly remover: RowRemover;
   readonly newRows: NewRows;
-  changeData?: { readonly id: string; readonly files: ChangeFile[] };
+  changeData?: { readonly id: string; readonly files: DataFile[] };
 }
 
 /** Refuses a table that this mode could not write faithfully. */
 export function assertMergeable(table: Definition, mode: MergeRules['mode']): void {
   if (mode === 'dedupe') return;
   assertRowsCanBeRemoved(table, 'An upsert');
-  if (!keepsRowIds(table.metadata)) return;
+  if (!table.keepsRowIds) return;
   const message = 'An upsert would give updated rows new ids, and the table has the feature rowTracking';
   throw new WeirError('stop', 'unsupported_table', message, {
-    hint: 'Set the table property delta.enableRowTracking to false, or write to another table.',
+    hint: `Set the table property ${table.format.propertyNames.rowIds} to false, or write to another table.`,
   });
 }
 
@@ -134,15 +130,15 @@ export class Merge {
     assertMergeable(table, changes.rules.mode);
     assertKeysCanBeStored(table, changes);
     this.fold = new Fold(changes);
-    this.finder = new KeyFinder(this.fold, context.cache);
+    this.finder = new KeyFinder(this.fold, context.cache, table);
     this.range = new KeyRange(table, changes);
-    this.deletes = new RememberedDeletes(context, table.metadata.id, this.fold);
+    this.deletes = new RememberedDeletes(context, table.id, this.fold);
   }
 
   /** `uploaded` has the files of each piece that has puts: its surviving puts, uploaded under the snapshot's generation. */
   async plan(
     snapshot: Snapshot,
-    uploaded: readonly (readonly AddFile[])[],
+    uploaded: readonly (readonly DataFile[])[],
     before: MergeState,
   ): Promise<MergePlan> {
     const writers = this.writersFor(generationOf(snapshot));
@@ -232,7 +228,7 @@ export class Merge {
     );
   }
 
-  private writersFor(generation: bigint | undefined): Writers {
+  private writersFor(generation: bigint): Writers {
     if (this.writers === undefined || this.writers.edit.generation !== generation) {
       const edit = new RowEdit(this.context, this.table, generation);
       this.writers = {
@@ -248,16 +244,16 @@ export class Merge {
   private async holdersIn(
     snapshot: Snapshot,
     edit: RowEdit,
-    uploaded: readonly AddFile[],
+    uploaded: readonly DataFile[],
   ): Promise<Holder[]> {
-    const candidates: AddFile[] = [];
+    const candidates: DataFile[] = [];
     const paths = new Set(uploaded.map(({ path }) => path));
     for await (const file of snapshot.liveFiles()) {
       if (paths.has(file.path)) throw new Error(`${file.path} would be in the table twice`);
       paths.add(file.path);
       if (this.range.mayBeIn(file)) candidates.push(file);
     }
-    this.context.cache.keepOnly(this.table.metadata.id, paths);
+    this.context.cache.keepOnly(this.table.id, paths);
     const searched = await mapLimited(candidates, FILES_AT_ONCE, async (file) => ({
       file,
       matches: await this.finder.matchesIn(edit, file),
@@ -273,9 +269,9 @@ export class Merge {
   private async changeDataOf(
     edit: RowEdit,
     { fates, removals }: Decision,
-    added: readonly AddFile[],
-  ): Promise<ChangeFile[]> {
-    if (!edit.writesChangeData || removals.length === 0) return [];
+    added: readonly DataFile[],
+  ): Promise<DataFile[]> {
+    if (!edit.table.hasChangeFeed || removals.length === 0) return [];
     const sink = new ChangeDataSink(edit);
     const updated = new Set<number>();
     for (const { file, positions, keys } of removals) {

@@ -1,14 +1,13 @@
 /** A batch's files are uploaded before the table is consulted. This mends those that turn out to need it. */
 import { type Column, concatColumns, takeRows } from '@weir/columns';
-import type { AddFile } from '@weir/delta';
-import { FileSink, fingerprint, indexesWhere, type RowEdit } from '@weir/table';
+import { type DataFile, FileSink, fingerprint, indexesWhere, type RowEdit } from '@weir/table';
 import { applies, type Decision, idOf, isPut } from './decide.ts';
 import type { Fold } from './fold.ts';
 import type { KeyFinder } from './key-finder.ts';
 
 /** The files that hold the puts among a run of the changes, one row for each key. */
 export interface Piece {
-  readonly adds: readonly AddFile[];
+  readonly adds: readonly DataFile[];
   readonly firstChange: number;
   readonly endChange: number;
 }
@@ -20,7 +19,7 @@ interface KeptValues {
 }
 
 export class NewRows {
-  private readonly mended: Map<string, { readonly id: string; readonly adds: readonly AddFile[] }> =
+  private readonly mended: Map<string, { readonly id: string; readonly adds: readonly DataFile[] }> =
     new Map();
 
   constructor(
@@ -30,7 +29,7 @@ export class NewRows {
   ) {}
 
   /** The files to add: no row that gave way, and stored values where a change keeps them. */
-  async filesFor(pieces: readonly Piece[], decision: Decision): Promise<AddFile[]> {
+  async filesFor(pieces: readonly Piece[], decision: Decision): Promise<DataFile[]> {
     const { fold } = this;
     const kept = await this.keptValues(decision);
     const takesKept = (key: number): boolean => [...kept.values()].some(({ rowOfKey }) => rowOfKey.has(key));
@@ -39,7 +38,7 @@ export class NewRows {
     const isPlain = pieces.length === 1 && kept.size === 0 && decision.fates.every(applies);
     if (isPlain) return [...pieces[0]!.adds];
 
-    const adds: AddFile[] = [];
+    const adds: DataFile[] = [];
     for (const { adds: files, firstChange, endChange } of pieces) {
       const isWanted = (key: number): boolean =>
         applies(decision.fates[key]!) &&
@@ -64,11 +63,11 @@ export class NewRows {
   }
 
   private async mend(
-    file: AddFile,
+    file: DataFile,
     positions: Uint32Array,
     keyAt: Uint32Array,
     kept: ReadonlyMap<string, KeptValues>,
-  ): Promise<AddFile[]> {
+  ): Promise<DataFile[]> {
     const sink = new FileSink(this.edit);
     let done = 0;
     for await (const { fields, columns, length } of this.edit.rowsAt(file, positions)) {

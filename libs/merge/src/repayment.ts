@@ -1,9 +1,17 @@
 /** Gives the rows that have moved to another key the values that their old rows left. */
 import { type Column, columnFromValues, concatColumns, type Rows, takeRows } from '@weir/columns';
-import { type Change, liveRowsOf, type Snapshot } from '@weir/delta';
 import { createJsonDecoder } from '@weir/formats';
 import { WeirError } from '@weir/runtime';
-import { ChangeDataSink, FileSink, indexesWhere, RowRemover, retryingReader } from '@weir/table';
+import {
+  type Change,
+  ChangeDataSink,
+  FileSink,
+  indexesWhere,
+  liveRowsOf,
+  RowRemover,
+  retryingReader,
+  type Snapshot,
+} from '@weir/table';
 import { findRows, type MergeContext } from './merge.ts';
 import { findColumn, keyValueOf } from './merge-rules.ts';
 import { type Debt, type MergeState, readStateFile } from './merge-state.ts';
@@ -128,7 +136,7 @@ async function patch(
   }
   const added = await sink.finish();
   const { adds, removes } = await new RowRemover(edit).remove(found);
-  const feed = edit.writesChangeData ? new ChangeDataSink(edit) : undefined;
+  const feed = edit.table.hasChangeFeed ? new ChangeDataSink(edit) : undefined;
   for (const { file, positions } of found) await feed?.add(file, positions, () => 'update_preimage');
   for (const file of added)
     await feed?.add(

@@ -56,7 +56,7 @@ async function merge(lake, mode, pieces, cache) {
     uploaded,
     before,
   );
-  await lake.commit({
+  await lake.apply({
     operation: 'MERGE',
     ...change,
     ...(await swapMergeState(context, snapshot, before, state)),

@@ -1,8 +1,8 @@
 /** `<table>/_iceberg`: its files, and the absolute URIs by which Iceberg names them and the data files. */
 
-import { ICEBERG_FOLDER } from '@weir/delta';
 import { messageOf, type Random, WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
+import { ICEBERG_FOLDER } from '@weir/table';
 import { decodeAvro } from './format/avro.ts';
 import type { ManifestEntry, ManifestFile } from './format/manifests.ts';
 import type { IcebergSnapshot } from './format/metadata.ts';

@@ -1,7 +1,7 @@
 /** The Iceberg side of one Delta table: where it is, and whether it is this table's. */
 
-import { type DeltaTable, ICEBERG_FOLDER, ICEBERG_MARKER } from '@weir/delta';
 import { type Clock, type Random, WeirError } from '@weir/runtime';
+import { ICEBERG_FOLDER, ICEBERG_MARKER, type Table } from '@weir/table';
 import type { Catalog } from './catalog/catalog.ts';
 import { FileCatalog } from './catalog/file-catalog.ts';
 import { RestCatalog } from './catalog/rest-catalog.ts';
@@ -24,7 +24,7 @@ export class IcebergTable {
   private isMarked = false;
 
   constructor(
-    readonly delta: DeltaTable,
+    readonly delta: Table,
     { clock, random }: IcebergOptions,
   ) {
     const { catalog, table } = delta.iceberg ?? {};

@@ -1,7 +1,9 @@
 /** The marks that Weir leaves on an Iceberg table, by which it knows what it published and what it did not. */
+import assert from 'node:assert';
 import { createHash } from 'node:crypto';
-import { columnMappingMode, type Snapshot } from '@weir/delta';
+import { columnMappingMode, LogSnapshot } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import type { Snapshot } from '@weir/table';
 import type { Properties } from './catalog/catalog.ts';
 import { START_AGAIN } from './folder.ts';
 import type { Layout } from './format/layout.ts';
@@ -31,7 +33,11 @@ export const FIXED_PROPERTIES: Properties = {
 };
 
 /** Those that `base` lacks. */
-export function changedProperties(base: TableMetadata, layout: Layout, { metadata }: Snapshot): Properties {
+export function changedProperties(
+  base: TableMetadata,
+  layout: Layout,
+  { metadata }: LogSnapshot,
+): Properties {
   const wanted = {
     ...FIXED_PROPERTIES,
     'schema.name-mapping.default': JSON.stringify(layout.nameMapping),
@@ -63,12 +69,12 @@ export function lastPublished(metadata: TableMetadata): IcebergSnapshot | undefi
 }
 
 /** False once another Delta table stands at the location, whose versions mean something else. */
-export function isOfTable(base: TableMetadata, { metadata }: Snapshot): boolean {
+export function isOfTable(base: TableMetadata, { metadata }: LogSnapshot): boolean {
   return base.properties[DELTA_TABLE_ID] === metadata.id;
 }
 
 /** Whether the manifests of `base` still say the truth under a layout: nothing but new columns sets it apart. */
-export function keepsManifests(base: TableMetadata, layout: Layout, { metadata }: Snapshot): boolean {
+export function keepsManifests(base: TableMetadata, layout: Layout, { metadata }: LogSnapshot): boolean {
   const wanted = new Set(describeFields(layout.schema.fields));
   return (
     base.properties[COLUMN_MAPPING] === columnMappingMode(metadata) &&
@@ -115,4 +121,10 @@ function digestOf(schema: IcebergSchema | undefined, spec: PartitionSpec | undef
   const partitioning = spec?.fields.map((field) => [field['source-id'], field.transform]);
   const text = JSON.stringify([describeFields(schema?.fields ?? []), partitioning]);
   return createHash('sha256').update(text).digest('hex').slice(0, 16);
+}
+
+/** Only a Delta table has a view. */
+export function deltaSnapshot(snapshot: Snapshot): LogSnapshot {
+  assert(snapshot instanceof LogSnapshot, 'the snapshot is not of a Delta table');
+  return snapshot;
 }

@@ -1,5 +1,6 @@
 /** What VACUUM must know of the Iceberg side: which files its snapshots need, and which of its own are garbage. */
-import type { DeltaTable } from '@weir/delta';
+
+import type { Table } from '@weir/table';
 import { sequenceNumberOf } from './folder.ts';
 import { isLive } from './format/manifests.ts';
 import { type IcebergOptions, IcebergTable } from './iceberg-table.ts';
@@ -14,7 +15,7 @@ export interface Retention {
   isGarbage(key: string): boolean;
 }
 
-export async function readRetention(table: DeltaTable, options: IcebergOptions): Promise<Retention> {
+export async function readRetention(table: Table, options: IcebergOptions): Promise<Retention> {
   const iceberg = new IcebergTable(table, options);
   const { folder, catalog } = iceberg;
   const metadata = await iceberg.load();

@@ -1,8 +1,8 @@
-import type { DeltaTable, Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import type { Snapshot, Table } from '@weir/table';
 import { layoutOf } from './format/layout.ts';
 import { type IcebergOptions, IcebergTable } from './iceberg-table.ts';
-import { deltaVersionOf, foreignChange, isOfTable, lastPublished } from './ownership.ts';
+import { deltaSnapshot, deltaVersionOf, foreignChange, isOfTable, lastPublished } from './ownership.ts';
 
 /** Null stands for what is not known, so that JSON keeps every key. */
 export interface IcebergStatus {
@@ -17,10 +17,11 @@ export interface IcebergStatus {
 
 /** It never writes. */
 export async function icebergStatus(
-  table: DeltaTable,
-  snapshot: Snapshot,
+  table: Table,
+  newest: Snapshot,
   options: IcebergOptions,
 ): Promise<IcebergStatus> {
+  const snapshot = deltaSnapshot(newest);
   const iceberg = new IcebergTable(table, options);
   const { name } = iceberg.catalog;
   let status: IcebergStatus = {

@@ -22,7 +22,7 @@ export class PublishedLake extends Lake {
       ...shape,
       properties: { 'delta.enableDeletionVectors': 'true', ...properties },
     });
-    await lake.table.commit(undefined, { operation: 'CREATE TABLE', ...definition });
+    await lake.table.commitActions(undefined, { operation: 'CREATE TABLE', ...definition });
     return lake;
   }
 

@@ -1,7 +1,6 @@
 /** Where a pipeline stands, from its table and, if Kafka answers, how far behind that is. */
 
 import type { SourceConfig } from '@weir/config';
-import { type DeltaTable, ICEBERG_MARKER, liveRowsOf, type Snapshot } from '@weir/delta';
 import {
   type KafkaCluster,
   partitionName,
@@ -13,17 +12,17 @@ import {
   completeThroughMs,
   isRetired,
   isTopicReplaced,
+  type Ledger,
   nextOffsetOf,
   pendingOutbox,
-  type RescuedColumn,
   registeredPartitions,
-  rescuedColumns,
-  type Txns,
   timeOf,
 } from '@weir/ledger';
+import { type RescuedColumn, rescuedColumns } from '@weir/maintenance';
 import { readMergeState } from '@weir/merge';
 import type { IcebergStatus } from '@weir/mirror';
 import { isTransient, systemClock, systemRandom } from '@weir/runtime';
+import { ICEBERG_MARKER, liveRowsOf, type Snapshot, type Table } from '@weir/table';
 import { type AddedColumn, addedColumns } from './verify/added-columns.ts';
 import { loadPair, type PipelineTables } from './verify/table-pair.ts';
 
@@ -72,7 +71,7 @@ interface KafkaView {
 export async function pipelineStatus(request: StatusRequest): Promise<PipelineStatus> {
   const { pipeline, tables } = request;
   const { main: snapshot, deadLetters, mismatch } = await loadPair(tables);
-  const txns: Txns = snapshot?.txns ?? new Map();
+  const txns: Ledger = snapshot?.txns ?? new Map();
   const kafka = await lookAtKafka(request, txns);
   const known = new Map<string, TopicPartition>(
     registeredPartitions(txns, pipeline).map((at) => [partitionName(at), at]),
@@ -110,7 +109,7 @@ export async function pipelineStatus(request: StatusRequest): Promise<PipelineSt
 
 function partitionStatus(
   { topic, partition }: TopicPartition,
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   kafka: KafkaView,
 ): PartitionStatus {
@@ -129,7 +128,7 @@ function partitionStatus(
 }
 
 /** The table's side of the status is worth showing even while Kafka is down. */
-async function lookAtKafka({ pipeline, source, cluster }: StatusRequest, txns: Txns): Promise<KafkaView> {
+async function lookAtKafka({ pipeline, source, cluster }: StatusRequest, txns: Ledger): Promise<KafkaView> {
   if (cluster === undefined || source === undefined) return { partitions: new Map(), warnings: [] };
   try {
     const topics = await topicNamesOf(source, cluster);
@@ -160,7 +159,7 @@ async function lookAtKafka({ pipeline, source, cluster }: StatusRequest, txns: T
   }
 }
 
-async function lookAtIceberg(table: DeltaTable, snapshot: Snapshot): Promise<IcebergStatus | undefined> {
+async function lookAtIceberg(table: Table, snapshot: Snapshot): Promise<IcebergStatus | undefined> {
   if (!table.iceberg && !(await table.store.head(ICEBERG_MARKER))) return undefined;
   const { icebergStatus } = await import('@weir/mirror');
   return icebergStatus(table, snapshot, { clock: systemClock, random: systemRandom });

@@ -1,6 +1,6 @@
 import { valueAt } from '@weir/columns';
-import { readFileRows } from '@weir/delta';
 import { Outbox } from '@weir/sink';
+import { readFileRows } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { gate } from '../../../services/ingester/test/world.ts';
 import { adoptFormerName } from '../src/adopt/adopt.ts';

@@ -1,7 +1,7 @@
 /** An upsert table in memory, fed by hand with plain records or Debezium's events. */
 import { formatValue, valueAt } from '@weir/columns';
-import { readFileRows } from '@weir/delta';
 import { readMergeState } from '@weir/merge';
+import { readFileRows } from '@weir/table';
 import { once, Workshop } from './workshop.ts';
 
 export class Replica extends Workshop {

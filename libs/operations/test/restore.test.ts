@@ -1,7 +1,8 @@
-import { DeltaTable, keyOfPath, withProperties } from '@weir/delta';
+import { DeltaTable, withProperties } from '@weir/delta';
 import { completeThroughMs } from '@weir/ledger';
 import { silentLogger, systemClock, systemRandom } from '@weir/runtime';
 import { cleanUpLog } from '@weir/sink';
+import { keyOfPath } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { confirmOffsets } from '../src/offsets/confirm.ts';
 import { holdCommit, killBetweenTables, killed, span, Workshop } from './workshop.ts';
@@ -58,13 +59,13 @@ describe('restoreTable', () => {
     await shop.reset('latest');
     await shop.commit({
       txns: new Map([
-        ['weir:main:load:abc', 1n],
+        ['weir:load/main/forced-abc', 1n],
         ['another-engine', 7n],
       ]),
     });
     await shop.restore(version);
     const txns = await shop.txns();
-    expect([txns.get('weir:main:load:abc'), txns.get('another-engine')]).toEqual([-1n, 7n]);
+    expect([txns.get('weir:load/main/forced-abc'), txns.get('another-engine')]).toEqual([-1n, 7n]);
     expect(completeThroughMs(txns)).toBeUndefined();
     await shop.catchUp(STRICT);
     await shop.expectToHold([...rowsUpTo(9), 100, 101], deadUpTo(9));
@@ -226,7 +227,7 @@ describe('restoreTable', () => {
       });
       const snapshot = await table.load();
       const often = withProperties(snapshot, { 'delta.checkpointInterval': '1' });
-      await table.commit(snapshot, { operation: 'SET TBLPROPERTIES', ...often });
+      await table.commitActions(snapshot, { operation: 'SET TBLPROPERTIES', ...often });
       await table.idle();
       const { deletedKeys } = await (engine === 'Weir' ? cleanUpLog(table, nowMs) : table.cleanUpLog());
       expect(deletedKeys.length).toBeGreaterThan(version);

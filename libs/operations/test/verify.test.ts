@@ -32,7 +32,7 @@ async function tamper(table, offset, changeFor) {
   const snapshot = await table.load();
   for await (const add of snapshot.liveFiles()) {
     if ((JSON.parse(add.stats).minValues?._kafka_offset ?? offset) !== offset) continue;
-    return table.commit(snapshot, { operation: 'WRITE', ...(await changeFor(add, table.store)) });
+    return table.commitActions(snapshot, { operation: 'WRITE', ...(await changeFor(add, table.store)) });
   }
 }
 const removal = ({ path }) => ({ removes: [{ path, dataChange: true, deletionTimestamp: 0 }] });

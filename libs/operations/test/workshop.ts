@@ -86,7 +86,7 @@ export class Workshop extends World {
 
   /** As another engine would. */
   async commit(change, table = this.open()) {
-    expect((await table.commit(await table.load(), { operation: 'WRITE', ...change })).kind).toBe(
+    expect((await table.commitActions(await table.load(), { operation: 'WRITE', ...change })).kind).toBe(
       'committed',
     );
   }

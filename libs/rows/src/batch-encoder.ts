@@ -1,9 +1,9 @@
 import type { ColumnBuilder, RowFault } from '@weir/columns';
-import { fileLayout } from '@weir/delta';
 import type { Misfits } from '@weir/formats';
 import { ABSENT } from '@weir/kafka';
 import type { KeyedChanges } from '@weir/merge';
 import { type EncodedFile, FileEncoder } from '@weir/parquet';
+import type { Definition } from '@weir/table';
 import { SchemasNeeded } from './bodies.ts';
 import { ChangeCollector } from './changes.ts';
 import { DeadLetterEncoder } from './dead-letters.ts';
@@ -12,7 +12,7 @@ import { mergeRulesOf } from './keys.ts';
 import { withAllColumns } from './plan-rows.ts';
 import { type ForEachRecord, RecordChunk, type RecordSource } from './record-chunk.ts';
 import { type ReplicaStop, SourceChanged } from './replica-stops.ts';
-import type { RowPlan, SchemaChange } from './row-plan.ts';
+import type { RowPlan } from './row-plan.ts';
 import { SchemaFit } from './schema-fit.ts';
 import { Shaper } from './shaper.ts';
 import { FaultWidenings, type Widening } from './widenings.ts';
@@ -45,7 +45,7 @@ export interface EncodedRecords {
   readonly stops?: readonly ReplicaStop[] | undefined;
   readonly firstBadByCode: Readonly<Record<string, FirstBadRecord>>;
   /** Set if the files or changes have columns that the table lacks. It must be committed with them. */
-  readonly schemaChange: SchemaChange | undefined;
+  readonly schemaChange: Definition | undefined;
   /** The values that are in `_rescued` for want of a column that holds them. */
   readonly rescued: readonly Misfits[];
   /** Set if change events are upserted. */
@@ -107,15 +107,14 @@ export class BatchEncoder {
     /** Receives the rows' `_rescued`. */
     private readonly unknown?: ColumnBuilder,
   ) {
-    const { id, metadata, compression, maxBufferedBytes } = plan;
+    const { id, table, compression, maxBufferedBytes } = plan;
     this.shaper = shapers.take(id) ?? new Shaper(plan);
     this.chunk = new RecordChunk(plan, this.shaper.bindSchema);
     this.fit = new SchemaFit(plan);
     this.ofFaults = new FaultWidenings(plan);
     const merge = mergeRulesOf(plan);
     this.changes = merge && new ChangeCollector(merge, plan.fields);
-    this.encoder =
-      encoders.take(id) ?? new FileEncoder(fileLayout(metadata), { compression, maxBufferedBytes });
+    this.encoder = encoders.take(id) ?? new FileEncoder(table.layout, { compression, maxBufferedBytes });
   }
 
   encode(forEachRecord: ForEachRecord): EncodedRecords {

@@ -45,7 +45,7 @@ function placingColumns({ write, fields, partitionColumns }: RowRules): FieldPat
 export function readFields(plan: Plan): Field[] {
   const { fields, unknownFields, isTyped } = plan;
   const placing = placingColumns(plan);
-  const dropped = droppedFields(plan.metadata);
+  const dropped = droppedFields(plan.table);
   const canRescue =
     (unknownFields === 'add' || unknownFields === 'rescue') &&
     !named(plan.declared, RESCUED_FIELD.name)?.from;
@@ -77,7 +77,7 @@ export function readFields(plan: Plan): Field[] {
 
 /** What new columns must go by. One that is computed is not the message's field of its name. */
 export function growthRules(plan: Plan): InferOptions {
-  const dropped = droppedFields(plan.metadata);
+  const dropped = droppedFields(plan.table);
   return {
     maxColumns: plan.maxColumns,
     isFilled: (field) => isFilledByName(plan, field),

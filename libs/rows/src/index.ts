@@ -36,7 +36,7 @@ export {
 export type { ForEachRecord } from './record-chunk.ts';
 export { isBefore, type ReplicaStop } from './replica-stops.ts';
 export type { Identities, RowIdentity } from './row-identities.ts';
-export type { RowPlan, SchemaChange, TableSchema } from './row-plan.ts';
+export type { RowPlan, TableSchema } from './row-plan.ts';
 export { shapingHash } from './shaping-hash.ts';
 export { isSameSchema, type SourceChange, versionOf, withSourceSchema } from './source-changes.ts';
 export { named } from './system-columns.ts';

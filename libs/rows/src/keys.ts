@@ -1,16 +1,16 @@
 /** Which columns are a keyed pipeline's key and order, as its config, its table and its records say. */
 import type { Field } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
-import type { Metadata } from '@weir/delta';
 import { KEY_PROPERTY } from '@weir/maintenance';
 import { assertFitForMerge, type ColumnPath, findColumn, type MergeRules } from '@weir/merge';
 import { WeirError } from '@weir/runtime';
+import type { Definition } from '@weir/table';
 import { atOrigin } from './declared-columns.ts';
 import type { RowRules, WriteRules } from './row-plan.ts';
 import { KAFKA_FIELDS, named, POSITION_FIELD } from './system-columns.ts';
 
-function recordedKey(metadata: Metadata | undefined): string[] | undefined {
-  const text = metadata?.configuration[KEY_PROPERTY];
+function recordedKey(table: Definition | undefined): string[] | undefined {
+  const text = table?.properties[KEY_PROPERTY];
   if (!text) return undefined;
   try {
     const names: unknown = JSON.parse(text);
@@ -25,14 +25,14 @@ function recordedKey(metadata: Metadata | undefined): string[] | undefined {
 
 export function writeRulesOf(
   { write, origin, source }: PipelineConfig,
-  metadata?: Metadata,
+  table?: Definition,
 ): WriteRules | undefined {
   if (write.mode === 'append') return undefined;
   const isByPosition =
     source?.envelope === 'debezium' && write.mode === 'upsert' && write.orderBy.length === 0;
   return {
     mode: write.mode,
-    key: write.key ?? recordedKey(metadata),
+    key: write.key ?? recordedKey(table),
     isKafkaKey: write.key === undefined,
     orderBy: isByPosition ? [POSITION_FIELD.name] : write.orderBy,
     deleteWhen: write.deleteWhen,

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { type Field, formatColumnType, type RowFault } from '@weir/columns';
 import type { PipelineConfig, UnknownFields } from '@weir/config';
-import { parseSchema, type Redefinition, rowRules, withFields, withSchema } from '@weir/delta';
 import type { DecodeInput } from '@weir/formats';
 import { CREATED_ENTRY, UNMARKED_FORMAT } from '@weir/ledger';
 import { KEY_PROPERTY, SOURCE_HISTORY_PROPERTY, type SourceHistory, sourceHistory } from '@weir/maintenance';
 import { WeirError } from '@weir/runtime';
+import type { Definition } from '@weir/table';
 import { markNewFields, readFields } from './column-readings.ts';
 import { assertAgreesWithTable, declaredColumns, isSameType } from './declared-columns.ts';
 import { encodingsOf } from './encodings.ts';
@@ -134,7 +134,7 @@ function assertFillable(rules: RowRules): void {
 }
 
 function tableRules(table: TableSchema): Pick<RowRules, 'constraints' | 'generated'> {
-  const rules = rowRules(table);
+  const rules = table.rowRules;
   const generated = rules.filter(({ kind }) => kind === 'generated column');
   const nested = generated.find(({ name }) => !named(table.fields, name));
   if (nested) {
@@ -155,7 +155,7 @@ function tableRules(table: TableSchema): Pick<RowRules, 'constraints' | 'generat
 }
 
 function identified(plan: Omit<RowPlan, 'id'>): RowPlan {
-  // The fields follow from the metadata, and their own metadata may hold values that JSON cannot.
+  // The fields follow from the table, and their metadata may hold values that JSON cannot.
   const content = JSON.stringify({
     ...plan,
     id: undefined,
@@ -164,22 +164,21 @@ function identified(plan: Omit<RowPlan, 'id'>): RowPlan {
     sourceHistory: undefined,
   });
   const id = createHash('sha256').update(content).digest('hex');
-  const whole = { ...plan, id, sourceHistory: isReplica(plan) ? sourceHistory(plan.metadata) : undefined };
+  const whole = { ...plan, id, sourceHistory: isReplica(plan) ? sourceHistory(plan.table) : undefined };
   return { ...whole, fields: readFields(whole) };
 }
 
-function redefined(plan: RowPlan, change: Redefinition): RowPlan {
-  const { metadata, protocol = plan.schemaChange?.protocol } = change;
-  const fields = parseSchema(metadata.schemaString);
-  const schemaChange = protocol ? { metadata, protocol } : { metadata };
-  return identified({ ...plan, fields, metadata, protocol: protocol ?? plan.protocol, schemaChange });
+function redefined(plan: RowPlan, table: Definition): RowPlan {
+  return identified({ ...plan, fields: table.fields, table, schemaChange: table });
 }
 
 /** The plan for the table with whichever of these fields it lacks. The same plan if it lacks none. */
 export function withColumns(plan: RowPlan, wanted: readonly Field[]): RowPlan {
-  const grown = withFields(plan, markNewFields(plan, wanted));
-  const fields = parseSchema(grown.metadata.schemaString);
-  const isSame = isSameType({ kind: 'struct', fields }, { kind: 'struct', fields: plan.fields });
+  const grown = plan.table.withFields(markNewFields(plan, wanted));
+  const isSame = isSameType(
+    { kind: 'struct', fields: grown.fields },
+    { kind: 'struct', fields: plan.fields },
+  );
   return isSame ? plan : redefined(plan, grown);
 }
 
@@ -188,7 +187,7 @@ export function withAllColumns(plan: RowPlan, wanted: readonly Field[]): RowPlan
   const { partitionColumns } = plan;
   return redefined(
     plan,
-    withSchema(plan, { fields: markNewFields(plan, wanted), partitionColumns, aboveColumnId: 0 }),
+    plan.table.withSchema({ fields: markNewFields(plan, wanted), partitionColumns, aboveColumnId: 0 }),
   );
 }
 
@@ -212,9 +211,8 @@ export function withSourceHistory(plan: RowPlan, history: SourceHistory): RowPla
 }
 
 function withProperty(plan: RowPlan, name: string, value: unknown): RowPlan {
-  const configuration = { ...plan.metadata.configuration, [name]: JSON.stringify(value) };
-  const metadata = { ...plan.metadata, configuration };
-  return { ...plan, metadata, schemaChange: { ...plan.schemaChange, metadata } };
+  const table = plan.table.withProperties({ [name]: JSON.stringify(value) });
+  return { ...plan, table, schemaChange: table };
 }
 
 /** For records that are read again: within a Kafka partition, they give way to rows from later offsets. */
@@ -240,15 +238,15 @@ export function messageInputs(plan: RowPlan): readonly DecodeInput[] {
 export function planRows(config: PipelineConfig, table: TableSchema): RowPlan {
   const declared = declaredColumns(config);
   for (const column of declared) assertAgreesWithTable(column, table.fields);
-  assertSamePartitions(config, table.metadata.partitionColumns);
+  assertSamePartitions(config, table.partitionColumns);
   const asItStands = identified({
     ...configuredRules(config),
     ...chooseUnknownFields(config, [...table.fields, ...declared]),
     ...tableRules(table),
-    write: writeRulesOf(config, table.metadata),
+    write: writeRulesOf(config, table),
     declared,
     fields: table.fields,
-    partitionColumns: table.metadata.partitionColumns,
+    partitionColumns: table.partitionColumns,
     pipeline: config.name,
     location: config.table.location,
     compression: config.table.compression,
@@ -256,8 +254,7 @@ export function planRows(config: PipelineConfig, table: TableSchema): RowPlan {
     lacksMarks: table.txns?.get(CREATED_ENTRY) === UNMARKED_FORMAT,
     isTyped: false,
     maxBufferedBytes: config.flush.maxSizeBytes,
-    protocol: table.protocol,
-    metadata: table.metadata,
+    table,
     schemaChange: undefined,
   });
   const ofEvents = eventFields(config).filter(({ name }) => !named([...declared, ...table.fields], name));

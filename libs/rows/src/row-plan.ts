@@ -1,23 +1,13 @@
 import type { Field, RowFault } from '@weir/columns';
 import type { CheckConfig, SourceText, UnknownFields } from '@weir/config';
-import type { Metadata, Protocol } from '@weir/delta';
-import type { Txns } from '@weir/ledger';
+import type { Ledger } from '@weir/ledger';
 import type { SourceHistory } from '@weir/maintenance';
+import type { Definition } from '@weir/table';
 import type { KnownSchemas } from './bodies.ts';
 import type { Encodings } from './encodings.ts';
 
-export interface TableSchema {
-  readonly protocol: Protocol;
-  readonly metadata: Metadata;
-  readonly fields: readonly Field[];
-  readonly txns?: Txns | undefined;
-}
-
-export interface SchemaChange {
-  readonly metadata: Metadata;
-  /** Set only if the new columns need a newer protocol. */
-  readonly protocol?: Protocol | undefined;
-}
+/** A version of a table, or a definition that no table has yet. */
+export type TableSchema = Definition & { readonly txns?: Ledger | undefined };
 
 export interface DeclaredColumn extends Field {
   readonly from: SourceText | undefined;
@@ -68,7 +58,7 @@ export interface RowRules {
   readonly generated: readonly { readonly name: string; readonly sql: string }[];
 }
 
-/** A pipeline's config reconciled with its table. Plain data, so that it crosses to a worker thread. */
+/** A pipeline's config reconciled with its table. All but its definitions are plain data, for a worker thread. */
 export interface RowPlan extends RowRules {
   /** Equal plans have equal ids, so that a worker compiles each plan once. */
   readonly id: string;
@@ -80,12 +70,12 @@ export interface RowPlan extends RowRules {
   /** As `Reading.isTyped`, for every record. */
   readonly isTyped: boolean;
   readonly maxBufferedBytes: number;
-  /** The table as it will be once `schemaChange` is committed. */
-  readonly protocol: Protocol;
-  readonly metadata: Metadata;
-  readonly schemaChange: SchemaChange | undefined;
+  /** The table as it will be once the rows are committed. */
+  readonly table: Definition;
+  /** The same, if that is not how it stands. */
+  readonly schemaChange: Definition | undefined;
   readonly warnings: string[];
-  /** Set for a replica. It follows from the metadata. */
+  /** Set for a replica. It follows from the table's properties. */
   readonly sourceHistory?: SourceHistory | undefined;
   /** Set if a replica's events come in turn, so that they may change its columns or stop it. */
   readonly followsSource?: boolean | undefined;

@@ -1,7 +1,7 @@
 /** Holds each schema that a batch's records were written with against the table. */
 import { type ColumnType, type Field, formatColumnType, formatFieldPath, innermostType } from '@weir/columns';
 import { addSchemaFields, type MessageSchema, type TypeChange, typeChanges } from '@weir/formats';
-import { alterCommand } from '@weir/ledger';
+import { alterCommand } from '@weir/maintenance';
 import { WeirError } from '@weir/runtime';
 import { growthRules, isDeclared } from './column-readings.ts';
 import { isFilledByName } from './program-builder.ts';

@@ -1,10 +1,11 @@
 import { formatValueAsJson, valueAt } from '@weir/columns';
 import { parseConfig } from '@weir/config';
-import { fileLayout, newTable, parseSchema } from '@weir/delta';
+import { delta } from '@weir/delta';
 import { ABSENT } from '@weir/kafka';
 import { CHANGE } from '@weir/merge';
 import { readParquet, sourceOfBytes } from '@weir/parquet';
 import { stringify } from 'yaml';
+import { plainPlan, revivePlan } from '../src/batch/crossing.ts';
 import { DEAD_LETTER_FIELDS } from '../src/dead-letters.ts';
 import { encodeRecords } from '../src/encode-records.ts';
 import { newTableFields, planRows } from '../src/plan-rows.ts';
@@ -25,8 +26,7 @@ export function pipeline({ filter, checks, flush, write, envelope, ...table }: R
 }
 
 export function tableOf(fields, { partitionColumns = [] as readonly string[], properties = {} } = {}) {
-  const table = newTable({ fields, partitionColumns, properties, id: 'id', nowMs: 0 });
-  return { ...table, fields: parseSchema(table.metadata.schemaString) };
+  return delta.draft({ fields, partitionColumns, properties, id: 'id', nowMs: 0 });
 }
 
 /** The plan for a table that Weir has created from these settings. */
@@ -118,11 +118,10 @@ async function readFile(file, fields, names = fields.map((field) => field.name))
 /** Encodes the records as a worker would, and reads the Parquet back. */
 export async function run(plan, records: readonly Content[], baseOffset = 0n) {
   const batch = batchOf(records, baseOffset);
-  const encoded = encodeRecords(structuredClone(plan), batch);
-  const metadata = encoded.schemaChange?.metadata ?? plan.metadata;
-  const fields = parseSchema(metadata.schemaString);
+  const encoded = encodeRecords(revivePlan(structuredClone(plainPlan(plan))), batch);
+  const { fields, layout } = encoded.schemaChange ?? plan.table;
   const names = fields.map((field) => field.name);
-  const perFile = encoded.files.map((file) => readFile(file, fileLayout(metadata).fields, names));
+  const perFile = encoded.files.map((file) => readFile(file, layout.fields, names));
   const rows = (await Promise.all(perFile)).flat();
   const dead = encoded.deadLetters ? await readFile(encoded.deadLetters, DEAD_LETTER_FIELDS) : [];
   return { ...encoded, fields, rows, dead, passes: batch.passes };

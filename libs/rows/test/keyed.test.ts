@@ -143,11 +143,7 @@ describe('the key', () => {
       { shop: 'a', id: 2 },
     ]);
     expect(codes(first)).toEqual(['key_mismatch', 'null_key']);
-    const plan = planRows(pipeline(byKafkaKey), {
-      ...planFor(byKafkaKey),
-      ...first.schemaChange,
-      fields: first.fields,
-    });
+    const plan = planRows(pipeline(byKafkaKey), first.schemaChange);
     const second = await run(plan, [keyed({ id: 1 }, { n: 4 }), keyed({ id: 1, shop: 'a' }, null)]);
     expect([changesIn(second), codes(second), second.passes]).toEqual([['tombstone a 1'], ['null_key'], 1]);
   });

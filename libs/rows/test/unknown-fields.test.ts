@@ -8,8 +8,8 @@ const added = ({ fields }) =>
     .filter(({ name }) => !name.startsWith('_'))
     .map(({ name, type }) => `${name} ${formatColumnType(type)}`);
 
-function nextPlan(settings, plan, { schemaChange, fields }) {
-  return planRows(pipeline(settings), { protocol: plan.protocol, metadata: schemaChange.metadata, fields });
+function nextPlan(settings, { schemaChange }) {
+  return planRows(pipeline(settings), schemaChange);
 }
 
 describe('fields with no column', () => {
@@ -51,7 +51,7 @@ describe('unknownFields: add', () => {
       { id: 2, device: { os: 'ios' } },
     ]);
 
-    const grown = nextPlan({}, plan, first);
+    const grown = nextPlan({}, first);
     expect(await run(grown, [{ id: 3 }])).toMatchObject({ passes: 1, schemaChange: undefined });
     const third = await run(grown, [{ device: { width: 5 } }]);
     expect(third.rows).toMatchObject([{ device: { os: null, width: 5 } }]);
@@ -90,7 +90,7 @@ describe('unknownFields: add', () => {
     const first = await run(plan, [message]);
     expect(first.rows).toMatchObject([{ ...message, day: '2026-03-01' }]);
     const wider = { ...message, device: { os: 'ios', width: 5 } };
-    expect((await run(nextPlan(settings, plan, first), [wider])).rows).toMatchObject([wider]);
+    expect((await run(nextPlan(settings, first), [wider])).rows).toMatchObject([wider]);
   });
 
   it('takes no column from a record that is filtered or bad', async () => {

@@ -7,15 +7,14 @@ import {
   parseFieldPath,
   withInnermostType,
 } from '@weir/columns';
-import type { DeltaTable } from '@weir/delta';
 import {
   clearRescued,
   countRescued,
   emptyLedgerChange,
+  type Ledger,
   type LedgerChange,
   noteDropped,
   rescuedValues,
-  type Txns,
 } from '@weir/ledger';
 import {
   type Alteration,
@@ -27,24 +26,26 @@ import {
   renamedPath,
   type StillRescued,
 } from '@weir/maintenance';
+import type { Table } from '@weir/table';
 
 export function alterColumns(
-  table: DeltaTable,
+  table: Table,
   alteration: Alteration,
   options: Omit<AlterOptions, 'ledgerFor'>,
 ): Promise<AlterOutcome> {
   return alterTable(table, alteration, {
     ...options,
-    ledgerFor: ({ txns, metadata }, stillRescued) => {
+    ledgerFor: (snapshot, stillRescued) => {
+      const { txns } = snapshot;
       const change = recount(txns, alteration, stillRescued);
       // The table's own list has the names that fields have in messages, and this commit may shorten it.
-      noteDropped(change, txns, [...droppedFields(metadata), ...(alteration.drops ?? [])]);
+      noteDropped(change, txns, [...droppedFields(snapshot), ...(alteration.drops ?? [])]);
       return change;
     },
   });
 }
 
-function recount(txns: Txns, alteration: Alteration, stillRescued: readonly StillRescued[]): LedgerChange {
+function recount(txns: Ledger, alteration: Alteration, stillRescued: readonly StillRescued[]): LedgerChange {
   const { types = [], renames = [], drops = [] } = alteration;
   const change = emptyLedgerChange();
   const isAmong = (paths: readonly FieldPath[], path: FieldPath): boolean =>
@@ -67,6 +68,6 @@ function recount(txns: Txns, alteration: Alteration, stillRescued: readonly Stil
   return change;
 }
 
-function columnsCounted(txns: Txns): string[] {
+function columnsCounted(txns: Ledger): string[] {
   return rescuedValues(txns).flatMap(({ column }) => column || []);
 }

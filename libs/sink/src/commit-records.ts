@@ -1,33 +1,39 @@
 /** Takes uploaded records into the table, appended or merged, in one commit that holds them and their claim. */
 import assert from 'node:assert';
-import { type AddFile, type Change, isOutdatedRead, parseSchema, type Snapshot } from '@weir/delta';
-import { countRescued, type LedgerChange, takeSlot } from '@weir/ledger';
-import type { Deletion } from '@weir/maintenance';
-import { Merge, type MergeCounts, type MergeState, readMergeState, swapMergeState } from '@weir/merge';
-import type { RecordCounts, SchemaChange, TableSchema, Truncate } from '@weir/rows';
-import { WeirError } from '@weir/runtime';
-import { GENERATION, generationOf } from '@weir/table';
-import { hasSameDefinition, type PipelineTable } from './pipeline-table.ts';
-import { identitiesOf, withEchoes, withEvents } from './replica/event-state.ts';
-import { formerKeys } from './replica/former-keys.ts';
-import { repayMovedValues, withoutOldMoves } from './replica/moved-values.ts';
-import { removeRows } from './replica/remove-rows.ts';
-import { assertApplicable, deletionFor, isApplied } from './replica/truncates.ts';
+import { countRescued, joinLedgerChanges, type LedgerChange, type LedgerKey, takeSlot } from '@weir/ledger';
+import type { MergeCounts } from '@weir/merge';
+import type { RecordCounts } from '@weir/rows';
+import {
+  type Change,
+  type CommitOutcome,
+  type DataFile,
+  type Definition,
+  generationOf,
+  isOutdatedRead,
+  type Snapshot,
+} from '@weir/table';
+import { KeyedWrite } from './keyed-write.ts';
+import type { PipelineTable } from './pipeline-table.ts';
 import { type UploadedRecords, uploadAgain } from './upload-records.ts';
 
 /** What a commit does to the rows that are there already. */
-export type Replacement = Omit<Change, 'operation' | 'parameters' | 'notes' | 'protocol' | 'metadata'>;
+export type Replacement = Omit<Change, 'operation' | 'parameters' | 'notes' | 'definition'>;
 
-/** What makes a set of records exactly-once: the `txn` entries that only one commit of them can swap. */
+/** What makes a set of records exactly-once: the ledger entries that only one commit of them can swap. */
 export interface RecordsClaim extends Pick<Change, 'operation' | 'parameters' | 'notes'> {
-  readonly outboxSlot: string;
+  readonly outboxSlot: LedgerKey;
   /** Undefined if the table has moved so that these records must not be added. */
   ledgerFor(snapshot: Snapshot): LedgerChange | undefined;
   /**
    * For an overwrite: the whole change, with `adds` among its own. It is asked again for each attempt.
    * `definition` has any columns that the commit adds.
    */
-  replaces?(snapshot: Snapshot, adds: readonly AddFile[], definition: TableSchema): Promise<Replacement>;
+  replaces?(snapshot: Snapshot, adds: readonly DataFile[], definition: Definition): Promise<Replacement>;
+}
+
+export interface RowsChange {
+  readonly change: Replacement;
+  readonly merged?: MergeCounts | undefined;
 }
 
 export interface CommittedRecords {
@@ -43,43 +49,32 @@ export interface CommittedRecords {
   readonly merged: MergeCounts | undefined;
 }
 
-/** After `superseded` the table says where things stand; it may even hold these very records. */
-export type RecordsOutcome = CommittedRecords | { readonly kind: 'superseded' };
+/** After any but `committed`, the table says where things stand. */
+export type RecordsOutcome =
+  | CommittedRecords
+  /** Another commit has taken the claim. These records have not landed and never will. */
+  | { readonly kind: 'fenced' }
+  /** They no longer suit the table, or VACUUM took a file. They have not landed, and must be shaped again. */
+  | { readonly kind: 'conflict' }
+  /** The claim is taken, and log clean-up hides whether by these very records. They cannot land later. */
+  | { readonly kind: 'unknown' };
 
 /** Later pieces hold later records. All are shaped for one version, and at most one has dead letters. */
-export async function commitRecords(
+export function commitRecords(
   table: PipelineTable,
   pieces: UploadedRecords | readonly UploadedRecords[],
   claim: RecordsClaim,
 ): Promise<RecordsOutcome> {
-  const outcome = await new RecordsCommit(table, [pieces].flat(), claim).run();
-  if (outcome.kind === 'committed' && [pieces].flat().some(({ records }) => records.changes?.moves)) {
-    // The records are in the table whatever happens now. An ingester comes back to this.
-    await repayMovedValues(table).catch((error: unknown) => {
-      if (!(error instanceof WeirError)) throw error;
-      table.logger.warn(`Rows with a new primary key are yet to get their large values: ${error.message}`);
-    });
-  }
-  return outcome;
-}
-
-/** As the table has it, and with what the records' events add. */
-interface MergeStates {
-  readonly before: MergeState;
-  readonly after: MergeState;
-}
-
-interface RowsChange {
-  readonly change: Replacement;
-  readonly merged?: MergeCounts | undefined;
+  return new RecordsCommit(table, [pieces].flat(), claim).run();
 }
 
 class RecordsCommit {
-  private readonly definition: TableSchema;
-  private readonly schemaChange: SchemaChange | undefined;
-  private merge: Merge | undefined;
-  private truncation: { readonly truncate: Truncate; readonly deletion: Deletion } | undefined;
+  private readonly schemaChange: Definition | undefined;
+  private readonly definition: Definition;
+  /** Undefined for an append or an overwrite. */
+  private readonly keyed: KeyedWrite | undefined;
   private conflicts = 0;
+  private lastOutcome: CommitOutcome['kind'] | undefined;
 
   constructor(
     private readonly table: PipelineTable,
@@ -87,66 +82,58 @@ class RecordsCommit {
     private readonly claim: RecordsClaim,
   ) {
     assert(pieces.filter(({ records }) => records.deadLetters).length <= 1, 'a slot holds one staged file');
-    const { shapedFor } = pieces[0]!;
     this.schemaChange = pieces.findLast(({ records }) => records.schemaChange)?.records.schemaChange;
-    const { protocol = shapedFor.protocol, metadata } = this.schemaChange ?? shapedFor;
-    const fields = this.schemaChange ? parseSchema(metadata.schemaString) : shapedFor.fields;
-    this.definition = { protocol, metadata, fields };
-    assert(!(claim.replaces && this.isKeyed), 'an overwrite has no keys');
+    this.definition = this.schemaChange ?? pieces[0]!.shapedFor;
+    const isKeyed = pieces.some(({ records }) => records.changes?.kinds.length || records.events);
+    assert(!(claim.replaces && isKeyed), 'an overwrite has no keys');
+    this.keyed = isKeyed ? new KeyedWrite(table, this.definition, pieces) : undefined;
   }
 
   /** Each further turn of the loop follows another writer's commit, so some writer always progresses. */
   async run(): Promise<RecordsOutcome> {
-    const { table } = this;
+    const { table, keyed } = this;
     // A merge that is planned on an old version is likely to be planned twice.
-    if (this.isKeyed) await table.refresh();
+    if (keyed) await table.refresh();
     for (;;) {
       const { snapshot } = await table.stateOrDraft();
-      try {
-        const outcome = await this.attempt(snapshot);
-        if (outcome) return outcome;
-      } catch (error) {
-        if (!(await isOutdatedRead(error, snapshot, async () => (await table.refresh()) ?? snapshot)))
-          throw error;
-      }
+      const outcome = await this.attempt(snapshot).catch(async (error: unknown) => {
+        if (await isOutdatedRead(error, snapshot, async () => (await table.refresh()) ?? snapshot))
+          return undefined;
+        throw error;
+      });
+      if (outcome?.kind === 'committed') await keyed?.afterCommit();
+      if (outcome) return outcome;
     }
   }
 
-  private get isKeyed(): boolean {
-    return this.pieces.some(({ records }) => records.changes?.kinds.length || records.events);
-  }
-
-  private get keyedPieces(): UploadedRecords[] {
-    return this.pieces.filter(({ records }) => records.changes?.kinds.length);
-  }
-
+  /** Undefined if it is worth another try on the newest version. */
   private async attempt(snapshot: Snapshot): Promise<RecordsOutcome | undefined> {
-    const { table, pieces, claim } = this;
+    const { table, pieces, claim, keyed } = this;
     const ledger = claim.ledgerFor(snapshot);
-    if (ledger === undefined || !pieces.every(({ shapedFor }) => hasSameDefinition(shapedFor, snapshot)))
-      return { kind: 'superseded' };
-
+    if (ledger === undefined) return { kind: this.lastOutcome === 'unknown' ? 'unknown' : 'fenced' };
+    // The claim holds, so no earlier attempt has landed.
+    this.lastOutcome = undefined;
+    if (!pieces.every(({ shapedFor }) => shapedFor.equals(snapshot))) return { kind: 'conflict' };
     if (await table.widener.widen(pieces.flatMap(({ records }) => records.widenings)))
-      return { kind: 'superseded' };
+      return { kind: 'conflict' };
+    if (await keyed?.triesTruncate(snapshot)) return undefined;
 
-    const states = this.isKeyed ? await this.mergeStates(snapshot) : undefined;
-    if (states && (await this.truncates(snapshot, states))) return undefined;
-
-    const generation = generationOf(snapshot);
-    const outdated = pieces.findIndex((piece) => hasFiles(piece) && piece.generation !== generation);
+    // A VACUUM that began after the upload may be deleting the files.
+    const outdated = pieces.findIndex(
+      (piece) => hasFiles(piece) && piece.generation !== generationOf(snapshot),
+    );
     if (outdated >= 0) {
       const uploaded = await uploadAgain(table, pieces[outdated]!);
-      if (uploaded === undefined) return { kind: 'superseded' };
+      if (uploaded === undefined) return { kind: 'conflict' };
       pieces[outdated] = uploaded;
       return undefined;
     }
-    if (this.isKeyed || claim.replaces || pieces.some(hasFiles)) ledger.expects.set(GENERATION, generation);
+
     const outboxFileId = pieces.find((piece) => piece.outboxFileId !== undefined)?.outboxFileId;
     if (outboxFileId !== undefined) {
       await table.outbox.publishPending(snapshot, claim.outboxSlot);
       takeSlot(ledger, snapshot.txns, claim.outboxSlot, outboxFileId);
     }
-
     const rescued = pieces.flatMap(({ records }) => records.rescued);
     countRescued(
       ledger,
@@ -154,69 +141,20 @@ class RecordsCommit {
       rescued.map((each) => table.widener.remedyFor(each, this.definition.fields)),
     );
 
-    const { change, merged } = await (states
-      ? this.mergeChange(snapshot, states)
-      : this.appendChange(snapshot));
+    const { change, merged } = (await keyed?.plan(snapshot)) ?? (await this.append(snapshot));
     const counts = countsOf(pieces, merged);
     const outcome = await table.commit(snapshot, {
       ...this.described(change, counts),
-      txns: new Map([...(change.txns ?? []), ...ledger.txns]),
-      expects: new Map([...(change.expects ?? []), ...ledger.expects]),
+      ...joinLedgerChanges(change, ledger),
     });
+    this.lastOutcome = outcome.kind;
     if (outcome.kind === 'conflict') this.conflicts++;
     if (outcome.kind !== 'committed') return undefined;
-    const races = { lostRaces: this.conflicts + outcome.lostRaces, recomputes: this.merge?.recomputes ?? 0 };
+    const races = { lostRaces: this.conflicts + outcome.lostRaces, recomputes: keyed?.recomputes ?? 0 };
     return { kind: 'committed', version: outcome.version, ...races, counts, merged };
   }
 
-  private async mergeStates(snapshot: Snapshot): Promise<MergeStates> {
-    const before = await readMergeState(this.table.mergeContext, snapshot);
-    const events = this.pieces.flatMap(({ records }) => records.events ?? []);
-    return { before, after: events.reduce(withEvents, withoutOldMoves(before, snapshot)) };
-  }
-
-  /** A truncate has a commit of its own, which is right whether or not the batch follows. True if one was tried. */
-  private async truncates(snapshot: Snapshot, { before, after }: MergeStates): Promise<boolean> {
-    const { table } = this;
-    const all = this.pieces.flatMap(({ records }) => records.events?.truncates ?? []);
-    const truncate = all.findLast((each) => !isApplied(each, before));
-    if (!truncate) return false;
-    assertApplicable(truncate, snapshot, (await table.stateOrDraft()).plan, after);
-    if (this.truncation?.truncate !== truncate)
-      this.truncation = { truncate, deletion: deletionFor(table, truncate) };
-    const cause = `from before a truncate of ${truncate.source}`;
-    await removeRows(table, snapshot, this.truncation.deletion, {
-      before,
-      after: { ...before, truncate: truncate.stamp },
-      cause,
-    });
-    return true;
-  }
-
-  private async mergeChange(snapshot: Snapshot, { before, after }: MergeStates): Promise<RowsChange> {
-    const { mergeContext } = this.table;
-    const { keyedPieces } = this;
-    // While the claim holds, so does what the table says of the batch's own partitions.
-    if (!this.merge) {
-      const changes = keyedPieces.map(({ records }) => withEchoes(records.changes!, records.events, before));
-      const identities = identitiesOf(
-        this.pieces.flatMap(({ records }) => records.events ?? []),
-        before,
-      );
-      const former = identities && (await formerKeys(mergeContext, snapshot, identities));
-      if (former) changes.push(former);
-      if (changes.length > 0) this.merge = new Merge(mergeContext, this.definition, changes);
-    }
-    const plan = await this.merge?.plan(
-      snapshot,
-      keyedPieces.map(({ adds }) => adds),
-      after,
-    );
-    const ledger = await swapMergeState(mergeContext, snapshot, before, plan?.state ?? after);
-    return { change: { ...plan?.change, ...ledger }, merged: plan?.counts };
-  }
-
-  private async appendChange(snapshot: Snapshot): Promise<RowsChange> {
+  private async append(snapshot: Snapshot): Promise<RowsChange> {
     const adds = this.pieces.flatMap((piece) => piece.adds);
     return { change: (await this.claim.replaces?.(snapshot, adds, this.definition)) ?? { adds } };
   }
@@ -241,7 +179,7 @@ class RecordsCommit {
         numRowsWithIgnoredFields: counts.rowsWithIgnoredFields,
         ...change.metrics,
       },
-      ...this.schemaChange,
+      definition: this.schemaChange,
       enforcesRowRules: true,
     };
   }

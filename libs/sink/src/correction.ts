@@ -1,15 +1,15 @@
 /** What a replay or a restore does to the dead-letter table: how it is staged, and the files that it changes. */
 
-import { type AddFile, type FileReader, readFileRows, type Snapshot } from '@weir/delta';
 import { CORRECTIONS_FOLDER, type CorrectionId, correctionKey } from '@weir/ledger';
 import type { EncodedFile } from '@weir/parquet';
 import type { ObjectStore } from '@weir/store';
+import { type DataFile, type FileReader, readFileRows, type Snapshot } from '@weir/table';
 import { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './dead-letter-files.ts';
 
 const MANIFEST_NAME = 'manifest.json';
 
 /** A file that the dead-letter table once had, and the name of its staged copy. */
-export interface CopiedFile extends Pick<AddFile, 'partitionValues' | 'modificationTime' | 'tags'> {
+export interface CopiedFile extends Pick<DataFile, 'partitionValues' | 'modificationTime' | 'tags'> {
   readonly copy: string;
   readonly numRecords: number;
   /** Where the table may still have the very same rows. */
@@ -27,12 +27,12 @@ export interface CorrectionSite {
   readonly staging: FileReader;
   readonly deadLetters: FileReader;
   readonly target: Snapshot | undefined;
-  upload(file: EncodedFile): Promise<AddFile>;
+  upload(file: EncodedFile): Promise<DataFile>;
 }
 
 export interface FileChanges {
-  readonly added: AddFile[];
-  readonly removed: AddFile[];
+  readonly added: DataFile[];
+  readonly removed: DataFile[];
   /** Staged files that were not there. The rest of the correction is in `added` and `removed`. */
   readonly missingKeys: string[];
 }
@@ -47,7 +47,7 @@ export async function changesFor(id: CorrectionId, site: CorrectionSite): Promis
   const manifest = await site.staging.get(key);
   if (manifest === undefined) return { added: [], removed: [], missingKeys: [key] };
   const correction = JSON.parse(Buffer.from(manifest).toString()) as Correction;
-  const live: AddFile[] = [];
+  const live: DataFile[] = [];
   for await (const add of site.target?.liveFiles() ?? []) live.push(add);
   return correction.kind === 'remove'
     ? removeLetters(correction, live, site)
@@ -65,7 +65,7 @@ export async function sweepCorrections(main: ObjectStore, appliedSequence: bigin
 
 async function removeLetters(
   { ids, paths }: Extract<Correction, { kind: 'remove' }>,
-  live: readonly AddFile[],
+  live: readonly DataFile[],
   site: CorrectionSite,
 ): Promise<FileChanges> {
   const changes: FileChanges = { added: [], removed: [], missingKeys: [] };
@@ -84,7 +84,7 @@ async function removeLetters(
   return changes;
 }
 
-async function holdsAny(add: AddFile, tally: DeadLetterTally, site: CorrectionSite): Promise<boolean> {
+async function holdsAny(add: DataFile, tally: DeadLetterTally, site: CorrectionSite): Promise<boolean> {
   for await (const rows of readFileRows(site.deadLetters, site.target!, add)) {
     if (deadLetterIds(rows).some((id) => tally.has(id))) return true;
   }
@@ -94,7 +94,7 @@ async function holdsAny(add: AddFile, tally: DeadLetterTally, site: CorrectionSi
 async function replaceFiles(
   id: CorrectionId,
   files: readonly CopiedFile[],
-  live: readonly AddFile[],
+  live: readonly DataFile[],
   site: CorrectionSite,
 ): Promise<FileChanges> {
   const wanted = new Set(files.map(({ path }) => path));
@@ -121,6 +121,6 @@ async function replaceFiles(
 }
 
 /** Moving dead letters to another file must not make them younger: their retention goes by the file. */
-function agedAs(source: Pick<AddFile, 'modificationTime' | 'tags'>, add: AddFile): AddFile {
+function agedAs(source: Pick<DataFile, 'modificationTime' | 'tags'>, add: DataFile): DataFile {
   return { ...add, modificationTime: source.modificationTime, tags: source.tags };
 }

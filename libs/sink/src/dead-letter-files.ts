@@ -1,8 +1,8 @@
 /** Reads and rewrites the files of a dead-letter table. */
 import { createHash } from 'node:crypto';
 import { type Rows, takeRows, valueAt } from '@weir/columns';
-import { type AddFile, type FileReader, fileLayout, readFileRows, type Snapshot } from '@weir/delta';
 import { type EncodedFile, FileEncoder } from '@weir/parquet';
+import { type DataFile, type FileReader, readFileRows, type Snapshot } from '@weir/table';
 
 const IDENTIFYING_COLUMNS = [
   '_kafka_topic',
@@ -68,11 +68,11 @@ export function rowsWhere(rows: Rows, isKept: (row: number) => boolean): Rows {
 export async function rewriteDeadLetters(
   reader: FileReader,
   snapshot: Snapshot,
-  add: AddFile,
+  add: DataFile,
   select: (rows: Rows) => Rows = (rows) => rows,
 ): Promise<EncodedFile | undefined> {
   // Statistics go into the log, which must not hold a record's contents.
-  const layout = { ...fileLayout(snapshot.metadata), statsColumns: [] };
+  const layout = { ...snapshot.layout, statsColumns: [] };
   const encoder = new FileEncoder(layout, { compression: 'snappy', maxBufferedBytes: Infinity });
   for await (const rows of readFileRows(reader, snapshot, add)) encoder.add(select(rows));
   return encoder.finish()[0];

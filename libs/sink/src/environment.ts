@@ -1,8 +1,8 @@
 import type { SchemaRegistryConfig } from '@weir/config';
-import type { DeltaTable } from '@weir/delta';
 import type { SchemaRegistry } from '@weir/formats';
 import type { KeyCache } from '@weir/merge';
 import type { Clock, Logger, Random, RetryPolicy, WeirError } from '@weir/runtime';
+import type { Table } from '@weir/table';
 
 export interface TableAccess {
   readonly retry: RetryPolicy;
@@ -20,7 +20,7 @@ export interface Environment {
   readonly clock: Clock;
   readonly random: Random;
   readonly logger: Logger;
-  openTable(location: string, access: TableAccess): DeltaTable;
+  openTable(location: string, access: TableAccess): Table;
   /** Shared by all keyed tables. Without it, each has a small one of its own. */
   readonly keyCache?: KeyCache | undefined;
   /** Needed only by pipelines whose config has a `schemaRegistry`. */

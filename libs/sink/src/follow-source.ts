@@ -1,11 +1,10 @@
 /** Renames and drops a replica's columns as its source has, or stops where the events do not show which it was. */
 import { formatFieldPath, valueAt } from '@weir/columns';
-import { readFileRows, type Snapshot } from '@weir/delta';
 import { adjustedName, isBeforeEvent, parseStamp } from '@weir/formats';
-import { alterTableCommand } from '@weir/ledger';
 import {
   type Alteration,
   type AlterOutcome,
+  alterTableCommand,
   type ColumnFates,
   KEY_PROPERTY,
   type OpenChange,
@@ -24,7 +23,7 @@ import {
   withSourceSchema,
 } from '@weir/rows';
 import { hasCode, WeirError } from '@weir/runtime';
-import { retryingReader } from '@weir/table';
+import { readFileRows, retryingReader, type Snapshot } from '@weir/table';
 import type { PipelineTable } from './pipeline-table.ts';
 
 /** Between the database's clock and that of whoever wrote a file. */
@@ -33,8 +32,8 @@ const MAX_CLOCK_SKEW_MS = 3_600_000;
 type Sighting = Omit<OpenChange, 'columns'>;
 type Alter = (alteration: Alteration) => Promise<AlterOutcome>;
 
-function recording({ metadata }: Snapshot, history: SourceHistory): Alteration {
-  return { source: { from: metadata.configuration[SOURCE_HISTORY_PROPERTY], to: JSON.stringify(history) } };
+function recording({ properties }: Snapshot, history: SourceHistory): Alteration {
+  return { source: { from: properties[SOURCE_HISTORY_PROPERTY], to: JSON.stringify(history) } };
 }
 
 /** Applies a change to the stored rows, and records it in the same commit. `mayDrop` is asked with a column's name. */
@@ -53,7 +52,7 @@ async function applyChange(
     fate === null ? [] : { path, name: adjustedName(fate), field: fate },
   );
   // Rows need their key until the table has another, and the command for that drops it.
-  const key = JSON.parse(snapshot.metadata.configuration[KEY_PROPERTY] ?? '[]') as string[];
+  const key = JSON.parse(snapshot.properties[KEY_PROPERTY] ?? '[]') as string[];
   const gone = stored.flatMap(({ path, fate }) => (fate === null && !key.includes(path[0]!) ? path : []));
   // Such as one that the config declared ahead of the rename.
   const displaced = renames
@@ -115,7 +114,7 @@ function isConfigured(plan: RowPlan, name: string): boolean {
 export async function followSource(table: PipelineTable, sighting: Sighting, alter: Alter): Promise<void> {
   const { snapshot, plan } = await table.state();
   const { source, schema } = sighting;
-  const recorded = sourceHistory(snapshot.metadata);
+  const recorded = sourceHistory(snapshot);
   const versions = recorded.tables.find((each) => each.source === source)?.versions ?? [];
   if (
     versionOf(
@@ -193,7 +192,7 @@ export async function settleSourceChange(
   { renames = [], drops = [], ...others }: Alteration,
   alter: Alter,
 ): Promise<AlterOutcome | undefined> {
-  const history = sourceHistory(snapshot.metadata);
+  const history = sourceHistory(snapshot);
   const { open } = history;
   const answers: ColumnFates = [
     ...renames.map(({ path, name }) => [path.join('.'), name] as const),
@@ -209,6 +208,6 @@ export async function settleSourceChange(
     });
   }
   const isDroppable = (name: string): boolean =>
-    planOf ? mayDrop(planOf(), name) : !snapshot.metadata.partitionColumns.includes(name);
+    planOf ? mayDrop(planOf(), name) : !snapshot.partitionColumns.includes(name);
   return applyChange(snapshot, open, change, isDroppable, alter);
 }

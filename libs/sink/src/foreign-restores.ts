@@ -2,16 +2,18 @@
  * Another engine's RESTORE rewinds the rows and leaves the offsets. Only the log shows it, so what the log shows goes
  * into the table's state before clean-up takes it away.
  */
-import { type DeltaTable, type LogCleanUp, logRetentionMs, type Snapshot } from '@weir/delta';
+
 import {
   CLEARED,
   emptyLedgerChange,
   MAYBE_RESTORED,
+  pipelineOf,
   registeredPartitions,
   restoredEntry,
   swapEntry,
 } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
+import type { LogCleanUp, Snapshot, Table } from '@weir/table';
 
 /** A pipeline that has fallen silent is vouched for, so that nobody need read the log further back. */
 const MAX_VERSIONS_BEHIND = 100;
@@ -25,7 +27,7 @@ interface Finding {
 
 /** No batch commits after a RESTORE, so the log is read back only as far as the pipeline's last entry. */
 async function lookBack(
-  table: DeltaTable,
+  table: Table,
   snapshot: Snapshot,
   pipeline: string,
   looksOnce = false,
@@ -33,8 +35,7 @@ async function lookBack(
   const restored = snapshot.txns.get(restoredEntry(pipeline)) ?? CLEARED;
   if (restored !== CLEARED || registeredPartitions(snapshot.txns, pipeline).length === 0) return { restored };
   for await (const entry of table.history(snapshot.version)) {
-    if ([...entry.txns.keys()].some((appId) => appId.startsWith(`weir:${pipeline}:`)))
-      return { restored, entry };
+    if ([...entry.txns.keys()].some((key) => pipelineOf(key) === pipeline)) return { restored, entry };
     if (entry.isForeignRestore) return { restored: BigInt(entry.version), entry };
   }
   // This process may have been asleep while the pipeline went on, and the log was cleaned up behind it.
@@ -45,7 +46,7 @@ async function lookBack(
 
 /** With `acceptsDoubt`, only a RESTORE that is known of stops. */
 export async function assertNotRestored(
-  table: DeltaTable,
+  table: Table,
   snapshot: Snapshot,
   pipeline: string,
   { acceptsDoubt = false }: { readonly acceptsDoubt?: boolean } = {},
@@ -74,15 +75,15 @@ export async function assertNotRestored(
 }
 
 /** Deletes nothing if another writer came between the look at the log and its record. */
-export async function cleanUpLog(table: DeltaTable, nowMs: number, dryRun = false): Promise<LogCleanUp> {
+export async function cleanUpLog(table: Table, nowMs: number, dryRun = false): Promise<LogCleanUp> {
   const snapshot = dryRun ? undefined : await table.load();
   if (!snapshot) return table.cleanUpLog({ dryRun });
-  const { txns, version, metadata } = snapshot;
+  const { txns, version, logRetentionMs } = snapshot;
   const change = emptyLedgerChange();
   for (const pipeline of new Set(registeredPartitions(txns).map((at) => at.pipeline))) {
     const { restored, entry } = await lookBack(table, snapshot, pipeline);
     if (!entry || entry.version === version) continue;
-    const isOld = entry.timestampMs < nowMs - logRetentionMs(metadata) / 2;
+    const isOld = entry.timestampMs < nowMs - logRetentionMs / 2;
     if (isOld || entry.version < version - MAX_VERSIONS_BEHIND)
       swapEntry(change, txns, restoredEntry(pipeline), restored);
   }

@@ -1,4 +1,5 @@
 export { alterColumns } from './alter-columns.ts';
+export { commitBatch, commitTimes, type TimesFor, type UploadedBatch, uploadBatch } from './batch.ts';
 export { type CommittedRecords, commitRecords, type RecordsClaim } from './commit-records.ts';
 export { type CopiedFile, stageCorrection } from './correction.ts';
 export { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './dead-letter-files.ts';
@@ -18,7 +19,7 @@ export { repayMovedValues } from './replica/moved-values.ts';
 export { mayRepartition, partitionsBehind } from './replica/repartition.ts';
 export { type EndedSnapshot, endedSnapshots, settleSnapshot, staleRowsError } from './replica/snapshots.ts';
 export { assertTruncatesApply } from './replica/truncates.ts';
-export { newTableProperties, tableCreation } from './table-creation.ts';
+export { draftTable, tableCreation } from './table-creation.ts';
 export { withConcreteTables } from './table-discovery.ts';
 export { assertNoReingestion } from './table-guards.ts';
 export { type UploadedRecords, uploadRecords, withoutBytes } from './upload-records.ts';

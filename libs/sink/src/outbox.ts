@@ -1,46 +1,39 @@
-/** Stages dead letters beside the main table, and moves those that it has committed into their own table. */
-
-import {
-  type AddFile,
-  type Change,
-  type DeltaTable,
-  isOutdatedRead,
-  newTable,
-  removeOf,
-  type Snapshot,
-} from '@weir/delta';
 import {
   assertNotAhead,
   CORRECTION_SLOT,
   type CorrectionId,
-  CREATED_ENTRY,
   emptyLedgerChange,
-  FORMAT_VERSION,
+  type Ledger,
   LOST_CORRECTION,
   type OutboxEntry,
   outboxKey,
   pendingCorrection,
   pendingOutbox,
   swapEntry,
-  type Txns,
 } from '@weir/ledger';
 import { type EncodedFile, readParquet, sourceOfBytes } from '@weir/parquet';
 import { DEAD_LETTER_FIELDS } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import {
+  type Change,
   contentDigest,
-  GENERATION,
+  type DataFile,
+  generationOf,
+  isOutdatedRead,
   type NamingContext,
   nameTag,
   retryingReader,
+  type Snapshot,
+  type Table,
   uploadDataFiles,
 } from '@weir/table';
 import { changesFor, sweepCorrections } from './correction.ts';
 import type { Environment } from './environment.ts';
+import { markCreation } from './table-creation.ts';
 
 export interface OutboxParts {
-  readonly main: DeltaTable;
-  readonly deadLetters: DeltaTable;
+  readonly main: Table;
+  readonly deadLetters: Table;
   readonly env: Environment;
   readonly retry: <T>(request: () => Promise<T>) => Promise<T>;
 }
@@ -50,17 +43,17 @@ export type SlotEntry = Pick<OutboxEntry, 'slot' | 'sequence'>;
 /** A staged file that a commit of the main table names, and that is not there. */
 export type LostFile = OutboxEntry;
 
-/** A commit of the dead-letter table, before its `txn` entries are added. */
+/** A commit of the dead-letter table, before its ledger entries are added. */
 interface Draft {
   readonly entries: readonly SlotEntry[];
   readonly missing: readonly LostFile[];
   readonly change: Change;
 }
 
-const NO_TXNS: Txns = new Map();
+const NO_TXNS: Ledger = new Map();
 
 /** All that `main` has committed beyond `taken`, corrections included. */
-export function pendingEntries(main: Txns, taken: Txns | undefined): SlotEntry[] {
+export function pendingEntries(main: Ledger, taken: Ledger | undefined): SlotEntry[] {
   const correction = pendingCorrection(main, taken);
   const corrections = correction ? [{ slot: CORRECTION_SLOT, sequence: correction.sequence }] : [];
   return [...corrections, ...pendingOutbox(main, taken)];
@@ -72,7 +65,7 @@ export function publishedBatchId({ slot, sequence }: SlotEntry): string {
 }
 
 export class Outbox {
-  private published: Txns = NO_TXNS;
+  private published: Ledger = NO_TXNS;
 
   constructor(private readonly parts: OutboxParts) {}
 
@@ -128,7 +121,7 @@ export class Outbox {
 
   private async append(target: Snapshot | undefined, pending: readonly OutboxEntry[]): Promise<Draft> {
     const { main, retry } = this.parts;
-    const adds: AddFile[] = [];
+    const adds: DataFile[] = [];
     const missing: LostFile[] = [];
     for (const entry of pending) {
       const bytes = await retry(() => main.store.get(entry.key));
@@ -141,7 +134,7 @@ export class Outbox {
 
   /** Undefined if the dead-letter table moved on, and its old files went, while they were being read. */
   private async correct(target: Snapshot | undefined, id: CorrectionId): Promise<Draft | undefined> {
-    const { main, deadLetters, env, retry } = this.parts;
+    const { main, deadLetters, retry } = this.parts;
     const entry = { slot: CORRECTION_SLOT, sequence: id.sequence };
     let uploads = 0;
     try {
@@ -151,12 +144,11 @@ export class Outbox {
         target,
         upload: (file) => this.upload(target, file, `${publishedBatchId(entry)}-${uploads++}`),
       });
-      const nowMs = env.clock.nowMs();
       const change: Change = {
         operation: 'DELETE',
         metrics: { numAddedFiles: added.length, numRemovedFiles: removed.length },
         adds: added,
-        removes: removed.map((add) => removeOf(add, { nowMs, dataChange: true })),
+        removes: removed,
         read: { files: removed, wholeTable: true },
         // `target` may be older than dead letters that the correction removes, so even a plain append conflicts.
         isolationLevel: 'Serializable',
@@ -171,24 +163,22 @@ export class Outbox {
   private async commit(target: Snapshot | undefined, { entries, missing, change }: Draft): Promise<boolean> {
     const txns = target?.txns ?? NO_TXNS;
     const ledger = emptyLedgerChange();
-    ledger.expects.set(GENERATION, txns.get(GENERATION));
-    if (target === undefined) ledger.txns.set(CREATED_ENTRY, FORMAT_VERSION);
     if (missing.some(({ slot }) => slot === CORRECTION_SLOT)) ledger.txns.set(LOST_CORRECTION, 1n);
     for (const { slot, sequence } of entries) swapEntry(ledger, txns, slot, sequence);
-    const outcome = await this.parts.deadLetters.commit(target, {
-      ...change,
-      ...(missing.length > 0 && { notes: { abandoned: missing.map(({ key }) => key).join(', ') } }),
-      ...(target === undefined && this.definition()),
-      ...ledger,
-    });
+    const base = target ?? this.draft();
+    const notes = missing.length > 0 && { notes: { abandoned: missing.map(({ key }) => key).join(', ') } };
+    const outcome = await this.parts.deadLetters.commit(
+      base,
+      markCreation(base, { ...change, ...notes, ...ledger }),
+    );
     this.published = outcome.snapshot.txns;
     return outcome.kind === 'committed';
   }
 
-  private async upload(target: Snapshot | undefined, file: EncodedFile, batchId: string): Promise<AddFile> {
+  private async upload(target: Snapshot | undefined, file: EncodedFile, batchId: string): Promise<DataFile> {
     const { deadLetters, env, retry } = this.parts;
-    const naming = { batchId, generation: target?.txns.get(GENERATION), nowMs: env.clock.nowMs() };
-    const upload = { ...naming, partitionColumns: [], dataChange: true, retry };
+    const naming = { batchId, generation: target ? generationOf(target) : 0n, nowMs: env.clock.nowMs() };
+    const upload = { ...naming, partitionColumns: [], retry };
     const [add] = await uploadDataFiles(deadLetters.store, [file], upload);
     return add!;
   }
@@ -203,9 +193,9 @@ export class Outbox {
     }
   }
 
-  private definition(): Pick<Change, 'protocol' | 'metadata'> {
+  private draft(): Snapshot {
     const { clock, random } = this.parts.env;
-    return newTable({
+    return this.parts.deadLetters.format.draft({
       fields: DEAD_LETTER_FIELDS,
       partitionColumns: [],
       properties: {},

@@ -1,23 +1,21 @@
-/** A pipeline's table: the newest version that this process has seen, checked before anything is built on it. */
-import { isDeepStrictEqual } from 'node:util';
 import type { PipelineConfig } from '@weir/config';
-import {
-  assertWritable,
-  type Change,
-  type CommitOutcome,
-  type DeltaTable,
-  isLockedError,
-  lockedError,
-  type Snapshot,
-} from '@weir/delta';
 import { assertNotRenamed, DEAD_LETTER_FOLDER } from '@weir/ledger';
 import { assertMergeable, KeyCache, type MergeContext } from '@weir/merge';
 import { planRows, type RowPlan } from '@weir/rows';
 import { type Logger, retryTransient, type WeirError } from '@weir/runtime';
+import {
+  type Change,
+  type CommitOutcome,
+  isDraft,
+  isLockedError,
+  lockedError,
+  type Snapshot,
+  type Table,
+} from '@weir/table';
 import type { Environment, TableAccess } from './environment.ts';
 import { assertNotRestored } from './foreign-restores.ts';
 import { Outbox } from './outbox.ts';
-import { creating, draftTable, isDraft } from './table-creation.ts';
+import { draftTable, markCreation } from './table-creation.ts';
 import { assertOffsetsAreKept } from './table-guards.ts';
 import { Widener } from './widener.ts';
 
@@ -29,13 +27,8 @@ export interface TableState {
   readonly plan: RowPlan;
 }
 
-/** Whether files shaped for one version still suit another. */
-export function hasSameDefinition(a: Snapshot, b: Snapshot): boolean {
-  return isDeepStrictEqual(a.metadata, b.metadata) && isDeepStrictEqual(a.protocol, b.protocol);
-}
-
 export class PipelineTable {
-  readonly delta: DeltaTable;
+  readonly main: Table;
   readonly outbox: Outbox;
   readonly mergeContext: MergeContext;
   readonly widener: Widener;
@@ -50,12 +43,12 @@ export class PipelineTable {
     private readonly access: TableAccess,
   ) {
     const { location } = config.table;
-    this.delta = env.openTable(location, access);
+    this.main = env.openTable(location, access);
     const deadLetters = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
-    this.outbox = new Outbox({ main: this.delta, deadLetters, env, retry: this.retry });
+    this.outbox = new Outbox({ main: this.main, deadLetters, env, retry: this.retry });
     this.widener = new Widener(this, access);
     this.mergeContext = {
-      store: this.delta.store,
+      store: this.main.store,
       clock: env.clock,
       random: env.random,
       retry: (request) => this.retry(request).finally(access.onMergeProgress),
@@ -91,12 +84,12 @@ export class PipelineTable {
 
   /** Why nothing may be committed now, if the table is under a maintenance lock. */
   get lock(): WeirError | undefined {
-    const lock = this.newest && this.delta.lockAgainstUs(this.newest);
+    const lock = this.newest && this.main.lockAgainstUs(this.newest);
     return lock && lockedError(this.config.table.location, lock);
   }
 
   async refresh(): Promise<Snapshot | undefined> {
-    this.observe(await this.delta.load());
+    this.observe(await this.main.load());
     return this.newest === undefined ? undefined : (await this.state()).snapshot;
   }
 
@@ -110,37 +103,42 @@ export class PipelineTable {
       previous === undefined ||
       previous.snapshot.foreignRestoreVersion !== snapshot.foreignRestoreVersion
     ) {
-      await assertNotRestored(this.delta, snapshot, this.config.name);
+      await assertNotRestored(this.main, snapshot, this.config.name);
     }
-    const isUnchanged = previous !== undefined && hasSameDefinition(previous.snapshot, snapshot);
-    this.checked = { snapshot, plan: isUnchanged ? previous.plan : this.planFor(snapshot) };
+    this.checked = {
+      snapshot,
+      plan: previous?.snapshot.equals(snapshot) ? previous.plan : this.planFor(snapshot),
+    };
     return this.checked;
   }
 
   /** Where there is no table yet, the one that a commit on top of this state would create. */
   async stateOrDraft(): Promise<TableState> {
     if (this.newest) return this.state();
-    const snapshot = this.draft?.snapshot ?? draftTable(this);
+    const snapshot = this.draft?.snapshot ?? this.newDraft();
     this.draft ??= { snapshot, plan: this.planFor(snapshot) };
     return this.draft;
   }
 
-  async commit(snapshot: Snapshot | undefined, change: Change): Promise<CommitOutcome> {
+  newDraft(): Snapshot {
+    const { clock, random } = this.env;
+    return draftTable(this.config, this.main.format, { id: random.uuid(), nowMs: clock.nowMs() });
+  }
+
+  async commit(base: Snapshot, change: Change): Promise<CommitOutcome> {
     try {
-      const outcome = await (snapshot === undefined || isDraft(snapshot)
-        ? this.delta.commit(undefined, creating(snapshot, change))
-        : this.delta.commit(snapshot, change));
+      const outcome = await this.main.commit(base, markCreation(base, change));
       this.observe(outcome.snapshot);
       return outcome;
     } catch (error) {
-      if (isLockedError(error)) this.observe(await this.delta.load());
+      if (isLockedError(error)) this.observe(await this.main.load());
       throw error;
     }
   }
 
   /** Waits for checkpoints that commits have started. */
   async idle(): Promise<void> {
-    await Promise.all([this.delta.idle(), this.outbox.idle()]);
+    await Promise.all([this.main.idle(), this.outbox.idle()]);
   }
 
   /** The same version may come again with a newer checkpoint, after which clean-up can take the older one. */
@@ -149,8 +147,8 @@ export class PipelineTable {
   }
 
   private planFor(snapshot: Snapshot): RowPlan {
-    assertWritable(snapshot);
-    if (!isDraft(snapshot)) this.delta.assertSameLogStore(snapshot);
+    snapshot.assertWritable();
+    if (!isDraft(snapshot)) this.main.assertSameLogStore(snapshot);
     if (this.config.write.mode !== 'append') assertMergeable(snapshot, this.config.write.mode);
     assertOffsetsAreKept(snapshot, this.config.table.location);
     const plan = planRows(this.config, snapshot);

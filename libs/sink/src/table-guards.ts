@@ -1,18 +1,17 @@
 /** States of a table in which its offsets cannot be trusted. Each stops the pipeline. */
 import { type PipelineConfig, readsTopic, selectorOf } from '@weir/config';
-import type { Snapshot } from '@weir/delta';
 import { registeredPartitions } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
-
-const TXN_RETENTION = 'delta.setTransactionRetentionDuration';
+import type { Snapshot } from '@weir/table';
 
 export function assertOffsetsAreKept(snapshot: Snapshot, location: string): void {
-  if (snapshot.metadata.configuration[TXN_RETENTION] === undefined) return;
+  const { ledgerRetention } = snapshot.format.propertyNames;
+  if (snapshot.properties[ledgerRetention] === undefined) return;
   throw new WeirError(
     'stop',
     'txn_retention',
-    `${location} sets ${TXN_RETENTION}, which lets other engines drop the offsets that Weir keeps there`,
-    { hint: `Remove the property: weir table set ${location} --unset ${TXN_RETENTION}` },
+    `${location} sets ${ledgerRetention}, which lets other engines drop the offsets that Weir keeps there`,
+    { hint: `Remove the property: weir table set ${location} --unset ${ledgerRetention}` },
   );
 }
 

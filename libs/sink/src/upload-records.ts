@@ -1,7 +1,12 @@
-/** Puts encoded records into the store. They count for nothing until a commit names them. */
-import { type AddFile, fileLayout, keyOfPath, type Snapshot } from '@weir/delta';
 import type { EncodedRecords } from '@weir/rows';
-import { generationOf, type Upload, uploadDataFiles } from '@weir/table';
+import {
+  type DataFile,
+  generationOf,
+  keyOfPath,
+  type Snapshot,
+  type Upload,
+  uploadDataFiles,
+} from '@weir/table';
 import type { PipelineTable } from './pipeline-table.ts';
 
 export interface RecordsToCommit {
@@ -12,8 +17,8 @@ export interface RecordsToCommit {
 }
 
 export interface UploadedRecords extends RecordsToCommit {
-  readonly generation: bigint | undefined;
-  readonly adds: readonly AddFile[];
+  readonly generation: bigint;
+  readonly adds: readonly DataFile[];
   readonly outboxFileId: bigint | undefined;
 }
 
@@ -24,7 +29,7 @@ export async function uploadRecords(
   const { records } = toCommit;
   const upload = uploadOf(table, toCommit);
   const [adds, outboxFileId] = await Promise.all([
-    uploadDataFiles(table.delta.store, records.files, upload),
+    uploadDataFiles(table.main.store, records.files, upload),
     records.deadLetters && table.outbox.stage(records.deadLetters.bytes, upload),
   ]);
   return { ...toCommit, generation: upload.generation, adds, outboxFileId };
@@ -45,9 +50,9 @@ export async function uploadAgain(
 ): Promise<UploadedRecords | undefined> {
   const uploaded = await uploadRecords(table, earlier);
   if (uploaded.adds.length === earlier.adds.length) return uploaded;
-  const { store } = table.delta;
+  const { store } = table.main;
   const upload = { ...uploadOf(table, earlier), generation: uploaded.generation };
-  const adds: AddFile[] = [];
+  const adds: DataFile[] = [];
   for (const [index, { path, partitionValues, stats }] of earlier.adds.entries()) {
     const bytes = await table.retry(() => store.get(keyOfPath(store, path)));
     if (bytes === undefined) return undefined;
@@ -64,8 +69,7 @@ function uploadOf(table: PipelineTable, { batchId, shapedFor }: RecordsToCommit)
     batchId,
     generation: generationOf(table.snapshot ?? shapedFor),
     nowMs: table.env.clock.nowMs(),
-    partitionColumns: fileLayout(shapedFor.metadata).partitionColumns,
-    dataChange: true,
+    partitionColumns: shapedFor.layout.partitionColumns,
     retry: table.retry,
   };
 }

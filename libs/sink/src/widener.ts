@@ -14,13 +14,12 @@ import {
   typeForNumbers,
   withInnermostType,
 } from '@weir/columns';
-import { booleanProperty, isLockedError, type Snapshot } from '@weir/delta';
 import type { Misfits } from '@weir/formats';
-import { alterCommand, CREATED_ENTRY, type RescuedValues } from '@weir/ledger';
-import { storedNumbers } from '@weir/maintenance';
+import { CREATED_ENTRY, type RescuedValues } from '@weir/ledger';
+import { alterCommand, storedNumbers } from '@weir/maintenance';
 import { type ReplicaStop, type Widening, widerType } from '@weir/rows';
 import { hasCode, isTransient, WeirError } from '@weir/runtime';
-import type { MaintenanceOptions } from '@weir/table';
+import { isLockedError, type MaintenanceOptions, type Snapshot } from '@weir/table';
 import { alterColumns } from './alter-columns.ts';
 import type { TableAccess } from './environment.ts';
 import { followSource } from './follow-source.ts';
@@ -81,7 +80,7 @@ export class Widener {
     const maxBytes = reasonToLeave((await table.refresh())!) ? 0 : widenUpToBytes;
     const options = { ...this.options, maxBytes, compression, onProgress: this.access.onMergeProgress };
     try {
-      await followSource(table, change, (alteration) => alterColumns(table.delta, alteration, options));
+      await followSource(table, change, (alteration) => alterColumns(table.main, alteration, options));
     } finally {
       await table.refresh();
     }
@@ -150,12 +149,7 @@ export class Widener {
         );
         break;
       }
-      const stored = await storedNumbers(
-        table.delta,
-        (await table.refresh()) ?? snapshot,
-        path,
-        this.options,
-      );
+      const stored = await storedNumbers(table.main, (await table.refresh()) ?? snapshot, path, this.options);
       held.set(column, holdableRange(stored, [held.get(column) ?? NO_NUMBERS]));
     }
     return false;
@@ -174,7 +168,7 @@ export class Widener {
     if (reason) return { reason };
     try {
       const outcome = await alterColumns(
-        table.delta,
+        table.main,
         { types: [{ path, from, type, takesAnyText, isUtf8: isBinary(type) }] },
         {
           ...this.options,
@@ -213,12 +207,10 @@ function isBinary(type: ColumnType): boolean {
 }
 
 /** Others depend on such a table's files staying as they are. */
-function reasonToLeave({ txns, metadata }: Snapshot): string | undefined {
-  if (!txns.has(CREATED_ENTRY)) return 'Weir did not create the table';
-  if (booleanProperty(metadata, 'delta.appendOnly')) return 'the table is append-only';
-  return booleanProperty(metadata, 'delta.enableChangeDataFeed')
-    ? 'the table has a change data feed'
-    : undefined;
+function reasonToLeave(snapshot: Snapshot): string | undefined {
+  if (!snapshot.txns.has(CREATED_ENTRY)) return 'Weir did not create the table';
+  if (snapshot.isAppendOnly) return 'the table is append-only';
+  return snapshot.hasChangeFeed ? 'the table has a change data feed' : undefined;
 }
 
 /** Retypes inferred columns as a schema would. Stops if one cannot follow. */

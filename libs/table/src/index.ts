@@ -1,26 +1,6 @@
+export type { Change, CommitOutcome, Conflict, ConflictName, IsolationLevel } from './change.ts';
 export {
-  contentDigest,
-  GENERATION,
-  generationOf,
-  type NamingContext,
-  nameTag,
-  type Upload,
-  uploadDataFiles,
-} from './data-files.ts';
-export { DATA_TIME_TAG, dataTimeOf, totalBytes, Z_ORDER_TAG } from './data-time.ts';
-export { extentsOf, UNKNOWN_EXTENT } from './edit/file-extents.ts';
-export { ChangeDataSink, type ChangeType, FileSink } from './edit/file-sink.ts';
-export { fingerprint, indexesWhere, NumberList } from './edit/number-lists.ts';
-export { assertRowIdsCanBeKept, type Removal, RowRemover } from './edit/remove-rows.ts';
-export {
-  assertRowsCanBeRemoved,
-  type Definition,
-  type EditContext,
-  RowEdit,
-  risingLookup,
-  vectorIdOf,
-} from './edit/row-edit.ts';
-export {
+  loadExisting,
   loadWritable,
   MAX_ATTEMPTS,
   type MaintenanceOptions,
@@ -28,7 +8,71 @@ export {
   type Retry,
   retryingReader,
   retryOf,
-} from './maintenance.ts';
+} from './chores.ts';
+export { type Claim, type Committer, generationOf, runCommit } from './commit.ts';
+export {
+  DATA_TIME_TAG,
+  type DataFile,
+  type DeletionVector,
+  dataTimeOf,
+  identityOf,
+  keysOf,
+  liveRowsOf,
+  type PartitionValues,
+  type RemovedFile,
+  type StoredFile,
+  totalBytes,
+  vectorIdOf,
+  Z_ORDER_TAG,
+} from './data-file.ts';
+export {
+  assertRowIdsCanBeKept,
+  assertRowsCanBeRemoved,
+  type Definition,
+  logicalPartitionValues,
+  type NewSchema,
+  type NewTable,
+  type PlainDefinition,
+  partitionFieldsOf,
+  type RowRule,
+  type TableFormat,
+} from './definition.ts';
+export { columnStatsOf, UNKNOWN_EXTENT } from './edit/column-stats.ts';
+export { ChangeDataSink, type ChangeType, FileSink } from './edit/file-sink.ts';
+export { fingerprint, indexesWhere, NumberList } from './edit/number-lists.ts';
+export { type Removal, RowRemover } from './edit/remove-rows.ts';
+export { type EditContext, RowEdit, risingLookup } from './edit/row-edit.ts';
+export {
+  activeLock,
+  isLockedError,
+  LOCK_PROPERTIES,
+  lockedError,
+  type MaintenanceLock,
+} from './maintenance-lock.ts';
+export { comparablePath, keyOfPath, partitionFolder, pathOfKey } from './paths.ts';
+export {
+  changeProperties,
+  LOG_STORE_PROPERTY,
+  lockTable,
+  switchLogStore,
+  unlockTable,
+} from './property-changes.ts';
+export { countFileRows, type FileReader, fieldNamed, readFileRows, readTableFile } from './read-files.ts';
 export { carryDeletes, type OrderedRewrite, type Replacement } from './rewrite/carry-deletes.ts';
 export { type Input, readInput } from './rewrite/input.ts';
 export { type Reshape, type Rewritten, rewriteFiles } from './rewrite/rewrite.ts';
+export { type FileStats, parseStats } from './stats.ts';
+export {
+  type CommitFiles,
+  type CommitInfo,
+  DRAFT_VERSION,
+  type HistoryEntry,
+  ICEBERG_FOLDER,
+  ICEBERG_MARKER,
+  isDraft,
+  isOutdatedRead,
+  type LogCleanUp,
+  type Snapshot,
+  type Table,
+} from './table.ts';
+export { contentDigest, type NamingContext, nameTag, type Upload, uploadDataFiles } from './upload.ts';

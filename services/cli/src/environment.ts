@@ -1,17 +1,17 @@
 /** The real stores, clock and randomness, as the config describes them. */
 import { readFileSync } from 'node:fs';
 import type { StorageConfig } from '@weir/config';
-import { DeltaTable } from '@weir/delta';
 import { RegistryClient } from '@weir/formats';
+import { openTable, type Publishing } from '@weir/opener';
 import { type Logger, messageOf, systemClock, systemRandom, WeirError } from '@weir/runtime';
 import type { Environment, TableAccess } from '@weir/sink';
 import { openLogStore, openStore, type S3Options } from '@weir/store';
-import { publishingOptions } from './published-table.ts';
+import type { Table } from '@weir/table';
 
 /** `owner` is the `--owner` of a command that has one. */
 export function systemEnvironment(
   storage: StorageConfig | undefined,
-  logger: Logger,
+  { logger, publishing }: { readonly logger: Logger; readonly publishing: Publishing },
   owner?: string,
 ): Environment {
   const s3 = storage && s3Options(storage);
@@ -22,9 +22,9 @@ export function systemEnvironment(
     ...time,
     logger,
     openRegistry: (config) => new RegistryClient(config),
-    openTable: (location: string, access: TableAccess): DeltaTable => {
+    openTable: (location: string, access: TableAccess): Table => {
       const options = { store: openStore(location, { s3 }), logStore, lockOwner, ...time, ...access };
-      return new DeltaTable({ ...options, ...publishingOptions(options) });
+      return openTable(options, publishing);
     },
   };
 }

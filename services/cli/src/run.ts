@@ -3,7 +3,6 @@ import { exitCodeOf, WeirError } from '@weir/runtime';
 import { CommanderError } from 'commander';
 import { printError } from './print-error.ts';
 import { createProgram } from './program.ts';
-import { publishing } from './publishing.ts';
 import { type AddCommand, Shell } from './shell.ts';
 
 const USAGE_EXIT_CODE = 2;
@@ -41,7 +40,7 @@ export async function run(commands: readonly AddCommand[]): Promise<never> {
     shell = new Shell(env);
     await createProgram(commands, shell)
       .hook('preAction', (_program, command) => {
-        publishing.catchesUp = CATCH_UP_COMMANDS.has(command.name()) && !command.opts().dryRun;
+        shell!.publishing.catchesUp = CATCH_UP_COMMANDS.has(command.name()) && !command.opts().dryRun;
       })
       .parseAsync();
     shell.progress.clear();
@@ -49,7 +48,7 @@ export async function run(commands: readonly AddCommand[]): Promise<never> {
   } catch (error) {
     exitCode = fail(error);
   }
-  if (shell) await publishing.finish(shell.logger, shell.stopSignalInUse);
+  if (shell) await shell.publishing.finish(shell.logger, shell.stopSignalInUse);
   await flushed(process.stdout);
   if (outputError) exitCode = Math.max(exitCode, fail(outputError));
   await Promise.race([flushed(process.stderr), delay(LOG_FLUSH_LIMIT_MS)]);

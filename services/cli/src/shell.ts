@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Environment, PipelineFlags, WeirConfig } from '@weir/config';
+import { Publishing } from '@weir/opener';
 import {
   createLogger,
   type Emit,
@@ -11,7 +12,6 @@ import {
 import type { Command } from 'commander';
 import { formatJson } from './output/json.ts';
 import { ProgressLine } from './progress-line.ts';
-import { publishing } from './publishing.ts';
 import { listenForStop } from './stop-signal.ts';
 
 const DEFAULT_CONFIG_PATH = 'weir.yaml';
@@ -38,6 +38,7 @@ export class Shell {
   exitCode: number = 0;
   readonly progress: ProgressLine;
   readonly logger: Logger;
+  readonly publishing: Publishing = new Publishing();
   /** Set while logs are exported too. */
   onLog: Emit | undefined;
   private stop: AbortSignal | undefined;
@@ -56,17 +57,14 @@ export class Shell {
   }
 
   async config(): Promise<WeirConfig> {
-    const { configFromFlags, variantsOf, loadConfig } = await import('@weir/config');
+    const { configFromFlags, loadConfig } = await import('@weir/config');
     if (this.pipelineFlags !== undefined) {
       if (this.options.config === undefined) return configFromFlags(this.pipelineFlags);
       const message = '--brokers, --topic and --table go together, in place of a config file';
       throw new WeirError('usage', 'flags_and_config', message);
     }
     const config = await loadConfig(this.statedConfigPath ?? DEFAULT_CONFIG_PATH, this.env);
-    if (config.pipelines.flatMap(variantsOf).some(({ iceberg }) => iceberg)) {
-      const { icebergTargetAt } = await import('./iceberg-target.ts');
-      publishing.targetAt = (location) => icebergTargetAt(config.pipelines, location);
-    }
+    this.publishing.pipelines = config.pipelines;
     return config;
   }
 

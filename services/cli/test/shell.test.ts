@@ -1,12 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 
-const folder = mkdtempSync(join(tmpdir(), 'weir-shell-'));
+// Within the project, where the bundle finds node_modules.
+const cache = join(import.meta.dirname, '../../../.cache');
+mkdirSync(cache, { recursive: true });
+const folder = mkdtempSync(join(cache, 'shell-'));
 const script = join(folder, 'sample.mjs');
 
 beforeAll(() =>
@@ -16,7 +18,7 @@ beforeAll(() =>
     bundle: true,
     format: 'esm',
     platform: 'node',
-    banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
+    packages: 'external',
   }),
 );
 afterAll(() => rmSync(folder, { recursive: true }));

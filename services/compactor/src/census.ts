@@ -1,8 +1,8 @@
 /** Sorts a table's partitions into open, sealed and compacted. */
-import type { AddFile, PartitionValues, Snapshot } from '@weir/delta';
+
 import { completeThroughMs } from '@weir/ledger';
 import { Sealing, type SurveyedPartition, surveyPartitions } from '@weir/maintenance';
-import { dataTimeOf } from '@weir/table';
+import { type DataFile, dataTimeOf, type PartitionValues, type Snapshot } from '@weir/table';
 import type { Census, PartitionState } from './reports.ts';
 import type { TableSettings } from './table-settings.ts';
 
@@ -22,24 +22,24 @@ export class SealJudge {
     readonly snapshot: Snapshot,
     readonly nowMs: number,
   ) {
-    this.sealing = new Sealing(settings.sealing, snapshot.fields, snapshot.metadata.partitionColumns);
+    this.sealing = new Sealing(settings.sealing, snapshot.fields, snapshot.partitionColumns);
     this.completeThroughMs = completeThroughMs(snapshot.txns);
   }
 
-  isIdle(files: readonly AddFile[]): boolean {
+  isIdle(files: readonly DataFile[]): boolean {
     const { idleForMs } = this.settings.compaction;
     // With no wait asked for, a writer whose clock is ahead must not cause one.
     return idleForMs === 0 || files.every((file) => dataTimeOf(file) + idleForMs <= this.nowMs);
   }
 
-  isSealed(values: PartitionValues, files: readonly AddFile[]): boolean {
+  isSealed(values: PartitionValues, files: readonly DataFile[]): boolean {
     return this.sealing.isSealed(values, {
       completeThroughMs: this.completeThroughMs,
       isIdle: this.isIdle(files),
     });
   }
 
-  mayCompact(values: PartitionValues, files: readonly AddFile[]): boolean {
+  mayCompact(values: PartitionValues, files: readonly DataFile[]): boolean {
     return this.isIdle(files) && this.isSealed(values, files);
   }
 

@@ -1,5 +1,4 @@
 /** Each chore, as the libs do it, with its outcome in one shape. */
-import type { AddFile, DeltaTable } from '@weir/delta';
 import {
   dropFilesOlderThan,
   type OptimizeOptions,
@@ -10,7 +9,7 @@ import {
 import { WeirError } from '@weir/runtime';
 import { cleanUpLog } from '@weir/sink';
 import type { DeleteFailure } from '@weir/store';
-import { DATA_TIME_TAG, type MaintenanceOptions } from '@weir/table';
+import { DATA_TIME_TAG, type DataFile, type MaintenanceOptions, type Table } from '@weir/table';
 import type { SealJudge } from './census.ts';
 import { partitionLabel, type RunCounts } from './reports.ts';
 
@@ -24,7 +23,7 @@ export interface Outcome extends Partial<RunCounts> {
 }
 
 export function optimizeSealed(
-  table: DeltaTable,
+  table: Table,
   judge: SealJudge,
   options: MaintenanceOptions,
 ): Promise<Outcome> {
@@ -39,12 +38,12 @@ export function optimizeSealed(
 }
 
 export function optimizeDeadLetters(
-  table: DeltaTable,
+  table: Table,
   judge: SealJudge,
   options: MaintenanceOptions,
 ): Promise<Outcome> {
   const { compaction, compression, deadLetterRetentionMs: retentionMs } = judge.settings;
-  const isUnmerged = (file: AddFile): boolean => !file.tags?.[DATA_TIME_TAG];
+  const isUnmerged = (file: DataFile): boolean => !file.tags?.[DATA_TIME_TAG];
   return optimize(table, {
     ...options,
     compression,
@@ -57,7 +56,7 @@ export function optimizeDeadLetters(
 }
 
 export async function expire(
-  table: DeltaTable,
+  table: Table,
   retentionMs: number,
   options: MaintenanceOptions,
 ): Promise<Outcome> {
@@ -65,18 +64,18 @@ export async function expire(
   return { filesRemoved: files };
 }
 
-export async function vacuum(table: DeltaTable, options: VacuumOptions): Promise<Outcome> {
+export async function vacuum(table: Table, options: VacuumOptions): Promise<Outcome> {
   const { deleted, failures } = await vacuumTable(table, options);
   const bytesRemoved = deleted.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
   return { filesRemoved: deleted.length, bytesRemoved, errors: deleteErrors(table, failures) };
 }
 
-export async function cleanLog(table: DeltaTable, { clock, dryRun }: MaintenanceOptions): Promise<Outcome> {
+export async function cleanLog(table: Table, { clock, dryRun }: MaintenanceOptions): Promise<Outcome> {
   const { deletedKeys, failures } = await cleanUpLog(table, clock.nowMs(), dryRun);
   return { filesRemoved: deletedKeys.length, errors: deleteErrors(table, failures) };
 }
 
-async function optimize(table: DeltaTable, options: OptimizeOptions): Promise<Outcome> {
+async function optimize(table: Table, options: OptimizeOptions): Promise<Outcome> {
   const { filesRemoved, filesAdded, bytesRemoved, bytesAdded, partitions } = await optimizeTable(
     table,
     options,
@@ -89,7 +88,7 @@ async function optimize(table: DeltaTable, options: OptimizeOptions): Promise<Ou
   return { filesRemoved, filesAdded, bytesRemoved, bytesAdded, errors };
 }
 
-function deleteErrors({ store }: DeltaTable, [first, ...others]: readonly DeleteFailure[]): WeirError[] {
+function deleteErrors({ store }: Table, [first, ...others]: readonly DeleteFailure[]): WeirError[] {
   if (!first) return [];
   const more = others.length > 0 ? ` and ${others.length} more` : '';
   const message = `Could not delete ${store.location}/${first.key}${more}: ${first.reason}`;

@@ -1,7 +1,5 @@
-/** Writes an empty `_SUCCESS` into each sealed partition's folder, for schedulers that look for one. */
-import { fileLayout, partitionFolder, type Snapshot } from '@weir/delta';
 import type { ObjectStore } from '@weir/store';
-import { type MaintenanceOptions, retryOf } from '@weir/table';
+import { type MaintenanceOptions, partitionFolder, retryOf, type Snapshot } from '@weir/table';
 import pLimit from 'p-limit';
 import type { JudgedPartition } from './census.ts';
 
@@ -20,7 +18,7 @@ export class Markers {
     partitions: readonly JudgedPartition[],
     options: MaintenanceOptions,
   ): Promise<number> {
-    const { partitionColumns } = fileLayout(snapshot.metadata);
+    const { partitionColumns } = snapshot.layout;
     if (partitionColumns.length === 0) return 0;
     const keys = partitions
       .filter(({ state }) => state !== 'open')

@@ -1,8 +1,8 @@
 /** Runs the chores of one pass in turn, and keeps the report. A chore that fails does not hold up the next. */
 
 import { selectorOf } from '@weir/config';
-import { isLockedError } from '@weir/delta';
 import { type Clock, WeirError } from '@weir/runtime';
+import { isLockedError } from '@weir/table';
 import type { Outcome } from './chores.ts';
 import type { Chore, CompactorObserver, PassReport, Run } from './reports.ts';
 import type { TableSettings } from './table-settings.ts';

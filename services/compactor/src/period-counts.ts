@@ -1,39 +1,40 @@
 /** The dead letters and rows of the period that `weir wait` awaits. */
 import { type Field, valueAt } from '@weir/columns';
-import {
-  type AddFile,
-  type DeltaTable,
-  liveRowsOf,
-  logicalPartitionValues,
-  parseStats,
-  physicalName,
-  readFileRows,
-  type Snapshot,
-} from '@weir/delta';
 import { pendingOutbox } from '@weir/ledger';
 import type { Period, Sealing } from '@weir/maintenance';
 import { WeirError } from '@weir/runtime';
+import {
+  type DataFile,
+  type Definition,
+  liveRowsOf,
+  logicalPartitionValues,
+  parseStats,
+  readFileRows,
+  type Snapshot,
+  type Table,
+} from '@weir/table';
 
 const KAFKA_TIME: Field = { name: '_kafka_timestamp', type: { kind: 'timestamp' }, nullable: true };
 const ALL_TIME: Period = { startMs: -Infinity, endMs: Infinity };
 
-type Layout = Pick<Snapshot, 'metadata' | 'fields'>;
-
 /** By Kafka time. Those that are committed but still staged count too. `main` must have been read first. */
 export async function deadLettersIn(
   period: Period | undefined,
-  table: DeltaTable,
+  table: Table,
   main: Snapshot,
-  deadLetters: DeltaTable,
+  deadLetters: Table,
 ): Promise<number> {
   const published = await deadLetters.load();
   let count = 0;
   for await (const add of published?.liveFiles() ?? [])
     count += await countIn(period ?? ALL_TIME, deadLetters, published!, add);
-  const layout = {
-    metadata: { ...main.metadata, partitionColumns: [], configuration: {} },
+  const layout = table.format.draft({
     fields: [KAFKA_TIME],
-  };
+    partitionColumns: [],
+    properties: {},
+    id: '',
+    nowMs: 0,
+  });
   for (const { key } of pendingOutbox(main.txns, published?.txns)) {
     const staged = await table.store.head(key);
     if (!staged)
@@ -43,7 +44,6 @@ export async function deadLettersIn(
       partitionValues: {},
       size: staged.sizeBytes,
       modificationTime: 0,
-      dataChange: true,
     };
     count += await countIn(period ?? ALL_TIME, table, layout, add);
   }
@@ -56,7 +56,7 @@ export type RowScope = { readonly period: Period; readonly partitions?: Sealing 
 /** Stops counting at `enough`. */
 export async function rowsIn(
   scope: RowScope,
-  table: DeltaTable,
+  table: Table,
   snapshot: Snapshot,
   enough: number,
 ): Promise<number> {
@@ -75,11 +75,11 @@ export async function rowsIn(
   return count;
 }
 
-function timeFieldOf({ fields }: Layout): Field | undefined {
+function timeFieldOf({ fields }: Definition): Field | undefined {
   return fields.find(({ name, type }) => name === KAFKA_TIME.name && type.kind === 'timestamp');
 }
 
-async function sizeOf({ store }: DeltaTable, layout: Layout, add: AddFile): Promise<number> {
+async function sizeOf({ store }: Table, layout: Definition, add: DataFile): Promise<number> {
   let count = liveRowsOf(add);
   if (count !== undefined) return count;
   count = 0;
@@ -89,11 +89,11 @@ async function sizeOf({ store }: DeltaTable, layout: Layout, add: AddFile): Prom
 
 async function countIn(
   { startMs, endMs }: Period,
-  { store }: DeltaTable,
-  layout: Layout,
-  add: AddFile,
+  { store }: Table,
+  layout: Definition,
+  add: DataFile,
 ): Promise<number> {
-  const bounds = parseStats(add)?.column([physicalName(layout.metadata, timeFieldOf(layout)!)]);
+  const bounds = parseStats(add)?.column([layout.storedName(timeFieldOf(layout)!)]);
   if (Date.parse(bounds?.max ?? '') < startMs || Date.parse(bounds?.min ?? '') >= endMs) return 0;
   let count = 0;
   for await (const { columns, length } of readFileRows(store, layout, add, [KAFKA_TIME.name])) {

@@ -1,6 +1,7 @@
 /** What the compactor tells of its work. */
-import type { PartitionValues } from '@weir/delta';
+
 import type { WeirError } from '@weir/runtime';
+import type { PartitionValues } from '@weir/table';
 
 /** A `sealed` partition still has files to merge; a `compacted` one is sealed and has none. */
 export type PartitionState = 'open' | 'sealed' | 'compacted';

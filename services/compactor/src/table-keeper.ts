@@ -1,16 +1,7 @@
-/** One table and its dead letters: which chores are due, and in what order. It holds no state that matters. */
-import {
-  assertWritable,
-  type DeltaTable,
-  deletedFileRetentionMs,
-  durationPropertyMs,
-  lockedError,
-  type Snapshot,
-} from '@weir/delta';
 import { CREATED_ENTRY, DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledger';
 import type { VacuumOptions } from '@weir/maintenance';
 import type { Environment } from '@weir/sink';
-import type { MaintenanceOptions } from '@weir/table';
+import { lockedError, type MaintenanceOptions, type Snapshot, type Table } from '@weir/table';
 import { censusOf, type JudgedPartition, SealJudge } from './census.ts';
 import { cleanLog, expire, type Outcome, optimizeDeadLetters, optimizeSealed, vacuum } from './chores.ts';
 import { Markers } from './markers.ts';
@@ -37,8 +28,8 @@ interface Survey {
 }
 
 export class TableKeeper {
-  private readonly main: DeltaTable;
-  private readonly deadLetters: DeltaTable;
+  private readonly main: Table;
+  private readonly deadLetters: Table;
   private readonly markers: Markers;
   private readonly maintenance: MaintenanceOptions;
   /** When each chore last began a run that ended well. */
@@ -110,7 +101,7 @@ export class TableKeeper {
         pass.report.skipped = `There is no table at ${this.settings.location} yet`;
         return undefined;
       }
-      assertWritable(snapshot);
+      snapshot.assertWritable();
       this.main.assertSameLogStore(snapshot);
       const judge = new SealJudge(this.settings, snapshot, this.env.clock.nowMs());
       const partitions = await judge.partitions();
@@ -136,9 +127,7 @@ export class TableKeeper {
     }
     // `table.properties` does not reach the dead-letter table, so it follows the main one unless it has its own.
     const retainMs = await pass.attempt(
-      async () =>
-        durationPropertyMs(snapshot.metadata, 'delta.deletedFileRetentionDuration') ??
-        deletedFileRetentionMs(judge.snapshot.metadata),
+      async () => snapshot.statedFileRetentionMs ?? judge.snapshot.fileRetentionMs,
     );
     await this.sweep(pass, 'dead-letters', snapshot, { retainMs, force: true });
   }

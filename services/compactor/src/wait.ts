@@ -1,10 +1,10 @@
 /** Waits for a partition to be sealed or a time to be complete. It reads the table alone, so needs no compactor. */
 import type { Field } from '@weir/columns';
-import { type AddFile, logicalPartitionValues, type PartitionValues, type Snapshot } from '@weir/delta';
 import { completeThroughMs, DEAD_LETTER_FOLDER } from '@weir/ledger';
 import { Sealing } from '@weir/maintenance';
 import { isTransient, WeirError } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
+import { type DataFile, logicalPartitionValues, type PartitionValues, type Snapshot } from '@weir/table';
 import { SealJudge } from './census.ts';
 import { deadLettersIn, type RowScope, rowsIn } from './period-counts.ts';
 import { partitionLabel } from './reports.ts';
@@ -80,9 +80,9 @@ export async function waitFor(
 }
 
 /** A partition that names no time may hold records of any time, so there the whole table is judged. */
-function scopeOf(goal: WaitGoal, settings: TableSettings, { fields, metadata }: Snapshot): RowScope {
+function scopeOf(goal: WaitGoal, settings: TableSettings, { fields, partitionColumns }: Snapshot): RowScope {
   if ('throughMs' in goal) return { period: { startMs: -Infinity, endMs: goal.throughMs + 1 } };
-  const partitions = new Sealing(settings.sealing, fields, metadata.partitionColumns);
+  const partitions = new Sealing(settings.sealing, fields, partitionColumns);
   const period = partitions.periodCoveredBy(goal.partition);
   return period && { period, partitions };
 }
@@ -94,11 +94,9 @@ async function stateOf(
   nowMs: number,
 ): Promise<WaitState> {
   const { location } = settings;
-  const { fields, metadata, txns } = snapshot;
+  const { fields, partitionColumns, txns } = snapshot;
   const neededMs =
-    'throughMs' in goal
-      ? goal.throughMs
-      : sealTimeOf(goal.partition, settings, fields, metadata.partitionColumns);
+    'throughMs' in goal ? goal.throughMs : sealTimeOf(goal.partition, settings, fields, partitionColumns);
   const facts = { location, neededMs, completeThroughMs: completeThroughMs(txns) };
   if (neededMs === undefined && 'partition' in goal) {
     const isReached = new SealJudge(settings, snapshot, nowMs).isIdle(
@@ -144,9 +142,9 @@ function sealTimeOf(
   });
 }
 
-async function filesIn(partition: PartitionValues, snapshot: Snapshot): Promise<AddFile[]> {
+async function filesIn(partition: PartitionValues, snapshot: Snapshot): Promise<DataFile[]> {
   const wanted = new Map(Object.entries(partition).map(([name, value]) => [name.toLowerCase(), value]));
-  const files: AddFile[] = [];
+  const files: DataFile[] = [];
   for await (const file of snapshot.liveFiles()) {
     const values = Object.entries(logicalPartitionValues(snapshot, file.partitionValues));
     const isOther = values.some(

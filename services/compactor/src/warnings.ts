@@ -1,5 +1,5 @@
 /** Says why a table's partitions may never seal, and what to do about it. */
-import { isRetired, registeredPartitions, type Txns, timeOf } from '@weir/ledger';
+import { isRetired, type Ledger, registeredPartitions, timeOf } from '@weir/ledger';
 import type { JudgedPartition, SealJudge } from './census.ts';
 import type { Warning } from './reports.ts';
 
@@ -20,7 +20,7 @@ export function sealingWarnings(judge: SealJudge, partitions: readonly JudgedPar
 }
 
 /** Names what keeps complete-through where it is. */
-export function heldBackWarning(txns: Txns, location: string): Warning {
+export function heldBackWarning(txns: Ledger, location: string): Warning {
   const [slowest] = registeredPartitions(txns)
     .filter(({ pipeline, topic }) => !isRetired(txns, pipeline, topic))
     .map((partition) => ({ ...partition, timeMs: timeOf(txns, partition.pipeline, partition) }))

@@ -102,7 +102,7 @@ export class Estate {
     Object.defineProperty(deadLetters, 'nowMs', { get: () => this.lake.nowMs });
     const shape = { fields: fieldsOf({ id: 'int' }), partitionColumns: [], properties: {} };
     const definition = newTable({ ...shape, id: 'dead-letters', nowMs: this.lake.nowMs });
-    await deadLetters.table.commit(undefined, {
+    await deadLetters.table.commitActions(undefined, {
       operation: 'WRITE',
       ...definition,
       txns: new Map([[CREATED_ENTRY, 1n]]),

@@ -1,5 +1,5 @@
-import { keyOfPath, LOCK_PROPERTIES } from '@weir/delta';
 import { outboxKey, topicEntry } from '@weir/ledger';
+import { keyOfPath, LOCK_PROPERTIES } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { all, DAY_MS } from '../../../libs/maintenance/test/lake.ts';
 import { compactOnce } from '../src/compactor.ts';

@@ -1,6 +1,6 @@
 /** What `--until-caught-up` waits for: each topic's high watermarks when the run first saw it. */
 import { partitionName, partitionsOf, type TopicPartition } from '@weir/kafka';
-import { nextOffsetOf, type Txns } from '@weir/ledger';
+import { type Ledger, nextOffsetOf } from '@weir/ledger';
 import type { Survey } from './survey.ts';
 
 interface Target extends TopicPartition {
@@ -38,7 +38,7 @@ export class CatchUpGoal {
     return nextOffset < (this.targets.get(partitionName(partition))?.highWatermark ?? 0n);
   }
 
-  isMet(txns: Txns): boolean {
+  isMet(txns: Ledger): boolean {
     return (
       this.targets.size > 0 &&
       this.unseenTopics.size === 0 &&

@@ -8,7 +8,7 @@ import {
   partitionName,
   type TopicPartition,
 } from '@weir/kafka';
-import { epochEntry, isTopicReplaced, leaderRunOf, nextOffsetOf, type Txns } from '@weir/ledger';
+import { epochEntry, isTopicReplaced, type Ledger, leaderRunOf, nextOffsetOf } from '@weir/ledger';
 import { isTransient, WeirError } from '@weir/runtime';
 import type { PipelineTable } from '@weir/sink';
 import type { CatchUpGoal } from './catch-up-goal.ts';
@@ -76,7 +76,7 @@ export class Feed {
   }
 
   /** The only seek there is: with no batch of it in flight, a partition's records must continue the table's. */
-  alignWith(txns: Txns): void {
+  alignWith(txns: Ledger): void {
     const { table, intake, flusher } = this.parts;
     const epoch = txns.get(epochEntry(table.config.name));
     // After a reset the same offset may mean another record: the topic may be a new one.
@@ -90,7 +90,7 @@ export class Feed {
   }
 
   /** Throws what stops the pipeline. */
-  receive(txns: Txns): void {
+  receive(txns: Ledger): void {
     const { table, intake, watchdog } = this.parts;
     if (intake.waitingSinceMs === undefined) this.isBlocked = false;
     for (const result of this.fetcher.take()) {

@@ -1,38 +1,20 @@
 /** Micro-batches on their way to the table. They encode and upload side by side, and commit in order. */
-import { isLockedError, type Snapshot } from '@weir/delta';
+
 import { partitionName, type RecordSlice, type TopicPartition } from '@weir/kafka';
-import {
-  advanceTimes,
-  type BatchClaim,
-  batchIdOf,
-  claimHolds,
-  claimOffsets,
-  emptyLedgerChange,
-  epochEntry,
-  type LedgerChange,
-  mirrorAdoptedOffsets,
-  nextOffsetOf,
-  noteFilter,
-  noteLeaderRuns,
-  noteOfRanges,
-  noteShaping,
-  type OffsetRange,
-  type PartitionTime,
-  partitionEntry,
-  type Txns,
-  trackDeadLetterRun,
-} from '@weir/ledger';
-import { type BadRecord, type EncodedBatch, rangesOf, shapingHash, type Workers } from '@weir/rows';
+import { nextOffsetOf, type OffsetRange } from '@weir/ledger';
+import { type BadRecord, type EncodedBatch, rangesOf, type Workers } from '@weir/rows';
 import {
   type CommittedRecords,
-  commitRecords,
+  commitBatch,
+  commitTimes,
   mayRepartition,
   type PipelineTable,
-  type RecordsClaim,
-  type UploadedRecords,
-  uploadRecords,
+  type TimesFor,
+  type UploadedBatch,
+  uploadBatch,
   withSchemas,
 } from '@weir/sink';
+import { isLockedError } from '@weir/table';
 import type { BatchTimeline } from './batch-timeline.ts';
 import { type StoredSizes, storedSizes } from './intake.ts';
 import { badRecord } from './kafka-stops.ts';
@@ -45,8 +27,7 @@ export interface CommittedBatch extends CommittedRecords {
 }
 
 export interface FlusherEvents {
-  /** The complete-through times that would hold with these offsets in the table. */
-  timesFor(txns: Txns): PartitionTime[];
+  readonly timesFor: TimesFor;
   recordsBeforeKeyChange(stop: BadRecord): Promise<RecordSlice[]>;
   onEncoded(stored: StoredSizes, decompressedBytes: number): void;
   onCommitted(batch: CommittedBatch): void;
@@ -55,11 +36,8 @@ export interface FlusherEvents {
   onFailure(error: unknown): void;
 }
 
-interface PreparedBatch {
+interface PreparedBatch extends UploadedBatch {
   readonly encoded: EncodedBatch;
-  readonly claim: BatchClaim;
-  readonly uploaded: UploadedRecords;
-  readonly shaping: bigint;
 }
 
 export class Flusher {
@@ -116,15 +94,7 @@ export class Flusher {
 
   /** Commits complete-through times alone, for partitions that have no new records. */
   flushTimes(): void {
-    this.enqueue([], 0, async () => {
-      const { snapshot } = await this.table.state();
-      const { name } = this.table.config;
-      const ledger = emptyLedgerChange();
-      advanceTimes(ledger, snapshot.txns, name, this.events.timesFor(snapshot.txns));
-      if (ledger.txns.size === 0) return;
-      ledger.expects.set(epochEntry(name), snapshot.txns.get(epochEntry(name)));
-      await this.table.commit(snapshot, { operation: 'ADVANCE TIME', notes: { pipeline: name }, ...ledger });
-    });
+    this.enqueue([], 0, () => commitTimes(this.table, this.events.timesFor));
   }
 
   /** Batches that have not begun to commit never will. */
@@ -152,11 +122,11 @@ export class Flusher {
     slices: readonly RecordSlice[],
     timeline: BatchTimeline,
   ): Promise<PreparedBatch | undefined> {
-    const { name, onBadRecord } = this.table.config;
+    const { onBadRecord } = this.table.config;
     const stored = storedSizes(slices);
     this.encoding++;
-    const { snapshot, plan } = await this.table.state();
-    const encoded = await withSchemas(this.table, plan, (known) =>
+    const state = await this.table.state();
+    const encoded = await withSchemas(this.table, state.plan, (known) =>
       this.workers.encodeBatch({
         plan: known,
         slices,
@@ -168,10 +138,7 @@ export class Flusher {
     timeline.noteEncoded(encoded);
     this.events.onEncoded(stored, encoded.decompressedBytes / (encoded.readShare ?? 1));
     if (this.isDraining || this.isClosed) return undefined;
-    const claim = { pipeline: name, epoch: snapshot.txns.get(epochEntry(name)), ranges: encoded.ranges };
-    const toCommit = { batchId: batchIdOf(claim), records: encoded.records, shapedFor: snapshot };
-    const uploaded = await timeline.time('upload', () => uploadRecords(this.table, toCommit));
-    return { encoded, claim, uploaded, shaping: shapingHash(plan) };
+    return { encoded, ...(await timeline.time('upload', () => uploadBatch(this.table, state, encoded))) };
   }
 
   private async commit(
@@ -181,23 +148,12 @@ export class Flusher {
   ): Promise<void> {
     if (prepared === undefined || this.isDraining || this.isClosed) return;
     const { encoded, claim, uploaded } = prepared;
-    const [firstRange] = claim.ranges;
-    const { mode } = this.table.config.write;
-    if (firstRange !== undefined) {
-      const recordsClaim: RecordsClaim = {
-        operation: mode === 'append' ? 'STREAMING UPDATE' : 'MERGE',
-        parameters: { outputMode: mode === 'upsert' ? 'Update' : 'Append', queryId: claim.pipeline },
-        notes: {
-          pipeline: claim.pipeline,
-          offsets: noteOfRanges(claim.ranges),
-          ...timeline.notes,
-        },
-        outboxSlot: partitionEntry(claim.pipeline, firstRange, 'outbox'),
-        ledgerFor: (snapshot) => this.ledgerFor(snapshot, prepared),
-      };
-      const outcome = await timeline.time('commit', () => commitRecords(this.table, uploaded, recordsClaim));
-      timeline.end(outcome);
-      if (outcome.kind === 'superseded') {
+    if (claim.ranges.length > 0) {
+      const outcome = await timeline.time('commit', () =>
+        commitBatch(this.table, prepared, this.events.timesFor, timeline.notes),
+      );
+      timeline.end(outcome.kind === 'committed' ? outcome : { kind: 'superseded' });
+      if (outcome.kind !== 'committed') {
         this.isDraining = true;
         this.table.logger.info(
           'The table has moved on, so a batch is dropped and reading resumes from the table',
@@ -235,21 +191,5 @@ export class Flusher {
     const { txns } = (await this.table.refresh())!;
     if (nextOffsetOf(txns, this.table.config.name, bad) === bad.offset)
       throw badRecord(this.table.config, bad);
-  }
-
-  private ledgerFor(
-    { txns }: Snapshot,
-    { claim, encoded, shaping }: PreparedBatch,
-  ): LedgerChange | undefined {
-    if (!claimHolds(txns, claim)) return undefined;
-    const ledger = emptyLedgerChange();
-    claimOffsets(ledger, claim);
-    noteLeaderRuns(ledger, txns, claim);
-    mirrorAdoptedOffsets(ledger, txns, claim);
-    noteFilter(ledger, txns, claim, this.table.config.filter?.text);
-    noteShaping(ledger, txns, claim, shaping);
-    trackDeadLetterRun(ledger, txns, claim.pipeline, encoded.records.counts);
-    advanceTimes(ledger, txns, claim.pipeline, this.events.timesFor(new Map([...txns, ...ledger.txns])));
-    return ledger;
   }
 }

@@ -2,7 +2,7 @@
 import { formatFieldPath } from '@weir/columns';
 import { type PipelineConfig, selectorOf } from '@weir/config';
 import { partitionName, type TopicPartition } from '@weir/kafka';
-import { alterTableCommand } from '@weir/ledger';
+import { alterTableCommand } from '@weir/maintenance';
 import { type BadRecord, NO_PRIMARY_KEY } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 

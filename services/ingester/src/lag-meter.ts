@@ -1,6 +1,6 @@
 /** How far a table is behind Kafka, in offsets and in time, over the partitions of all instances. */
 import { partitionName } from '@weir/kafka';
-import { epochEntry, registeredPartitions, type Txns, timeOf } from '@weir/ledger';
+import { epochEntry, type Ledger, registeredPartitions, timeOf } from '@weir/ledger';
 import { type Mark, Marks } from './marks.ts';
 import type { BatchContents } from './observer.ts';
 
@@ -31,7 +31,7 @@ export class LagMeter {
   }
 
   /** Undefined until Kafka has answered. Unless `isWatching`, records may have arrived unseen since then. */
-  measure(txns: Txns, nowMs: number, isWatching: boolean): Lag | undefined {
+  measure(txns: Ledger, nowMs: number, isWatching: boolean): Lag | undefined {
     const { latest, pipeline } = this;
     if (latest === undefined) return undefined;
     const epoch = txns.get(epochEntry(pipeline));

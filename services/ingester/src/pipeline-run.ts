@@ -1,11 +1,11 @@
 /** One pipeline, from start to stop. A single loop decides; fetches, surveys and flushes only wake it. */
 
 import { selectorOf } from '@weir/config';
-import { isLockedError, type Snapshot } from '@weir/delta';
 import type { KafkaCluster, TopicPartition } from '@weir/kafka';
-import type { Txns } from '@weir/ledger';
+import type { Ledger } from '@weir/ledger';
 import { type Clock, isTransient, Wakeup, WeirError } from '@weir/runtime';
 import { PipelineTable } from '@weir/sink';
+import { isLockedError, type Snapshot } from '@weir/table';
 import { CatchUpGoal } from './catch-up-goal.ts';
 import { recordsBeforeKeyChange } from './diagnosis.ts';
 import { Feed } from './feed.ts';
@@ -263,7 +263,7 @@ export class PipelineRun implements MemoryUser {
   }
 
   /** An instance keeps the time of its own partitions; a run that has caught up vouches for all. */
-  private timedPartitions(txns: Txns): readonly TopicPartition[] {
+  private timedPartitions(txns: Ledger): readonly TopicPartition[] {
     return this.goal?.isMet(txns) ? this.goal.partitions : this.feed.partitions;
   }
 

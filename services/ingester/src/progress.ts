@@ -1,15 +1,10 @@
 /** What a run has done so far, for people to watch. Nothing depends on it. */
 import { type PipelineConfig, selectorOf } from '@weir/config';
-import type { Snapshot } from '@weir/delta';
 import type { KafkaCluster } from '@weir/kafka';
-import {
-  completeThroughMs,
-  deadLetterFailure,
-  describeRescued,
-  type RescuedColumn,
-  rescuedColumns,
-} from '@weir/ledger';
+import { completeThroughMs, deadLetterFailure } from '@weir/ledger';
+import { describeRescued, type RescuedColumn, rescuedColumns } from '@weir/maintenance';
 import type { WeirError } from '@weir/runtime';
+import type { Snapshot } from '@weir/table';
 import { BatchTimeline } from './batch-timeline.ts';
 import { LagMeter } from './lag-meter.ts';
 import { RetentionWatch } from './retention-watch.ts';

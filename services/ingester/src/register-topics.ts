@@ -1,17 +1,17 @@
 /** Creates the table if need be, and gives every partition an offset in it before any is read. */
 import type { StartFrom } from '@weir/config';
-import type { Snapshot } from '@weir/delta';
 import { type KafkaCluster, type OffsetQuery, partitionsOf, type TopicInfo } from '@weir/kafka';
 import {
   isTopicRegistered,
   isTopicReplaced,
+  type Ledger,
   nextOffsetOf,
   type PartitionStart,
   register,
   registeredPartitions,
-  type Txns,
 } from '@weir/ledger';
 import { assertNoReingestion, type PipelineTable, tableCreation } from '@weir/sink';
+import { isDraft, type Snapshot } from '@weir/table';
 import { topicReplaced } from './kafka-stops.ts';
 
 /** `loaded` is the table as last checked. On return the table has all of the topics' partitions. */
@@ -23,7 +23,7 @@ export async function registerTopics(
 ): Promise<void> {
   const { name, source } = table.config;
   for (let snapshot = loaded; ; snapshot = (await table.state()).snapshot) {
-    const txns: Txns = snapshot?.txns ?? new Map();
+    const txns: Ledger = snapshot?.txns ?? new Map();
     // A topic that joins a running pipeline is read whole.
     const startFrom = registeredPartitions(txns, name).length === 0 ? source?.startFrom : 'earliest';
     const starts: PartitionStart[] = [];
@@ -35,15 +35,16 @@ export async function registerTopics(
     if (ledger.txns.size === 0) return;
 
     if (snapshot !== undefined) await assertNoReingestion(snapshot, table.config);
-    const purpose = snapshot === undefined ? tableCreation(table) : { operation: 'REGISTER PARTITIONS' };
-    const outcome = await table.commit(snapshot, { ...purpose, notes: { pipeline: name }, ...ledger });
+    const base = snapshot ?? table.newDraft();
+    const purpose = isDraft(base) ? tableCreation(base) : { operation: 'REGISTER PARTITIONS' };
+    const outcome = await table.commit(base, { ...purpose, notes: { pipeline: name }, ...ledger });
     if (outcome.kind === 'committed') return;
   }
 }
 
 async function startsOfNewPartitions(
   cluster: KafkaCluster,
-  txns: Txns,
+  txns: Ledger,
   pipeline: string,
   topic: TopicInfo,
   startFrom: StartFrom = 'earliest',

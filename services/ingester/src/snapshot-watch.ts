@@ -1,5 +1,5 @@
 /** Tells when every partition has passed the end of a snapshot, whose last row reaches only one of them. */
-import { isLockedError } from '@weir/delta';
+
 import { type KafkaCluster, partitionName, partitionsOf } from '@weir/kafka';
 import { nextOffsetOf } from '@weir/ledger';
 import { hasCode, isTransient } from '@weir/runtime';
@@ -10,6 +10,7 @@ import {
   repayMovedValues,
   settleSnapshot,
 } from '@weir/sink';
+import { isLockedError } from '@weir/table';
 import type { Survey } from './survey.ts';
 
 export class SnapshotWatch {

@@ -12,6 +12,7 @@ import {
   assertLogsContinue,
   epochEntry,
   isTopicReplaced,
+  type Ledger,
   nextOffsetOf,
   registeredPartitions,
 } from '@weir/ledger';
@@ -40,7 +41,7 @@ export async function surveyPipeline(table: PipelineTable, cluster: KafkaCluster
   const highWatermarks = new Map(
     partitions.map((partition, index) => [partitionName(partition), offsets[index]!]),
   );
-  const txns = before?.txns ?? new Map<string, bigint>();
+  const txns: Ledger = before?.txns ?? new Map();
   const leaders = new Map<string, MarkedLeader>();
   for (const at of partitions) {
     const leaderEpoch = cluster.leaderEpochOf(at);

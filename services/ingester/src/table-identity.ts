@@ -13,6 +13,6 @@ export function tableIdentity({ config, snapshot }: PipelineTable): string {
   const folder = isAbsolute(location)
     ? statSync(location, { bigint: true, throwIfNoEntry: false })
     : undefined;
-  const parts = [snapshot!.metadata.id, folder?.ino ?? location, config.name];
+  const parts = [snapshot!.id, folder?.ino ?? location, config.name];
   return createHash('sha256').update(parts.join('\n')).digest('hex').slice(0, 16);
 }

@@ -1,17 +1,17 @@
 /** Decides which complete-through times a commit may carry, and when they deserve a commit of their own. */
 import type { PipelineConfig } from '@weir/config';
-import type { Metadata, Snapshot } from '@weir/delta';
 import type { TopicPartition } from '@weir/kafka';
 import {
   completeThroughMs,
   epochEntry,
+  type Ledger,
   leaderRunOf,
   nextOffsetOf,
   type PartitionTime,
-  type Txns,
   timeOf,
 } from '@weir/ledger';
 import { crossesSeal } from '@weir/maintenance';
+import type { Definition, Snapshot } from '@weir/table';
 import { type Mark, Marks } from './marks.ts';
 
 const IDLE_COMMIT_EVERY_MS = 5 * 60_000;
@@ -20,17 +20,17 @@ type SealTest = (fromMs: number, toMs: number) => boolean;
 
 export class TimeKeeper {
   private readonly marks: Marks = new Marks();
-  private sealTest: { readonly metadata: Metadata; readonly crosses: SealTest } | undefined;
+  private sealTest: { readonly table: Definition; readonly crosses: SealTest } | undefined;
 
   constructor(private readonly config: PipelineConfig) {}
 
-  addMark(mark: Mark, txns: Txns): void {
+  addMark(mark: Mark, txns: Ledger): void {
     this.marks.dropBefore(completeThroughMs(txns, this.config.name) ?? 0);
     this.marks.add(mark);
   }
 
   /** The times, later than the table's, that these partitions have reached with the offsets in `txns`. */
-  newTimes(txns: Txns, partitions: readonly TopicPartition[]): PartitionTime[] {
+  newTimes(txns: Ledger, partitions: readonly TopicPartition[]): PartitionTime[] {
     const { name } = this.config;
     const epoch = txns.get(epochEntry(name));
     return partitions.flatMap(({ topic, partition }) => {
@@ -51,11 +51,11 @@ export class TimeKeeper {
     });
   }
 
-  private sealTestFor({ metadata, fields }: Snapshot): SealTest {
-    if (this.sealTest?.metadata !== metadata) {
+  private sealTestFor(table: Definition): SealTest {
+    if (!this.sealTest?.table.equals(table)) {
       this.sealTest = {
-        metadata,
-        crosses: crossesSeal(this.config.table, fields, metadata.partitionColumns),
+        table,
+        crosses: crossesSeal(this.config.table, table.fields, table.partitionColumns),
       };
     }
     return this.sealTest.crosses;

@@ -1,9 +1,9 @@
 /** Surveys a pipeline again and again in the background, and keeps what the latest survey found. */
 
-import { isLockedError } from '@weir/delta';
 import { type KafkaCluster, suggestTopic, type TopicInfo, type TopicPartition } from '@weir/kafka';
 import { isTransient, Wakeup } from '@weir/runtime';
 import type { PipelineTable } from '@weir/sink';
+import { isLockedError } from '@weir/table';
 import { topicMissing } from './kafka-stops.ts';
 import { assertNotExpired, type Survey, surveyPipeline } from './survey.ts';
 import type { Troubles } from './troubles.ts';

@@ -94,7 +94,7 @@ describe('a commit', () => {
     const other = world.open();
     const { version } = await other.load();
     for (const count of span(1, 40))
-      await other.commit(await other.load(), {
+      await other.commitActions(await other.load(), {
         operation: 'WRITE',
         txns: new Map([['other', BigInt(count)]]),
       });
@@ -111,7 +111,7 @@ describe('a commit', () => {
     const ended = world.catchUp({}, { store: pausingCommit(uploaded) });
     await uploaded.reached;
     const vacuum = world.open();
-    await vacuum.commit(await vacuum.load(), {
+    await vacuum.commitActions(await vacuum.load(), {
       operation: 'VACUUM START',
       txns: new Map([['weir:generation', 1n]]),
     });
@@ -199,7 +199,7 @@ describe('buffered records', () => {
       [topicEntry('main', 'events', 'id'), hashAsEntryValue(id)],
     ]);
     const operator = world.open();
-    await operator.commit(await operator.load(), { operation: 'RESET OFFSETS', txns });
+    await operator.commitActions(await operator.load(), { operation: 'RESET OFFSETS', txns });
     asleep.open();
     await soon(() => expect(group.fetchedFrom).toContain(60));
     await a.stop();

@@ -1,8 +1,8 @@
 import { valueAt } from '@weir/columns';
-import { readFileRows } from '@weir/delta';
 import { optimizeTable, vacuumTable } from '@weir/maintenance';
 import { replayDeadLetters, restoreTable } from '@weir/operations';
 import { silentLogger, systemClock, systemRandom } from '@weir/runtime';
+import { readFileRows } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { flushWithin, planMemory } from '../src/memory-budget.ts';
 import { COMMIT_KEY, gate, LOCATION, memoryWorld, span } from './world.ts';

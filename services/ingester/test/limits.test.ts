@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
-import { LOCK_PROPERTIES } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import { LOCK_PROPERTIES } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { bodyOf, withBody } from '../../../libs/kafka/test/batches.ts';
 import { MemoryBudget, planMemory } from '../src/memory-budget.ts';
@@ -204,7 +204,10 @@ describe('a maintenance lock', () => {
       [LOCK_PROPERTIES.owner]: 'ops',
       [LOCK_PROPERTIES.until]: new Date(until).toISOString(),
     };
-    await table.commit(snapshot, { operation: 'LOCK', metadata: { ...snapshot.metadata, configuration } });
+    await table.commitActions(snapshot, {
+      operation: 'LOCK',
+      metadata: { ...snapshot.metadata, configuration },
+    });
   }
 
   it('that arrives during a flush pauses the pipeline until it expires, and nothing is lost', async () => {

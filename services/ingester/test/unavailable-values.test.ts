@@ -1,5 +1,5 @@
 import { valueAt } from '@weir/columns';
-import { readFileRows } from '@weir/delta';
+import { readFileRows } from '@weir/table';
 import { expect, it } from 'vitest';
 import { memoryWorld } from './world.ts';
 

@@ -1,7 +1,8 @@
 import { formatColumnType, formatValue, valueAt } from '@weir/columns';
-import { newTable, readFileRows } from '@weir/delta';
+import { newTable } from '@weir/delta';
 import { rescuedValues } from '@weir/ledger';
 import { alterColumns } from '@weir/sink';
+import { readFileRows } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { memoryWorld } from './world.ts';
 
@@ -120,7 +121,7 @@ it("holds another engine's columns to their types, and never widens its table", 
     nullable: true,
   }));
   const definition = newTable({ fields, partitionColumns: [], properties: {}, id: 'id', nowMs: 0 });
-  await world.open().commit(undefined, { operation: 'CREATE TABLE', ...definition });
+  await world.open().commitActions(undefined, { operation: 'CREATE TABLE', ...definition });
   await send('{"ours":1}');
   await send('{"ours":1.5}', '{"theirs":1.5}');
   expect(await read('ours', '_rescued')).toMatchObject({ rows: ['1 null', 'null {"ours":1.5}'], dead: [2] });

@@ -2,11 +2,12 @@
 
 import { valueAt } from '@weir/columns';
 import { parseConfig } from '@weir/config';
-import { DeltaTable, readFileRows } from '@weir/delta';
+import { DeltaTable } from '@weir/delta';
 import { loadCodecs } from '@weir/kafka';
 import { countRescued, DEAD_LETTER_FOLDER, emptyLedgerChange, nextOffsetOf } from '@weir/ledger';
 import { encodeBatch } from '@weir/rows';
 import { silentLogger, systemClock, systemRandom, WeirError } from '@weir/runtime';
+import { readFileRows } from '@weir/table';
 import { onTestFinished, vi } from 'vitest';
 import { MemoryKafka } from '../../../libs/kafka/test/memory/memory-kafka.ts';
 import { MemoryStore } from '../../../libs/store/test/memory-store.ts';

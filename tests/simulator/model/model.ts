@@ -1,6 +1,7 @@
 /** Follows every change to the bucket, and has each rule judge it. */
-import type { CommitOutcome } from '@weir/delta';
+
 import type { WeirError } from '@weir/runtime';
+import type { CommitOutcome } from '@weir/table';
 import type { StoreChange } from '../world/bucket.ts';
 import type { SimulatedProcess } from '../world/simulated-process.ts';
 import type { World } from '../world/world.ts';

@@ -1,8 +1,7 @@
 /** What an operator does to a table while its ingesters run. */
 import type { PipelineConfig } from '@weir/config';
-import { lockTable } from '@weir/delta';
 import { type ResetTarget, replayDeadLetters, resetOffsets, restoreTable } from '@weir/operations';
-import { retryOf } from '@weir/table';
+import { lockTable, retryOf } from '@weir/table';
 import { nextOffsetAt } from '../model/entries.ts';
 import { TOPIC } from '../world/producer.ts';
 import type { Program } from '../world/world.ts';

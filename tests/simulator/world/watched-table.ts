@@ -1,13 +1,8 @@
-import {
-  type Change,
-  type CommitOutcome,
-  DeltaTable,
-  type DeltaTableOptions,
-  type Snapshot,
-} from '@weir/delta';
+import { DeltaTable, type DeltaTableOptions, type LogChange, type LogSnapshot } from '@weir/delta';
+import type { CommitOutcome } from '@weir/table';
 import type { SimulatedProcess } from './simulated-process.ts';
 
-/** The real table, with each call of `commit` labelled, so that its outcome can be held against the log. */
+/** The real table, with each commit labelled, so that its outcome can be held against the log. */
 export class WatchedTable extends DeltaTable {
   constructor(
     private readonly process: SimulatedProcess,
@@ -16,10 +11,10 @@ export class WatchedTable extends DeltaTable {
     super(options);
   }
 
-  override async commit(snapshot: Snapshot | undefined, change: Change): Promise<CommitOutcome> {
+  override async commitActions(snapshot: LogSnapshot | undefined, change: LogChange): Promise<CommitOutcome> {
     const { process } = this;
     const call = `${process.name}#${++process.commitCalls}`;
-    const outcome = await super.commit(snapshot, { ...change, notes: { ...change.notes, call } });
+    const outcome = await super.commitActions(snapshot, { ...change, notes: { ...change.notes, call } });
     process.trace(`is told that its ${change.operation} (${call}) is ${outcome.kind}`);
     process.world.count(`outcome: ${outcome.kind}`);
     process.world.check(() => process.world.model.noteOutcome(call, outcome));

@@ -1,8 +1,9 @@
 import { type Field, parseColumnType } from '@weir/columns';
-import { DeltaTable, newTable, type Snapshot } from '@weir/delta';
+import { DeltaTable } from '@weir/delta';
 import { icebergStatus, Publisher } from '@weir/mirror';
 import { type Clock, type Random, silentLogger, systemClock, systemRandom, WeirError } from '@weir/runtime';
 import { type ObjectStore, openStore } from '@weir/store';
+import type { Snapshot } from '@weir/table';
 import { BUCKET, WEIR_SCRIPT } from '../../stack/index.ts';
 import type { Bench, Section } from '../bench.ts';
 import { compare, formatNumber, interleave, type Metric } from '../comparison.ts';
@@ -136,7 +137,7 @@ class AgingTable {
       properties: {},
       nowMs: systemClock.nowMs(),
     };
-    await aging.table.commit(undefined, { operation: 'CREATE TABLE', ...newTable(shape) });
+    await aging.table.commit(aging.table.format.draft(shape), { operation: 'CREATE TABLE' });
     await aging.grow(commits - WINDOW / 2);
     return aging;
   }
@@ -165,7 +166,6 @@ class AgingTable {
       partitionValues: {},
       size: 1 << 20,
       modificationTime: systemClock.nowMs(),
-      dataChange: true,
       stats: JSON.stringify({
         numRecords: 10_000,
         minValues: below(1e9),
@@ -173,7 +173,7 @@ class AgingTable {
         nullCount: below(99),
       }),
     };
-    const { snapshot } = await this.table.commit(await this.table.load(), {
+    const { snapshot } = await this.table.commit((await this.table.load())!, {
       operation: 'WRITE',
       adds: [add],
     });

@@ -1,13 +1,13 @@
 /** Reads a checkpoint of any kind: classic, multi-part, or V2 in JSON or Parquet, with or without sidecars. */
 import { WeirError } from '@weir/runtime';
 import type { ObjectInfo } from '@weir/store';
+import { comparablePath } from '@weir/table';
 import type { Action } from '../actions.ts';
 import { type Checkpoint, SIDECAR_FOLDER } from '../log/listing.ts';
 import { decodeActions } from '../log/log-entry.ts';
 import { damagedLog } from '../log/log-errors.ts';
 import { identityOf, type LogReader } from '../log/log-reader.ts';
 import { TableState } from '../log/table-state.ts';
-import { comparablePath } from '../paths.ts';
 import type { ActionName } from './parquet-actions.ts';
 
 type Part = Pick<ObjectInfo, 'key' | 'sizeBytes'>;

@@ -1,9 +1,9 @@
 /** The typed copies of statistics and partition values that some tables want in their checkpoints. */
 import { type Field, parsePartitionValue, parseValue, type Value } from '@weir/columns';
+import { type FileStats, parseStats } from '@weir/table';
 import type { AddFile, Metadata } from '../actions.ts';
 import { booleanProperty } from '../properties.ts';
 import { fileLayout } from '../schema/file-layout.ts';
-import { type FileStats, parseStats } from '../stats.ts';
 
 /** How a table's checkpoints hold an add. */
 export interface AddLayout {

@@ -5,9 +5,9 @@
 import { type Field, parseColumnType, valueAt } from '@weir/columns';
 import { readParquet, sourceOfBytes, splitParquetFile } from '@weir/parquet';
 import { isTransient } from '@weir/runtime';
+import { comparablePath } from '@weir/table';
 import type { LogReader } from '../log/log-reader.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
-import { comparablePath } from '../paths.ts';
 
 /** A row group is encoded in one stretch, so these bound its memory and how long it keeps the thread. */
 export const ROWS_PER_GROUP = 2000;

@@ -1,16 +1,18 @@
 /** Turns a change into the entry for one version. Pure, and run again for each version that is tried. */
-import type { Action, CommitInfo, Metadata } from '../actions.ts';
-import type { Change } from '../change.ts';
+
+import type { CommitInfo } from '@weir/table';
+import type { Action, Metadata } from '../actions.ts';
 import { featuresOf } from '../features.ts';
 import { ENGINE_INFO, type LogEntry, logEntryOf } from '../log/log-entry.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { booleanProperty } from '../properties.ts';
 import { isBlindAppend, isolationOf } from './conflicts.ts';
+import type { LogChange } from './log-change.ts';
 import { assignRowIds, preservesRowIds, ROW_TRACKING_DOMAIN, tracksRows } from './row-tracking.ts';
-import { type Definition, definitionAfter } from './table-rules.ts';
+import { definitionAfter, type LogDefinition } from './table-rules.ts';
 
 export interface Attempt {
-  readonly change: Change;
+  readonly change: LogChange;
   readonly txnId: string;
   /** The version that the change was computed from. */
   readonly readVersion: number | undefined;
@@ -21,7 +23,7 @@ export interface Attempt {
   readonly nowMs: number;
 }
 
-export function hasInCommitTimestamps({ protocol, metadata }: Definition): boolean {
+export function hasInCommitTimestamps({ protocol, metadata }: LogDefinition): boolean {
   return (
     featuresOf(protocol).includes('inCommitTimestamp') &&
     booleanProperty(metadata, 'delta.enableInCommitTimestamps') === true
@@ -56,14 +58,16 @@ export function buildEntry(attempt: Attempt): LogEntry {
       txn: { appId, version: value, lastUpdated: nowMs },
     })),
     ...(change.removes ?? []).map((remove) => ({ remove })),
-    ...adds.map((add) => ({ add })),
-    ...(change.changeFiles ?? []).map((cdc) => ({ cdc })),
+    ...adds.map(({ generation: _, ...add }) => ({ add })),
+    ...(change.changeFiles ?? []).map(({ path, partitionValues, size }) => ({
+      cdc: { path, partitionValues, size, dataChange: false as const },
+    })),
   ]);
 }
 
 function commitInfoOf(
   attempt: Attempt,
-  table: Definition,
+  table: LogDefinition,
   inCommitTimestamp: number | undefined,
 ): CommitInfo {
   const { change } = attempt;

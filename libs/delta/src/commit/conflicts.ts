@@ -1,26 +1,20 @@
-/** Whether a commit that got in first invalidates ours, by the rules and names that Spark uses. Pure. */
-import { isDeepStrictEqual } from 'node:util';
+import { type Conflict, type ConflictName, comparablePath, type IsolationLevel } from '@weir/table';
 import type { Protocol } from '../actions.ts';
-import type { Change, ConflictName, IsolationLevel } from '../change.ts';
+import { isSame } from '../delta-definition.ts';
 import { featuresOf } from '../features.ts';
 import { isForeignRestore, type LogEntry } from '../log/log-entry.ts';
-import { comparablePath } from '../paths.ts';
+import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { isolationLevel } from '../properties.ts';
-import type { Snapshot } from '../snapshot.ts';
+import type { LogChange } from './log-change.ts';
 
-export interface Conflict {
-  readonly name: ConflictName;
-  readonly message: string;
-}
+type Defined = Pick<LogSnapshot, 'version' | 'protocol' | 'metadata'>;
 
-type Defined = Pick<Snapshot, 'version' | 'protocol' | 'metadata'>;
-
-export function isBlindAppend({ read, removes = [], adds = [] }: Change): boolean {
+export function isBlindAppend({ read, removes = [], adds = [] }: LogChange): boolean {
   return read === undefined && removes.length === 0 && adds.every((add) => add.dataChange);
 }
 
 /** A change that only moves rows cannot be upset by new ones, even if it expects or writes a `txn`. */
-export function isolationOf(change: Change, table: Pick<Snapshot, 'metadata'>): IsolationLevel {
+export function isolationOf(change: LogChange, table: Pick<LogSnapshot, 'metadata'>): IsolationLevel {
   const files = [...(change.adds ?? []), ...(change.removes ?? [])];
   if (files.length > 0 && !change.metadata && files.every((file) => !file.dataChange))
     return 'SnapshotIsolation';
@@ -34,7 +28,7 @@ export class ConflictCheck {
   private readonly level: IsolationLevel;
 
   constructor(
-    private readonly change: Change,
+    private readonly change: LogChange,
     private readonly base: Defined,
   ) {
     this.readPaths = new Set(change.read?.files.map(({ path }) => comparablePath(path)));
@@ -106,9 +100,4 @@ export class ConflictCheck {
     return actions.find(({ add }) => add && (read.wholeTable || read.partitions?.(add.partitionValues)))?.add
       ?.path;
   }
-}
-
-/** Equal as JSON, where a field that is undefined is absent. */
-function isSame(a: object, b: object): boolean {
-  return isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)));
 }

@@ -1,17 +1,17 @@
 /** Writers that claim versions in different ways can both win the same one, so a table records the way. Pure. */
 import { WeirError } from '@weir/runtime';
 import { conditionalPutLogStore, type LogStore } from '@weir/store';
+import { LOG_STORE_PROPERTY } from '@weir/table';
 import type { Metadata } from '../actions.ts';
-import type { Change } from '../change.ts';
+import type { LogChange } from './log-change.ts';
 
-export const LOG_STORE_PROPERTY = 'weir.logStore';
 const SCHEME_PROPERTY = 'weir.logStore.scheme';
 const DEFAULT_TYPE = conditionalPutLogStore.type;
 
 type Kind = Pick<LogStore, 'type' | 'scheme'>;
 
 /** Metadata always names the log store that commits it, so that a restore cannot bring back an earlier one. */
-export function withLogStoreRecord(change: Change, { type, scheme }: Kind): Change {
+export function withLogStoreRecord(change: LogChange, { type, scheme }: Kind): LogChange {
   if (change.metadata === undefined) return change;
   const {
     [LOG_STORE_PROPERTY]: _type,

@@ -1,22 +1,22 @@
 import { WeirError } from '@weir/runtime';
+import { parseStats } from '@weir/table';
 import type { AddFile, DomainMetadata } from '../actions.ts';
-import type { Change } from '../change.ts';
 import { featuresOf } from '../features.ts';
 import { booleanProperty } from '../properties.ts';
-import { rowTrackingFields } from '../scan/row-ids.ts';
-import { parseStats } from '../stats.ts';
-import type { Definition } from './table-rules.ts';
+import { rowTrackingFields } from '../schema/row-ids.ts';
+import type { LogChange } from './log-change.ts';
+import type { LogDefinition } from './table-rules.ts';
 
 export const ROW_TRACKING_DOMAIN = 'delta.rowTracking';
 
-export function tracksRows({ protocol, metadata }: Definition): boolean {
+export function tracksRows({ protocol, metadata }: LogDefinition): boolean {
   return (
     featuresOf(protocol).includes('rowTracking') && !booleanProperty(metadata, 'delta.rowTrackingSuspended')
   );
 }
 
 /** A change that only moves rows stores their ids in the hidden columns, if the table keeps ids. No other does. */
-export function preservesRowIds(change: Change, { metadata }: Definition): boolean {
+export function preservesRowIds(change: LogChange, { metadata }: LogDefinition): boolean {
   const { adds = [], removes = [], copiesRowIds } = change;
   if (removes.length === 0 || adds.every((add) => add.baseRowId !== undefined)) return true;
   const onlyMoves = [...adds, ...removes].every((file) => !file.dataChange);

@@ -1,19 +1,19 @@
 /** What a table's features forbid a change to do. Pure. */
+
 import assert from 'node:assert';
 import { WeirError } from '@weir/runtime';
-import type { Change } from '../change.ts';
+import { comparablePath, identityOf } from '@weir/table';
 import { assertWritable, featuresOf } from '../features.ts';
-import { fileId } from '../log/log-snapshot.ts';
-import { comparablePath } from '../paths.ts';
+import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { booleanProperty } from '../properties.ts';
 import { assertNoRowRules } from '../schema/row-rules.ts';
 import { parseSchema } from '../schema/schema-json.ts';
-import type { Snapshot } from '../snapshot.ts';
+import type { LogChange } from './log-change.ts';
 
-export type Definition = Pick<Snapshot, 'protocol' | 'metadata' | 'fields'>;
+export type LogDefinition = Pick<LogSnapshot, 'protocol' | 'metadata' | 'fields'>;
 
 /** The table as it will be once the change has landed. */
-export function definitionAfter(before: Definition | undefined, change: Change): Definition {
+export function definitionAfter(before: LogDefinition | undefined, change: LogChange): LogDefinition {
   const protocol = change.protocol ?? before?.protocol;
   const metadata = change.metadata ?? before?.metadata;
   assert(protocol && metadata, 'the first commit of a table needs a protocol and metadata');
@@ -25,7 +25,7 @@ export function definitionAfter(before: Definition | undefined, change: Change):
 }
 
 /** Faults here are bugs in the caller, which readers would resolve in different ways. */
-export function assertWellFormed({ adds = [], removes = [] }: Change): void {
+export function assertWellFormed({ adds = [], removes = [] }: LogChange): void {
   for (const files of [adds, removes]) {
     assert.equal(
       new Set(files.map(({ path }) => comparablePath(path))).size,
@@ -33,11 +33,11 @@ export function assertWellFormed({ adds = [], removes = [] }: Change): void {
       'a path is repeated',
     );
   }
-  const removed = new Set(removes.map(fileId));
-  assert(!adds.some((add) => removed.has(fileId(add))), 'a file is both added and removed');
+  const removed = new Set(removes.map(identityOf));
+  assert(!adds.some((add) => removed.has(identityOf(add))), 'a file is both added and removed');
 }
 
-export function assertAllowed(before: Definition | undefined, change: Change): void {
+export function assertAllowed(before: LogDefinition | undefined, change: LogChange): void {
   const after = definitionAfter(before, change);
   if (before && (change.protocol || change.metadata)) assertWritable(before);
   assertWritable(after);

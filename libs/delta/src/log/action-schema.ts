@@ -1,6 +1,8 @@
 /** Checks actions from a log entry or a checkpoint. Unknown actions and fields are dropped, as are nulls. */
+
+import type { CommitInfo } from '@weir/table';
 import * as z from 'zod';
-import type { Action, CommitInfo } from '../actions.ts';
+import type { Action } from '../actions.ts';
 
 function optional<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
   return schema

@@ -1,12 +1,13 @@
 /** Deletes the part of the log that has expired and that a checkpoint has made unnecessary. */
-import type { DeleteFailure, ObjectInfo } from '@weir/store';
+import type { ObjectInfo } from '@weir/store';
+import type { LogCleanUp } from '@weir/table';
 import { readCheckpointHint } from '../checkpoint/last-checkpoint.ts';
 import { readCheckpoint, readCheckpointState, readSidecarKeys } from '../checkpoint/read-checkpoint.ts';
 import { assertWritable } from '../features.ts';
 import { integerProperty, isLogCleanUpEnabled, logRetentionMs } from '../properties.ts';
-import type { Snapshot } from '../snapshot.ts';
 import { type Checkpoint, type LogFile, listingOf, SIDECAR_FOLDER, VERSIONED_PREFIX } from './listing.ts';
 import { identityOf, type LogReader } from './log-reader.ts';
+import type { LogSnapshot } from './log-snapshot.ts';
 
 const DAY_MS = 86_400_000;
 const KEYS_PER_DELETE = 1000;
@@ -26,12 +27,6 @@ export interface LogCleanUpPlan {
   readonly checkpoint: Checkpoint;
   /** Oldest first. */
   readonly keys: readonly string[];
-}
-
-export interface LogCleanUp {
-  /** In a dry run, what would be deleted. */
-  readonly deletedKeys: readonly string[];
-  readonly failures: readonly DeleteFailure[];
 }
 
 export function planLogCleanUp({
@@ -65,7 +60,7 @@ export function planLogCleanUp({
 
 export async function cleanUpLog(
   reader: LogReader,
-  snapshot: Snapshot,
+  snapshot: LogSnapshot,
   dryRun: boolean,
 ): Promise<LogCleanUp> {
   const nothing = { deletedKeys: [], failures: [] };

@@ -1,21 +1,12 @@
 import { hasCode } from '@weir/runtime';
 import { versionPrefix } from '@weir/store';
-import type { CommitInfo } from '../actions.ts';
+import type { HistoryEntry } from '@weir/table';
+import { ledgerOf } from '../actions.ts';
 import { type LogFile, listingOf } from './listing.ts';
 import { isForeignRestore, type LogEntry } from './log-entry.ts';
 import type { LogReader } from './log-reader.ts';
 
 const MAX_RELISTINGS = 10;
-
-export interface HistoryEntry {
-  readonly version: number;
-  /** The in-commit timestamp, or else when the store wrote the entry. */
-  readonly timestampMs: number;
-  readonly commitInfo: CommitInfo;
-  /** The `txn` values that this version wrote. */
-  readonly txns: Map<string, bigint>;
-  readonly isForeignRestore: boolean;
-}
 
 /** Stores list only forwards, so the log is listed by the names that share all but their last two digits. */
 export async function* readHistory(reader: LogReader, newestVersion: number): AsyncIterable<HistoryEntry> {
@@ -42,7 +33,7 @@ function describe({ version, commitInfo, actions }: LogEntry, modifiedMs: number
     version,
     timestampMs: typeof inCommitTimestamp === 'number' ? inCommitTimestamp : modifiedMs,
     commitInfo,
-    txns: new Map(actions.flatMap(({ txn }) => (txn ? [[txn.appId, txn.version]] : []))),
+    txns: ledgerOf(actions.flatMap(({ txn }) => txn ?? [])),
     isForeignRestore: isForeignRestore(commitInfo),
   };
 }

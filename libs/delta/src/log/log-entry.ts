@@ -1,6 +1,8 @@
 /** A log entry: the actions of one version, as JSON lines. */
+
+import type { CommitInfo } from '@weir/table';
 import { parse as parseLossless, stringify } from 'lossless-json';
-import type { Action, CommitInfo } from '../actions.ts';
+import type { Action } from '../actions.ts';
 import { parseAction } from './action-schema.ts';
 
 export const ENGINE_INFO = 'Weir';

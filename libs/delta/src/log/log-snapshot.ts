@@ -1,10 +1,9 @@
-import type { Field } from '@weir/columns';
-import type { Action, AddFile, Metadata, Protocol, RemoveFile } from '../actions.ts';
+import type { Ledger } from '@weir/ledger';
+import { identityOf, type Snapshot, type StoredFile } from '@weir/table';
+import { type Action, type AddFile, ledgerOf, type RemoveFile } from '../actions.ts';
 import { readCheckpoint } from '../checkpoint/read-checkpoint.ts';
+import { DeltaDefinition } from '../delta-definition.ts';
 import { assertReadable } from '../features.ts';
-import { comparablePath } from '../paths.ts';
-import { parseSchema } from '../schema/schema-json.ts';
-import type { Snapshot } from '../snapshot.ts';
 import type { Segment } from './listing.ts';
 import { damagedLog } from './log-errors.ts';
 import type { LogReader } from './log-reader.ts';
@@ -12,15 +11,9 @@ import type { TableState } from './table-state.ts';
 
 export type FileActionName = 'add' | 'remove';
 
-/** So that snapshots with the same metadata share one parsed schema. */
-const fieldsByMetadata = new WeakMap<Metadata, readonly Field[]>();
-
-export class LogSnapshot implements Snapshot {
+export class LogSnapshot extends DeltaDefinition implements Snapshot {
   readonly version: number;
-  readonly protocol: Protocol;
-  readonly metadata: Metadata;
-  readonly fields: readonly Field[];
-  readonly txns: ReadonlyMap<string, bigint>;
+  readonly txns: Ledger;
 
   constructor(
     private readonly reader: LogReader,
@@ -32,12 +25,9 @@ export class LogSnapshot implements Snapshot {
     if (protocol) assertReadable({ protocol });
     if (!protocol || !metadata)
       throw damagedLog(reader.store, `it has no ${protocol ? 'metadata' : 'protocol'}`);
+    super({ protocol, metadata });
     this.version = segment.version;
-    this.protocol = protocol;
-    this.metadata = metadata;
-    this.fields = fieldsByMetadata.get(metadata) ?? parseSchema(metadata.schemaString);
-    fieldsByMetadata.set(metadata, this.fields);
-    this.txns = new Map(Array.from(state.txns, ([appId, txn]) => [appId, txn.version]));
+    this.txns = ledgerOf(state.txns.values());
   }
 
   async *liveFiles(): AsyncIterable<AddFile> {
@@ -46,6 +36,12 @@ export class LogSnapshot implements Snapshot {
 
   async *tombstones(): AsyncIterable<RemoveFile> {
     for await (const actions of this.fileActions(['remove'])) yield* actions.map((action) => action.remove!);
+  }
+
+  async *retainedFiles(cutoffMs: number): AsyncIterable<StoredFile> {
+    yield* this.liveFiles();
+    for await (const tombstone of this.tombstones())
+      if ((tombstone.deletionTimestamp ?? 0) > cutoffMs) yield tombstone;
   }
 
   /**
@@ -63,7 +59,7 @@ export class LogSnapshot implements Snapshot {
       // An entry should not add and remove the same file. Where one does, other readers keep the file.
       for (const name of ['add', 'remove'] as const) {
         for (const action of entry.actions) {
-          const id = action[name] && fileId(action[name]);
+          const id = action[name] && identityOf(action[name]);
           if (id === undefined || decided.has(id)) continue;
           decided.add(id);
           newest.push(action);
@@ -73,12 +69,7 @@ export class LogSnapshot implements Snapshot {
     }
     if (this.segment.checkpoint === undefined) return;
     for await (const actions of readCheckpoint(this.reader, this.segment.checkpoint, names, skippedGroups)) {
-      yield actions.filter((action) => !decided.has(fileId((action.add ?? action.remove)!)));
+      yield actions.filter((action) => !decided.has(identityOf((action.add ?? action.remove)!)));
     }
   }
-}
-
-export function fileId({ path, deletionVector: vector }: AddFile | RemoveFile): string {
-  if (vector === undefined) return comparablePath(path);
-  return `${comparablePath(path)}\0${vector.storageType}${vector.pathOrInlineDv}@${vector.offset ?? ''}`;
 }

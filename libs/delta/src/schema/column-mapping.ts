@@ -23,7 +23,12 @@ export function physicalName(metadata: Metadata, field: Field): string {
 
 /** The field as a new one, which gets an id and a physical name of its own where the table maps columns. */
 export function withoutColumnId(field: Field): Field {
-  const { [COLUMN_ID]: _id, [PHYSICAL_NAME]: _name, ...metadata } = field.metadata ?? {};
+  const {
+    [COLUMN_ID]: _id,
+    [PHYSICAL_NAME]: _name,
+    'delta.typeChanges': _changes,
+    ...metadata
+  } = field.metadata ?? {};
   return { ...field, metadata };
 }
 

@@ -1,21 +1,14 @@
 /** Makes the metadata and protocol for a new table, new columns or new properties. */
 import type { Field } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
+import type { NewSchema, NewTable } from '@weir/table';
 import type { Metadata, Protocol } from '../actions.ts';
 import { assertWritable, featuresNeededBy, withFeatures } from '../features.ts';
-import { columnMappingMode } from '../properties.ts';
-import type { Snapshot } from '../snapshot.ts';
+import type { LogSnapshot } from '../log/log-snapshot.ts';
+import { columnMappingMode, textProperty } from '../properties.ts';
 import { withColumnIds } from './column-mapping.ts';
 import { type JsonStruct, type JsonType, parseSchema, toJsonStruct } from './schema-json.ts';
 import { badDefinition, checkFields, checkPartitionColumns, checkProperties } from './validation.ts';
-
-export interface NewTable {
-  readonly fields: readonly Field[];
-  readonly partitionColumns: readonly string[];
-  readonly properties: Readonly<Record<string, string>>;
-  readonly id: string;
-  readonly nowMs: number;
-}
 
 /** `protocol` is present only when it has to change. */
 export interface Redefinition {
@@ -23,30 +16,37 @@ export interface Redefinition {
   readonly protocol?: Protocol;
 }
 
-type Defined = Pick<Snapshot, 'protocol' | 'metadata'>;
+type Defined = Pick<LogSnapshot, 'protocol' | 'metadata'>;
+
+const DELETION_VECTORS = 'delta.enableDeletionVectors';
+
+/** Properties that coordinate today's writers, or that count something which must never be reused. */
+const NEVER_REWOUND =
+  /^(?:weir\.|delta\.(?:columnMapping\.maxColumnId|enableInCommitTimestamps|inCommitTimestampEnablement|enableRowTracking|rowTracking))/;
 
 const PLAIN_PROTOCOL: Protocol = { minReaderVersion: 1, minWriterVersion: 2 };
 
 export function newTable(table: NewTable): { protocol: Protocol; metadata: Metadata } {
   return asUsage(() => {
-    checkProperties(table.properties);
+    const isStated = textProperty({ configuration: table.properties }, DELETION_VECTORS) !== undefined;
+    const properties = {
+      ...table.properties,
+      ...(table.prefersDeletionVectors && !isStated && { [DELETION_VECTORS]: 'true' }),
+    };
+    checkProperties(properties);
     const metadata = withColumnIds({
       id: table.id,
       format: { provider: 'parquet', options: {} },
       schemaString: JSON.stringify(toJsonStruct(table.fields)),
       partitionColumns: checkPartitionColumns(table.fields, table.partitionColumns),
       createdTime: table.nowMs,
-      configuration: Object.fromEntries(Object.entries(table.properties).map(asStored)),
+      configuration: Object.fromEntries(Object.entries(properties).map(asStored)),
     });
     checkFields(table.fields, columnMappingMode(metadata));
     return { protocol: PLAIN_PROTOCOL, ...redefine(PLAIN_PROTOCOL, metadata, featuresNeededBy(metadata)) };
   });
 }
 
-/**
- * Adds whichever of `fields` the table lacks, at any depth, as nullable and last in their struct. Names match
- * in any letter case. What the table has already stays exactly as it is.
- */
 export function withFields(table: Defined, fields: readonly Field[]): Redefinition {
   const merged = mergeType(JSON.parse(table.metadata.schemaString) as JsonStruct, toJsonStruct(fields), []);
   const metadata = withColumnIds({ ...table.metadata, schemaString: JSON.stringify(merged) });
@@ -58,11 +58,7 @@ export function withFields(table: Defined, fields: readonly Field[]): Redefiniti
   return redefine(table.protocol, metadata, newlyNeeded(table.metadata, metadata));
 }
 
-/** Replaces the schema and the partitioning. The same commit must replace every file that no longer fits. */
-export function withSchema(
-  table: Defined,
-  schema: Pick<NewTable, 'fields' | 'partitionColumns'> & { readonly aboveColumnId: number },
-): Redefinition {
+export function withSchema(table: Defined, schema: NewSchema): Redefinition {
   const { fields, partitionColumns, aboveColumnId } = schema;
   checkFields(fields, columnMappingMode(table.metadata), parseSchema(table.metadata.schemaString));
   const replaced = {
@@ -74,7 +70,6 @@ export function withSchema(
   return redefine(table.protocol, metadata, newlyNeeded(table.metadata, metadata));
 }
 
-/** Sets properties, and unsets those given as undefined. */
 export function withProperties(
   table: Defined,
   changes: Readonly<Record<string, string | undefined>>,
@@ -102,6 +97,15 @@ export function withProperties(
     }
     return redefine(table.protocol, metadata, needed);
   });
+}
+
+export function rewoundMetadata(now: Metadata, then: Metadata): Metadata {
+  const configuration = Object.fromEntries([
+    ...Object.entries(then.configuration).filter(([key]) => !NEVER_REWOUND.test(key)),
+    ...Object.entries(now.configuration).filter(([key]) => NEVER_REWOUND.test(key)),
+  ]);
+  const { name, description, schemaString, partitionColumns } = then;
+  return { ...now, name, description, schemaString, partitionColumns, configuration };
 }
 
 /** delta-rs takes `True` for false, and would then ignore `delta.appendOnly` or the change data feed. */

@@ -1,17 +1,9 @@
 import { WeirError } from '@weir/runtime';
-import type { Snapshot } from '../snapshot.ts';
+import type { RowRule } from '@weir/table';
+import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { nestedFields } from './schema-json.ts';
 
-/** SQL that a table holds its rows to. */
-export interface RowRule {
-  /** A constraint or invariant must be true, not null. A generated column must null-safely equal its SQL. */
-  readonly kind: 'constraint' | 'invariant' | 'generated column';
-  /** The constraint's name, or the column's dotted path. */
-  readonly name: string;
-  readonly sql: string;
-}
-
-type Ruled = Pick<Snapshot, 'metadata' | 'fields'>;
+type Ruled = Pick<LogSnapshot, 'metadata' | 'fields'>;
 
 const CONSTRAINT_PREFIX = 'delta.constraints.';
 

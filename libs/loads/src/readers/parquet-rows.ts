@@ -9,9 +9,9 @@ import {
   type Value,
   valueAt,
 } from '@weir/columns';
-import { readFileRows } from '@weir/delta';
 import { type ParquetSource, readParquet } from '@weir/parquet';
 import { messageOf, WeirError } from '@weir/runtime';
+import { readFileRows } from '@weir/table';
 import { parquetMetadataAsync, parquetSchema } from 'hyparquet';
 import { type SourceFile, unreadable } from '../sources/file-system.ts';
 import { spool } from '../sources/local-files.ts';

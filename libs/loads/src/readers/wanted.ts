@@ -228,7 +228,7 @@ export class Wanted {
     return (
       unknownFields === 'add' &&
       !/^_(kafka_|change_type$|commit_)/i.test(name) &&
-      !droppedFields(this.plan.metadata).some((path) => path.length === 1 && isNamed(usable(path[0]!))) &&
+      !droppedFields(this.plan.table).some((path) => path.length === 1 && isNamed(usable(path[0]!))) &&
       !fields.some((field) => isNamed(field.name) && (match || !field.reading?.isExact)) &&
       !declared.some(({ type, from }) => type.kind !== 'date' && isNamed(from?.text.replaceAll('`', '')))
     );

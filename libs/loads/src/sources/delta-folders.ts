@@ -1,13 +1,13 @@
 /** A folder that is a Delta table also holds files and rows that were deleted, so its log says what to load. */
 import { posix } from 'node:path';
-import { assertReadable, type DeltaTable, keyOfPath } from '@weir/delta';
+import { keyOfPath, type Table } from '@weir/table';
 import pLimit from 'p-limit';
 import { type FileSystem, PARTITION_FOLDER, type SourceFile, sourceFile, unreadable } from './file-system.ts';
 
 const LOOK_UPS_AT_ONCE = 8;
 
 export interface TableOpener {
-  openTable(location: string): DeltaTable;
+  openTable(location: string): Table;
   retry<T>(request: () => Promise<T>): Promise<T>;
 }
 
@@ -45,7 +45,6 @@ export async function liveFiles(
   const table = openTable(location);
   const snapshot = await table.load();
   if (!snapshot) throw unreadable(location, 'it has a _delta_log folder with no commit in it');
-  assertReadable(snapshot);
   const get: typeof table.store.get = (...request) => retry(() => table.store.get(...request));
   const store = { location: table.store.location, get };
   const files: SourceFile[] = [];

@@ -1,6 +1,6 @@
 import { unescape as percentDecode } from 'node:querystring';
-import type { AddFile, FileReader, Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import type { DataFile, FileReader, Snapshot } from '@weir/table';
 
 export interface FileStatus {
   readonly sizeBytes: number;
@@ -25,7 +25,7 @@ export interface FileSystem {
 export interface TablePart {
   readonly store: FileReader;
   readonly snapshot: Snapshot;
-  readonly add: AddFile;
+  readonly add: DataFile;
 }
 
 export interface SourceFile extends FileStatus {

@@ -4,26 +4,22 @@
  */
 import { isDeepStrictEqual } from 'node:util';
 import { type FieldPath, formatColumnType, formatFieldPath } from '@weir/columns';
-import {
-  type Change,
-  type DeltaTable,
-  highestColumnId,
-  isLockedError,
-  isOutdatedRead,
-  removeOf,
-  type Snapshot,
-} from '@weir/delta';
+import { joinLedgerChanges, type LedgerChange } from '@weir/ledger';
 import { readMergeState, swapMergeState, withAlteredMoves } from '@weir/merge';
 import type { Compression } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
 import {
-  GENERATION,
+  type Definition,
+  isLockedError,
+  isOutdatedRead,
   loadWritable,
   MAX_ATTEMPTS,
   type MaintenanceOptions,
   outrun,
   retryingReader,
   retryOf,
+  type Snapshot,
+  type Table,
   totalBytes,
 } from '@weir/table';
 import { type Alteration, isSamePath } from './alteration.ts';
@@ -58,8 +54,8 @@ export interface AlterOptions extends MaintenanceOptions {
   readonly maxBytes?: number | undefined;
   readonly compression?: Compression | undefined;
   readonly onProgress?: ((progress: AlterProgress) => void) | undefined;
-  /** `txn` values for the same commit. It is asked for each attempt. */
-  ledgerFor?(snapshot: Snapshot, stillRescued: readonly StillRescued[]): Pick<Change, 'txns' | 'expects'>;
+  /** Ledger entries for the same commit. It is asked for each attempt. */
+  ledgerFor?(snapshot: Snapshot, stillRescued: readonly StillRescued[]): LedgerChange;
 }
 
 /** In a dry run, what would be done; nothing is counted as added. */
@@ -83,7 +79,7 @@ export type AlterOutcome = { readonly snapshot: Snapshot } & (
 );
 
 export async function alterTable(
-  table: DeltaTable,
+  table: Table,
   alteration: Alteration,
   options: AlterOptions,
 ): Promise<AlterOutcome> {
@@ -115,7 +111,7 @@ class Alterer {
   private bytesDone = 0;
 
   constructor(
-    private readonly table: DeltaTable,
+    private readonly table: Table,
     private readonly alteration: Alteration,
     private readonly options: AlterOptions,
     private readonly lockOwner: string,
@@ -126,7 +122,7 @@ class Alterer {
     const { table, alteration, options } = this;
     const { clock, random, signal, dryRun, compression = 'snappy' } = options;
     if (isOvertaken(snapshot, alteration)) return { kind: 'unchanged', isOvertaken: true, snapshot };
-    this.aboveColumnId ??= highestColumnId(snapshot.metadata) + SPARE_COLUMN_IDS;
+    this.aboveColumnId ??= snapshot.highestColumnId + SPARE_COLUMN_IDS;
     const plan = planAlteration(withoutBriefLock(snapshot), alteration, this.aboveColumnId);
     if (alteration.key) {
       const reader = retryingReader(table.store, retryOf(options));
@@ -153,9 +149,7 @@ class Alterer {
   }
 
   /** The values that are on their way to a new primary key go by the names of their columns. */
-  private async followMoves(
-    snapshot: Snapshot,
-  ): Promise<Awaited<ReturnType<typeof swapMergeState>> | undefined> {
+  private async followMoves(snapshot: Snapshot): Promise<LedgerChange | undefined> {
     const { renames = [], drops = [], clears } = this.alteration;
     if (renames.length + drops.length === 0 && !clears?.paths.length) return undefined;
     const context = { store: this.table.store, random: this.options.random, retry: retryOf(this.options) };
@@ -183,14 +177,13 @@ class Alterer {
       valuesMoved: moved,
       stillRescued: plan.filled.map((path, index) => ({ path, count: left[index]! })),
     };
-    const { txns = new Map<string, bigint>(), expects = [] } =
-      options.ledgerFor?.(snapshot, counts.stillRescued) ?? {};
-    const essence = ({ fields, metadata }: Plan['after']): unknown => [
-      fields,
-      metadata.partitionColumns,
-      { ...metadata.configuration },
+    const ledger = options.ledgerFor?.(snapshot, counts.stillRescued);
+    const essence = (each: Definition): unknown => [
+      each.fields,
+      each.partitionColumns,
+      { ...each.properties },
     ];
-    const keepsLedger = [...txns].every(([appId, value]) => snapshot.txns.get(appId) === value);
+    const keepsLedger = [...(ledger?.txns ?? [])].every(([key, value]) => snapshot.txns.get(key) === value);
     if (sources.length === 0 && keepsLedger && isDeepStrictEqual(essence(before), essence(after)))
       return { kind: 'unchanged', isOvertaken: false, snapshot };
     if (options.dryRun) return { kind: 'altered', ...counts, snapshot };
@@ -198,7 +191,6 @@ class Alterer {
     // A reader of changes has nothing to read again while each row says what it said before.
     const dataChange = moved + (alteration.drops?.length ?? 0) + (alteration.clears?.paths.length ?? 0) > 0;
     const moves = await this.followMoves(snapshot);
-    const nowMs = options.clock.nowMs();
     const outcome = await table.commit(snapshot, {
       operation: options.operation ?? 'ALTER TABLE',
       parameters: parametersOf(alteration),
@@ -209,12 +201,11 @@ class Alterer {
         numAddedBytes: counts.bytesAdded,
         numMovedValues: moved,
       },
-      metadata: after.metadata,
-      protocol: after.protocol === before.protocol ? undefined : after.protocol,
-      adds: adds.map((add) => ({ ...add, dataChange })),
-      removes: sources.map((file) => removeOf(file, { nowMs, dataChange })),
-      txns: new Map([...txns, ...(moves?.txns ?? [])]),
-      expects: new Map([...expects, ...(moves?.expects ?? []), [GENERATION, rewrites.generation]]),
+      definition: after,
+      adds,
+      removes: sources,
+      onlyMovesRows: !dataChange,
+      ...joinLedgerChanges(ledger, moves),
       read: { files: [], wholeTable: true },
       isolationLevel: 'Serializable',
       // No rule names a column that changes.

@@ -15,8 +15,8 @@ import {
   withInnermostType,
   withSourceNames,
 } from '@weir/columns';
-import { withoutColumnId } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import type { TableFormat } from '@weir/table';
 
 export interface NewType {
   readonly path: FieldPath;
@@ -108,11 +108,12 @@ export function cannotAlter(path: FieldPath, reason: string, hint?: string): Wei
 export function alterColumns(
   before: Columns,
   { types = [], renames = [], drops = [], source }: Alteration,
+  format: TableFormat,
 ): Columns {
   const remembered = (fields: readonly Field[]): AlteredField[] =>
     fields.map((field) => ({ ...field, was: field.name, type: withFields(field.type, remembered) }));
   let columns: Columns = { ...before, fields: remembered(before.fields) };
-  for (const newType of types) columns = withType(columns, newType);
+  for (const newType of types) columns = withType(columns, newType, format);
   for (const path of drops) columns = without(columns, path);
   return withNames(source ? { ...columns, dropped: before.dropped } : columns, renames);
 }
@@ -120,6 +121,7 @@ export function alterColumns(
 function withType(
   { fields, dropped }: Columns,
   { path, type, takesAnyText = true, isUtf8 }: NewType,
+  format: TableFormat,
 ): Columns {
   const marked = (field: Field): Field =>
     takesAnyText && innermostType(type).kind === 'string' ? markAnyText(field) : field;
@@ -137,18 +139,18 @@ function withType(
     if (!isLast && innermostType(field.type).kind !== 'struct')
       throw cannotAlter(path, `${field.name} is a ${formatColumnType(field.type)}, which has no fields`);
     const changed = isLast
-      ? { ...marked(retyped(field, type)), isUtf8: isUtf8 && innermostType(type).kind === 'binary' }
+      ? { ...marked(retyped(field, type, format)), isUtf8: isUtf8 && innermostType(type).kind === 'binary' }
       : { ...field, type: withFields(field.type, (inner) => change(inner, depth + 1)) };
     return found ? siblings.map((each) => (each === found ? changed : each)) : [...siblings, changed];
   };
   return { fields: change(fields, 0), dropped };
 }
 
-function retyped(field: Field, type: ColumnType): Field {
+function retyped(field: Field, type: ColumnType, format: TableFormat): Field {
   const wanted = innerFields(type);
   const merged = (fields: readonly Field[]): Field[] => [
     ...fields.map((each) =>
-      retyped(each, wanted.find(({ name }) => isSameName(name, each.name))?.type ?? each.type),
+      retyped(each, wanted.find(({ name }) => isSameName(name, each.name))?.type ?? each.type, format),
     ),
     ...wanted
       .filter(({ name }) => !fields.some((each) => isSameName(name, each.name)))
@@ -156,7 +158,7 @@ function retyped(field: Field, type: ColumnType): Field {
   ];
   if (isSameShape(field.type, type)) return { ...field, type: withFields(field.type, merged) };
   // No file is left in an older type, and Iceberg's readers need a new id for a new type.
-  const { 'delta.typeChanges': _, ...metadata } = withoutColumnId(field).metadata!;
+  const { metadata = {} } = format.asNewField(field);
   return { ...field, type: withFields(type, () => merged(innerFields(field.type))), metadata };
 }
 

@@ -2,25 +2,29 @@
  * An alteration conflicts with every commit that adds a file, so beside a busy writer it could lose for ever. This
  * maintenance lock holds writers off for its last round. It runs out by itself, and no row's safety rests on it.
  */
+
 import {
   activeLock,
-  type DeltaTable,
+  type Definition,
   isLockedError,
   LOCK_PROPERTIES,
+  loadWritable,
   lockedError,
+  MAX_ATTEMPTS,
+  type MaintenanceOptions,
   type Snapshot,
-  withProperties,
-} from '@weir/delta';
-import { type Definition, loadWritable, MAX_ATTEMPTS, type MaintenanceOptions } from '@weir/table';
+  type Table,
+} from '@weir/table';
 
 const OWNER_PREFIX = 'weir-alter-';
 const POLL_MS = 250;
 const UNLOCKED = Object.fromEntries(Object.values(LOCK_PROPERTIES).map((name) => [name, undefined]));
 
 /** Also without the lock of an alteration that was killed. */
-export function withoutBriefLock({ protocol, metadata, fields }: Definition): Definition {
-  const isLocked = metadata.configuration[LOCK_PROPERTIES.owner]?.startsWith(OWNER_PREFIX);
-  return { protocol, metadata, fields, ...(isLocked && withProperties({ protocol, metadata }, UNLOCKED)) };
+export function withoutBriefLock(table: Definition): Definition {
+  return table.properties[LOCK_PROPERTIES.owner]?.startsWith(OWNER_PREFIX)
+    ? table.withProperties(UNLOCKED)
+    : table;
 }
 
 export class BriefLock {
@@ -28,7 +32,7 @@ export class BriefLock {
   private mayBeHeld = false;
 
   constructor(
-    private readonly table: DeltaTable,
+    private readonly table: Table,
     private readonly options: MaintenanceOptions,
   ) {
     this.owner = OWNER_PREFIX + options.random.uuid();
@@ -52,7 +56,7 @@ export class BriefLock {
   async take(forMs: number): Promise<void> {
     const snapshot = await this.load();
     const nowMs = this.options.clock.nowMs();
-    if (activeLock(snapshot.metadata, nowMs)) return;
+    if (activeLock(snapshot, nowMs)) return;
     this.mayBeHeld = true;
     await this.commit(snapshot, {
       [LOCK_PROPERTIES.owner]: this.owner,
@@ -64,14 +68,14 @@ export class BriefLock {
   /** Never throws: the lock runs out, and the error that led here matters more. */
   async release(): Promise<void> {
     const snapshot = this.mayBeHeld ? await this.table.load().catch(() => undefined) : undefined;
-    if (snapshot?.metadata.configuration[LOCK_PROPERTIES.owner] === this.owner)
+    if (snapshot?.properties[LOCK_PROPERTIES.owner] === this.owner)
       await this.commit(snapshot, UNLOCKED).catch(() => {});
   }
 
   private async commit(snapshot: Snapshot, properties: Record<string, string | undefined>): Promise<void> {
     const change = { operation: 'SET TBLPROPERTIES', parameters: { properties: JSON.stringify(properties) } };
     await this.table
-      .commit(snapshot, { ...change, ...withProperties(snapshot, properties), lockOwner: this.owner })
+      .commit(snapshot, { ...change, definition: snapshot.withProperties(properties), lockOwner: this.owner })
       .catch((error: unknown) => {
         if (!isLockedError(error)) throw error;
       });

@@ -1,6 +1,5 @@
 /** What an alteration must not do to a table, each refused by name. Pure. */
-import { type FieldPath, fieldsAlong, formatFieldPath, isSameName } from '@weir/columns';
-import { booleanProperty, rowRules } from '@weir/delta';
+import { type FieldPath, formatFieldPath, isSameName } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
 import { assertRowIdsCanBeKept, assertRowsCanBeRemoved, type Definition } from '@weir/table';
 import { type Alteration, cannotAlter, isSamePath, isWithin, type NewType } from './alteration.ts';
@@ -12,7 +11,7 @@ const SYSTEM_COLUMN = /^_(rescued|op|position|kafka_(topic|partition|offset|time
 export function assertAlterable(table: Definition, alteration: Alteration): void {
   const { types = [], renames = [], drops = [], partitionBy } = alteration;
   const [retyped, renamed] = [types.map(({ path }) => path), renames.map(({ path }) => path)];
-  if (/"type"\s*:\s*"void"/.test(table.metadata.schemaString))
+  if (table.hasVoidColumns)
     throw unsupported('it has a column of the type void', 'Drop that column with the engine that added it.');
 
   for (const paths of [retyped, renamed]) {
@@ -36,7 +35,7 @@ export function assertAlterable(table: Definition, alteration: Alteration): void
   for (const path of [...retyped, ...renamed, ...drops]) assertNotInRules(table, path);
   if (types.length > 0) assertNotInRules(table, ['_rescued']);
 
-  const key = alteration.key ? '' : (table.metadata.configuration[KEY_PROPERTY]?.toLowerCase() ?? '');
+  const key = alteration.key ? '' : (table.properties[KEY_PROPERTY]?.toLowerCase() ?? '');
   for (const path of drops) {
     const opening = JSON.stringify(path.join('.').toLowerCase()).slice(0, -1);
     if (key.includes(`${opening}"`) || key.includes(`${opening}.`))
@@ -46,7 +45,7 @@ export function assertAlterable(table: Definition, alteration: Alteration): void
         'Give --key too, with the new one.',
       );
   }
-  const partitionColumns = partitionBy ? [] : table.metadata.partitionColumns;
+  const partitionColumns = partitionBy ? [] : table.partitionColumns;
   const dropped = drops.find((path) => partitionColumns.some((name) => isSamePath([name], path)));
   if (dropped)
     throw cannotAlter(
@@ -58,11 +57,8 @@ export function assertAlterable(table: Definition, alteration: Alteration): void
 
 /** The SQL is another engine's, so any word in it that is the column's name counts. */
 function assertNotInRules(table: Definition, path: FieldPath): void {
-  const field = fieldsAlong(table.fields, path)?.at(-1);
-  if (Object.keys(field?.metadata ?? {}).some((key) => key.startsWith('delta.identity.')))
-    throw cannotAlter(path, 'it is an identity column');
   const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? [];
-  const rule = rowRules(table).find(({ kind, name, sql }) => {
+  const rule = table.rowRules.find(({ kind, name, sql }) => {
     const words = wordsOf(kind === 'constraint' ? sql : `${name} ${sql}`);
     return wordsOf(formatFieldPath(path)).every((word) => words.includes(word));
   });
@@ -76,10 +72,10 @@ export function assertRewritable(table: Definition, { types = [], drops = [], cl
   assertRowIdsCanBeKept(table);
   if (types.length + drops.length > 0 || clears?.paths.length)
     assertRowsCanBeRemoved(table, 'Rewriting a column');
-  if (booleanProperty(table.metadata, 'delta.enableChangeDataFeed')) {
+  if (table.hasChangeFeed) {
     throw unsupported(
       'it has a change data feed, which cannot be read across the change',
-      'Set the table property delta.enableChangeDataFeed to false first, and restart its readers afterwards.',
+      `Set the table property ${table.format.propertyNames.changeFeed} to false first, and restart its readers afterwards.`,
     );
   }
 }

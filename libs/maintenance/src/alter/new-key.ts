@@ -1,9 +1,9 @@
 /** Checks that columns can be a table's key, by every stored row. */
 import { hash } from 'node:crypto';
 import { formatValue, valueAt } from '@weir/columns';
-import { type FileReader, liveRowsOf, readFileRows, type Snapshot } from '@weir/delta';
 import { assertFitForMerge, type ColumnPath, columnAt, findColumn } from '@weir/merge';
 import { WeirError } from '@weir/runtime';
+import { type FileReader, liveRowsOf, readFileRows, type Snapshot } from '@weir/table';
 
 /** Holds the columns of the Kafka key's fields once they are known, so that the key never changes with the records. */
 export const KEY_PROPERTY = 'weir.key';

@@ -1,18 +1,7 @@
 /** What an alteration makes of one version of a table, and which files that outdates. Pure. */
 import { isDeepStrictEqual } from 'node:util';
 import { type Field, type FieldPath, fieldsAlong, formatFieldPath, isSameName } from '@weir/columns';
-import {
-  columnMappingMode,
-  fileLayout,
-  parseSchema,
-  partitionFieldsOf,
-  physicalName,
-  rowTrackingFields,
-  statsColumnPaths,
-  withProperties,
-  withSchema,
-} from '@weir/delta';
-import type { Definition } from '@weir/table';
+import { type Definition, partitionFieldsOf } from '@weir/table';
 import {
   type Alteration,
   type AlteredField,
@@ -32,7 +21,7 @@ export interface Plan {
   readonly after: Definition;
   /** The fields of `after`, each with the name that it had. */
   readonly fields: readonly AlteredField[];
-  /** A file that holds one of these, by physical names, must be rewritten. */
+  /** A file that holds one of these, by stored names, must be rewritten. */
   readonly outdated: readonly FieldPath[];
   /** The log's partition values no longer fit, so every file must be. */
   readonly outdatesAll: boolean;
@@ -43,8 +32,8 @@ export interface Plan {
 }
 
 /** Whether a column has a type that the caller did not expect, and may be another process's widening. */
-export function isOvertaken({ fields, metadata }: Definition, { types = [], source }: Alteration): boolean {
-  if (source && source.from !== metadata.configuration[SOURCE_HISTORY_PROPERTY]) return true;
+export function isOvertaken({ fields, properties }: Definition, { types = [], source }: Alteration): boolean {
+  if (source && source.from !== properties[SOURCE_HISTORY_PROPERTY]) return true;
   return types.some(({ path, type, from }) => {
     const found = fieldsAlong(fields, path)?.at(-1)?.type;
     return from && !(found && (isSameShape(found, from) || isSameShape(found, type)));
@@ -56,14 +45,14 @@ export function planAlteration(before: Definition, alteration: Alteration, above
   assertAlterable(before, alteration);
   const { types = [], renames, drops = [], clears, source } = alteration;
   const { fields, dropped } = alterColumns(
-    { ...before, dropped: droppedFields(before.metadata) },
+    { fields: before.fields, dropped: droppedFields(before) },
     alteration,
+    before.format,
   );
   const partitionColumns =
-    alteration.partitionBy ??
-    before.metadata.partitionColumns.flatMap((name) => renamedPath([name], renames));
+    alteration.partitionBy ?? before.partitionColumns.flatMap((name) => renamedPath([name], renames));
 
-  const indexed = statsColumnPaths(before.metadata);
+  const indexed = before.statsPaths;
   const stillIndexed = indexed
     ?.filter((path) => !drops.some((drop) => isWithin(path, drop)))
     .map((path) => renamedPath(path, renames))
@@ -71,20 +60,15 @@ export function planAlteration(before: Definition, alteration: Alteration, above
       (path) => fieldsAlong(fields, path) && !partitionColumns.some((name) => isSameName(name, path[0])),
     );
   const key = keyAfter(before, alteration);
-  const { metadata: configured } = withProperties(before, {
+  const configured = before.withProperties({
     [DROPPED_PROPERTY]: dropped.length > 0 ? JSON.stringify(dropped) : undefined,
     ...(key && { [KEY_PROPERTY]: JSON.stringify(key) }),
     ...(source && { [SOURCE_HISTORY_PROPERTY]: source.to }),
     ...(!isDeepStrictEqual(indexed, stillIndexed) && {
-      'delta.dataSkippingStatsColumns': stillIndexed!.map(formatFieldPath).join(',') || undefined,
+      [before.format.propertyNames.statsColumns]: stillIndexed!.map(formatFieldPath).join(',') || undefined,
     }),
   });
-  const { metadata, protocol = before.protocol } = withSchema(
-    { protocol: before.protocol, metadata: configured },
-    { fields, partitionColumns, aboveColumnId },
-  );
-  const after = { protocol, metadata, fields: parseSchema(metadata.schemaString) };
-
+  const after = configured.withSchema({ fields, partitionColumns, aboveColumnId });
   const filled = types.map(({ path }) => renamedPath(path, renames));
   const isCleared = (name: string): boolean => clears?.paths.some(([top]) => isSameName(name, top)) ?? false;
   const outdatesAll =
@@ -92,9 +76,7 @@ export function planAlteration(before: Definition, alteration: Alteration, above
   const fillsPartition = partitionColumns.some((name) => filled.some(([top]) => isSameName(name, top)));
   const outdated = [
     ...outdatedPaths(before, before.fields, fields),
-    ...before.fields
-      .filter(({ name }) => isCleared(name))
-      .map((field) => [physicalName(before.metadata, field)]),
+    ...before.fields.filter(({ name }) => isCleared(name)).map((field) => [before.storedName(field)]),
   ];
   return {
     before,
@@ -110,7 +92,7 @@ export function planAlteration(before: Definition, alteration: Alteration, above
 
 /** Undefined if the table records none. */
 function keyAfter(table: Definition, { key, renames = [] }: Alteration): string[] | undefined {
-  const recorded = table.metadata.configuration[KEY_PROPERTY];
+  const recorded = table.properties[KEY_PROPERTY];
   if (!key && (!recorded || renames.length === 0)) return undefined;
   return keyColumns(table, key ?? JSON.parse(recorded!)).map(({ fields }) =>
     renamedPath(
@@ -126,7 +108,7 @@ export function alteredDefinition(table: Definition, alteration: Alteration): De
 }
 
 function partitioningOf(table: Definition): unknown {
-  return partitionFieldsOf(table).map((field) => [physicalName(table.metadata, field), field.type]);
+  return partitionFieldsOf(table).map((field) => [table.storedName(field), field.type]);
 }
 
 function outdatedPaths(
@@ -134,9 +116,9 @@ function outdatedPaths(
   before: readonly Field[],
   after: readonly AlteredField[],
 ): FieldPath[] {
-  const storesNames = columnMappingMode(table.metadata) === 'none';
+  const storesNames = table.matching === 'name';
   return before.flatMap((field) => {
-    const name = physicalName(table.metadata, field);
+    const name = table.storedName(field);
     const now = after.find(({ was }) => was === field.name);
     if (!now || !isSameShape(field.type, now.type) || (storesNames && now.name !== field.name))
       return [[name]];
@@ -154,17 +136,12 @@ export function continues(earlier: Plan, later: Plan): boolean {
       const found = fields.find((each) => each.name === name);
       return found && isSameShape(found.type, type) && holds(innerFields(found.type), innerFields(type));
     });
-  const [was, is] = [fileLayout(earlier.after.metadata), fileLayout(later.after.metadata)];
+  const [was, is] = [earlier.after.layout, later.after.layout];
   return (
     holds(is.fields, was.fields) &&
     isDeepStrictEqual(
-      [is.partitionColumns, later.outdated, later.outdatesAll, rowTrackingFields(later.after.metadata)],
-      [
-        was.partitionColumns,
-        earlier.outdated,
-        earlier.outdatesAll,
-        rowTrackingFields(earlier.after.metadata),
-      ],
+      [is.partitionColumns, later.outdated, later.outdatesAll, later.after.rowIdFields],
+      [was.partitionColumns, earlier.outdated, earlier.outdatesAll, earlier.after.rowIdFields],
     )
   );
 }

@@ -9,9 +9,8 @@ import {
   takeRows,
   valueAt,
 } from '@weir/columns';
-import { type AddFile, type FileReader, keyOfPath, readFileRows, rowTrackingFields } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
-import type { Reshape } from '@weir/table';
+import { type DataFile, type FileReader, keyOfPath, type Reshape, readFileRows } from '@weir/table';
 import { convertFields, Misfit } from './convert.ts';
 import { droppedFields } from './dropped-fields.ts';
 import type { Plan } from './plan.ts';
@@ -26,7 +25,7 @@ export class Reshaper {
   private readonly partitions: Set<string> = new Set();
 
   constructor(readonly plan: Plan) {
-    this.mover = new RescuedMover(plan.after.fields, plan.filled, droppedFields(plan.after.metadata));
+    this.mover = new RescuedMover(plan.after.fields, plan.filled, droppedFields(plan.after));
   }
 
   /** What it does to rescued values is added to `tally`. */
@@ -38,7 +37,7 @@ export class Reshaper {
   /** The rows may have only some of the table's columns. New columns are added to those. */
   private apply(rows: Rows, tally: RescuedTally): Rows {
     const { plan } = this;
-    const hidden = rowTrackingFields(plan.before.metadata).map((field) => ({ ...field, was: field.name }));
+    const hidden = plan.before.rowIdFields.map((field) => ({ ...field, was: field.name }));
     const fields = [...plan.fields, ...hidden].filter(
       ({ was }) => was === undefined || rows.fields.some(({ name }) => name === was),
     );
@@ -69,7 +68,7 @@ export class Reshaper {
   }
 
   private checkPartitions({ fields, columns, length }: Rows): void {
-    const { partitionColumns } = this.plan.after.metadata;
+    const { partitionColumns } = this.plan.after;
     const indexes = [...fields.keys()].filter((index) => partitionColumns.includes(fields[index]!.name));
     for (let row = 0; row < length; row++) {
       const texts = indexes.map((index) => {
@@ -89,7 +88,7 @@ export class Reshaper {
   }
 
   /** A chunk can span files, so the files of one that had a misfit are read again, one by one, to name its row. */
-  async explain(misfit: Misfit, reader: FileReader, files: readonly AddFile[]): Promise<Error> {
+  async explain(misfit: Misfit, reader: FileReader, files: readonly DataFile[]): Promise<Error> {
     for (const file of files) {
       let rowsBefore = 0;
       for await (const rows of readFileRows(reader, this.plan.before, file)) {

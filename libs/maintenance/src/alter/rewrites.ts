@@ -1,31 +1,27 @@
 /** The files that an alteration has written so far, kept in step with a table that others go on changing. */
 import { fieldsAlong, isSameName } from '@weir/columns';
-import {
-  type AddFile,
-  columnMappingMode,
-  type FileReader,
-  liveRowsOf,
-  logicalPartitionValues,
-  parseStats,
-  physicalName,
-  type Snapshot,
-} from '@weir/delta';
 import { mapLimited } from '@weir/runtime';
 import {
   carryDeletes,
+  type DataFile,
   dataTimeOf,
   type EditContext,
+  type FileReader,
   generationOf,
   type Input,
+  identityOf,
+  liveRowsOf,
+  logicalPartitionValues,
   type OrderedRewrite,
+  parseStats,
   type Replacement,
   RowEdit,
   readInput,
   retryingReader,
   rewriteFiles,
+  type Snapshot,
   Z_ORDER_TAG,
 } from '@weir/table';
-import { identityOf } from '../optimize/inventory.ts';
 import { DEFAULT_TARGET_FILE_SIZE_BYTES } from '../optimize/optimize.ts';
 import { byAge } from '../optimize/plan.ts';
 import { Misfit } from './convert.ts';
@@ -49,13 +45,13 @@ interface Group {
 
 /** A live file, with what its statistics said. They are not kept, since they would be most of the memory. */
 interface Listed {
-  readonly file: AddFile;
+  readonly file: DataFile;
   readonly isOutdated: boolean;
   readonly mayHaveRescued: boolean;
 }
 
 export class Rewrites {
-  readonly generation: bigint | undefined;
+  readonly generation: bigint;
   private reshaper: Reshaper;
   private groups: Group[] = [];
   /** By path, the files that can stay as they are. */
@@ -90,12 +86,12 @@ export class Rewrites {
   /** False if all must be written again. A VACUUM that has started since may have taken our files for orphans. */
   follow(snapshot: Snapshot, plan: Plan): boolean {
     if (generationOf(snapshot) !== this.generation || !continues(this.reshaper.plan, plan)) return false;
-    if (plan.before.metadata !== this.reshaper.plan.before.metadata) this.reshaper = new Reshaper(plan);
+    if (!plan.before.equals(this.reshaper.plan.before)) this.reshaper = new Reshaper(plan);
     return true;
   }
 
   /** The files of a version that have yet to be rewritten. It stops looking once they exceed `maxBytes`. */
-  async pending(snapshot: Snapshot, maxBytes: number): Promise<AddFile[]> {
+  async pending(snapshot: Snapshot, maxBytes: number): Promise<DataFile[]> {
     const live = new Map<string, Listed>();
     for await (const file of snapshot.liveFiles()) live.set(file.path, this.list(file));
     for (const path of this.kept.keys()) if (!live.delete(path)) this.kept.delete(path);
@@ -104,14 +100,14 @@ export class Rewrites {
     for (const { path } of this.replacement.sources) live.delete(path);
 
     const { outdated, after } = this.reshaper.plan;
-    const pending: AddFile[] = [];
+    const pending: DataFile[] = [];
     let bytes = 0;
-    const add = (file: AddFile): void => {
+    const add = (file: DataFile): void => {
       pending.push(file);
       bytes += file.size;
     };
     // Such a table's files need not use its names.
-    const isById = columnMappingMode(after.metadata) === 'id';
+    const isById = after.matching === 'id';
     const others = await mapLimited([...live.values()], FOOTERS_AT_ONCE, async (listed) => {
       if (bytes > maxBytes) return [];
       const { file, isOutdated } = listed;
@@ -130,9 +126,9 @@ export class Rewrites {
   }
 
   /** Files of one partition and one day, in the order of their age. A clustered file stays by itself. */
-  grouped(files: readonly AddFile[]): AddFile[][] {
-    const groups: AddFile[][] = [];
-    const open = new Map<string, { files: AddFile[]; bytes: number }>();
+  grouped(files: readonly DataFile[]): DataFile[][] {
+    const groups: DataFile[][] = [];
+    const open = new Map<string, { files: DataFile[]; bytes: number }>();
     for (const file of files.toSorted(byAge)) {
       const isClustered = file.tags?.[Z_ORDER_TAG] !== undefined;
       const values = logicalPartitionValues(this.reshaper.plan.before, file.partitionValues);
@@ -149,7 +145,7 @@ export class Rewrites {
     return groups;
   }
 
-  async rewrite(sources: readonly AddFile[]): Promise<void> {
+  async rewrite(sources: readonly DataFile[]): Promise<void> {
     const tally = this.reshaper.newTally();
     const reshape = this.reshaper.counting(tally);
     const { adds: written } = await this.naming(sources, () =>
@@ -171,10 +167,10 @@ export class Rewrites {
   }
 
   /** As `rewrite`, with every check, but nothing is written. */
-  async rehearse(sources: readonly AddFile[]): Promise<void> {
+  async rehearse(sources: readonly DataFile[]): Promise<void> {
     const { before, after } = this.reshaper.plan;
     const partitioning = this.reshaper.plan.fields.filter(({ name }) =>
-      after.metadata.partitionColumns.includes(name),
+      after.partitionColumns.includes(name),
     );
     const names = new Set([...this.filledColumns, ...partitioning.flatMap(({ was }) => was ?? [])]);
     const tally = await this.scan(
@@ -194,7 +190,7 @@ export class Rewrites {
     return [...new Set(tops.filter((name) => name !== undefined))];
   }
 
-  private list(add: AddFile): Listed {
+  private list(add: DataFile): Listed {
     const { before, outdated, outdatesAll, filled } = this.reshaper.plan;
     const file = { ...add, stats: undefined };
     const isKnown = this.rowCounts.has(add.path);
@@ -202,7 +198,7 @@ export class Rewrites {
     if (rowCount !== undefined) this.rowCounts.set(add.path, rowCount);
     const stats = isKnown ? undefined : parseStats(add);
     const rescued = filled.length > 0 ? fieldsAlong(before.fields, [RESCUED])?.[0] : undefined;
-    const nullCount = rescued && stats?.column([physicalName(before.metadata, rescued)]).nullCount;
+    const nullCount = rescued && stats?.column([before.storedName(rescued)]).nullCount;
     return {
       file,
       isOutdated: outdatesAll || outdated.some((path) => stats?.column(path).nullCount !== undefined),
@@ -216,12 +212,12 @@ export class Rewrites {
     const left = group.written.sources.flatMap(({ path }) => live.get(path)?.file ?? []);
     if (left.map(identityOf).join() === group.current.sources.map(identityOf).join()) return group;
     const edit = new RowEdit(this.context, after, this.generation);
-    if (repartitions || !edit.usesDeletionVectors) return undefined;
+    if (repartitions || !edit.table.usesDeletionVectors) return undefined;
     const current = await carryDeletes(edit, group.written, left);
     return current && { ...group, current };
   }
 
-  private scan(files: readonly AddFile[], columnNames: readonly string[]): Promise<RescuedTally> {
+  private scan(files: readonly DataFile[], columnNames: readonly string[]): Promise<RescuedTally> {
     return this.naming(files, async () => {
       const tally = this.reshaper.newTally();
       const { apply } = this.reshaper.counting(tally);
@@ -230,12 +226,12 @@ export class Rewrites {
     });
   }
 
-  private inputOf(files: readonly AddFile[]): Input {
+  private inputOf(files: readonly DataFile[]): Input {
     return { ...this.context, snapshot: this.reshaper.plan.before, files, rowCounts: this.rowCounts };
   }
 
   /** Turns a value that would change into an error that names its row. */
-  private naming<T>(files: readonly AddFile[], work: () => Promise<T>): Promise<T> {
+  private naming<T>(files: readonly DataFile[], work: () => Promise<T>): Promise<T> {
     return work().catch(async (error: unknown) => {
       throw error instanceof Misfit ? await this.reshaper.explain(error, this.reader, files) : error;
     });

@@ -1,9 +1,5 @@
-/**
- * The columns that a replica's source tables have had. No event marks an ALTER TABLE, and partitions are read in any
- * order, so the table records each list of columns that events have shown, with its place in the database's log.
- */
-import type { Metadata } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import type { Definition } from '@weir/table';
 import { z } from 'zod';
 
 export const SOURCE_HISTORY_PROPERTY = 'weir.sourceColumns';
@@ -47,9 +43,9 @@ const HISTORY = z.object({
   open: z.object({ source: z.string(), schema: SCHEMA, columns: NAMES }).optional(),
 });
 
-export function sourceHistory({ configuration }: Pick<Metadata, 'configuration'>): SourceHistory {
+export function sourceHistory({ properties }: Definition): SourceHistory {
   try {
-    return HISTORY.parse(JSON.parse(configuration[SOURCE_HISTORY_PROPERTY] ?? '{"tables":[]}'));
+    return HISTORY.parse(JSON.parse(properties[SOURCE_HISTORY_PROPERTY] ?? '{"tables":[]}'));
   } catch (cause) {
     const message = `The table property ${SOURCE_HISTORY_PROPERTY} is not as Weir wrote it`;
     throw new WeirError('stop', 'bad_property', message, { hint: 'Set it back, or unset it.', cause });

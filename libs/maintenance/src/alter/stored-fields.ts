@@ -1,6 +1,6 @@
 import { type FieldPath, isSameName } from '@weir/columns';
-import { type AddFile, type FileReader, keyOfPath } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import { type DataFile, type FileReader, keyOfPath } from '@weir/table';
 import { parquetMetadataAsync, parquetSchema, type SchemaTree } from 'hyparquet';
 
 const FOOTER_GUESS_BYTES = 64 << 10;
@@ -8,7 +8,7 @@ const FOOTER_GUESS_BYTES = 64 << 10;
 /** Whether the file's footer lists any of these fields, by physical names. In doubt, it does. */
 export async function storesAny(
   reader: FileReader,
-  file: AddFile,
+  file: DataFile,
   paths: readonly FieldPath[],
 ): Promise<boolean> {
   const slice = async (start: number, end: number = file.size): Promise<ArrayBuffer> =>

@@ -12,15 +12,21 @@ import {
   rangeOfNumber,
   valueAt,
 } from '@weir/columns';
-import type { AddFile, DeltaTable, Snapshot } from '@weir/delta';
-import { type MaintenanceOptions, readInput, retryOf } from '@weir/table';
+import {
+  type DataFile,
+  type MaintenanceOptions,
+  readInput,
+  retryOf,
+  type Snapshot,
+  type Table,
+} from '@weir/table';
 import { Inventory } from '../optimize/inventory.ts';
 import { cannotAlter, innerFields } from './alteration.ts';
 import { numberText } from './convert.ts';
 
 /** The range of the live values of a numeric field. It reads only the column that the field is in. */
 export async function storedNumbers(
-  table: DeltaTable,
+  table: Table,
   snapshot: Snapshot,
   path: FieldPath,
   options: MaintenanceOptions,
@@ -29,7 +35,7 @@ export async function storedNumbers(
   if (!along || !isNumeric(innermostType(along.at(-1)!.type)))
     throw cannotAlter(path, 'it is no numeric column');
   const { partitions, rowCounts } = await Inventory.take(snapshot);
-  const files: AddFile[] = [...partitions.values()].flatMap((partition) => partition.files);
+  const files: DataFile[] = [...partitions.values()].flatMap((partition) => partition.files);
   const input = {
     store: table.store,
     snapshot,

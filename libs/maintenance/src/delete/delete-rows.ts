@@ -1,10 +1,18 @@
 /** DELETE is one commit: all the matching rows go, or none. */
 
-import { type DeltaTable, isOutdatedRead } from '@weir/delta';
+import { DELETED_ROWS } from '@weir/ledger';
 import type { Compression } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
-import { loadWritable, MAX_ATTEMPTS, type MaintenanceOptions, outrun, retryOf } from '@weir/table';
-import { DELETED_ROWS, Deletion, type DeletionCounts } from './deletion.ts';
+import {
+  isOutdatedRead,
+  loadWritable,
+  MAX_ATTEMPTS,
+  type MaintenanceOptions,
+  outrun,
+  retryOf,
+  type Table,
+} from '@weir/table';
+import { Deletion, type DeletionCounts } from './deletion.ts';
 import type { Where } from './row-condition.ts';
 
 export interface DeleteOptions extends MaintenanceOptions, Where {
@@ -16,7 +24,7 @@ export interface DeleteReport extends DeletionCounts {
   readonly version: number;
 }
 
-export function deleteRows(table: DeltaTable, options: DeleteOptions): Promise<DeleteReport> {
+export function deleteRows(table: Table, options: DeleteOptions): Promise<DeleteReport> {
   return planAndCommit(table, options).catch((error: unknown) => {
     if (!options.signal?.aborted || error !== options.signal.reason) throw error;
     throw new WeirError('failed', 'interrupted', 'Stopped before the delete was finished', {
@@ -25,7 +33,7 @@ export function deleteRows(table: DeltaTable, options: DeleteOptions): Promise<D
   });
 }
 
-async function planAndCommit(table: DeltaTable, options: DeleteOptions): Promise<DeleteReport> {
+async function planAndCommit(table: Table, options: DeleteOptions): Promise<DeleteReport> {
   const { clock, random, signal, compression = 'snappy' } = options;
   const context = { store: table.store, clock, random, signal, compression, retry: retryOf(options) };
   const deletion = new Deletion(context, options);
@@ -47,7 +55,7 @@ async function planAndCommit(table: DeltaTable, options: DeleteOptions): Promise
       if (outcome.kind === 'committed') return { version: outcome.version, ...counts };
       // A new plan finds what is left. If that is nothing, it must not pass for a table that had no such rows.
       const isCounted =
-        (outcome.snapshot.txns.get(DELETED_ROWS) ?? 0n) >= (change.txns.get(DELETED_ROWS) ?? 0n);
+        (outcome.snapshot.txns.get(DELETED_ROWS) ?? 0n) >= (change.txns?.get(DELETED_ROWS) ?? 0n);
       if (outcome.kind === 'unknown' && isCounted) unconfirmed = counts;
     } catch (error) {
       if (!(await isOutdatedRead(error, snapshot, () => loadWritable(table)))) throw error;

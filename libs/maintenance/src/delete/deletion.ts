@@ -2,33 +2,27 @@
  * Works out the change that takes the matching rows out of a table, and commits nothing. After a lost race it is
  * asked again, and then reads only files that it has not seen and writes only what the winners made void.
  */
-import {
-  type AddFile,
-  type Change,
-  type ChangeFile,
-  countFileRows,
-  liveRowsOf,
-  removeOf,
-  type Snapshot,
-} from '@weir/delta';
+
+import { DELETED_ROWS } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 import {
   assertRowsCanBeRemoved,
+  type Change,
   ChangeDataSink,
   type ChangeType,
+  countFileRows,
+  type DataFile,
   type Definition,
   type EditContext,
-  GENERATION,
   generationOf,
+  identityOf,
+  liveRowsOf,
   RowEdit,
   RowRemover,
-  vectorIdOf,
+  type Snapshot,
 } from '@weir/table';
 import { RowCondition, type RowTest, type Where } from './row-condition.ts';
 import { type Found, RowFinder } from './row-finder.ts';
-
-/** The `txn` that counts every row that a condition has taken out. Unlike the history, it outlives log clean-up. */
-export const DELETED_ROWS = 'weir:deleted-rows';
 
 /** Positions are held until there are this many, and then turned into files. */
 const MAX_HELD_POSITIONS = 2 << 20;
@@ -69,7 +63,7 @@ export interface DeletionPlan {
 }
 
 interface Hit {
-  readonly file: AddFile;
+  readonly file: DataFile;
   readonly rows: number;
   /** Absent if the file loses all its rows. */
   readonly part?: Found;
@@ -77,9 +71,9 @@ interface Hit {
 
 /** What was written for some files. It holds for as long as each of them is live with the same rows. */
 interface Written {
-  readonly sources: readonly AddFile[];
-  readonly adds: readonly AddFile[];
-  readonly changeFiles: readonly ChangeFile[];
+  readonly sources: readonly DataFile[];
+  readonly adds: readonly DataFile[];
+  readonly changeFiles: readonly DataFile[];
 }
 
 /** All that holds for one definition of the table. */
@@ -112,7 +106,7 @@ export class Deletion {
    */
   async plan(
     snapshot: Snapshot,
-    replacements: readonly AddFile[] = [],
+    replacements: readonly DataFile[] = [],
     table: Definition = snapshot,
   ): Promise<DeletionPlan> {
     const generation = generationOf(snapshot);
@@ -134,10 +128,9 @@ export class Deletion {
     const removed = [...whole, ...written.flatMap(({ sources }) => sources)];
     const adds = [...written.flatMap((each) => each.adds), ...replacements];
     const deletedBefore = snapshot.txns.get(DELETED_ROWS);
-    const nowMs = this.context.clock.nowMs();
     const change: DeletionPlan['change'] = {
       adds,
-      removes: removed.map((file) => removeOf(file, { nowMs, dataChange: true })),
+      removes: removed,
       changeFiles,
       read: { files: removed, partitions: (values) => condition.coverageOfPartition(values) !== 'none' },
       replacesWholeFiles: written.length === 0,
@@ -145,10 +138,7 @@ export class Deletion {
       txns: new Map(
         counts.rowsDeleted > 0 ? [[DELETED_ROWS, (deletedBefore ?? 0n) + BigInt(counts.rowsDeleted)]] : [],
       ),
-      expects: new Map([
-        [GENERATION, generation],
-        [DELETED_ROWS, deletedBefore],
-      ]),
+      expects: new Map([[DELETED_ROWS, deletedBefore]]),
       metrics: {
         numDeletedRows: counts.rowsDeleted,
         numRemovedFiles: removed.length,
@@ -161,7 +151,7 @@ export class Deletion {
 
   private searchIn(table: Definition): Search {
     assertRowsCanBeRemoved(table, 'A delete or an overwrite');
-    const definitionId = JSON.stringify([table.protocol, table.metadata]);
+    const definitionId = JSON.stringify(table);
     if (this.search?.definitionId !== definitionId) {
       const condition =
         typeof this.where === 'function' ? this.where(table) : new RowCondition(this.where, table);
@@ -181,7 +171,7 @@ export class Deletion {
         continue;
       }
       // An edit keeps the deletion vectors that it has read, so each file gets its own.
-      const edit = new RowEdit(this.context, table, undefined);
+      const edit = new RowEdit(this.context, table, generationOf(snapshot));
       const found = coverage === 'some' ? await finder.matchesIn(edit, file) : undefined;
       if (found?.positions.length === 0) continue;
       const rows =
@@ -198,16 +188,16 @@ export class Deletion {
     snapshot: Snapshot,
     hits: AsyncIterable<Hit>,
     newEdit: () => RowEdit,
-  ): Promise<{ whole: AddFile[]; written: Written[] }> {
+  ): Promise<{ whole: DataFile[]; written: Written[] }> {
     await this.forgetVoid(snapshot);
     const done = new Set(this.written.flatMap(({ sources }) => sources.map(({ path }) => path)));
-    const whole: AddFile[] = [];
-    let held: (Found & { file: AddFile })[] = [];
+    const whole: DataFile[] = [];
+    let held: (Found & { file: DataFile })[] = [];
     let heldPositions = 0;
     const write = async (): Promise<void> => {
       const edit = newEdit();
       const { adds } = await new RowRemover(edit).remove(held);
-      const sink = edit.writesChangeData ? new ChangeDataSink(edit) : undefined;
+      const sink = edit.table.hasChangeFeed ? new ChangeDataSink(edit) : undefined;
       for (const { file, positions } of held) await sink?.add(file, positions, () => 'delete');
       this.written.push({
         sources: held.map(({ file }) => file),
@@ -222,7 +212,7 @@ export class Deletion {
       held.push({ file, ...part });
       heldPositions += rows + (file.deletionVector?.cardinality ?? 0);
       // A copy is too dear to be made again because another file has changed.
-      if (heldPositions >= MAX_HELD_POSITIONS || !newEdit().usesDeletionVectors) await write();
+      if (heldPositions >= MAX_HELD_POSITIONS || !newEdit().table.usesDeletionVectors) await write();
     }
     if (held.length > 0) await write();
     return { whole, written: this.written };
@@ -230,7 +220,6 @@ export class Deletion {
 
   private async forgetVoid(snapshot: Snapshot): Promise<void> {
     if (this.written.length === 0) return;
-    const identityOf = (file: AddFile): string => `${file.path}\n${vectorIdOf(file)}`;
     const gone = new Set(this.written.flatMap(({ sources }) => sources.map(identityOf)));
     for await (const file of snapshot.liveFiles()) gone.delete(identityOf(file));
     this.written = this.written.filter(({ sources }) => !sources.some((file) => gone.has(identityOf(file))));
@@ -238,9 +227,9 @@ export class Deletion {
 
   private async changeDataOf(
     edit: RowEdit,
-    files: readonly AddFile[],
+    files: readonly DataFile[],
     type: ChangeType,
-  ): Promise<ChangeFile[]> {
+  ): Promise<DataFile[]> {
     const sink = new ChangeDataSink(edit);
     for (const file of files) {
       const { positions } = await this.searchIn(edit.table).finder.matchesIn(edit, file);
@@ -249,7 +238,7 @@ export class Deletion {
     return sink.finish();
   }
 
-  private async assertAllMatch(edit: RowEdit, file: AddFile): Promise<void> {
+  private async assertAllMatch(edit: RowEdit, file: DataFile): Promise<void> {
     const { condition, finder } = this.searchIn(edit.table);
     if (condition.coverageOfPartition(file.partitionValues) === 'all') return;
     const found = await finder.matchesIn(edit, file);
@@ -261,7 +250,7 @@ export class Deletion {
   }
 }
 
-function liveRowsIn(file: AddFile, { rowCount }: Found): number {
+function liveRowsIn(file: DataFile, { rowCount }: Found): number {
   return rowCount - (file.deletionVector?.cardinality ?? 0);
 }
 

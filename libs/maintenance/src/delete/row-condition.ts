@@ -1,7 +1,14 @@
 import { parsePartitionValue, type Rows, type Value, valueAt } from '@weir/columns';
-import { type AddFile, logicalPartitionValues, type PartitionValues, partitionFieldsOf } from '@weir/delta';
 import { compilePredicate, type Predicate, SkippingPredicate } from '@weir/expressions';
-import { type Definition, extentsOf, UNKNOWN_EXTENT } from '@weir/table';
+import {
+  columnStatsOf,
+  type DataFile,
+  type Definition,
+  logicalPartitionValues,
+  type PartitionValues,
+  partitionFieldsOf,
+  UNKNOWN_EXTENT,
+} from '@weir/table';
 
 export interface Where {
   /** A row matches if this is true of it, and not if it is false or null. */
@@ -65,10 +72,10 @@ export class RowCondition {
   }
 
   /** Statistics can only rule a file out: wrong ones must never cost a row that does not match. */
-  coverageOf(file: AddFile): Coverage {
+  coverageOf(file: DataFile): Coverage {
     const coverage = this.coverageOfPartition(file.partitionValues);
     if (coverage !== 'some') return coverage;
-    const extents = extentsOf(this.table.metadata, file);
+    const extents = columnStatsOf(this.table, file);
     return this.skipping.matches(this.valuesOf(file.partitionValues), extents) === 'none' ? 'none' : 'some';
   }
 

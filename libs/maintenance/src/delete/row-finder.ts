@@ -1,8 +1,7 @@
 /** Finds the live rows of a file that meet a condition, by reading only the columns that it names. */
 import { type Rows, takeRows } from '@weir/columns';
-import { type AddFile, parseStats } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
-import { type RowEdit, risingLookup } from '@weir/table';
+import { type DataFile, parseStats, type RowEdit, risingLookup } from '@weir/table';
 import type { RowTest } from './row-condition.ts';
 
 /** Four bytes each. */
@@ -23,14 +22,14 @@ export class RowFinder {
 
   constructor(private readonly condition: RowTest) {}
 
-  async matchesIn(edit: RowEdit, file: AddFile): Promise<Found> {
+  async matchesIn(edit: RowEdit, file: DataFile): Promise<Found> {
     const { rowCount, positions } = this.remembered.get(file.path) ?? (await this.scan(edit, file));
     if (positions.length === 0 || !file.deletionVector) return { rowCount, positions };
     const isDeleted = risingLookup(await edit.deletedRows(file));
     return { rowCount, positions: positions.filter((position) => !isDeleted(position)) };
   }
 
-  private async scan(edit: RowEdit, file: AddFile): Promise<Found> {
+  private async scan(edit: RowEdit, file: DataFile): Promise<Found> {
     const pieces: Uint32Array[] = [];
     let rowCount = 0;
     let isComplete = true;
@@ -68,7 +67,7 @@ export class RowFinder {
   }
 }
 
-function assertHoldsWhatLogSays(file: AddFile, rowCount: number): void {
+function assertHoldsWhatLogSays(file: DataFile, rowCount: number): void {
   const stated = parseStats(file)?.numRecords ?? rowCount;
   if (stated === rowCount) return;
   throw new WeirError(

@@ -1,6 +1,6 @@
 import { formatColumnType } from '@weir/columns';
-import { fieldNamed, partitionFieldsOf, type Snapshot } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import { fieldNamed, partitionFieldsOf, type Snapshot } from '@weir/table';
 
 /** Statistics hold no bounds for these, so clustering by them would let no query skip a file. */
 const UNBOUNDED_KINDS = new Set(['struct', 'array', 'map', 'binary', 'boolean']);

@@ -1,16 +1,17 @@
 import {
-  type AddFile,
+  type DataFile,
+  identityOf,
   liveRowsOf,
   logicalPartitionValues,
   type PartitionValues,
   type Snapshot,
-} from '@weir/delta';
+} from '@weir/table';
 
 export interface Partition {
   /** Under logical names. */
   readonly values: PartitionValues;
   /** Without `stats`, which would be most of the memory. */
-  readonly files: AddFile[];
+  readonly files: DataFile[];
 }
 
 /**
@@ -35,13 +36,13 @@ export class Inventory {
   }
 
   /** Those of the files that are still live, with the same rows deleted. */
-  stillLive(key: string, files: readonly AddFile[]): AddFile[] {
+  stillLive(key: string, files: readonly DataFile[]): DataFile[] {
     const wanted = new Set(files.map(identityOf));
     return this.partitions.get(key)?.files.filter((file) => wanted.has(identityOf(file))) ?? [];
   }
 
   /** Those of the files that are still live, with whatever has been deleted from them since. */
-  asTheyAreNow(key: string, files: readonly AddFile[]): AddFile[] {
+  asTheyAreNow(key: string, files: readonly DataFile[]): DataFile[] {
     const wanted = new Set(files.map(({ path }) => path));
     return this.partitions.get(key)?.files.filter(({ path }) => wanted.has(path)) ?? [];
   }
@@ -54,12 +55,12 @@ export class Inventory {
   async after(
     snapshot: Snapshot,
     key: string,
-    removed: readonly AddFile[],
-    added: readonly AddFile[],
+    removed: readonly DataFile[],
+    added: readonly DataFile[],
   ): Promise<Inventory> {
-    // With row tracking, the commit path has given the added files row ids that only the log has.
-    const hasRowIds = snapshot.protocol.writerFeatures?.includes('rowTracking');
-    if (snapshot.version !== this.current.version + 1 || hasRowIds) return Inventory.take(snapshot);
+    // The commit may have given the added files row ids, which only the log has.
+    if (snapshot.version !== this.current.version + 1 || snapshot.assignsRowIds)
+      return Inventory.take(snapshot);
     const partition = this.partitions.get(key)!;
     const gone = new Set(removed.map(({ path }) => path));
     this.partitions.set(key, { ...partition, files: partition.files.filter(({ path }) => !gone.has(path)) });
@@ -68,7 +69,7 @@ export class Inventory {
     return this;
   }
 
-  private add(file: AddFile): void {
+  private add(file: DataFile): void {
     const values = logicalPartitionValues(this.current, file.partitionValues);
     const key = JSON.stringify(Object.values(values));
     if (!this.partitions.has(key)) this.partitions.set(key, { values, files: [] });
@@ -76,8 +77,4 @@ export class Inventory {
     const rows = liveRowsOf(file);
     if (rows !== undefined) this.rowCounts.set(file.path, rows);
   }
-}
-
-export function identityOf({ path, deletionVector: vector }: AddFile): string {
-  return vector ? `${path}\n${vector.storageType}${vector.pathOrInlineDv}@${vector.offset}` : path;
 }

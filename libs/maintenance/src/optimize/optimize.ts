@@ -1,30 +1,24 @@
-/** OPTIMIZE changes no row: a rewrite lands with just the rows that its sources have then, or not at all. */
-import { isDeepStrictEqual } from 'node:util';
-import {
-  type AddFile,
-  type Change,
-  type DeltaTable,
-  type PartitionValues,
-  removeOf,
-  type Snapshot,
-} from '@weir/delta';
 import type { Compression } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
 import {
   assertRowIdsCanBeKept,
+  type Change,
   carryDeletes,
-  GENERATION,
+  type DataFile,
   generationOf,
   loadWritable,
   MAX_ATTEMPTS,
   type MaintenanceOptions,
   type OrderedRewrite,
   outrun,
+  type PartitionValues,
   type Replacement,
   type Rewritten,
   RowEdit,
   retryOf,
   rewriteFiles,
+  type Snapshot,
+  type Table,
   totalBytes,
 } from '@weir/table';
 import { resolveZOrder } from './checks.ts';
@@ -38,7 +32,7 @@ const FILE_FAULTS = new Set(['unreadable_file', 'missing_file', 'foreign_path', 
 
 export interface OptimizeOptions extends MaintenanceOptions {
   /** Chooses partitions, by default all. Values are under logical names, and the files lack `stats`. */
-  readonly partitions?: ((values: PartitionValues, files: readonly AddFile[]) => boolean) | undefined;
+  readonly partitions?: ((values: PartitionValues, files: readonly DataFile[]) => boolean) | undefined;
   /** Describes `partitions` in the table's history. */
   readonly predicate?: string | undefined;
   readonly targetFileSizeBytes?: number | undefined;
@@ -74,7 +68,7 @@ export interface OptimizeReport extends OptimizeCounts {
   readonly interrupted: boolean;
 }
 
-export async function optimizeTable(table: DeltaTable, options: OptimizeOptions): Promise<OptimizeReport> {
+export async function optimizeTable(table: Table, options: OptimizeOptions): Promise<OptimizeReport> {
   const snapshot = await loadWritable(table);
   assertRowIdsCanBeKept(snapshot);
   const settings = {
@@ -87,7 +81,7 @@ export async function optimizeTable(table: DeltaTable, options: OptimizeOptions)
 
 class Optimizer {
   constructor(
-    private readonly table: DeltaTable,
+    private readonly table: Table,
     private readonly options: OptimizeOptions,
     private readonly settings: PlanSettings,
     private inventory: Inventory,
@@ -117,7 +111,7 @@ class Optimizer {
     };
   }
 
-  private chosenFiles(key: string): readonly AddFile[] {
+  private chosenFiles(key: string): readonly DataFile[] {
     const partition = this.inventory.partitions.get(key);
     const isChosen = partition && (this.options.partitions?.(partition.values, partition.files) ?? true);
     return isChosen ? partition.files : [];
@@ -145,9 +139,9 @@ class Optimizer {
   /** Returns the files that replaced the sources, or the fault of a source that is still live. */
   private async replace(
     key: string,
-    sources: readonly AddFile[],
+    sources: readonly DataFile[],
     counts: OptimizeCounts,
-  ): Promise<readonly AddFile[] | 'plan-again' | WeirError> {
+  ): Promise<readonly DataFile[] | 'plan-again' | WeirError> {
     const written = await this.rewrite(sources);
     if (written === 'interrupted') return 'plan-again';
     if (written instanceof WeirError) {
@@ -175,7 +169,7 @@ class Optimizer {
     let replacement: Replacement | undefined = rewrite;
     for (let attempt = 0; replacement && attempt < MAX_ATTEMPTS; attempt++) {
       const { sources, adds } = replacement;
-      const outcome = await this.table.commit(this.inventory.snapshot, this.changeOf(replacement, read));
+      const outcome = await this.table.commit(this.inventory.snapshot, this.changeOf(replacement));
       this.inventory = await (outcome.kind === 'committed'
         ? this.inventory.after(outcome.snapshot, key, sources, adds)
         : this.inventory.at(outcome.snapshot));
@@ -197,8 +191,7 @@ class Optimizer {
     const context = { store: this.table.store, clock, random, retry: retryOf(this.options), compression };
     const edit = new RowEdit(context, snapshot, generationOf(read));
     const keptOrder = this.settings.zOrderBy.length === 0;
-    if (!keptOrder || !edit.usesDeletionVectors || !isDeepStrictEqual(snapshot.metadata, read.metadata))
-      return undefined;
+    if (!keptOrder || !edit.table.usesDeletionVectors || !snapshot.equals(read)) return undefined;
     try {
       return await carryDeletes(edit, rewrite, this.inventory.asTheyAreNow(key, rewrite.sources));
     } catch (error) {
@@ -208,7 +201,7 @@ class Optimizer {
     }
   }
 
-  private async rewrite(files: readonly AddFile[]): Promise<Rewritten | WeirError | 'interrupted'> {
+  private async rewrite(files: readonly DataFile[]): Promise<Rewritten | WeirError | 'interrupted'> {
     const { clock, random, signal, compression = 'snappy' } = this.options;
     const { snapshot, rowCounts } = this.inventory;
     assertRowIdsCanBeKept(snapshot);
@@ -230,9 +223,8 @@ class Optimizer {
     }
   }
 
-  private changeOf({ sources, adds }: Replacement, read: Snapshot): Change {
-    const { predicate, clock } = this.options;
-    const nowMs = clock.nowMs();
+  private changeOf({ sources, adds }: Replacement): Change {
+    const { predicate } = this.options;
     return {
       operation: 'OPTIMIZE',
       parameters: {
@@ -246,10 +238,9 @@ class Optimizer {
         numAddedBytes: totalBytes(adds),
       },
       adds,
-      removes: sources.map((file) => removeOf(file, { nowMs, dataChange: false })),
+      removes: sources,
+      onlyMovesRows: true,
       read: { files: sources },
-      // A VACUUM that started after the upload may have taken the new files for orphans.
-      expects: new Map([[GENERATION, generationOf(read)]]),
     };
   }
 }

@@ -1,6 +1,5 @@
 /** Decides which files of one partition are rewritten together. */
-import type { AddFile } from '@weir/delta';
-import { dataTimeOf, totalBytes, Z_ORDER_TAG } from '@weir/table';
+import { type DataFile, dataTimeOf, totalBytes, Z_ORDER_TAG } from '@weir/table';
 
 /** These bound one commit's size and the work that a crash or a lost race wastes. */
 const MAX_INPUT_FILES = 10_000;
@@ -19,8 +18,8 @@ export interface PlanSettings {
  * Each group of files is one rewrite and one commit. A rewrite cuts its output by actual size and leaves at most
  * one small file, so planning again after each one comes to an end with nothing left to plan.
  */
-export function planRewrites(files: readonly AddFile[], settings: PlanSettings): AddFile[][] {
-  const windows = new Map<number, AddFile[]>();
+export function planRewrites(files: readonly DataFile[], settings: PlanSettings): DataFile[][] {
+  const windows = new Map<number, DataFile[]>();
   for (const file of files.filter((each) => isCandidate(each, settings)).sort(byAge)) {
     const window = Math.floor(dataTimeOf(file) / (settings.mergeWindowMs ?? Number.POSITIVE_INFINITY));
     if (!windows.has(window)) windows.set(window, []);
@@ -31,7 +30,7 @@ export function planRewrites(files: readonly AddFile[], settings: PlanSettings):
     .filter((group) => isWorthRewriting(group, settings));
 }
 
-function isCandidate(file: AddFile, settings: PlanSettings): boolean {
+function isCandidate(file: DataFile, settings: PlanSettings): boolean {
   // Another engine's clustering would be undone.
   if (file.clusteringProvider) return false;
   // No two files above half the target fit into one.
@@ -39,9 +38,9 @@ function isCandidate(file: AddFile, settings: PlanSettings): boolean {
   return isSmall || hasDeletions(file) || needsClustering(file, settings);
 }
 
-function pack(candidates: readonly AddFile[], settings: PlanSettings): AddFile[][] {
+function pack(candidates: readonly DataFile[], settings: PlanSettings): DataFile[][] {
   const maxOutputs = settings.zOrderBy.length > 0 ? MAX_CLUSTERED_FILES : MAX_OUTPUT_FILES;
-  const groups: AddFile[][] = [];
+  const groups: DataFile[][] = [];
   let roomBytes = 0;
   for (const file of candidates) {
     if (groups.length === 0 || file.size > roomBytes || groups.at(-1)!.length === MAX_INPUT_FILES) {
@@ -54,22 +53,22 @@ function pack(candidates: readonly AddFile[], settings: PlanSettings): AddFile[]
   return groups;
 }
 
-function isWorthRewriting(group: readonly AddFile[], settings: PlanSettings): boolean {
+function isWorthRewriting(group: readonly DataFile[], settings: PlanSettings): boolean {
   if (group.some(hasDeletions)) return true;
   if (settings.zOrderBy.length === 0) return group.length > 1;
   const wouldChange = group.length > 1 || totalBytes(group) > settings.targetFileSizeBytes;
   return wouldChange && group.some((file) => needsClustering(file, settings));
 }
 
-function hasDeletions(file: AddFile): boolean {
+function hasDeletions(file: DataFile): boolean {
   return file.deletionVector !== undefined;
 }
 
-function needsClustering(file: AddFile, { zOrderBy }: PlanSettings): boolean {
+function needsClustering(file: DataFile, { zOrderBy }: PlanSettings): boolean {
   return zOrderBy.length > 0 && file.tags?.[Z_ORDER_TAG] !== JSON.stringify(zOrderBy);
 }
 
 /** Rows that arrived together stay together, which keeps time and offset statistics narrow. */
-export function byAge(a: AddFile, b: AddFile): number {
+export function byAge(a: DataFile, b: DataFile): number {
   return dataTimeOf(a) - dataTimeOf(b) || (a.path < b.path ? -1 : 1);
 }

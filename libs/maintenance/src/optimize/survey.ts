@@ -1,4 +1,4 @@
-import type { Snapshot } from '@weir/delta';
+import type { Snapshot } from '@weir/table';
 import { resolveZOrder } from './checks.ts';
 import { Inventory, type Partition } from './inventory.ts';
 import { type PlanSettings, planRewrites } from './plan.ts';

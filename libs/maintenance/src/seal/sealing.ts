@@ -4,8 +4,8 @@
  */
 import { type Field, isSameName, type TimeZone, timeZoneNamed } from '@weir/columns';
 import type { TableConfig } from '@weir/config';
-import type { PartitionValues } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import type { PartitionValues } from '@weir/table';
 import { type CalendarFields, type Period, periodAround, periodNamed } from './periods.ts';
 import { type Reading, type TimeColumn, timeColumnOf } from './time-columns.ts';
 

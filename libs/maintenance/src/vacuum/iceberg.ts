@@ -1,14 +1,14 @@
 /** VACUUM's dealings with a table that is published to Iceberg. Other tables never load that library. */
-import type { DeltaTable, Snapshot } from '@weir/delta';
+
 import type { Retention } from '@weir/mirror';
 import { WeirError } from '@weir/runtime';
 import type { ObjectInfo } from '@weir/store';
-import { type MaintenanceOptions, retryingReader, retryOf } from '@weir/table';
+import { type MaintenanceOptions, retryingReader, retryOf, type Snapshot, type Table } from '@weir/table';
 import { addedBetween } from './needed.ts';
 
 /** Expires the snapshots that are due, which on a quiet table nothing else would. */
 export async function publishBeforeVacuum(
-  table: DeltaTable,
+  table: Table,
   snapshot: Snapshot,
   options: MaintenanceOptions,
 ): Promise<void> {
@@ -23,7 +23,7 @@ export async function publishBeforeVacuum(
 
 /** The files of retained snapshots, and those that a publisher may be about to name. */
 export async function icebergNeeds(
-  table: DeltaTable,
+  table: Table,
   { version }: Snapshot,
   options: MaintenanceOptions,
 ): Promise<string[]> {
@@ -31,13 +31,18 @@ export async function icebergNeeds(
   const { needed, publishedVersion = -1 } = await retentionOf(table, options);
   // From further behind, or across a gap in the log, a publisher goes straight to the newest version.
   const after = Math.max(publishedVersion, version - MAX_VERSIONS_BEHIND);
-  const unpublished = await addedBetween(retryingReader(table.store, retryOf(options)), after, version);
+  const unpublished = await addedBetween(
+    table,
+    retryingReader(table.store, retryOf(options)),
+    after,
+    version,
+  );
   return [...needed, ...(unpublished ?? [])];
 }
 
 /** Of objects under `_iceberg/` that were listed before the call. */
 export async function icebergGarbage(
-  table: DeltaTable,
+  table: Table,
   objects: readonly ObjectInfo[],
   options: MaintenanceOptions,
 ): Promise<ObjectInfo[]> {
@@ -45,7 +50,7 @@ export async function icebergGarbage(
   return objects.filter(({ key }) => isGarbage(key));
 }
 
-async function retentionOf(table: DeltaTable, options: MaintenanceOptions): Promise<Retention> {
+async function retentionOf(table: Table, options: MaintenanceOptions): Promise<Retention> {
   const { readRetention } = await import('@weir/mirror');
   return retryOf(options)(() => readRetention(table, options));
 }

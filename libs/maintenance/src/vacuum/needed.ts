@@ -1,43 +1,19 @@
 /** Reads from the log what VACUUM must spare, and how far back the table stays whole. */
-import {
-  type AddFile,
-  type CommitFiles,
-  type DeltaTable,
-  deletionVectorPath,
-  type FileReader,
-  keyOfPath,
-  type RemoveFile,
-  readCommitFiles,
-  type Snapshot,
-} from '@weir/delta';
-import { MERGE_STATE, MERGE_STATE_FOLDER, mergeStateFiles, replacedStateFiles } from '@weir/merge';
+
+import { MERGE_STATE } from '@weir/ledger';
+import { MERGE_STATE_FOLDER, mergeStateFiles, replacedStateFiles } from '@weir/merge';
 import { hasCode } from '@weir/runtime';
+import { type CommitFiles, type FileReader, keysOf, type Snapshot, type Table } from '@weir/table';
 
 const READS_AT_ONCE = 16;
 /** Versions further back than this are declared lost without looking, which errs on the safe side. */
 const MAX_VERSIONS_READ = 100_000;
 
-/** Throws for a path that it cannot place, since the file behind it might be among those listed. */
-function keysOf(store: FileReader, { path, deletionVector }: AddFile | RemoveFile): string[] {
-  const vectorPath = deletionVector && deletionVectorPath(deletionVector);
-  return (vectorPath ? [path, vectorPath] : [path]).map((each) => keyOfPath(store, each));
-}
-
-function isRetained(tombstone: RemoveFile, cutoffMs: number): boolean {
-  return (tombstone.deletionTimestamp ?? 0) > cutoffMs;
-}
-
 /** The live files and those removed after the cutoff, with their deletion vectors. */
-export async function neededBy(
-  store: FileReader,
-  snapshot: Snapshot,
-  cutoffMs: number,
-): Promise<Set<string>> {
+export async function neededBy(table: Table, snapshot: Snapshot, cutoffMs: number): Promise<Set<string>> {
   const needed = new Set<string>();
-  for await (const add of snapshot.liveFiles()) for (const key of keysOf(store, add)) needed.add(key);
-  for await (const tombstone of snapshot.tombstones()) {
-    if (isRetained(tombstone, cutoffMs)) for (const key of keysOf(store, tombstone)) needed.add(key);
-  }
+  for await (const file of snapshot.retainedFiles(cutoffMs))
+    for (const key of keysOf(table, file)) needed.add(key);
   return needed;
 }
 
@@ -56,7 +32,7 @@ interface Released {
 
 /** Walks the log back to the newest version that removed a doomed file. No clock decides the answer. */
 export async function findHorizon(
-  table: DeltaTable,
+  table: Table,
   store: FileReader,
   doomed: ReadonlySet<string>,
   range: { readonly newest: number; readonly oldest: number; readonly cutoffMs: number },
@@ -65,7 +41,7 @@ export async function findHorizon(
   const hasState = [...doomed].some((key) => key.startsWith(MERGE_STATE_FOLDER));
   const releasedBy = async (files: CommitFiles, version: number): Promise<Released[]> => {
     const released = files.removes.flatMap((tombstone) =>
-      keysOf(store, tombstone).map((key) => ({ key, atMs: tombstone.deletionTimestamp ?? 0 })),
+      keysOf(table, tombstone).map((key) => ({ key, atMs: tombstone.deletionTimestamp ?? 0 })),
     );
     if (!hasState || !files.txns.has(MERGE_STATE)) return released;
     const { operation, timestamp } = files.commitInfo;
@@ -75,7 +51,7 @@ export async function findHorizon(
     return [...released, ...replaced.map((key) => ({ key, atMs: Number(timestamp ?? 0) }))];
   };
   const reprieved = new Set<string>();
-  for await (const [version, released] of commitsBack(store, range.newest, oldest, releasedBy)) {
+  for await (const [version, released] of commitsBack(table, range.newest, oldest, releasedBy)) {
     let losesEarlierVersions = released === undefined;
     for (const { key, atMs } of released ?? []) {
       if (!doomed.has(key) || reprieved.has(key)) continue;
@@ -89,16 +65,17 @@ export async function findHorizon(
 
 /** Every file added after one version, up to another. Undefined if the log no longer tells. */
 export async function addedBetween(
+  table: Table,
   store: FileReader,
   after: number,
   upTo: number,
 ): Promise<string[] | undefined> {
   const addedBy = async (files: CommitFiles): Promise<string[]> => [
-    ...files.adds.flatMap((add) => keysOf(store, add)),
+    ...files.adds.flatMap((add) => keysOf(table, add)),
     ...(await mergeStateFiles(store, files)),
   ];
   const added: string[][] = [];
-  for await (const [, keys] of commitsBack(store, upTo, after, addedBy)) {
+  for await (const [, keys] of commitsBack(table, upTo, after, addedBy)) {
     if (!keys) return undefined;
     added.push(keys);
   }
@@ -107,13 +84,13 @@ export async function addedBetween(
 
 /** From `newest` down to the version after `floor`. Undefined for one whose entry or merge state is gone. */
 async function* commitsBack<T>(
-  store: FileReader,
+  table: Table,
   newest: number,
   floor: number,
   read: (files: CommitFiles, version: number) => Promise<T>,
 ): AsyncGenerator<[version: number, found: T | undefined]> {
   const readAt = async (version: number): Promise<T | undefined> => {
-    const files = await readCommitFiles(store, version);
+    const files = await table.filesOf(version);
     return files && read(files, version).catch(unlessGone);
   };
   for (let top = newest; top > floor; top -= READS_AT_ONCE) {

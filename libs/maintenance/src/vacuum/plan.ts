@@ -2,13 +2,15 @@
 
 import { MERGE_STATE_FOLDER } from '@weir/merge';
 import type { ObjectInfo } from '@weir/store';
+import type { TableFormat } from '@weir/table';
 
 const OUTBOX_FOLDER = '_weir/outbox/';
 const CHANGE_DATA_FOLDER = '_change_data/';
-const TABLE_FILE = /\.parquet$|^deletion_vector_[^/]*\.bin$/;
 
 export interface Reach {
-  /** Logical and physical names: a folder `_day=1` is hidden unless `_day` is one of them. */
+  /** Those of the format's data files and deletion vectors. */
+  readonly fileNames: RegExp;
+  /** Logical and stored names: a folder `_day=1` is hidden unless `_day` is one of them. */
   readonly partitionColumns: readonly string[];
   /** Only a caller that knows which staged files are pending may have the outbox swept. */
   readonly includesOutbox: boolean;
@@ -24,12 +26,12 @@ export function isWithinReach(key: string, reach: Reach): boolean {
   const name = folders.pop()!;
   const isOpen = (folder: string): boolean =>
     !isHidden(folder) || reach.partitionColumns.some((column) => folder.startsWith(`${column}=`));
-  return TABLE_FILE.test(name) && !isHidden(name) && folders.every(isOpen);
+  return reach.fileNames.test(name) && !isHidden(name) && folders.every(isOpen);
 }
 
 /** The folder, with its slash, of the table within ours whose log holds this key. */
-export function nestedTableOf(key: string): string | undefined {
-  const at = key.indexOf('/_delta_log/');
+export function nestedTableOf(key: string, { logFolder }: TableFormat): string | undefined {
+  const at = key.indexOf(`/${logFolder}/`);
   return at < 0 ? undefined : key.slice(0, at + 1);
 }
 

@@ -3,41 +3,35 @@
  * file and has not committed it never will, and uploads again under a name that is not on the list. Hence no
  * retention is too short for Weir's writers. Retention is for readers, time travel and other engines.
  */
-import {
-  type Change,
-  type DeltaTable,
-  deletedFileRetentionMs,
-  fileLayout,
-  ICEBERG_FOLDER,
-  isOutdatedRead,
-  partitionFolder,
-  type Snapshot,
-} from '@weir/delta';
+
+import { GENERATION, OLDEST_SPARED_VERSION } from '@weir/ledger';
 import { mergeStateFiles } from '@weir/merge';
 import { WeirError } from '@weir/runtime';
 import type { DeleteFailure, ObjectInfo, ObjectStore } from '@weir/store';
 import {
-  GENERATION,
+  type Change,
   generationOf,
+  ICEBERG_FOLDER,
+  isOutdatedRead,
   loadWritable,
   MAX_ATTEMPTS,
   type MaintenanceOptions,
   outrun,
+  partitionFolder,
   retryingReader,
   retryOf,
+  type Snapshot,
+  type Table,
 } from '@weir/table';
 import { icebergGarbage, icebergNeeds, publishBeforeVacuum } from './iceberg.ts';
 import { addedBetween, findHorizon, neededBy } from './needed.ts';
 import { isWithinReach, type Listing, nestedTableOf, planSweep, type Reach } from './plan.ts';
 
-/** The `txn` that holds the oldest version whose files no VACUUM has touched. It is never lowered. */
-export const OLDEST_SPARED_VERSION = 'weir:oldest-spared-version';
-
 const KEYS_PER_DELETE = 1000;
 const HOUR_MS = 3_600_000;
 
 export interface VacuumOptions extends MaintenanceOptions {
-  /** By default the table's `delta.deletedFileRetentionDuration`. */
+  /** By default the table's own. */
   readonly retainMs?: number | undefined;
   /** Allows a retention below the table's. */
   readonly force?: boolean | undefined;
@@ -66,12 +60,12 @@ interface Survey {
   readonly cutoffMs: number;
 }
 
-export async function vacuumTable(table: DeltaTable, options: VacuumOptions): Promise<VacuumReport> {
+export async function vacuumTable(table: Table, options: VacuumOptions): Promise<VacuumReport> {
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const unlisted = await loadWritable(table);
     const retainMs = retentionOf(unlisted, options);
     const cutoffMs = options.clock.nowMs() - retainMs;
-    const listing = await retryOf(options)(() => listTable(table.store, reachOf(unlisted, options)));
+    const listing = await retryOf(options)(() => listTable(table, reachOf(unlisted, options)));
     const hasIceberg = listing.icebergObjects.length > 0;
     if (hasIceberg && !options.dryRun) await publishBeforeVacuum(table, unlisted, options);
     const report = await attemptVacuum(table, { listing, retainMs, cutoffMs }, options).catch(
@@ -101,13 +95,13 @@ export async function vacuumTable(table: DeltaTable, options: VacuumOptions): Pr
 
 /** Undefined if it must start again from the listing. */
 async function attemptVacuum(
-  table: DeltaTable,
+  table: Table,
   { listing, retainMs, cutoffMs }: Survey,
   options: VacuumOptions,
 ): Promise<VacuumReport | undefined> {
   const reader = retryingReader(table.store, retryOf(options));
   const sweep = async (snapshot: Snapshot): Promise<ObjectInfo[]> => {
-    const needed = await neededBy(reader, snapshot, cutoffMs);
+    const needed = await neededBy(table, snapshot, cutoffMs);
     for (const key of await mergeStateFiles(reader, snapshot)) needed.add(key);
     for (const key of (await options.spare?.(snapshot)) ?? []) needed.add(key);
     if (listing.icebergObjects.length > 0)
@@ -136,7 +130,7 @@ async function attemptVacuum(
   if (outcome.snapshot.version > planned.version + 1) {
     // Others committed too, perhaps a file that looked like an orphan. Even if it has been removed again, a
     // version that we promised to spare needs it.
-    const added = await addedBetween(reader, planned.version, outcome.version - 1);
+    const added = await addedBetween(table, reader, planned.version, outcome.version - 1);
     if (!added) return undefined;
     const stillDoomed = new Set(await sweep(outcome.snapshot));
     doomed = without(doomed, added).filter((object) => stillDoomed.has(object));
@@ -144,28 +138,34 @@ async function attemptVacuum(
   return { version: outcome.version, retainMs, ...(await deleteAll(table.store, doomed, options)) };
 }
 
-function retentionOf({ metadata }: Snapshot, { retainMs, force }: VacuumOptions): number {
-  const tableMs = deletedFileRetentionMs(metadata);
+function retentionOf(
+  { fileRetentionMs: tableMs, format }: Snapshot,
+  { retainMs, force }: VacuumOptions,
+): number {
   if (retainMs === undefined || retainMs >= tableMs || force) return retainMs ?? tableMs;
   const hours = (durationMs: number): string => `${Number((durationMs / HOUR_MS).toPrecision(4))}h`;
-  const message = `A retention of ${hours(retainMs)} is below the table's ${hours(tableMs)} (delta.deletedFileRetentionDuration)`;
+  const message = `A retention of ${hours(retainMs)} is below the table's ${hours(tableMs)} (${format.propertyNames.fileRetention})`;
   throw new WeirError('usage', 'retention_too_short', message, {
     hint: "It could delete files that a running query or another engine's write needs. To do so anyway, add --force.",
   });
 }
 
-function reachOf({ metadata }: Snapshot, { spare }: VacuumOptions): Reach {
+function reachOf({ format, partitionColumns, layout }: Snapshot, { spare }: VacuumOptions): Reach {
   const folderNameOf = (column: string): string => partitionFolder([column], {}).split('=')[0]!;
-  const columns = [...metadata.partitionColumns, ...fileLayout(metadata).partitionColumns];
-  return { partitionColumns: columns.map(folderNameOf), includesOutbox: spare !== undefined };
+  const columns = [...partitionColumns, ...layout.partitionColumns];
+  return {
+    fileNames: format.fileNames,
+    partitionColumns: columns.map(folderNameOf),
+    includesOutbox: spare !== undefined,
+  };
 }
 
-async function listTable(store: ObjectStore, reach: Reach): Promise<TableListing> {
+async function listTable({ store, format }: Table, reach: Reach): Promise<TableListing> {
   const icebergObjects: ObjectInfo[] = [];
   const objects: ObjectInfo[] = [];
   const nestedTables = new Set<string>();
   for await (const object of store.list('')) {
-    const nestedTable = nestedTableOf(object.key);
+    const nestedTable = nestedTableOf(object.key, format);
     if (nestedTable) nestedTables.add(nestedTable);
     else if (object.key.startsWith(`${ICEBERG_FOLDER}/`)) icebergObjects.push(object);
     else if (isWithinReach(object.key, reach)) objects.push(object);
@@ -181,8 +181,7 @@ function startChange(
     readonly oldestSparedVersion: number;
   },
 ): Change {
-  const generation = generationOf(snapshot);
-  const tableRetentionMs = deletedFileRetentionMs(snapshot.metadata);
+  const tableRetentionMs = snapshot.fileRetentionMs;
   return {
     operation: 'VACUUM START',
     parameters: {
@@ -194,9 +193,8 @@ function startChange(
       numFilesToDelete: plan.doomed.length,
       sizeOfDataToDelete: plan.doomed.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
     },
-    expects: new Map([[GENERATION, generation]]),
     txns: new Map([
-      [GENERATION, (generation ?? 0n) + 1n],
+      [GENERATION, generationOf(snapshot) + 1n],
       [OLDEST_SPARED_VERSION, BigInt(plan.oldestSparedVersion)],
     ]),
   };

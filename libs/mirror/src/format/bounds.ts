@@ -1,6 +1,7 @@
 /** Delta's statistics as Iceberg's metrics. A wrong bound hides rows, so a doubtful one is widened or left out. */
 import { type ColumnType, parseValue, type Value } from '@weir/columns';
-import { type AddFile, parseStats } from '@weir/delta';
+import type { AddFile } from '@weir/delta';
+import { parseStats } from '@weir/table';
 import type { ContentFile } from './manifests.ts';
 import type { Leaf } from './schema.ts';
 import { boundBytes } from './values.ts';

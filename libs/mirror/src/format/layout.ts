@@ -1,6 +1,7 @@
 /** The schema and partition spec that an Iceberg table needs in order to show one Delta version. */
 import type { ColumnType } from '@weir/columns';
-import { partitionFieldsOf, type Snapshot } from '@weir/delta';
+import type { DeltaDefinition } from '@weir/delta';
+import { partitionFieldsOf } from '@weir/table';
 import {
   currentSchema,
   type IcebergSchema,
@@ -29,10 +30,7 @@ export interface Layout {
 }
 
 /** Reuses a schema or a spec of `base` where one fits, as a catalog would. */
-export function layoutOf(
-  table: Pick<Snapshot, 'metadata' | 'fields'>,
-  base: TableMetadata | undefined,
-): Layout {
+export function layoutOf(table: DeltaDefinition, base: TableMetadata | undefined): Layout {
   const { fields, ...converted } = convertSchema(table, {
     fields: (base && currentSchema(base)?.fields) ?? [],
     lastColumnId: base?.['last-column-id'] ?? 0,

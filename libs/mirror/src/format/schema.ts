@@ -6,7 +6,7 @@ import {
   formatFieldPath,
   parseColumnType,
 } from '@weir/columns';
-import { columnMappingMode, physicalName, type Snapshot } from '@weir/delta';
+import { columnMappingMode, type LogSnapshot, physicalName } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
 import type { IcebergField, IcebergType } from './metadata.ts';
 
@@ -51,7 +51,7 @@ const RENAMED: Partial<Record<ColumnType['kind'], string>> = {
 };
 
 export function convertSchema(
-  table: Pick<Snapshot, 'metadata' | 'fields'>,
+  table: Pick<LogSnapshot, 'metadata' | 'fields'>,
   earlier: { readonly fields: readonly IcebergField[]; readonly lastColumnId: number },
 ): ConvertedSchema {
   const mapsColumns = columnMappingMode(table.metadata) !== 'none';

@@ -1,5 +1,6 @@
 /** Reads from the Delta log what the next Iceberg snapshot must change. */
-import { type AddFile, type CommitFiles, type FileReader, keyOfPath, readCommitFiles } from '@weir/delta';
+import { type AddFile, type CommitActions, readCommitFiles } from '@weir/delta';
+import { type FileReader, keyOfPath } from '@weir/table';
 
 /** Further behind than this, listing the live files is quicker than reading the commits. */
 export const MAX_VERSIONS_BEHIND = 1000;
@@ -28,7 +29,7 @@ export interface Step {
 /** The first step from one version towards another. Undefined if the log cannot tell, or not quickly. */
 export async function nextStep(store: FileReader, from: number, to: number): Promise<Step | undefined> {
   if (to - from > MAX_VERSIONS_BEHIND) return undefined;
-  const commits: CommitFiles[] = [];
+  const commits: CommitActions[] = [];
   for (let files = 0; from + commits.length < to && files < MAX_FILES_IN_A_STEP; ) {
     const first = from + commits.length + 1;
     const versions = Array.from({ length: Math.min(READS_AT_ONCE, to - first + 1) }, (_, at) => first + at);
@@ -54,14 +55,14 @@ function firstRun(operations: readonly (Operation | undefined)[]): { length: num
 }
 
 /** Undefined for a commit that touches no file. */
-function operationOf({ adds, removes }: CommitFiles): Operation | undefined {
+function operationOf({ adds, removes }: CommitActions): Operation | undefined {
   if (adds.length + removes.length === 0) return undefined;
   if (![...adds, ...removes].some(({ dataChange }) => dataChange)) return 'replace';
   if (removes.length === 0 && !adds.some(({ deletionVector }) => deletionVector)) return 'append';
   return adds.length === 0 ? 'delete' : 'overwrite';
 }
 
-function netChanges(store: FileReader, commits: readonly CommitFiles[]): Map<string, FileChange> {
+function netChanges(store: FileReader, commits: readonly CommitActions[]): Map<string, FileChange> {
   const files = new Map<string, FileChange>();
   const note = (path: string, add: AddFile | undefined, mayBeListed: boolean): void => {
     const key = keyOfPath(store, path);

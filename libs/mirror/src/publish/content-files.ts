@@ -1,16 +1,9 @@
 /** Describes Delta's files to Iceberg, and writes a position delete file for each deletion vector. */
 
 import { parsePartitionValue } from '@weir/columns';
-import {
-  type AddFile,
-  keyOfPath,
-  liveRowsOf,
-  logicalPartitionValues,
-  readDeletedRows,
-  readFileRows,
-  type Snapshot,
-} from '@weir/delta';
+import { type AddFile, type LogSnapshot, readDeletedRows } from '@weir/delta';
 import type { Clock } from '@weir/runtime';
+import { keyOfPath, liveRowsOf, logicalPartitionValues, readFileRows } from '@weir/table';
 import type { IcebergFolder } from '../folder.ts';
 import { metricsOf } from '../format/bounds.ts';
 import type { Layout } from '../format/layout.ts';
@@ -22,7 +15,7 @@ import { toAvroValue } from '../format/values.ts';
 export interface Draft {
   readonly folder: IcebergFolder;
   readonly clock: Clock;
-  readonly delta: Snapshot;
+  readonly delta: LogSnapshot;
   readonly layout: Layout;
   readonly identity: SnapshotIdentity;
 }

@@ -1,7 +1,7 @@
 /** Publishes in the background as a process learns of new Delta versions. No fault of it reaches the writer. */
 
-import type { DeltaTable, Snapshot } from '@weir/delta';
 import { backoffMs, type Logger, messageOf, Wakeup, WeirError } from '@weir/runtime';
+import type { Snapshot, Table } from '@weir/table';
 import type { IcebergOptions } from '../iceberg-table.ts';
 import { Publisher } from './publisher.ts';
 
@@ -30,7 +30,7 @@ export class Follower {
   private lastFault: string | undefined;
 
   constructor(
-    table: DeltaTable,
+    table: Table,
     private readonly options: IcebergOptions & { readonly logger: Logger },
   ) {
     this.publisher = new Publisher(table, options);
@@ -48,7 +48,7 @@ export class Follower {
   /** Returns at once. */
   follow(snapshot: Snapshot): void {
     const { newest } = this;
-    if (newest?.metadata.id === snapshot.metadata.id && newest.version >= snapshot.version) return;
+    if (newest?.id === snapshot.id && newest.version >= snapshot.version) return;
     this.newest = snapshot;
     this.waitingSinceMs ??= this.options.clock.nowMs();
     this.running ??= this.run();

@@ -4,14 +4,16 @@
  * look again at which Delta version is published.
  */
 
-import { columnMappingMode, type DeltaTable, type Snapshot } from '@weir/delta';
+import { columnMappingMode, type LogSnapshot } from '@weir/delta';
 import { backoffMs, isTransient, WeirError } from '@weir/runtime';
+import type { Snapshot, Table } from '@weir/table';
 import { type Layout, layoutOf } from '../format/layout.ts';
 import { encodeManifestList, type ManifestFile } from '../format/manifests.ts';
 import { currentSnapshot, type IcebergSnapshot, type TableMetadata } from '../format/metadata.ts';
 import { type IcebergOptions, IcebergTable } from '../iceberg-table.ts';
 import {
   changedProperties,
+  deltaSnapshot,
   deltaVersionOf,
   FIXED_PROPERTIES,
   foreignChange,
@@ -37,14 +39,15 @@ export class Publisher {
   private lastList: { readonly uri: string; readonly manifests: readonly ManifestFile[] } | undefined;
 
   constructor(
-    private readonly table: DeltaTable,
+    private readonly table: Table,
     private readonly options: IcebergOptions,
   ) {
     this.iceberg = new IcebergTable(table, options);
   }
 
   /** Returns once Iceberg shows that version or a later one, and has no snapshot that is due to expire. */
-  async publish(target: Snapshot): Promise<void> {
+  async publish(version: Snapshot): Promise<void> {
+    const target = deltaSnapshot(version);
     const { clock, random } = this.options;
     const startedMs = clock.nowMs();
     for (let retries = 0; ; ) {
@@ -62,14 +65,14 @@ export class Publisher {
   }
 
   /** The last attempt may have landed unheard, or lost to a process that published the same version. */
-  private async giveUp(target: Snapshot, error: WeirError): Promise<void> {
+  private async giveUp(target: LogSnapshot, error: WeirError): Promise<void> {
     const base = await this.look().catch(() => undefined);
     if (!base || !this.shows(base, target)) throw error;
     await this.iceberg.catalog.repair();
   }
 
   /** Makes at most one commit. Returns whether the work is done. */
-  private async advance(target: Snapshot): Promise<boolean> {
+  private async advance(target: LogSnapshot): Promise<boolean> {
     if (!(await this.iceberg.isWanted())) return true;
     const found = await this.look();
     await this.iceberg.mark(found === undefined);
@@ -88,7 +91,7 @@ export class Publisher {
       return step.version === target.version;
     }
     // Files are listed from the newest version, which VACUUM cannot have touched.
-    const newest = (await this.table.load()) ?? target;
+    const newest = deltaSnapshot((await this.table.load()) ?? target);
     await this.commitSnapshot(base, newest, layoutOf(newest, base), undefined);
     return true;
   }
@@ -102,11 +105,11 @@ export class Publisher {
     return metadata;
   }
 
-  private shows(base: TableMetadata, target: Snapshot): boolean {
+  private shows(base: TableMetadata, target: LogSnapshot): boolean {
     return isOfTable(base, target) && (this.publishedVersion ?? -1) >= target.version;
   }
 
-  private async create(target: Snapshot): Promise<TableMetadata> {
+  private async create(target: LogSnapshot): Promise<TableMetadata> {
     const layout = layoutOf(target, undefined);
     // A catalog renumbers the columns. Where the files fix their ids, the first commit puts those back, and a
     // spec made before that would be left pointing at the wrong ones.
@@ -120,7 +123,7 @@ export class Publisher {
   /** Without a step, the snapshot lists all of the version's files anew. */
   private async commitSnapshot(
     base: TableMetadata,
-    delta: Snapshot,
+    delta: LogSnapshot,
     layout: Layout,
     step: Step | undefined,
   ): Promise<void> {
@@ -167,7 +170,7 @@ export class Publisher {
   }
 
   /** For a table that has gone quiet. If the commit loses, the winner has done the same. */
-  private async expire(base: TableMetadata, target: Snapshot): Promise<void> {
+  private async expire(base: TableMetadata, target: LogSnapshot): Promise<void> {
     if (this.publishedVersion !== target.version) return;
     const expired = planExpiry(
       base,

@@ -2,26 +2,24 @@
 
 import type { TopicInfo } from '@weir/kafka';
 import {
-  emptyLedgerChange,
+  copyEntries,
   isTopicReplaced,
+  type Ledger,
   type LedgerChange,
+  type LedgerKey,
   nextOffsetOf,
   offsetEntry,
   type PartitionStart,
+  raiseEpoch,
   recordOperatorRange,
   register,
   registeredPartitions,
   renamedEntry,
   swapEntry,
-  type Txns,
   takeoverEntry,
   UNREGISTERED,
 } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
-import { raiseEpoch } from '../epoch.ts';
-
-/** The old name keeps its outbox slots, whose sequence numbers the dead-letter table knows by that name. */
-const STAYS_BEHIND = /^(?:epoch|renamed|(?:[^:]+:\d+:)?outbox(?:-file)?)$/;
 
 /** Where a writer that is not Weir has stopped. */
 export interface WriterPosition {
@@ -29,7 +27,7 @@ export interface WriterPosition {
   /** One for each partition of the topics. */
   readonly starts: readonly PartitionStart[];
   /** The entry that records the takeover, and its value. */
-  readonly takeover: readonly [string, bigint];
+  readonly takeover: readonly [LedgerKey, bigint];
 }
 
 export interface AdoptPlan {
@@ -38,7 +36,7 @@ export interface AdoptPlan {
 }
 
 /** The same writer may be taken over again, after it has run again: the pipeline then passes over its rows. */
-export function planTakeover(txns: Txns, pipeline: string, position: WriterPosition): AdoptPlan {
+export function planTakeover(txns: Ledger, pipeline: string, position: WriterPosition): AdoptPlan {
   const { topics, starts, takeover } = position;
   const isAgain = txns.has(takeover[0]);
   const holder = registeredPartitions(txns).find(
@@ -64,22 +62,16 @@ export function planTakeover(txns: Txns, pipeline: string, position: WriterPosit
 }
 
 /** Moves a pipeline's entries to its new name. The old one is left with no partition, and a mark that stops it. */
-export function planRename(txns: Txns, oldName: string, newName: string): AdoptPlan {
+export function planRename(txns: Ledger, oldName: string, newName: string): AdoptPlan {
   const [taken] = registeredPartitions(txns, newName);
   if (taken !== undefined) throw alreadyRegistered(newName, taken.topic);
-  const prefix = `weir:${oldName}:`;
-  const carried = [...txns].filter(
-    ([appId]) => appId.startsWith(prefix) && !STAYS_BEHIND.test(appId.slice(prefix.length)),
-  );
-  if (carried.length === 0 || oldName === newName || txns.get(renamedEntry(oldName)) === 1n) {
+  const change = copyEntries(txns, oldName, newName);
+  if (change.txns.size === 0 || oldName === newName || txns.get(renamedEntry(oldName)) === 1n) {
     const names = [...new Set(registeredPartitions(txns).map(({ pipeline }) => pipeline))];
     throw new WeirError('usage', 'nothing_to_adopt', `The table has no offsets of a pipeline ${oldName}`, {
       hint: names.length > 0 ? `It has those of ${names.join(', ')}.` : undefined,
     });
   }
-  const change = emptyLedgerChange();
-  for (const [appId, value] of carried)
-    swapEntry(change, txns, `weir:${newName}:${appId.slice(prefix.length)}`, value);
   const partitions = registeredPartitions(txns, oldName);
   for (const at of partitions) swapEntry(change, txns, offsetEntry(oldName, at), UNREGISTERED);
   swapEntry(change, txns, renamedEntry(oldName), 1n);

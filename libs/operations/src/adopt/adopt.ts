@@ -1,17 +1,19 @@
 /** Gives a pipeline the position of the writer that filled its table before it. */
-import type { DeltaTable, Snapshot } from '@weir/delta';
+
 import { type KafkaCluster, partitionName, partitionsOf, type TopicInfo } from '@weir/kafka';
 import {
   kafkaDeltaIngestEntry,
+  type Ledger,
+  type LedgerKey,
   type PartitionStart,
+  sparkEntry,
   swapEntry,
-  type Txns,
   takeoverEntry,
 } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 import { assertNotRestored } from '@weir/sink';
 import type { ObjectStore } from '@weir/store';
-import type { Retry } from '@weir/table';
+import type { Retry, Snapshot, Table } from '@weir/table';
 import { loadForRepair, untilSettled } from '../attempts.ts';
 import { type AdoptPlan, planRename, planTakeover } from './adopt-plan.ts';
 import { kafkaDeltaIngestOffsets } from './kafka-delta-ingest.ts';
@@ -22,7 +24,7 @@ export type FormerWriter =
   | { readonly kind: 'spark'; readonly checkpoint: ObjectStore };
 
 interface Adoption {
-  readonly table: DeltaTable;
+  readonly table: Table;
   readonly pipeline: string;
   /** False only previews. */
   readonly execute: boolean;
@@ -93,7 +95,7 @@ async function planFromSpark(
     const message = `The query read ${[...offsets.keys()].join(', ')}, and the pipeline reads ${request.topics.join(', ')}`;
     throw new WeirError('usage', 'nothing_to_adopt', message);
   }
-  await assertRowsMatch(request.table, snapshot, [queryId]);
+  await assertRowsMatch(request.table, snapshot, [sparkEntry(queryId)]);
   const topics: TopicInfo[] = [];
   const starts: PartitionStart[] = [];
   for (const name of names) {
@@ -142,7 +144,7 @@ async function planFromKafkaDeltaIngest(
 }
 
 /** From here on the two writers' entries agree, which is how a later write of the old one shows. */
-function levelEntries({ offsets, change }: AdoptPlan, txns: Txns, appId: string): void {
+function levelEntries({ offsets, change }: AdoptPlan, txns: Ledger, appId: string): void {
   for (const { partition, nextOffset } of offsets) {
     const entry = kafkaDeltaIngestEntry(appId, partition);
     if (nextOffset > 0n || txns.has(entry)) swapEntry(change, txns, entry, nextOffset - 1n);
@@ -151,9 +153,9 @@ function levelEntries({ offsets, change }: AdoptPlan, txns: Txns, appId: string)
 
 /** A RESTORE leaves a writer's entries ahead of the rows, and the difference would never be read. */
 async function assertRowsMatch(
-  table: DeltaTable,
+  table: Table,
   snapshot: Snapshot,
-  entries: readonly string[],
+  entries: readonly LedgerKey[],
 ): Promise<void> {
   for await (const { version, txns, isForeignRestore } of table.history(snapshot.version)) {
     if (entries.some((appId) => txns.has(appId))) return;

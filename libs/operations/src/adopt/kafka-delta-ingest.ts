@@ -1,12 +1,12 @@
 /** kafka-delta-ingest keeps the last offset that it wrote in a `txn` for each partition, with no topic name. */
 
-import { kafkaDeltaIngestEntry, type Txns } from '@weir/ledger';
+import { kafkaDeltaIngestEntry, type Ledger } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 
 const ENTRY = /^(?!weir:)(.+)-(\d{1,9})$/s;
 
 /** The next offset to read, by partition. Never empty. */
-export function kafkaDeltaIngestOffsets(txns: Txns, appId: string): Map<number, bigint> {
+export function kafkaDeltaIngestOffsets(txns: Ledger, appId: string): Map<number, bigint> {
   const offsets = new Map<number, bigint>();
   const others = new Set<string>();
   for (const [entry, lastOffset] of txns) {

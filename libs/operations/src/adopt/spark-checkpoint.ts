@@ -1,6 +1,6 @@
 /** Reads a Structured Streaming checkpoint. The table's `txn` says which batch counts, not the newest file. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Txns } from '@weir/ledger';
+import { type Ledger, sparkEntry } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
 import type { Retry } from '@weir/table';
@@ -16,7 +16,7 @@ export interface SparkPosition {
 
 export async function readSparkCheckpoint(
   store: ObjectStore,
-  txns: Txns,
+  txns: Ledger,
   retry: Retry,
 ): Promise<SparkPosition> {
   const refusal = (reason: string): WeirError =>
@@ -38,7 +38,7 @@ export async function readSparkCheckpoint(
 
   const queryId = objectOf(parseJson(await textOf('metadata')))?.id;
   if (typeof queryId !== 'string') throw refusal('its metadata names no query');
-  const lastBatch = txns.get(queryId);
+  const lastBatch = txns.get(sparkEntry(queryId));
   if (lastBatch === undefined) throw refusal(`the table has no txn of query ${queryId}`);
   if (await retry(() => hasState(store))) throw refusal('the query has state, which may hold records back');
   const offsets = await offsetsOf(lastBatch);

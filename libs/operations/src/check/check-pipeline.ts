@@ -1,13 +1,13 @@
 /** Tries all that a pipeline depends on, and changes no table. */
 
 import { aimedAtTable, type PipelineConfig } from '@weir/config';
-import type { Snapshot } from '@weir/delta';
 import { type KafkaCluster, partitionName, suggestTopic, type TopicInfo, topicNamesOf } from '@weir/kafka';
 import { assertLogsContinue, isTopicReplaced, registeredPartitions } from '@weir/ledger';
 import type { TableSchema } from '@weir/rows';
 import { type RetryPolicy, WeirError } from '@weir/runtime';
 import { assertNoReingestion, type Environment, PipelineTable } from '@weir/sink';
 import { assertAtomicCreate, type ObjectStore } from '@weir/store';
+import type { Snapshot } from '@weir/table';
 import { inspectEvents } from './connector-advice.ts';
 import { type Preview, previewRows, tableToCreate } from './preview-rows.ts';
 import { type Sample, sampleTopics } from './sample.ts';
@@ -64,7 +64,7 @@ export async function checkPipeline(request: CheckRequest): Promise<CheckReport>
   ]);
   if (toCreate === undefined) return { results, preview: undefined, warnings: [] };
   const store = await check('store', () =>
-    table.retry(() => tryStore(table.delta.store, request.usesConditionalPut)),
+    table.retry(() => tryStore(table.main.store, request.usesConditionalPut)),
   );
   const schema = store && (await check('table', () => tryTable(table)));
   const found = cluster && (await check('kafka', () => tryKafka(table, cluster)));

@@ -1,5 +1,4 @@
 /** Gives up staged files that a commit names and that are gone, so that the pipeline can go on. */
-import type { DeltaTable } from '@weir/delta';
 import {
   CORRECTION_SLOT,
   emptyLedgerChange,
@@ -10,7 +9,8 @@ import {
 } from '@weir/ledger';
 import { hasCode } from '@weir/runtime';
 import type { LostFile } from '@weir/sink';
-import { loadExisting, loadForRepair, untilSettled } from '../attempts.ts';
+import { loadExisting, type Table } from '@weir/table';
+import { loadForRepair, untilSettled } from '../attempts.ts';
 import type { TablePair } from '../table-pair.ts';
 
 export interface AbandonedFile {
@@ -36,7 +36,7 @@ export async function abandonDeadLetters({ main, outbox }: TablePair): Promise<A
   return abandoned;
 }
 
-async function rangesOfBatch(main: DeltaTable, { slot, sequence }: LostFile): Promise<PipelineRange[]> {
+async function rangesOfBatch(main: Table, { slot, sequence }: LostFile): Promise<PipelineRange[]> {
   for await (const { version, txns } of main.history()) {
     if (txns.get(slot) !== sequence || version === 0) continue;
     const before = await main.loadVersion(version - 1).catch((error: unknown) => {
@@ -51,11 +51,7 @@ async function rangesOfBatch(main: DeltaTable, { slot, sequence }: LostFile): Pr
   return [];
 }
 
-async function recordSkips(
-  main: DeltaTable,
-  { key }: LostFile,
-  ranges: readonly PipelineRange[],
-): Promise<void> {
+async function recordSkips(main: Table, { key }: LostFile, ranges: readonly PipelineRange[]): Promise<void> {
   const { pipeline } = ranges[0]!;
   try {
     await untilSettled(main, async () => {

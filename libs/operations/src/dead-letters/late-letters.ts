@@ -1,8 +1,5 @@
-/** A dead letter comes out of turn, and its key may have been deleted since. */
-import { parseSchema } from '@weir/delta';
 import { CREATED_ENTRY, UNMARKED_FORMAT } from '@weir/ledger';
 import { Merge, readMergeState } from '@weir/merge';
-import type { EncodedRecords, TableSchema } from '@weir/rows';
 import type { PipelineTable } from '@weir/sink';
 import type { KafkaLetter } from './as-records.ts';
 import type { ShapedBatch } from './recover-batch.ts';
@@ -22,7 +19,7 @@ export async function lateLetters(
   if (!changes?.origins) return { deleted: [], inDoubt: [] };
   const { partitions, offsets } = changes.origins;
   const state = await readMergeState(table.mergeContext, shapedFor);
-  const { deleted, absent } = await new Merge(table.mergeContext, definitionOf(records, shapedFor), [
+  const { deleted, absent } = await new Merge(table.mergeContext, records.schemaChange ?? shapedFor, [
     changes,
   ]).history(shapedFor, state);
   const among = (chosen: Iterable<number>): KafkaLetter[] => {
@@ -36,12 +33,6 @@ export async function lateLetters(
   return { deleted: among(deleted), inDoubt: inserting.filter(isInDoubt) };
 }
 
-function definitionOf({ schemaChange }: EncodedRecords, table: TableSchema): TableSchema {
-  if (!schemaChange) return table;
-  const { protocol = table.protocol, metadata } = schemaChange;
-  return { protocol, metadata, fields: parseSchema(metadata.schemaString) };
-}
-
 /** Version 0.1 remembered no delete. Its commits show whether they had any, and lack the count of those kept out. */
 async function rememberedSinceMs(table: PipelineTable, letters: readonly KafkaLetter[]): Promise<number> {
   const memoryMs = table.env.clock.nowMs() - table.config.write.rememberDeletesForMs;
@@ -52,7 +43,7 @@ async function rememberedSinceMs(table: PipelineTable, letters: readonly KafkaLe
     letters.reduce((least, { timestampMs }) => Math.min(least, timestampMs ?? 0), Infinity),
   );
   let knownSinceMs = Infinity;
-  for await (const { version, timestampMs, commitInfo } of table.delta.history()) {
+  for await (const { version, timestampMs, commitInfo } of table.main.history()) {
     const metrics = commitInfo.operationMetrics as Record<string, unknown> | undefined;
     if (Number(metrics?.numDeletes) > 0 && metrics?.numSkippedDeleted === undefined)
       return Math.max(memoryMs, timestampMs);

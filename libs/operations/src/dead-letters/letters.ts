@@ -1,12 +1,12 @@
 /** Reads a pipeline's dead letters as the records that they were. */
 import { type Rows, valueAt } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
-import { type FileReader, readFileRows, type Snapshot } from '@weir/delta';
 import { compilePredicate } from '@weir/expressions';
 import type { RecordHeader } from '@weir/kafka';
-import { formerNames, type Txns } from '@weir/ledger';
+import { formerNames, type Ledger } from '@weir/ledger';
 import { DEAD_LETTER_FIELDS } from '@weir/rows';
 import { deadLetterIds, rowsWhere } from '@weir/sink';
+import { type FileReader, readFileRows, type Snapshot } from '@weir/table';
 
 const COLUMN_NAMES = DEAD_LETTER_FIELDS.map(({ name }) => name);
 
@@ -30,7 +30,7 @@ export interface DeadLetter {
 export type Selection = (rows: Rows) => Rows;
 
 /** Those of the pipeline, under this name or an earlier one, that meet the condition. */
-export function selectionOf(config: PipelineConfig, main: Txns, where: string | undefined): Selection {
+export function selectionOf(config: PipelineConfig, main: Ledger, where: string | undefined): Selection {
   const names = new Set<unknown>([config.name, ...formerNames(main, config.name)]);
   const predicate =
     where === undefined ? undefined : compilePredicate(where, DEAD_LETTER_FIELDS, config.table);

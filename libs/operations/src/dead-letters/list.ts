@@ -1,6 +1,5 @@
 import type { PipelineConfig } from '@weir/config';
-import { retryingReader } from '@weir/table';
-import { loadExisting } from '../attempts.ts';
+import { loadExisting, retryingReader } from '@weir/table';
 import type { TablePair } from '../table-pair.ts';
 import { type DeadLetter, readDeadLetters, selectionOf } from './letters.ts';
 

@@ -1,17 +1,16 @@
 /** The one step that shapes replayed records and commits them, together with the end of their dead letters. */
 
-import type { Snapshot } from '@weir/delta';
 import {
   CORRECTION_SLOT,
   type CorrectionId,
   claimCorrection,
   emptyLedgerChange,
+  type Ledger,
   type LedgerChange,
   noteFilter,
   noteOfRanges,
   noteReplayShaping,
   registeredPartitions,
-  type Txns,
   trackDeadLetterRun,
 } from '@weir/ledger';
 import { readParquet, sourceOfBytes } from '@weir/parquet';
@@ -26,6 +25,7 @@ import {
   uploadRecords,
   withSchemas,
 } from '@weir/sink';
+import type { Snapshot } from '@weir/table';
 import { asRecords, type KafkaLetter } from './as-records.ts';
 
 export interface ShapedBatch {
@@ -54,7 +54,7 @@ export async function shapeBatch(
 }
 
 /** Undefined if the table has moved on, so that the dead letters must be read afresh. */
-export async function commitBatch(
+export async function commitRecovered(
   table: PipelineTable,
   batch: ShapedBatch,
   id: CorrectionId,
@@ -62,7 +62,7 @@ export async function commitBatch(
   const { shapedFor, resolved } = batch;
   const paths = [...new Set(resolved.map(({ path }) => path))];
   const correction = { kind: 'remove', ids: resolved.map((letter) => letter.id), paths } as const;
-  await table.retry(() => stageCorrection(table.delta.store, id, correction));
+  await table.retry(() => stageCorrection(table.main.store, id, correction));
   // What still fails is in the dead-letter table already.
   const records = {
     ...batch.records,
@@ -100,7 +100,7 @@ async function failingIds({ deadLetters }: EncodedRecords): Promise<string[]> {
 }
 
 /** So that an audit can explain the skipped records even if no ingester ever runs with this filter. */
-function noteFilterInForce(ledger: LedgerChange, txns: Txns, { config }: PipelineTable): void {
+function noteFilterInForce(ledger: LedgerChange, txns: Ledger, { config }: PipelineTable): void {
   const ranges = registeredPartitions(txns, config.name).map((at) => ({
     ...at,
     firstOffset: at.nextOffset,

@@ -3,17 +3,16 @@
  * that the dead letters it read had all earlier corrections applied. So none can be recovered twice.
  */
 import type { PipelineConfig } from '@weir/config';
-import { type DeltaTable, isOutdatedRead } from '@weir/delta';
 import { correctionCount, DEAD_LETTER_FOLDER, LOST_CORRECTION } from '@weir/ledger';
 import type { FirstBadRecord } from '@weir/rows';
 import { type Environment, PipelineTable, type TableAccess } from '@weir/sink';
-import { retryingReader } from '@weir/table';
-import { loadExisting, untilSettled } from '../attempts.ts';
+import { isOutdatedRead, loadExisting, retryingReader, type Table } from '@weir/table';
+import { untilSettled } from '../attempts.ts';
 import { correctionAfter } from '../correction-id.ts';
 import { isFromKafka, type KafkaLetter } from './as-records.ts';
 import { type LateLetters, lateLetters } from './late-letters.ts';
 import { type DeadLetter, readDeadLetters, selectionOf } from './letters.ts';
-import { commitBatch, type ShapedBatch, shapeBatch } from './recover-batch.ts';
+import { commitRecovered, type ShapedBatch, shapeBatch } from './recover-batch.ts';
 import { withoutRecovered } from './recovered-letters.ts';
 
 /** Below these, `flush.maxRecords` and `flush.maxSize` bound a batch. */
@@ -51,9 +50,9 @@ export async function replayDeadLetters(env: Environment, request: ReplayRequest
   const { config, access } = request;
   const table = new PipelineTable(config, env, access);
   const deadLetters = env.openTable(`${config.table.location}/${DEAD_LETTER_FOLDER}`, access);
-  await loadExisting(table.delta);
+  await loadExisting(table.main);
   const replay = new Replay(table, deadLetters, request);
-  const report = await untilSettled(table.delta, () => replay.pass());
+  const report = await untilSettled(table.main, () => replay.pass());
   await table.idle();
   return report;
 }
@@ -63,7 +62,7 @@ class Replay {
 
   constructor(
     private readonly table: PipelineTable,
-    private readonly deadLetters: DeltaTable,
+    private readonly deadLetters: Table,
     private readonly request: ReplayRequest,
   ) {}
 
@@ -85,7 +84,7 @@ class Replay {
         this.report.alreadyRecovered += all.length - batch.length;
         if (batch.length === 0) continue;
         const outcome = await this.recover(batch, corrections);
-        if (outcome === 'superseded') return undefined;
+        if (outcome === 'outdated') return undefined;
         if (outcome === 'committed') corrections++;
       }
     } catch (error) {
@@ -98,15 +97,15 @@ class Replay {
   private async recover(
     letters: readonly KafkaLetter[],
     corrections: bigint,
-  ): Promise<'committed' | 'unchanged' | 'superseded'> {
+  ): Promise<'committed' | 'unchanged' | 'outdated'> {
     const { table, report } = this;
     const { batch, late } = await this.shape(letters);
-    if (!this.request.dryRun && (await table.widener.widen(batch.records.widenings))) return 'superseded';
+    if (!this.request.dryRun && (await table.widener.widen(batch.records.widenings))) return 'outdated';
     const commits = batch.resolved.length > 0 && !this.request.dryRun;
     const committed = commits
-      ? await commitBatch(table, batch, correctionAfter(corrections, table.env.random))
+      ? await commitRecovered(table, batch, correctionAfter(corrections, table.env.random))
       : undefined;
-    if (commits && !committed) return 'superseded';
+    if (commits && !committed) return 'outdated';
     const { counts, changes, firstBadRecord } = batch.records;
     const recovered = (changes?.kinds.length ?? counts.rows) - (committed?.merged?.superseded ?? 0);
     report.recovered += recovered;

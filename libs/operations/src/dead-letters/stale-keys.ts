@@ -1,9 +1,9 @@
 /** An upsert's dead letter leaves its key as it was, until a later record of that key applies. */
 import { hash } from 'node:crypto';
-import type { DeltaTable } from '@weir/delta';
 import { Merge, readMergeState } from '@weir/merge';
 import { encodeRecords, outOfTurn } from '@weir/rows';
 import { type PipelineTable, withSchemas } from '@weir/sink';
+import type { Table } from '@weir/table';
 import { asRecords, isFromKafka, type KafkaLetter } from './as-records.ts';
 import { readDeadLetters, selectionOf } from './letters.ts';
 
@@ -11,7 +11,7 @@ import { readDeadLetters, selectionOf } from './letters.ts';
 export const MAX_STALE_KEYS = 100_000;
 
 /** How many Kafka keys have a dead letter as their last record. One that has no key counts as a key of its own. */
-export async function countStaleKeys(table: PipelineTable, deadLetters: DeltaTable): Promise<number> {
+export async function countStaleKeys(table: PipelineTable, deadLetters: Table): Promise<number> {
   const { snapshot, plan } = await table.state();
   const newest = new Map<string, KafkaLetter>();
   const selection = selectionOf(table.config, snapshot.txns, undefined);

@@ -1,9 +1,9 @@
-import type { DeltaTable } from '@weir/delta';
 import { CLEARED, emptyLedgerChange, restoredEntry, swapEntry } from '@weir/ledger';
-import { loadExisting, untilSettled } from '../attempts.ts';
+import { loadExisting, type Table } from '@weir/table';
+import { untilSettled } from '../attempts.ts';
 
 /** Records an operator's word that the pipeline may go on from its offsets, whatever another engine has done. */
-export function confirmOffsets(table: DeltaTable, pipeline: string): Promise<{ readonly version: number }> {
+export function confirmOffsets(table: Table, pipeline: string): Promise<{ readonly version: number }> {
   return untilSettled(table, async () => {
     const snapshot = await loadExisting(table);
     const change = emptyLedgerChange();

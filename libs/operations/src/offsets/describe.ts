@@ -1,10 +1,10 @@
 import type { OffsetSpan, TopicPartition } from '@weir/kafka';
 import {
   isRetired,
+  type Ledger,
   operatorRanges,
   partitionEntry,
   registeredPartitions,
-  type Txns,
   timeOf,
 } from '@weir/ledger';
 
@@ -19,7 +19,7 @@ export interface PartitionOffsets extends TopicPartition {
 }
 
 /** All that the table records about each of a pipeline's partitions. */
-export function describeOffsets(txns: Txns, pipeline: string): PartitionOffsets[] {
+export function describeOffsets(txns: Ledger, pipeline: string): PartitionOffsets[] {
   return registeredPartitions(txns, pipeline).map(({ topic, partition, nextOffset }) => {
     const at = { topic, partition };
     const timeMs = timeOf(txns, pipeline, at);

@@ -2,11 +2,14 @@
 import type { OffsetSpan, TopicInfo, TopicPartition } from '@weir/kafka';
 import {
   CLEARED,
+  clearPartition,
   emptyLedgerChange,
   epochEntry,
   hashAsEntryValue,
   isTopicReplaced,
+  type Ledger,
   type LedgerChange,
+  type LedgerKey,
   mirroredAppIds,
   mirrorOffset,
   nextOffsetOf,
@@ -16,14 +19,13 @@ import {
   type PartitionFact,
   type PartitionStart,
   partitionEntry,
+  raiseEpoch,
   recordOperatorRange,
   registeredPartitions,
   swapEntry,
-  type Txns,
   topicEntry,
   UNREGISTERED,
 } from '@weir/ledger';
-import { raiseEpoch } from '../epoch.ts';
 
 export interface TopicTargets {
   readonly topic: TopicInfo;
@@ -48,7 +50,7 @@ export interface ResetPlan {
   readonly change: LedgerChange;
 }
 
-export function planReset(txns: Txns, pipeline: string, topics: readonly TopicTargets[]): ResetPlan {
+export function planReset(txns: Ledger, pipeline: string, topics: readonly TopicTargets[]): ResetPlan {
   const planner = new ResetPlanner(txns, pipeline);
   const moves = topics.flatMap(({ topic, targets, partings = [] }) =>
     isTopicReplaced(txns, pipeline, topic)
@@ -67,7 +69,7 @@ class ResetPlanner {
   readonly change: LedgerChange = emptyLedgerChange();
 
   constructor(
-    private readonly txns: Txns,
+    private readonly txns: Ledger,
     private readonly pipeline: string,
   ) {}
 
@@ -117,12 +119,7 @@ class ResetPlanner {
   /** The old topic's rows stay, under offsets that the new one will use again. Nothing else of it holds. */
   private forgetRecords(at: TopicPartition, nextOffset: bigint): void {
     this.record(at, 'repeat', { firstOffset: 0n, lastOffset: nextOffset - 1n });
-    this.setFact(at, 'time', CLEARED);
-    const skips = `${offsetEntry(this.pipeline, at)}:skip:`;
-    for (const appId of this.txns.keys()) if (appId.startsWith(skips)) this.set(appId, CLEARED);
-    for (const fact of ['filter', 'filter-from'] as const) {
-      if (this.txns.has(partitionEntry(this.pipeline, at, fact))) this.setFact(at, fact, 0n);
-    }
+    clearPartition(this.change, this.txns, this.pipeline, at);
   }
 
   private setOffset(at: TopicPartition, lastOffset: bigint, leaderEpoch?: number): void {
@@ -142,7 +139,7 @@ class ResetPlanner {
     this.set(partitionEntry(this.pipeline, at, fact), value);
   }
 
-  private set(appId: string, value: bigint): void {
-    swapEntry(this.change, this.txns, appId, value);
+  private set(key: LedgerKey, value: bigint): void {
+    swapEntry(this.change, this.txns, key, value);
   }
 }

@@ -1,17 +1,16 @@
 /** Moves a pipeline's offsets. Running ingesters drop what they have begun, and go on from the table. */
-import type { DeltaTable } from '@weir/delta';
 import { type KafkaCluster, partitionName, partitionsOf, type TopicInfo } from '@weir/kafka';
 import {
   findPartings,
   isTopicRegistered,
   isTopicReplaced,
+  type Ledger,
   leaderRunOf,
   type Parting,
   type PartitionStart,
-  type Txns,
 } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
-import type { Retry } from '@weir/table';
+import type { Retry, Table } from '@weir/table';
 import { loadForRepair, untilSettled } from '../attempts.ts';
 import { type OffsetMove, planReset, type TopicTargets } from './reset-plan.ts';
 
@@ -20,7 +19,7 @@ export type ResetTarget =
   'earliest' | 'latest' | { readonly timeMs: number } | { readonly offsets: ReadonlyMap<number, bigint> };
 
 export interface ResetRequest {
-  readonly table: DeltaTable;
+  readonly table: Table;
   readonly cluster: KafkaCluster;
   readonly pipeline: string;
   readonly topics: readonly string[];
@@ -62,7 +61,7 @@ export function resetOffsets(request: ResetRequest): Promise<ResetReport> {
   });
 }
 
-async function describeTopics(request: ResetRequest, txns: Txns): Promise<TopicInfo[]> {
+async function describeTopics(request: ResetRequest, txns: Ledger): Promise<TopicInfo[]> {
   const { cluster, pipeline, topics, retry } = request;
   const found = await retry(() => cluster.describeTopics(topics));
   for (const topic of topics) {
@@ -76,14 +75,14 @@ async function describeTopics(request: ResetRequest, txns: Txns): Promise<TopicI
   return found;
 }
 
-export function notRegistered(table: DeltaTable, pipeline: string, topic: string): WeirError {
+export function notRegistered(table: Table, pipeline: string, topic: string): WeirError {
   const message = `${table.store.location} has no offsets of topic ${topic} for pipeline ${pipeline}`;
   return new WeirError('usage', 'topic_not_registered', message, {
     hint: 'weir offsets show lists those that it has. A new topic begins at source.startFrom.',
   });
 }
 
-async function targetsOf(request: ResetRequest, txns: Txns, topic: TopicInfo): Promise<PartitionStart[]> {
+async function targetsOf(request: ResetRequest, txns: Ledger, topic: TopicInfo): Promise<PartitionStart[]> {
   const { cluster, pipeline, to, retry } = request;
   const partitions = partitionsOf(topic);
   if (typeof to === 'string' || 'timeMs' in to) {
@@ -111,7 +110,7 @@ async function targetsOf(request: ResetRequest, txns: Txns, topic: TopicInfo): P
 
 async function partingsOf(
   { cluster, pipeline, retry }: ResetRequest,
-  txns: Txns,
+  txns: Ledger,
   topic: TopicInfo,
 ): Promise<Parting[]> {
   if (isTopicReplaced(txns, pipeline, topic)) return [];

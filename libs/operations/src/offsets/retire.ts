@@ -1,11 +1,11 @@
-import type { DeltaTable } from '@weir/delta';
 import { emptyLedgerChange, isRetired, isTopicRegistered, swapEntry, topicEntry } from '@weir/ledger';
+import type { Table } from '@weir/table';
 import { loadForRepair, untilSettled } from '../attempts.ts';
 import { notRegistered } from './reset.ts';
 
 /** Stops a topic from holding back complete-through. Its offsets stay, so it can be read again later. */
 export function retireTopic(
-  table: DeltaTable,
+  table: Table,
   pipeline: string,
   topic: string,
 ): Promise<{ readonly version: number | null }> {

@@ -2,8 +2,8 @@
  * Finds the dead letters that belonged to an earlier version of the main table, and stages copies of them.
  * Copies, because the dead-letter table may be compacted and vacuumed before the restore reaches it.
  */
-import { type AddFile, keyOfPath, liveRowsOf, type Snapshot } from '@weir/delta';
-import { type CorrectionId, correctionKey } from '@weir/ledger';
+
+import { type CorrectionId, correctionKey, type LedgerKey } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 import {
   type CopiedFile,
@@ -13,7 +13,7 @@ import {
   type SlotEntry,
   stageCorrection,
 } from '@weir/sink';
-import { retryingReader } from '@weir/table';
+import { type DataFile, keyOfPath, liveRowsOf, retryingReader, type Snapshot } from '@weir/table';
 import type { TablePair } from '../table-pair.ts';
 import { cannotRestore } from './rewind-table.ts';
 
@@ -61,7 +61,7 @@ async function findCrossing(
   published: Snapshot,
   then: Snapshot,
 ): Promise<Crossing> {
-  const sequenceThen = (slot: string): bigint => then.txns.get(slot) ?? 0n;
+  const sequenceThen = (slot: LedgerKey): bigint => then.txns.get(slot) ?? 0n;
   const ahead = new Set(pendingEntries(published.txns, then.txns).map(({ slot }) => slot));
   const stragglers: Crossing['stragglers'][number][] = [];
   for await (const { version, txns } of deadLetters.history(published.version)) {
@@ -74,7 +74,10 @@ async function findCrossing(
   throw cannotRestore(then.version, `the log of ${deadLetters.store.location} no longer goes back that far`);
 }
 
-async function* filesAt({ deadLetters }: TablePair, crossing: Crossing): AsyncGenerator<[Snapshot, AddFile]> {
+async function* filesAt(
+  { deadLetters }: TablePair,
+  crossing: Crossing,
+): AsyncGenerator<[Snapshot, DataFile]> {
   if (crossing.version >= 0) {
     const snapshot = await deadLetters.loadVersion(crossing.version);
     for await (const add of snapshot.liveFiles()) yield [snapshot, add];
@@ -89,7 +92,7 @@ async function* filesAt({ deadLetters }: TablePair, crossing: Crossing): AsyncGe
 async function contentsOf(
   { deadLetters: { store }, retry }: TablePair,
   snapshot: Snapshot,
-  add: AddFile,
+  add: DataFile,
 ): Promise<{ readonly bytes: Uint8Array; readonly numRecords: number } | undefined> {
   const reader = retryingReader(store, retry);
   const numRecords = add.deletionVector ? undefined : liveRowsOf(add);

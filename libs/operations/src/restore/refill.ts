@@ -5,9 +5,9 @@ import {
   CLEARED,
   findPartings,
   isTopicReplaced,
+  type Ledger,
   partitionEntry,
   registeredPartitions,
-  type Txns,
 } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 import type { TablePair } from '../table-pair.ts';
@@ -26,7 +26,7 @@ export interface RefillSource {
 export async function assertRefillable(
   { cluster, upserting }: RefillSource,
   moves: readonly RewoundPartition[],
-  { now, restored }: { readonly now: Txns; readonly restored: Txns },
+  { now, restored }: { readonly now: Ledger; readonly restored: Ledger },
   retry: TablePair['retry'],
 ): Promise<void> {
   const rewound = moves.filter(({ from, to }) => (to ?? 0n) < from);

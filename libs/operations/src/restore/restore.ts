@@ -1,30 +1,23 @@
-/** Takes a table's rows, offsets and dead letters back to one version, in one commit. See docs/recovery.md. */
-import { assertWritable, type Change, removeOf, type Snapshot } from '@weir/delta';
 import {
   type CorrectionId,
   claimCorrection,
   correctionCount,
+  type Ledger,
   type LedgerChange,
   nextOffsetOf,
+  pipelinesOf,
   registeredPartitions,
-  type Txns,
+  rewindLedger,
 } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 import { assertNotRestored, type Environment, pendingEntries, type TableAccess } from '@weir/sink';
-import { GENERATION, generationOf } from '@weir/table';
-import { loadExisting, untilSettled } from '../attempts.ts';
+import { type Change, loadExisting, type Snapshot } from '@weir/table';
+import { untilSettled } from '../attempts.ts';
 import { correctionAfter } from '../correction-id.ts';
 import { openTablePair, type TablePair } from '../table-pair.ts';
 import { stageEarlierDeadLetters } from './earlier-dead-letters.ts';
 import { assertRefillable, type RefillSource } from './refill.ts';
-import { pipelinesOf, rewindLedger } from './rewind-ledger.ts';
-import {
-  assertFilesExist,
-  assertSpared,
-  differenceOf,
-  type FileDifference,
-  rewindMetadata,
-} from './rewind-table.ts';
+import { assertFilesExist, assertSpared, differenceOf, type FileDifference } from './rewind-table.ts';
 
 export interface RestoreRequest {
   readonly location: string;
@@ -64,7 +57,7 @@ export async function restoreTable(env: Environment, request: RestoreRequest): P
   // After another engine's RESTORE, a version's own offsets are ahead of its rows.
   for (const pipeline of pipelinesOf(then.txns))
     await assertNotRestored(main, then, pipeline, { acceptsDoubt: true });
-  await assertFilesExist(main.store, then, tables.retry);
+  await assertFilesExist(main, then, tables.retry);
 
   const restore = new Restore(tables, then, request.refillFrom);
   if (request.dryRun) return (await restore.plan(await loadExisting(main))).report;
@@ -115,36 +108,35 @@ class Restore {
 
   async plan(now: Snapshot): Promise<RestorePlan> {
     const { then, tables } = this;
-    assertWritable(now);
+    now.assertWritable();
     assertSpared(now, then.version, tables.main.store.location);
     const ledger = rewindLedger(now.txns, then.txns);
-    ledger.expects.set(GENERATION, generationOf(now));
     const restored = new Map([...now.txns, ...ledger.txns]);
     const offsets = rewoundPartitions(now.txns, restored);
     if (this.refillFrom)
       await assertRefillable(this.refillFrom, offsets, { now: now.txns, restored }, tables.retry);
     const files = await differenceOf(tables.main.store, now, then);
-    const metadata = rewindMetadata(now.metadata, then.metadata);
+    const rewound = now.rewoundTo(then);
+    const definition = rewound.equals(now) ? undefined : rewound;
     const report = {
       restoredVersion: then.version,
       version: null,
       filesRestored: files.restored.length,
       filesRemoved: files.removed.length,
-      restoresMetadata: metadata !== undefined,
+      restoresMetadata: definition !== undefined,
       restoresDeadLetters: pendingEntries(now.txns, then.txns).length > 0,
       offsets,
     };
-    return { change: { ...this.changeOf(files), metadata, ...ledger }, report };
+    return { change: { ...this.changeOf(files), definition, ...ledger }, report };
   }
 
   private changeOf({ restored, removed }: FileDifference): Change {
-    const nowMs = this.tables.env.clock.nowMs();
     return {
       operation: 'RESTORE',
       parameters: { version: String(this.then.version) },
       metrics: { numRestoredFiles: restored.length, numRemovedFiles: removed.length },
-      adds: restored.map((add) => ({ ...add, dataChange: true })),
-      removes: removed.map((add) => removeOf(add, { nowMs, dataChange: true })),
+      adds: restored,
+      removes: removed,
       read: { files: [], wholeTable: true, everyTxn: true },
       isolationLevel: 'Serializable',
       // The rules come back together with the rows that met them.
@@ -162,7 +154,7 @@ class Restore {
   }
 }
 
-function rewoundPartitions(now: Txns, after: Txns): RewoundPartition[] {
+function rewoundPartitions(now: Ledger, after: Ledger): RewoundPartition[] {
   return registeredPartitions(now)
     .map(({ nextOffset: from, ...at }) => ({ ...at, from, to: nextOffsetOf(after, at.pipeline, at) ?? null }))
     .filter(({ from, to }) => from !== to);

@@ -1,31 +1,21 @@
-/** The files and metadata of a restore. */
-import { isDeepStrictEqual } from 'node:util';
-import { type AddFile, deletionVectorPath, keyOfPath, type Metadata, type Snapshot } from '@weir/delta';
-import { OLDEST_SPARED_VERSION } from '@weir/maintenance';
+import { OLDEST_SPARED_VERSION } from '@weir/ledger';
 import { mergeStateFiles } from '@weir/merge';
 import { hasCode, WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
-import { type Retry, retryingReader } from '@weir/table';
-
-/** Properties that coordinate today's writers, or that count something which must never be reused. */
-const KEPT_PROPERTY =
-  /^(?:weir\.|delta\.(?:columnMapping\.maxColumnId|enableInCommitTimestamps|inCommitTimestampEnablement|enableRowTracking|rowTracking))/;
+import {
+  type DataFile,
+  keyOfPath,
+  keysOf,
+  type Retry,
+  retryingReader,
+  type Snapshot,
+  type Table,
+  vectorIdOf,
+} from '@weir/table';
 
 export interface FileDifference {
-  readonly restored: readonly AddFile[];
-  readonly removed: readonly AddFile[];
-}
-
-/** Undefined if the metadata is the same. */
-export function rewindMetadata(now: Metadata, then: Metadata): Metadata | undefined {
-  const configuration = Object.fromEntries([
-    ...Object.entries(then.configuration).filter(([key]) => !KEPT_PROPERTY.test(key)),
-    ...Object.entries(now.configuration).filter(([key]) => KEPT_PROPERTY.test(key)),
-  ]);
-  const { name, description, schemaString, partitionColumns } = then;
-  const rewound = { ...now, name, description, schemaString, partitionColumns, configuration };
-  const isSame = isDeepStrictEqual(JSON.parse(JSON.stringify(rewound)), JSON.parse(JSON.stringify(now)));
-  return isSame ? undefined : rewound;
+  readonly restored: readonly DataFile[];
+  readonly removed: readonly DataFile[];
 }
 
 export async function differenceOf(
@@ -33,13 +23,12 @@ export async function differenceOf(
   now: Snapshot,
   then: Snapshot,
 ): Promise<FileDifference> {
-  const idOf = ({ path, deletionVector: vector }: AddFile): string =>
-    [keyOfPath(store, path), vector?.storageType, vector?.pathOrInlineDv, vector?.offset].join('\n');
+  const idOf = (file: DataFile): string => `${keyOfPath(store, file.path)}\n${vectorIdOf(file)}`;
   const wanted = new Set<string>();
   for await (const add of then.liveFiles()) wanted.add(idOf(add));
-  const removed: AddFile[] = [];
+  const removed: DataFile[] = [];
   for await (const add of now.liveFiles()) if (!wanted.delete(idOf(add))) removed.push(add);
-  const restored: AddFile[] = [];
+  const restored: DataFile[] = [];
   if (wanted.size > 0)
     for await (const add of then.liveFiles()) if (wanted.has(idOf(add))) restored.push(add);
   return { restored, removed };
@@ -60,13 +49,10 @@ export function assertSpared(now: Snapshot, version: number, location: string): 
 }
 
 /** For what other engines' VACUUM, or a person, has deleted. */
-export async function assertFilesExist(store: ObjectStore, then: Snapshot, retry: Retry): Promise<void> {
+export async function assertFilesExist(table: Table, then: Snapshot, retry: Retry): Promise<void> {
+  const { store } = table;
   const unseen = new Set<string>();
-  for await (const { path, deletionVector } of then.liveFiles()) {
-    unseen.add(keyOfPath(store, path));
-    const vectorPath = deletionVector && deletionVectorPath(deletionVector);
-    if (vectorPath !== undefined) unseen.add(keyOfPath(store, vectorPath));
-  }
+  for await (const file of then.liveFiles()) for (const key of keysOf(table, file)) unseen.add(key);
   const stateFiles = await mergeStateFiles(retryingReader(store, retry), then).catch((error: unknown) => {
     throw hasCode(error, 'missing_file') ? cannotRestore(then.version, error.message) : error;
   });

@@ -3,9 +3,9 @@
  * Debezium states a default of `now()` as 1970. So the older rows are counted until the source sends them again.
  */
 import { isNullAt, sourceNames, valueAt } from '@weir/columns';
-import { type FileReader, readFileRows, type Snapshot } from '@weir/delta';
 import { isBeforeEvent, parseStamp, type Stamp } from '@weir/formats';
 import { newestName, sourceHistory } from '@weir/maintenance';
+import { type FileReader, readFileRows, type Snapshot } from '@weir/table';
 
 export interface AddedColumn {
   readonly column: string;
@@ -13,8 +13,9 @@ export interface AddedColumn {
   readonly olderRows: number;
 }
 
-function additions({ metadata, fields }: Snapshot): { column: string; since: Stamp }[] {
-  return sourceHistory(metadata).tables.flatMap(({ versions }) =>
+function additions(snapshot: Snapshot): { column: string; since: Stamp }[] {
+  const { fields } = snapshot;
+  return sourceHistory(snapshot).tables.flatMap(({ versions }) =>
     versions.slice(1).flatMap(({ names, at }, index) => {
       const previous = versions[index]!;
       const continued = previous.names.map((name) => newestName([previous], name));

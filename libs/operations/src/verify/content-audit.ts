@@ -2,9 +2,9 @@
  * Compares a table's rows with those that their records give. Rows and records come in different orders, so both
  * are first summed into a hash for each block of offsets. Only blocks whose sums differ are compared value by value.
  */
-import { columnByteLength, type Field, type Rows, takeRows, type Value, valueAt } from '@weir/columns';
-import { type AddFile, type FileReader, readFileRows, type Snapshot } from '@weir/delta';
+import { columnByteLength, type Rows, takeRows, type Value, valueAt } from '@weir/columns';
 import { type OffsetSpan, partitionName, type RecordSlice, type TopicPartition } from '@weir/kafka';
+import { type DataFile, type Definition, type FileReader, readFileRows, type Snapshot } from '@weir/table';
 import { OffsetSet } from './offset-set.ts';
 import { POSITION_COLUMNS } from './placed-offsets.ts';
 import { hashRows } from './row-hashes.ts';
@@ -23,7 +23,9 @@ interface ExpectedRows {
 /** What a table should hold for a record. */
 export interface ContentRules {
   /** The table's definition, with the columns to compare. */
-  readonly schema: Pick<Snapshot, 'metadata' | 'fields'>;
+  readonly table: Definition;
+  /** By default all of them. */
+  readonly columns?: readonly string[];
   /** May call `each` again for the same records. Only the last results count. */
   map<T>(
     slice: RecordSlice,
@@ -51,7 +53,7 @@ interface Block {
   rows: number;
   sizeBytes: number;
   hasRecords: boolean;
-  readonly files: AddFile[];
+  readonly files: DataFile[];
 }
 
 interface Partition {
@@ -76,14 +78,16 @@ export class ContentAudit {
     private readonly store: FileReader,
     private readonly rules: ContentRules,
   ) {
-    const names = rules.schema.fields.map(({ name }: Field) => name.toLowerCase());
+    const names = (rules.columns ?? rules.table.fields.map(({ name }) => name)).map((name) =>
+      name.toLowerCase(),
+    );
     this.positions = POSITION_COLUMNS.map((name) => names.indexOf(name));
   }
 
   /** Comes first. */
   async addTable(snapshot: Snapshot): Promise<void> {
     for await (const add of snapshot.liveFiles()) {
-      for await (const rows of readFileRows(this.store, this.rules.schema, add)) {
+      for await (const rows of readFileRows(this.store, this.rules.table, add, this.rules.columns)) {
         const hashes = hashRows(rows.columns, rows.length);
         const rowBytes =
           rows.columns.reduce((sum, column) => sum + columnByteLength(column), 0) / rows.length;
@@ -157,7 +161,7 @@ export class ContentAudit {
     const held = new Map<Partition, HeldRows>(suspects.map(({ partition }) => [partition, new Map()]));
     const blocks = new Set(suspects.map(({ block }) => block));
     for (const add of new Set(suspects.flatMap(({ block }) => block.files))) {
-      for await (const all of readFileRows(this.store, this.rules.schema, add)) {
+      for await (const all of readFileRows(this.store, this.rules.table, add, this.rules.columns)) {
         const taken: number[] = [];
         this.forEachPlaced(all, (row, partition, offset) => {
           if (blocks.has(partition.blocks.get(offset >> BLOCK_SHIFT)!)) taken.push(row);

@@ -1,17 +1,16 @@
 /** What a table's log says of rows that were deleted on purpose. */
+
+import { DELETED_ROWS, type Ledger } from '@weir/ledger';
+import { WeirError } from '@weir/runtime';
 import {
-  type AddFile,
   type CommitInfo,
-  type DeltaTable,
+  type DataFile,
   type HistoryEntry,
-  type RemoveFile,
-  readCommitFiles,
+  type RemovedFile,
   readFileRows,
   type Snapshot,
-} from '@weir/delta';
-import type { Txns } from '@weir/ledger';
-import { DELETED_ROWS } from '@weir/maintenance';
-import { WeirError } from '@weir/runtime';
+  type Table,
+} from '@weir/table';
 import { Placements, POSITION_COLUMNS } from './placed-offsets.ts';
 
 const REMOVING_OPERATIONS = /^(DELETE|TRUNCATE|MERGE|(CREATE OR )?REPLACE TABLE.*)$/;
@@ -31,15 +30,15 @@ export interface Deletions {
   /** How many more there were, whose files or log entries are gone. */
   readonly untracedRows: number;
   /** The table's offsets when the last of those was deleted: no later record can be among them. */
-  readonly untracedBefore: Txns;
+  readonly untracedBefore: Ledger;
 }
 
 /**
- * Weir counts the rows that it deletes in a `txn`, so the log is read back only until they are accounted for.
+ * Weir counts the rows that it deletes in the ledger, so the log is read back only until they are accounted for.
  * Other engines leave no such mark, and `trustsOtherEngines` reads all of it.
  */
 export async function readDeletions(
-  table: DeltaTable,
+  table: Table,
   snapshot: Snapshot,
   trustsOtherEngines: boolean,
 ): Promise<Deletions> {
@@ -75,7 +74,7 @@ export async function readDeletions(
 }
 
 /** Newest first, without the commits that a restore has undone. */
-async function* standingHistory(table: DeltaTable, version: number): AsyncGenerator<HistoryEntry> {
+async function* standingHistory(table: Table, version: number): AsyncGenerator<HistoryEntry> {
   let newest = version;
   for await (const entry of table.history(version)) {
     if (entry.version > newest) continue;
@@ -102,16 +101,16 @@ function fieldOf(object: unknown, name: string): unknown {
 
 /** Adds the rows that a version took out and did not put back. False if that can no longer be told. */
 async function trace(
-  table: DeltaTable,
+  table: Table,
   snapshot: Snapshot,
   version: number,
   traced: Placements,
 ): Promise<boolean> {
-  const files = await readCommitFiles(table.store, version);
+  const files = await table.filesOf(version);
   const removed = files?.removes.flatMap(asAdded);
   if (!files || removed?.length !== files.removes.length) return false;
   const kept = new Placements();
-  const read = async (adds: readonly AddFile[], into: Placements): Promise<void> => {
+  const read = async (adds: readonly DataFile[], into: Placements): Promise<void> => {
     for (const add of adds) {
       for await (const rows of readFileRows(table.store, snapshot, add, POSITION_COLUMNS))
         into.rows += into.add(rows, (at, offset) => into === kept || !kept.of(at).once.has(offset));
@@ -127,7 +126,7 @@ async function trace(
 }
 
 /** A tombstone need not say enough for its file to be read. */
-function asAdded({ size, partitionValues, ...rest }: RemoveFile): AddFile[] {
+function asAdded({ size, partitionValues, ...rest }: RemovedFile): DataFile[] {
   return size === undefined
     ? []
     : [{ ...rest, size, partitionValues: partitionValues ?? {}, modificationTime: 0 }];

@@ -1,11 +1,11 @@
 /** Compares one partition's records with the offsets that the table holds. Takes values and returns values. */
 import { ABSENT, type OffsetSpan, offsetOf, partitionName, type RecordSlice, readRecords } from '@weir/kafka';
 import {
+  type Ledger,
   operatorRanges,
   otherFilterEnd,
   partitionEntry,
   type RegisteredPartition,
-  type Txns,
 } from '@weir/ledger';
 import { CHANGE, type MergeRules } from '@weir/merge';
 import type { Mismatch } from './content-audit.ts';
@@ -61,7 +61,7 @@ export class PartitionAudit {
 
   constructor(
     readonly at: RegisteredPartition,
-    txns: Txns,
+    txns: Ledger,
     private readonly placed: PartitionPlacements,
     private readonly rules: AbsenceRules,
     private readonly keys: KeyAudit | undefined,

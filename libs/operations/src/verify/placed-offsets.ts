@@ -1,10 +1,10 @@
 /** Which Kafka offsets a table and its dead letters hold, read from their `_kafka_*` columns. */
 import { type Field, type Rows, valueAt } from '@weir/columns';
-import { type DeltaTable, readFileRows, type Snapshot } from '@weir/delta';
 import { partitionName, type TopicPartition } from '@weir/kafka';
 import { nextOffsetOf, pendingOutbox } from '@weir/ledger';
 import { readParquet, sourceOfBytes } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
+import { readFileRows, type Snapshot, type Table } from '@weir/table';
 import { OffsetSet } from './offset-set.ts';
 import type { PipelineTables } from './table-pair.ts';
 
@@ -77,7 +77,7 @@ export async function readPlacements(
   return placements;
 }
 
-async function* tablePositions(table: DeltaTable, snapshot: Snapshot): AsyncGenerator<Rows> {
+async function* tablePositions(table: Table, snapshot: Snapshot): AsyncGenerator<Rows> {
   for await (const add of snapshot.liveFiles())
     yield* readFileRows(table.store, snapshot, add, POSITION_COLUMNS);
 }

@@ -1,9 +1,9 @@
 /** Reads the keys of a table's rows, and finds those that it holds twice. */
 import { hash } from 'node:crypto';
 import { type Value, valueAt } from '@weir/columns';
-import { type FileReader, readFileRows, type Snapshot } from '@weir/delta';
 import { partitionName } from '@weir/kafka';
 import { columnAt, findColumn, type MergeRules } from '@weir/merge';
+import { type FileReader, readFileRows, type Snapshot } from '@weir/table';
 import type { RepeatedKeys } from './findings.ts';
 import { POSITION_COLUMNS } from './placed-offsets.ts';
 

@@ -1,12 +1,13 @@
 /** Reads a table and its dead letters so that the two can be judged together. It never writes. */
-import type { DeltaTable, Snapshot } from '@weir/delta';
+
 import { correctionCount, pendingCorrection } from '@weir/ledger';
+import type { Snapshot, Table } from '@weir/table';
 
 const MAX_READS = 3;
 
 export interface PipelineTables {
-  readonly main: DeltaTable;
-  readonly deadLetters: DeltaTable;
+  readonly main: Table;
+  readonly deadLetters: Table;
 }
 
 export interface TablePair {

@@ -1,5 +1,5 @@
 /** Audits a table and its dead letters against Kafka, offset by offset. */
-import type { Snapshot } from '@weir/delta';
+
 import {
   type KafkaCluster,
   loadCodecs,
@@ -11,13 +11,14 @@ import {
 import {
   assertLogsContinue,
   correctionCount,
+  DELETED_ROWS,
   isTopicReplaced,
   type RegisteredPartition,
   registeredPartitions,
   shapedSpan,
 } from '@weir/ledger';
-import { DELETED_ROWS } from '@weir/maintenance';
 import { type MergeRules, readMergeState } from '@weir/merge';
+import type { Snapshot } from '@weir/table';
 import { ContentAudit, type ContentRules, type Mismatch } from './content-audit.ts';
 import { readDeletions } from './deletions.ts';
 import type { Exemption, Fault, Finding, RepeatedKeys } from './findings.ts';

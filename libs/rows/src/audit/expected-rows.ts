@@ -8,7 +8,7 @@ import {
   type Value,
 } from '@weir/columns';
 import { ABSENT, offsetOf, type RecordSlice, readRecords } from '@weir/kafka';
-import { everDropped, type Txns } from '@weir/ledger';
+import { everDropped, type Ledger } from '@weir/ledger';
 import { droppedFields } from '@weir/maintenance';
 import { DEAD_LETTER_FIELDS } from '../dead-letters.ts';
 import { RecordChunk } from '../record-chunk.ts';
@@ -83,7 +83,7 @@ export function deadLetterProbe(): RowProbe {
   };
 }
 
-export function rowProbe(plan: RowPlan, txns: Txns): RowProbe {
+export function rowProbe(plan: RowPlan, txns: Ledger): RowProbe {
   // These decide only whether a record has a row, and may have changed since it got one.
   const write = plan.write && { ...plan.write, deleteWhen: undefined };
   const shaper = new Shaper({ ...plan, write, filter: undefined, checks: [], constraints: [] });
@@ -116,10 +116,10 @@ function isRead(how: 'isExact' | 'isSpelledExactly', { type, reading }: Field): 
 
 /** Inferred columns and `_rescued` are judged together, as the message that they hold. The rest must be equal. */
 function rowDifferences(
-  { fields, declared, metadata, partitionColumns }: RowPlan,
-  txns: Txns,
+  { fields, declared, table, partitionColumns }: RowPlan,
+  txns: Ledger,
 ): RowProbe['differences'] {
-  const dropped = [...droppedFields(metadata), ...everDropped(txns)];
+  const dropped = [...droppedFields(table), ...everDropped(txns)];
   const rescuedField = named(fields, RESCUED_FIELD.name);
   const inferred = fields.filter((field) => isRead('isExact', field));
   const places = inferred.map((field) => fields.indexOf(field));

@@ -4,8 +4,9 @@ import { WeirError } from '@weir/runtime';
 import { Piscina } from 'piscina';
 import { SchemasNeeded } from '../bodies.ts';
 import { BatchArenas } from './batch-arenas.ts';
+import { plainPlan, reviveRecords } from './crossing.ts';
 import type { BatchTask, EncodedBatch, Workers } from './encode-batch.ts';
-import type { WorkerReply } from './worker.ts';
+import type { WorkerReply, WorkerTask } from './worker.ts';
 
 /** Beyond this the main thread's fetching and uploading is the limit; add instances instead. */
 const MAX_WORKERS = 4;
@@ -21,7 +22,7 @@ export function usefulWorkerCount(): number {
 
 /** Threads start as they are needed, and all pipelines of a process share them. */
 export class WorkerPool implements Workers {
-  private readonly pool: Piscina<BatchTask, WorkerReply>;
+  private readonly pool: Piscina<WorkerTask, WorkerReply>;
   private readonly arenas: BatchArenas;
 
   constructor(readonly count: number) {
@@ -40,8 +41,10 @@ export class WorkerPool implements Workers {
 
   async encodeBatch(task: BatchTask): Promise<EncodedBatch> {
     const { slices, transferList, done } = this.arenas.ship(task.slices);
-    const reply = await this.pool.run({ ...task, slices }, { transferList }).finally(done);
-    if ('batch' in reply) return reply.batch;
+    const reply = await this.pool
+      .run({ ...task, plan: plainPlan(task.plan), slices }, { transferList })
+      .finally(done);
+    if ('batch' in reply) return { ...reply.batch, records: reviveRecords(reply.batch.records) };
     if ('needed' in reply) {
       for (const [i, slice] of task.slices.entries()) Object.assign(slice, { batches: reply.batches[i] });
       throw new SchemasNeeded(reply.needed);

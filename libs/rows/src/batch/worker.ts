@@ -4,22 +4,26 @@ import { loadCodecs } from '@weir/kafka';
 import { type ErrorKind, HeapKeeper, WeirError } from '@weir/runtime';
 import { move, transferableSymbol, valueSymbol } from 'piscina';
 import { SchemasNeeded } from '../bodies.ts';
+import { type PlainPlan, type PlainRecords, plainRecords, revivePlan } from './crossing.ts';
 import { type BatchTask, type EncodedBatch, encodeBatch } from './encode-batch.ts';
+
+export type WorkerTask = Omit<BatchTask, 'plan'> & { readonly plan: PlainPlan };
 
 /** A thrown error would lose its kind and hint on the way to the main thread. */
 export type WorkerReply =
-  | { readonly batch: EncodedBatch }
+  | { readonly batch: Omit<EncodedBatch, 'records'> & { readonly records: PlainRecords } }
   /** The slices' bytes come back, for the next try. */
   | { readonly needed: SchemasNeeded['ids']; readonly batches: readonly Uint8Array[] }
   | { readonly error: { kind: ErrorKind; code: string; message: string; hint: string | undefined } };
 
 const heap = new HeapKeeper();
 
-export default async function work(task: BatchTask): Promise<unknown> {
+export default async function work(task: WorkerTask): Promise<unknown> {
   heap.collectIfGrown();
   if (task.slices.some((slice) => slice.isCompressed)) await loadCodecs();
   try {
-    const batch = encodeBatch(task);
+    const encoded = encodeBatch({ ...task, plan: revivePlan(task.plan) });
+    const batch = { ...encoded, records: plainRecords(encoded.records) };
     const { files, deadLetters } = batch.records;
     const buffers = [...files, ...(deadLetters ? [deadLetters] : [])].map((file) => file.bytes.buffer);
     return move({ [transferableSymbol]: buffers, [valueSymbol]: { batch } satisfies WorkerReply });

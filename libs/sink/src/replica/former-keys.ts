@@ -1,6 +1,5 @@
 /** Works out under which keys the rows of a batch's events were before, so that no row is left behind there. */
 import { columnFromValues, formatValue, type Value, valueAt } from '@weir/columns';
-import type { Snapshot } from '@weir/delta';
 import { compareChange, justAfter, parseStamp } from '@weir/formats';
 import {
   CHANGE,
@@ -15,6 +14,7 @@ import {
 } from '@weir/merge';
 import type { Identities, RowIdentity } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
+import type { Snapshot } from '@weir/table';
 
 /** What the table has of one source row. */
 interface Holding {

@@ -1,7 +1,6 @@
-import { isOutdatedRead, type Snapshot } from '@weir/delta';
 import { completeThroughMs } from '@weir/ledger';
 import { type MergeState, planRepayment, readMergeState, swapMergeState } from '@weir/merge';
-import { GENERATION, generationOf } from '@weir/table';
+import { isOutdatedRead, type Snapshot } from '@weir/table';
 import type { PipelineTable } from '../pipeline-table.ts';
 
 /** A connector sends the two events of an update together, but may be restarted between them. */
@@ -21,14 +20,13 @@ export async function repayMovedValues(table: PipelineTable): Promise<void> {
       const plan = await planRepayment(mergeContext, snapshot, before);
       const after = plan?.state ?? withoutOldMoves(before, snapshot);
       if (!plan && after === before) return;
-      const { txns, expects } = await swapMergeState(mergeContext, snapshot, before, after);
+      const ledger = await swapMergeState(mergeContext, snapshot, before, after);
       await table.commit(snapshot, {
         ...plan?.change,
         operation: plan ? 'UPDATE' : 'EXPIRE MOVES',
         parameters: plan && { predicate: JSON.stringify(['that have moved to another key']) },
         notes: { pipeline: table.config.name },
-        txns,
-        expects: expects.set(GENERATION, generationOf(snapshot)),
+        ...ledger,
         // Each value met the table's rules under its old key.
         enforcesRowRules: true,
       });

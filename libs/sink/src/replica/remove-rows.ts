@@ -1,6 +1,7 @@
-import type { Snapshot } from '@weir/delta';
+import { joinLedgerChanges } from '@weir/ledger';
 import type { Deletion } from '@weir/maintenance';
 import { type MergeState, swapMergeState } from '@weir/merge';
+import type { Snapshot } from '@weir/table';
 import type { PipelineTable } from '../pipeline-table.ts';
 
 /** One try at a commit that takes rows out for an event of the whole source table, and records that it has. */
@@ -15,14 +16,13 @@ export async function removeRows(
   }: { readonly before: MergeState; readonly after: MergeState; readonly cause: string },
 ): Promise<boolean> {
   const { change, counts } = await deletion.plan(snapshot);
-  const { txns, expects } = await swapMergeState(table.mergeContext, snapshot, before, after);
+  const ledger = await swapMergeState(table.mergeContext, snapshot, before, after);
   const outcome = await table.commit(snapshot, {
     ...change,
     operation: 'DELETE',
     parameters: { predicate: JSON.stringify([cause]) },
     notes: { pipeline: table.config.name },
-    txns: new Map([...change.txns, ...txns]),
-    expects: new Map([...change.expects, ...expects]),
+    ...joinLedgerChanges(change, ledger),
     // A row that another instance adds meanwhile may be one of them.
     isolationLevel: 'Serializable',
     enforcesRowRules: true,

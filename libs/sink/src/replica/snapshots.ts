@@ -3,7 +3,6 @@
  * snapshot may have been filtered. The events look alike, so the config must say.
  */
 import { selectorOf } from '@weir/config';
-import { isOutdatedRead, type Snapshot } from '@weir/delta';
 import { isBeforeEvent, parseStamp } from '@weir/formats';
 import { Deletion, rowTest } from '@weir/maintenance';
 import {
@@ -15,7 +14,7 @@ import {
 } from '@weir/merge';
 import { isRepeated } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
-import { GENERATION, generationOf } from '@weir/table';
+import { isOutdatedRead, type Snapshot } from '@weir/table';
 import type { PipelineTable } from '../pipeline-table.ts';
 import { removeRows } from './remove-rows.ts';
 
@@ -125,7 +124,6 @@ async function attempt(
   // The count is recorded, so that `weir status` can tell why the pipeline has stopped.
   const after = withEnd(rows > 0 ? { ...source.snapshotEnd, staleRows: rows } : undefined);
   const { txns, expects } = await swapMergeState(table.mergeContext, snapshot, before, after);
-  expects.set(GENERATION, generationOf(snapshot));
   const outcome = await table.commit(snapshot, {
     operation: 'END SNAPSHOT',
     notes: { pipeline: table.config.name },

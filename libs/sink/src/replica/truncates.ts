@@ -2,13 +2,14 @@
  * A truncate reaches one Kafka partition and concerns the rows of all. So it removes the rows from before its place in
  * the database's log, and is remembered: partitions that are ahead keep theirs, and those behind add none.
  */
-import type { Snapshot } from '@weir/delta';
+
 import { isBeforeEvent, parseStamp } from '@weir/formats';
-import { CLEARED, registeredPartitions } from '@weir/ledger';
+import { hasLoads, registeredPartitions } from '@weir/ledger';
 import { Deletion, rowTest } from '@weir/maintenance';
 import { type ColumnPath, findColumn, type MergeState, readMergeState } from '@weir/merge';
 import type { EventFacts, RowPlan, Truncate } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
+import type { Snapshot } from '@weir/table';
 import type { PipelineTable } from '../pipeline-table.ts';
 import { withEvents } from './event-state.ts';
 
@@ -46,8 +47,7 @@ function otherFeed(
     ({ pipeline, topic }) => pipeline !== plan.pipeline || topic !== truncate.topic,
   );
   if (other) return `the topic ${other.topic} of the pipeline ${other.pipeline} feeds this table too`;
-  if ([...txns].some(([appId, value]) => appId.startsWith('weir:load/') && value !== CLEARED))
-    return 'files have been loaded into this table too';
+  if (hasLoads(txns)) return 'files have been loaded into this table too';
   const source = state.sources.find(({ name, feeds }) => feeds && name !== truncate.source);
   if (source) return `the source table ${source.name} feeds this table too`;
   if (plan.declared.some(({ name, from }) => name.toLowerCase() === '_position' && from))

@@ -1,7 +1,7 @@
 import { columnByteLength, columnFromValues, type Field, type Rows } from '@weir/columns';
-import { type AddFile, type ChangeFile, fileLayout } from '@weir/delta';
 import { FileEncoder, type FileLayout } from '@weir/parquet';
-import { uploadDataFiles } from '../data-files.ts';
+import type { DataFile } from '../data-file.ts';
+import { uploadDataFiles } from '../upload.ts';
 import type { Positions, RowEdit } from './row-edit.ts';
 
 const MAX_BUFFERED_BYTES = 32 << 20;
@@ -12,12 +12,12 @@ export type ChangeType = 'insert' | 'delete' | 'update_preimage' | 'update_posti
 /** Uploads a stream of a table's rows as files, by partition. */
 export class FileSink {
   private readonly encoder: FileEncoder;
-  private readonly files: AddFile[] = [];
+  private readonly files: DataFile[] = [];
   private bufferedBytes = 0;
 
   constructor(
     private readonly edit: RowEdit,
-    private readonly layout: FileLayout = fileLayout(edit.table.metadata),
+    private readonly layout: FileLayout = edit.table.layout,
     private readonly folder: string = '',
   ) {
     this.encoder = new FileEncoder(layout, {
@@ -33,14 +33,13 @@ export class FileSink {
     await this.edit.pace(rows.length * rows.columns.length);
   }
 
-  async finish(): Promise<AddFile[]> {
+  async finish(): Promise<DataFile[]> {
     const { context, generation } = this.edit;
     this.bufferedBytes = 0;
     const uploaded = await uploadDataFiles(context.store, this.encoder.finish(), {
       batchId: this.edit.newId().toString('hex', 0, 8),
       folder: this.folder,
       partitionColumns: this.layout.partitionColumns,
-      dataChange: true,
       generation,
       nowMs: context.clock.nowMs(),
       retry: context.retry,
@@ -55,13 +54,13 @@ export class ChangeDataSink {
   private readonly sink: FileSink;
 
   constructor(private readonly edit: RowEdit) {
-    const layout = fileLayout(edit.table.metadata);
+    const layout = edit.table.layout;
     const withType = { ...layout, fields: [...layout.fields, CHANGE_TYPE], statsColumns: [] };
     this.sink = new FileSink(edit, withType, '_change_data/');
   }
 
   /** Copies the rows at these ascending positions. */
-  async add(file: AddFile, positions: Positions, typeAt: (index: number) => ChangeType): Promise<void> {
+  async add(file: DataFile, positions: Positions, typeAt: (index: number) => ChangeType): Promise<void> {
     let index = 0;
     for await (const { fields, columns, length } of this.edit.rowsAt(file, positions)) {
       const types = columnFromValues(
@@ -72,13 +71,7 @@ export class ChangeDataSink {
     }
   }
 
-  async finish(): Promise<ChangeFile[]> {
-    const files = await this.sink.finish();
-    return files.map(({ path, partitionValues, size }) => ({
-      path,
-      partitionValues,
-      size,
-      dataChange: false,
-    }));
+  finish(): Promise<DataFile[]> {
+    return this.sink.finish();
   }
 }

@@ -1,27 +1,16 @@
-/** Takes rows out of data files: with deletion vectors where the table has them, else by copying the rest. */
-import {
-  type AddFile,
-  type DeletionVectorDescriptor,
-  DeletionVectorFile,
-  inlineDeletionVector,
-  keepsRowIds,
-  parseStats,
-  type RemoveFile,
-  removeOf,
-  rowTrackingFields,
-  type Snapshot,
-} from '@weir/delta';
-import { WeirError } from '@weir/runtime';
 import { parse, stringify } from 'lossless-json';
+import { type DataFile, type DeletionVector, vectorIdOf } from '../data-file.ts';
+import { assertRowIdsCanBeKept, type VectorFile } from '../definition.ts';
 import { rewriteFiles } from '../rewrite/rewrite.ts';
+import { parseStats } from '../stats.ts';
 import { fingerprint } from './number-lists.ts';
-import { type Positions, type RowEdit, vectorIdOf } from './row-edit.ts';
+import type { Positions, RowEdit } from './row-edit.ts';
 
 /** A copy has fewer rows than its source, so this only keeps it in one piece. */
 const MAX_COPY_BYTES = 1 << 30;
 
 export interface Removal {
-  readonly file: AddFile;
+  readonly file: DataFile;
   /** Rows in the file, deleted ones included. */
   readonly rowCount: number;
   /** Not yet deleted. */
@@ -29,30 +18,32 @@ export interface Removal {
 }
 
 export interface FileActions {
-  readonly adds: AddFile[];
-  readonly removes: RemoveFile[];
+  readonly adds: DataFile[];
+  readonly removes: DataFile[];
 }
 
 /** Remembers what it wrote, so that another attempt writes only for the files that another writer changed. */
 export class RowRemover {
-  private readonly written: Map<string, { readonly id: string; readonly adds: readonly AddFile[] }> =
+  private readonly written: Map<string, { readonly id: string; readonly adds: readonly DataFile[] }> =
     new Map();
 
   constructor(private readonly edit: RowEdit) {}
 
   async remove(removals: readonly Removal[]): Promise<FileActions> {
-    const { store, retry, clock } = this.edit.context;
-    let vectors: DeletionVectorFile | undefined;
+    const { context, table, generation } = this.edit;
+    let vectors: VectorFile | undefined;
     const fresh: typeof this.written = new Map();
     for (const removal of removals) {
       const { file, rowCount, positions } = removal;
       const id = fingerprint(vectorIdOf(file), Uint32Array.from(positions));
       if (this.written.get(file.path)?.id === id) continue;
       const deleted = union(await this.edit.deletedRows(file), positions);
-      let adds: AddFile[] = [];
-      if (deleted.length < rowCount && this.edit.usesDeletionVectors) {
-        vectors ??= new DeletionVectorFile(this.edit.newId());
-        adds = [{ ...withVector(file, rowCount, vectors.add(deleted)), dataChange: true }];
+      let adds: DataFile[] = [];
+      if (deleted.length < rowCount && table.usesDeletionVectors) {
+        vectors ??= table.format.newVectorFile(this.edit.newId());
+        adds = [
+          { ...withVector(file, rowCount, vectors.add(deleted)), generation: file.generation ?? generation },
+        ];
       } else if (deleted.length < rowCount) {
         adds = await this.copyWithout(file, rowCount, deleted);
       }
@@ -61,30 +52,29 @@ export class RowRemover {
     }
     if (vectors) {
       const [key, bytes] = [vectors.key, vectors.finish()];
-      await retry(() => store.put(key, bytes));
+      await context.retry(() => context.store.put(key, bytes));
     }
     for (const [path, entry] of fresh) this.written.set(path, entry);
-    const nowMs = clock.nowMs();
     return {
       adds: removals.flatMap(({ file }) => this.written.get(file.path)!.adds),
-      removes: removals.map(({ file }) => removeOf(file, { nowMs, dataChange: true })),
+      removes: removals.map(({ file }) => file),
     };
   }
 
-  private async copyWithout(file: AddFile, rowCount: number, deleted: Uint32Array): Promise<AddFile[]> {
+  private async copyWithout(file: DataFile, rowCount: number, deleted: Uint32Array): Promise<DataFile[]> {
     const { context, table, generation } = this.edit;
     assertRowIdsCanBeKept(table);
     const { adds } = await rewriteFiles({
       ...context,
       snapshot: table,
       generation,
-      files: [{ ...file, deletionVector: inlineDeletionVector(deleted) }],
+      files: [{ ...file, deletionVector: table.format.inlineVector(deleted) }],
       rowCounts: new Map([[file.path, rowCount - deleted.length]]),
       signal: undefined,
       targetFileSizeBytes: MAX_COPY_BYTES,
       zOrderBy: [],
     });
-    return adds.map((add) => ({ ...add, dataChange: true }));
+    return adds;
   }
 }
 
@@ -99,11 +89,7 @@ function union(deleted: Uint32Array, positions: Positions): Uint32Array {
 }
 
 /** A file with a vector must state its row count, and that its bounds may describe deleted rows. */
-export function withVector(
-  file: AddFile,
-  rowCount: number,
-  deletionVector: DeletionVectorDescriptor,
-): AddFile {
+export function withVector(file: DataFile, rowCount: number, deletionVector: DeletionVector): DataFile {
   const known = parseStats(file);
   if (known?.tightBounds === false && known.numRecords === rowCount) return { ...file, deletionVector };
   const stats = stringify({
@@ -112,13 +98,4 @@ export function withVector(
     tightBounds: false,
   });
   return { ...file, stats, deletionVector };
-}
-
-export function assertRowIdsCanBeKept({ metadata }: Pick<Snapshot, 'metadata'>): void {
-  if (!keepsRowIds(metadata) || rowTrackingFields(metadata).length > 0) return;
-  const message =
-    'Rewriting files would change row ids: the table has the feature rowTracking but no columns to keep them in';
-  throw new WeirError('stop', 'unsupported_table', message, {
-    hint: 'Set delta.rowTracking.materializedRowIdColumnName and delta.rowTracking.materializedRowCommitVersionColumnName.',
-  });
 }

@@ -1,23 +1,14 @@
 /** What merges and deletes share: reading rows by their position in a file, and the files that they write. */
 
 import { type Rows, takeRows } from '@weir/columns';
-import {
-  type AddFile,
-  booleanProperty,
-  type FileReader,
-  featuresOf,
-  readDeletedRows,
-  readFileRows,
-  type Snapshot,
-} from '@weir/delta';
 import type { Compression } from '@weir/parquet';
-import { type Clock, mapLimited, type Random, WeirError } from '@weir/runtime';
+import { type Clock, mapLimited, type Random } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
-import { contentDigest } from '../data-files.ts';
-import { type Retry, retryingReader } from '../maintenance.ts';
-import { byVectorObject, sharingOneRead } from './vector-reads.ts';
-
-export type Definition = Pick<Snapshot, 'protocol' | 'metadata' | 'fields'>;
+import { type Retry, retryingReader } from '../chores.ts';
+import { type DataFile, identityOf } from '../data-file.ts';
+import type { Definition } from '../definition.ts';
+import { type FileReader, readFileRows } from '../read-files.ts';
+import { contentDigest } from '../upload.ts';
 
 /** Of rows in a file, ascending. */
 export type Positions = readonly number[] | Uint32Array;
@@ -40,25 +31,15 @@ const VECTOR_READS_AT_ONCE = 16;
  */
 export class RowEdit {
   readonly reader: FileReader;
-  private readonly vectors: Map<string, { readonly id: string; readonly rows: Uint32Array }> = new Map();
+  private readonly vectors: Map<string, Uint32Array> = new Map();
   private rowsSincePause = 0;
 
   constructor(
     readonly context: EditContext,
     readonly table: Definition,
-    readonly generation: bigint | undefined,
+    readonly generation: bigint,
   ) {
     this.reader = retryingReader(context.store, context.retry);
-  }
-
-  get usesDeletionVectors(): boolean {
-    const { protocol, metadata } = this.table;
-    const isEnabled = booleanProperty(metadata, 'delta.enableDeletionVectors') === true;
-    return isEnabled && featuresOf(protocol).includes('deletionVectors');
-  }
-
-  get writesChangeData(): boolean {
-    return booleanProperty(this.table.metadata, 'delta.enableChangeDataFeed') === true;
   }
 
   /** Sixteen bytes for the name of a file. No other attempt or process has them. */
@@ -67,31 +48,33 @@ export class RowEdit {
   }
 
   /** The positions that the file's deletion vector hides, ascending. */
-  async deletedRows(file: AddFile, reader: FileReader = this.reader): Promise<Uint32Array> {
+  async deletedRows(file: DataFile): Promise<Uint32Array> {
     if (!file.deletionVector) return new Uint32Array();
-    const id = vectorIdOf(file);
-    const known = this.vectors.get(file.path);
-    if (known?.id === id) return known.rows;
-    const rows = await readDeletedRows(reader, file.deletionVector, file.path);
-    this.vectors.set(file.path, { id, rows });
-    return rows;
+    await this.loadVectors([file]);
+    return this.vectors.get(identityOf(file))!;
   }
 
-  /** Saves `deletedRows` a request for each of these files. */
-  async loadVectors(files: readonly AddFile[]): Promise<void> {
-    await mapLimited(byVectorObject(files), VECTOR_READS_AT_ONCE, async (group) => {
-      const reader = sharingOneRead(this.reader, group);
-      for (const file of group) await this.deletedRows(file, reader);
+  /** The vectors that one commit wrote lie in one object, so one request fetches them all. */
+  async loadVectors(files: readonly DataFile[]): Promise<void> {
+    const groups = new Map<string, DataFile[]>();
+    for (const file of files) {
+      const place = file.deletionVector?.pathOrInlineDv;
+      if (place === undefined || this.vectors.has(identityOf(file))) continue;
+      if (!groups.get(place)?.push(file)) groups.set(place, [file]);
+    }
+    await mapLimited([...groups.values()], VECTOR_READS_AT_ONCE, async (group) => {
+      const vectors = await this.table.format.readVectors(this.reader, group);
+      for (const [index, file] of group.entries()) this.vectors.set(identityOf(file), vectors[index]!);
     });
   }
 
   /** Deleted rows too, so that a row's place among them is its position. */
-  allRows(file: AddFile, columnNames?: readonly string[]): AsyncIterable<Rows> {
+  allRows(file: DataFile, columnNames?: readonly string[]): AsyncIterable<Rows> {
     return readFileRows(this.reader, this.table, { ...file, deletionVector: undefined }, columnNames);
   }
 
   /** The rows at these positions, which ascend. */
-  async *rowsAt(file: AddFile, positions: Positions, columnNames?: readonly string[]): AsyncIterable<Rows> {
+  async *rowsAt(file: DataFile, positions: Positions, columnNames?: readonly string[]): AsyncIterable<Rows> {
     let start = 0;
     let next = 0;
     if (positions.length === 0) return;
@@ -117,10 +100,6 @@ export class RowEdit {
   }
 }
 
-export function vectorIdOf({ deletionVector: vector }: AddFile): string {
-  return vector ? `${vector.storageType}${vector.pathOrInlineDv}@${vector.offset}` : '';
-}
-
 /** Tells whether each of a rising run of positions is among the sorted ones. */
 export function risingLookup(sorted: ArrayLike<number>): (position: number) => boolean {
   let next = 0;
@@ -128,11 +107,4 @@ export function risingLookup(sorted: ArrayLike<number>): (position: number) => b
     while (next < sorted.length && sorted[next]! < position) next++;
     return sorted[next] === position;
   };
-}
-
-export function assertRowsCanBeRemoved({ metadata }: Definition, operation: string): void {
-  if (!booleanProperty(metadata, 'delta.appendOnly')) return;
-  throw new WeirError('stop', 'append_only', `${operation} removes rows, and the table is append-only`, {
-    hint: 'Set the table property delta.appendOnly to false first.',
-  });
 }

@@ -2,7 +2,7 @@
  * Saves a rewrite from whose sources other writers have taken rows meanwhile, by hiding the same rows in its
  * output. Without this, it would never finish on a table that is upserted more often than it can be rewritten.
  */
-import { type AddFile, liveRowsOf } from '@weir/delta';
+import { type DataFile, liveRowsOf } from '../data-file.ts';
 import { RowRemover } from '../edit/remove-rows.ts';
 import type { RowEdit } from '../edit/row-edit.ts';
 
@@ -11,8 +11,8 @@ const MAX_CARRIED_SHARE = 0.5;
 const MAX_CARRIED_ROWS = 4_000_000;
 
 export interface Replacement {
-  readonly sources: readonly AddFile[];
-  readonly adds: readonly AddFile[];
+  readonly sources: readonly DataFile[];
+  readonly adds: readonly DataFile[];
 }
 
 /** A rewrite whose `adds` hold the live rows of its `sources`, in order. */
@@ -25,7 +25,7 @@ export interface OrderedRewrite extends Replacement {
 export async function carryDeletes(
   edit: RowEdit,
   rewrite: OrderedRewrite,
-  live: readonly AddFile[],
+  live: readonly DataFile[],
 ): Promise<Replacement | undefined> {
   const gone = await rowsGone(edit, rewrite, new Map(live.map((file) => [file.path, file])));
   if (gone === undefined) return undefined;
@@ -38,14 +38,14 @@ export async function carryDeletes(
   });
   const { adds } = await new RowRemover(edit).remove(outputs.filter(({ positions }) => positions.length > 0));
   const untouched = outputs.filter(({ positions }) => positions.length === 0).map(({ file }) => file);
-  return { sources: live, adds: [...untouched, ...adds.map((add) => ({ ...add, dataChange: false }))] };
+  return { sources: live, adds: [...untouched, ...adds] };
 }
 
 /** By their place in the output. Every row of a source that has left the table is deleted, or lives elsewhere now. */
 async function rowsGone(
   edit: RowEdit,
   { sources, rowCounts }: OrderedRewrite,
-  live: ReadonlyMap<string, AddFile>,
+  live: ReadonlyMap<string, DataFile>,
 ): Promise<number[] | undefined> {
   const total = sources.reduce((sum, { path }) => sum + (rowCounts.get(path) ?? Number.NaN), 0);
   if (Number.isNaN(total) || live.size === 0) return undefined;

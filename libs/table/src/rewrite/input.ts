@@ -1,16 +1,11 @@
 import type { Rows } from '@weir/columns';
-import {
-  type AddFile,
-  countFileRows,
-  type FileReader,
-  keyOfPath,
-  readManyFiles,
-  type Snapshot,
-} from '@weir/delta';
 import { WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
-import { totalBytes } from '../data-time.ts';
-import { type Retry, retryingReader } from '../maintenance.ts';
+import { type Retry, retryingReader } from '../chores.ts';
+import { type DataFile, totalBytes } from '../data-file.ts';
+import type { Definition } from '../definition.ts';
+import { keyOfPath } from '../paths.ts';
+import { countFileRows, type FileReader, readManyFiles } from '../read-files.ts';
 
 /** Small files cost more in waiting than in decoding, so several are fetched ahead, each in one request. */
 const MAX_FILES_AHEAD = 16;
@@ -19,8 +14,8 @@ const MAX_WHOLE_FILE_BYTES = 1 << 20;
 
 export interface Input {
   readonly store: ObjectStore;
-  readonly snapshot: Pick<Snapshot, 'metadata' | 'fields'>;
-  readonly files: readonly AddFile[];
+  readonly snapshot: Definition;
+  readonly files: readonly DataFile[];
   /** Live rows by path, for the files whose statistics tell. */
   readonly rowCounts: ReadonlyMap<string, number>;
   readonly retry: Retry;

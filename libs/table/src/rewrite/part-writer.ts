@@ -1,6 +1,6 @@
 import { concatenate } from '@weir/columns';
 import { type ObjectStore, PART_BYTES, type PartUpload } from '@weir/store';
-import type { Retry } from '../maintenance.ts';
+import type { Retry } from '../chores.ts';
 
 /** Writes one object piece by piece, holding at most a part of it. A small object is one plain `put`. */
 export class PartWriter {

@@ -1,21 +1,21 @@
 /** Writes the live rows of some files of one partition into new files, for OPTIMIZE and ALTER. It commits nothing. */
 
 import { type Rows, takeRows } from '@weir/columns';
-import {
-  type AddFile,
-  fileLayout,
-  liveRowsOf,
-  partitionFieldsOf,
-  partitionFolder,
-  pathOfKey,
-  rowTrackingFields,
-} from '@weir/delta';
 import type { Compression, FileLayout } from '@weir/parquet';
 import type { Clock, Random } from '@weir/runtime';
-import { contentDigest, dataFileKey, nameTag } from '../data-files.ts';
-import { DATA_TIME_TAG, dataTimeOf, totalBytes, Z_ORDER_TAG } from '../data-time.ts';
+import {
+  DATA_TIME_TAG,
+  type DataFile,
+  dataTimeOf,
+  liveRowsOf,
+  totalBytes,
+  Z_ORDER_TAG,
+} from '../data-file.ts';
+import { type Definition, partitionFieldsOf } from '../definition.ts';
 import { FileSink } from '../edit/file-sink.ts';
-import { type Definition, RowEdit } from '../edit/row-edit.ts';
+import { RowEdit } from '../edit/row-edit.ts';
+import { partitionFolder, pathOfKey } from '../paths.ts';
+import { contentDigest, dataFileKey, nameTag } from '../upload.ts';
 import { type Input, readInput } from './input.ts';
 import { Output, type OutputOptions, type WrittenFile } from './output.ts';
 import { PartWriter } from './part-writer.ts';
@@ -40,20 +40,20 @@ export interface Rewrite extends Input {
   readonly zOrderBy: readonly string[];
   /** Not together with `zOrderBy`. */
   readonly reshape?: Reshape | undefined;
-  readonly generation: bigint | undefined;
+  readonly generation: bigint;
   readonly compression: Compression;
   readonly clock: Clock;
   readonly random: Random;
 }
 
 export interface Rewritten {
-  readonly adds: AddFile[];
+  readonly adds: DataFile[];
   readonly rows: number;
 }
 
 interface Added {
   readonly rowsRead: number;
-  readonly adds: readonly AddFile[];
+  readonly adds: readonly DataFile[];
 }
 
 interface Written {
@@ -64,8 +64,8 @@ interface Written {
 export async function rewriteFiles(rewrite: Rewrite): Promise<Rewritten> {
   const { snapshot, files: sources, zOrderBy, reshape } = rewrite;
   const target = reshape?.table ?? snapshot;
-  const layout = fileLayout(target.metadata);
-  const hidden = rowTrackingFields(snapshot.metadata);
+  const { layout } = target;
+  const hidden = snapshot.rowIdFields;
   const partitionColumns = reshape?.repartitions ? [] : partitionFieldsOf(snapshot);
   const columnNames = [...snapshot.fields, ...hidden]
     .filter((field) => !partitionColumns.includes(field))
@@ -83,7 +83,7 @@ export async function rewriteFiles(rewrite: Rewrite): Promise<Rewritten> {
     [DATA_TIME_TAG]: String(sources.reduce((newest, file) => Math.max(newest, dataTimeOf(file)), 0)),
     ...(zOrderBy.length > 0 && { [Z_ORDER_TAG]: JSON.stringify(zOrderBy) }),
   };
-  return { adds: adds.map((add) => ({ ...add, dataChange: false, tags })), rows };
+  return { adds: adds.map((add) => ({ ...add, tags })), rows };
 }
 
 async function withinPartition(rewrite: Rewrite, columnNames: string[], layout: FileLayout): Promise<Added> {
@@ -102,8 +102,8 @@ async function withinPartition(rewrite: Rewrite, columnNames: string[], layout: 
     partitionValues,
     size: sizeBytes,
     modificationTime: rewrite.clock.nowMs(),
-    dataChange: false,
     stats,
+    generation: rewrite.generation,
   }));
   return { rowsRead, adds };
 }

@@ -1,8 +1,9 @@
 /** One process's telemetry and status server, around whichever service it runs. */
+
+import type { Publishing } from '@weir/opener';
 import { INSTRUMENTS, messageOf, printable, WeirError } from '@weir/runtime';
 import manifest from '../../../../package.json' with { type: 'json' };
 import { formatJson } from '../output/json.ts';
-import { publishing } from '../publishing.ts';
 import type { Shell } from '../shell.ts';
 import { type PutReading, secondsOf } from './otel/metrics.ts';
 import { startTelemetry, type Telemetry } from './otel/telemetry.ts';
@@ -47,7 +48,7 @@ function causes({ tableStates }: Watched): string {
     .join('');
 }
 
-function readPublishing(put: PutReading): void {
+function readPublishing(publishing: Publishing, put: PutReading): void {
   for (const [table, { pipeline, lag }] of publishing.tables) {
     const attributes = { pipeline, table };
     put(INSTRUMENTS.icebergLagVersions, lag?.versions, attributes);
@@ -85,7 +86,7 @@ export class Monitoring {
       put(INSTRUMENTS.cpu, system / 1e6, { 'cpu.mode': 'system' });
       put(INSTRUMENTS.memory, process.memoryUsage.rss(), {});
       watched.readMetrics(put);
-      readPublishing(put);
+      readPublishing(this.shell.publishing, put);
     });
     if (this.address === undefined) return;
     this.server = await StatusServer.listen(this.address, this.shell.logger, (url) =>

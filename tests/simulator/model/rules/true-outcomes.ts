@@ -2,7 +2,7 @@
  * A change lands at most once, and its caller is told the truth. Offsets would hide a lie from the rows, but
  * VACUUM, counters and any change without a `txn` act on the answer alone.
  */
-import type { CommitOutcome } from '@weir/delta';
+import type { CommitOutcome } from '@weir/table';
 import type { Rule } from '../model.ts';
 import type { ObservedCommit } from '../table-model.ts';
 import { Violation } from '../violation.ts';

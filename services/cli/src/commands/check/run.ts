@@ -26,7 +26,7 @@ interface PipelineCheck extends CheckReport {
 export async function check(shell: Shell): Promise<void> {
   const config = await shell.config();
   const pipelines = selectPipelines(config, shell.options.pipeline);
-  const env = systemEnvironment(config.storage, shell.logger);
+  const env = systemEnvironment(config.storage, shell);
   const cluster = pipelines.some(readsKafka) ? connectKafka(requireKafka(config)) : undefined;
   const shared = {
     env,

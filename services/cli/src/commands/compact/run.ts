@@ -31,7 +31,7 @@ async function maintain(
   monitoring: Monitoring | undefined,
 ): Promise<void> {
   const config = await shell.config();
-  const env = systemEnvironment(config.storage, shell.logger);
+  const env = systemEnvironment(config.storage, shell);
   const { pipeline } = shell.options;
   const observer =
     monitoring &&

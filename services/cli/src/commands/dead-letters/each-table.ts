@@ -11,7 +11,7 @@ export async function reportEachTable<T extends object>(
   toText: (result: T) => string,
 ): Promise<void> {
   const config = await shell.config();
-  const env = systemEnvironment(config.storage, shell.logger);
+  const env = systemEnvironment(config.storage, shell);
   const pipelines: (T & { readonly pipeline: string })[] = [];
   for (const pipeline of await withConcreteTables(selectPipelines(config, shell.options.pipeline), env)) {
     if ((await openForReading(env, pipeline).main.load()) === undefined) continue;

@@ -41,7 +41,7 @@ async function runIngester(
   const memory = new MemoryBudget(plan, () => process.memoryUsage.rss());
   const workers = new WorkerPool(plan.workerCount);
   const env = {
-    ...systemEnvironment(config.storage, shell.logger),
+    ...systemEnvironment(config.storage, shell),
     workers,
     memory,
     connectKafka: () => connectKafka(kafka),

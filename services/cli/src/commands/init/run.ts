@@ -28,7 +28,7 @@ export async function init(shell: Shell, options: InitOptions): Promise<void> {
   const own = parseConfig(starterConfig(options), { path: 'the command line' });
   const base = options.brokers === undefined ? await baseConfig(shell) : own;
   const registry: SchemaRegistryConfig | undefined = own.schemaRegistry ?? base.schemaRegistry;
-  const env = systemEnvironment(undefined, shell.logger);
+  const env = systemEnvironment(undefined, shell);
   const retry: Retry = (request) => retryTransient({ ...env, policy: READING_RETRY }, request);
 
   const cluster = connectKafka(requireKafka(base));

@@ -1,5 +1,6 @@
-import { alterCommand, type RescuedValues } from '@weir/ledger';
+import type { RescuedValues } from '@weir/ledger';
 import type { Loaded, LoadProgress, LoadReport } from '@weir/loads';
+import { alterCommand } from '@weir/maintenance';
 import { formatCount, formatSize } from '../../output/amounts.ts';
 import { counted } from '../table/wording.ts';
 

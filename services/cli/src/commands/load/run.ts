@@ -20,7 +20,7 @@ export async function load(shell: Shell, files: readonly string[], flags: LoadFl
     shell.progress.update(progressText(progress));
   };
   const report = await withHeapKept(() =>
-    loadFiles(systemEnvironment(config.storage, shell.logger), {
+    loadFiles(systemEnvironment(config.storage, shell), {
       pipeline,
       request,
       access: { retry: pipeline.commit, logger: shell.logger },

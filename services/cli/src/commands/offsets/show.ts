@@ -18,7 +18,7 @@ interface PipelineOffsets {
 
 export async function show(shell: Shell): Promise<void> {
   const config = await shell.config();
-  const env = systemEnvironment(config.storage, shell.logger);
+  const env = systemEnvironment(config.storage, shell);
   const pipelines: PipelineOffsets[] = [];
   for (const pipeline of await withConcreteTables(selectPipelines(config, shell.options.pipeline), env)) {
     const snapshot = await openForReading(env, pipeline).main.load();

@@ -10,11 +10,10 @@ import {
   selectPipelines,
   type WeirConfig,
 } from '@weir/config';
-import type { DeltaTable } from '@weir/delta';
 import { type KafkaCluster, topicNamesOf } from '@weir/kafka';
 import { retryTransient, WeirError } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
-import type { Retry } from '@weir/table';
+import type { Retry, Table } from '@weir/table';
 import { systemEnvironment } from '../../environment.ts';
 import { connectKafka } from '../../kafka-connection.ts';
 import { READING_RETRY } from '../../pipeline-tables.ts';
@@ -24,7 +23,7 @@ export interface Subject {
   readonly config: WeirConfig;
   readonly pipeline: PipelineConfig;
   readonly env: Environment;
-  readonly table: DeltaTable;
+  readonly table: Table;
 }
 
 export interface KafkaAccess {
@@ -37,7 +36,7 @@ export interface KafkaAccess {
 export async function openSubject(shell: Shell, topic: string | undefined): Promise<Subject> {
   const config = await shell.config();
   const pipeline = onePipeline(selectPipelines(config, shell.options.pipeline), topic);
-  const env = systemEnvironment(config.storage, shell.logger);
+  const env = systemEnvironment(config.storage, shell);
   const table = env.openTable(pipeline.table.location, { retry: pipeline.commit, logger: shell.logger });
   return { config, pipeline, env, table };
 }

@@ -1,6 +1,6 @@
 import { type PipelineConfig, readsKafka, selectorOf, selectPipelines } from '@weir/config';
 import { type Diagnosis, diagnose } from '@weir/ingester';
-import { describeRescued } from '@weir/ledger';
+import { describeRescued } from '@weir/maintenance';
 import { countStaleKeys, MAX_STALE_KEYS, type PipelineStatus, pipelineStatus } from '@weir/operations';
 import { exitCodeOf, WeirError } from '@weir/runtime';
 import { type Environment, PipelineTable, withConcreteTables } from '@weir/sink';
@@ -23,7 +23,7 @@ const FAULTY: ReadonlySet<Diagnosis['state']> = new Set(['failing', 'waiting', '
 
 export async function status(shell: Shell): Promise<void> {
   const config = await shell.config();
-  const env = systemEnvironment(config.storage, shell.logger);
+  const env = systemEnvironment(config.storage, shell);
   const cluster = config.kafka && connectKafka(config.kafka);
   const pipelines: Status[] = [];
   try {

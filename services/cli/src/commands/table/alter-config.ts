@@ -8,10 +8,10 @@ import {
   parseColumnDeclaration,
 } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
-import type { Snapshot } from '@weir/delta';
 import { type Alteration, alteredDefinition, isWithin } from '@weir/maintenance';
 import { planRows } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
+import type { Snapshot } from '@weir/table';
 
 /** What must change in the config afterwards. Throws for what must change first, as the config would undo it. */
 export function configChanges(config: PipelineConfig, snapshot: Snapshot, alteration: Alteration): string[] {
@@ -59,13 +59,13 @@ export function configChanges(config: PipelineConfig, snapshot: Snapshot, altera
   if (alteration.key && write.key)
     changes.push(`${origin}: set write.key to [${alteration.key.join(', ')}], or remove it.`);
 
-  const partitioning = after.metadata.partitionColumns.join(', ');
+  const partitioning = after.partitionColumns.join(', ');
   if (
     table.partitionBy.length > 0 &&
     table.partitionBy.join(', ').toLowerCase() !== partitioning.toLowerCase()
   )
     changes.push(`${origin}: set table.partitionBy to [${partitioning}].`);
-  if (table.timePartition !== undefined && !names(after.metadata.partitionColumns, [table.timePartition]))
+  if (table.timePartition !== undefined && !names(after.partitionColumns, [table.timePartition]))
     changes.push(`${origin}: table.timePartition must name a partition column, or be removed.`);
   if (changes.length > 0) return changes;
   try {

@@ -1,9 +1,9 @@
 import { fieldsAlong, formatFieldPath, parseColumnType, parseFieldPath } from '@weir/columns';
-import type { Snapshot } from '@weir/delta';
 import type { Alteration, AlterCounts, AlterOutcome } from '@weir/maintenance';
 import { planRows } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import { alterColumns, settleSourceChange } from '@weir/sink';
+import type { Snapshot } from '@weir/table';
 import { formatCount, formatSize } from '../../output/amounts.ts';
 import type { Shell } from '../../shell.ts';
 import { configChanges } from './alter-config.ts';

@@ -1,6 +1,12 @@
 import { type Field, formatValueAsJson, type Value, valueAt } from '@weir/columns';
-import { type FileReader, fieldNamed, readFileRows, type Snapshot } from '@weir/delta';
-import { retryingReader, retryOf } from '@weir/table';
+import {
+  type FileReader,
+  fieldNamed,
+  readFileRows,
+  retryingReader,
+  retryOf,
+  type Snapshot,
+} from '@weir/table';
 import { formatRows } from '../../output/rows.ts';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';

@@ -1,4 +1,4 @@
-import type { HistoryEntry } from '@weir/delta';
+import type { HistoryEntry } from '@weir/table';
 import { formatTable } from '../../output/text-table.ts';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';

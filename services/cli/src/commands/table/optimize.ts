@@ -1,7 +1,7 @@
 import { parseSizeBytes } from '@weir/config';
-import type { PartitionValues } from '@weir/delta';
 import { type OptimizeReport, optimizeTable } from '@weir/maintenance';
 import { WeirError } from '@weir/runtime';
+import type { PartitionValues } from '@weir/table';
 import { formatCount, formatSize } from '../../output/amounts.ts';
 import type { Shell } from '../../shell.ts';
 import { partitionFilter } from './partition-filter.ts';

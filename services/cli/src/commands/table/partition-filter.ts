@@ -1,7 +1,7 @@
 import { columnFromValues, parsePartitionValue } from '@weir/columns';
-import { type PartitionValues, partitionFieldsOf, type Snapshot } from '@weir/delta';
 import { compilePredicate } from '@weir/expressions';
 import { WeirError } from '@weir/runtime';
+import { type PartitionValues, partitionFieldsOf, type Snapshot } from '@weir/table';
 
 /** A `--where` condition over partition columns, as a test of a partition's values. */
 export function partitionFilter(

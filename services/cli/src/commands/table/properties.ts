@@ -1,17 +1,17 @@
 /** `weir table set`, `lock` and `unlock`: commits that change only table properties. */
 import { parseDurationMs } from '@weir/config';
+import { DEAD_LETTER_FOLDER } from '@weir/ledger';
+import { WeirError } from '@weir/runtime';
 import {
   activeLock,
   changeProperties,
-  type DeltaTable,
   LOCK_PROPERTIES,
   LOG_STORE_PROPERTY,
   lockTable,
   switchLogStore,
+  type Table,
   unlockTable,
-} from '@weir/delta';
-import { DEAD_LETTER_FOLDER } from '@weir/ledger';
-import { WeirError } from '@weir/runtime';
+} from '@weir/table';
 import { lockOwnerOf } from '../../environment.ts';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';
@@ -71,7 +71,7 @@ export async function lock(shell: Shell, stated: string | undefined, flags: Lock
 
 export async function unlock(shell: Shell, stated: string | undefined): Promise<void> {
   let { table, snapshot, env } = await openTarget(shell, stated, 'write');
-  const holder = activeLock(snapshot.metadata, env.clock.nowMs())?.owner;
+  const holder = activeLock(snapshot, env.clock.nowMs())?.owner;
   if (holder !== undefined && lockOwnerOf(shell.options.owner) === undefined) {
     // With no owner named, it releases the lock that it found, and not one that replaces it meanwhile.
     shell.options = { ...shell.options, owner: holder };
@@ -108,7 +108,7 @@ function parsePair(pair: string): readonly [string, string] {
 }
 
 /** The switch is committed through the new log store, which also shows that it works. */
-function assertIsConfigured({ logStoreType }: DeltaTable, wanted: string): void {
+function assertIsConfigured({ logStoreType }: Table, wanted: string): void {
   if (wanted === logStoreType) return;
   throw usage(
     `${LOG_STORE_PROPERTY} would be ${wanted}, but this process is set to ${logStoreType}`,

@@ -1,8 +1,8 @@
 import { kafkaFromFlag } from '@weir/config';
+import { pipelinesAt } from '@weir/opener';
 import { type RestoreReport, restoreTable } from '@weir/operations';
 import { connectKafka } from '../../kafka-connection.ts';
 import { formatTable } from '../../output/text-table.ts';
-import { pipelinesAt } from '../../pipelines-at.ts';
 import type { Shell } from '../../shell.ts';
 import { openTarget } from './target.ts';
 import { counted } from './wording.ts';

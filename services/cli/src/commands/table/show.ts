@@ -1,6 +1,5 @@
 import { formatColumnType } from '@weir/columns';
-import { countFileRows, liveRowsOf } from '@weir/delta';
-import { retryingReader, retryOf } from '@weir/table';
+import { countFileRows, liveRowsOf, retryingReader, retryOf } from '@weir/table';
 import { formatCount, formatSize } from '../../output/amounts.ts';
 import { formatFields, formatTable } from '../../output/text-table.ts';
 import type { Shell } from '../../shell.ts';
@@ -16,31 +15,30 @@ export async function show(shell: Shell, location: string | undefined): Promise<
     totals.sizeBytes += BigInt(file.size);
   }
 
-  const { metadata, protocol } = snapshot;
+  const { id, partitionColumns, properties, protocol } = snapshot;
   const summary = {
     location: table.store.location,
-    id: metadata.id,
+    id,
     version: snapshot.version,
     ...totals,
-    partitionColumns: metadata.partitionColumns,
+    partitionColumns,
     columns: snapshot.fields.map(({ name, type, nullable }) => ({
       name,
       type: formatColumnType(type),
       nullable,
     })),
-    properties: metadata.configuration,
+    properties,
     protocol,
   };
-  shell.report(summary, ({ columns, properties }) => {
-    const features = protocol.writerFeatures?.length ? ` (${protocol.writerFeatures.join(', ')})` : '';
+  shell.report(summary, ({ columns }) => {
     const overview = formatFields([
       ['Location', summary.location],
       ['Version', snapshot.version],
       ['Rows', formatCount(totals.rows)],
       ['Files', formatCount(totals.files)],
       ['Size', formatSize(totals.sizeBytes)],
-      ['Partitioned by', metadata.partitionColumns.join(', ') || undefined],
-      ['Protocol', `reader ${protocol.minReaderVersion}, writer ${protocol.minWriterVersion}${features}`],
+      ['Partitioned by', partitionColumns.join(', ') || undefined],
+      ['Protocol', snapshot.protocolText],
     ]);
     const types = columns.map(({ name, type, nullable }) => [name, nullable ? type : `${type} not null`]);
     const sections = [overview, formatTable(['COLUMN', 'TYPE'], types)];

@@ -1,11 +1,10 @@
 import { hasTablePerTopic, type PipelineConfig, selectPipelines, type WeirConfig } from '@weir/config';
-import type { DeltaTable, Snapshot } from '@weir/delta';
+import { pipelinesAt } from '@weir/opener';
 import { WeirError } from '@weir/runtime';
 import type { Environment, TableAccess } from '@weir/sink';
 import { openStore } from '@weir/store';
-import type { MaintenanceOptions } from '@weir/table';
+import type { MaintenanceOptions, Snapshot, Table } from '@weir/table';
 import { systemEnvironment } from '../../environment.ts';
-import { pipelinesAt } from '../../pipelines-at.ts';
 import type { Shell } from '../../shell.ts';
 
 /** Someone is waiting for the answer, so a store that does not reply is reported within seconds. */
@@ -14,7 +13,7 @@ const WRITE_RETRY = { retries: 50, minWaitMs: 50, maxWaitMs: 5000 };
 
 /** The table that a `weir table` command works on. */
 export interface Target {
-  readonly table: DeltaTable;
+  readonly table: Table;
   readonly snapshot: Snapshot;
   readonly env: Environment;
   readonly access: TableAccess;
@@ -36,7 +35,7 @@ export async function openTarget(
 
   const retry = use === 'read' ? READ_RETRY : (pipeline?.commit ?? WRITE_RETRY);
   const signal = use === 'read' ? undefined : shell.stopSignal();
-  const env = systemEnvironment(config?.storage, shell.logger, shell.options.owner);
+  const env = systemEnvironment(config?.storage, shell, shell.options.owner);
   const access = { retry, logger: shell.logger, signal };
   const table = env.openTable(location, access);
   const snapshot = await table.load();

@@ -1,7 +1,7 @@
-import type { Snapshot } from '@weir/delta';
 import type { AbsenceRules } from '@weir/operations';
 import { changeProbe, filterProbe, planRows, rejectionProbe } from '@weir/rows';
 import { type SchemaAccess, withSchemas } from '@weir/sink';
+import type { Snapshot } from '@weir/table';
 
 /** The pipeline's own reasons for a record to be in neither of its tables. */
 export function absenceRules(access: SchemaAccess, snapshot: Snapshot, nowMs: number): AbsenceRules {

@@ -1,17 +1,22 @@
-import type { Snapshot } from '@weir/delta';
 import type { Contents } from '@weir/operations';
 import { deadLetterProbe, planRows, type RowPlan, rowProbe, shapingHash } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import { type SchemaAccess, withSchemas } from '@weir/sink';
+import type { Snapshot } from '@weir/table';
 
 /** What the pipeline's two tables should hold for a record. */
 export function contentRules(access: SchemaAccess, snapshot: Snapshot): Contents {
   const plan = planUnlessContradicted(access, snapshot);
   return {
     rows: plan && rowRules(access, plan, snapshot),
-    deadLetters: ({ metadata }) => {
+    deadLetters: (table) => {
       const { fields, map, differences } = deadLetterProbe();
-      return { schema: { metadata, fields }, map: async (...args) => map(...args), differences };
+      return {
+        table,
+        columns: fields.map(({ name }) => name),
+        map: async (...args) => map(...args),
+        differences,
+      };
     },
   };
 }
@@ -20,7 +25,7 @@ function rowRules(access: SchemaAccess, plan: RowPlan, { txns }: Snapshot): Cont
   const { map, differences } = rowProbe(plan, txns);
   return {
     hash: shapingHash(plan),
-    schema: plan,
+    table: plan.table,
     map: (slice, isWanted, each) =>
       withSchemas(access, plan, ({ schemas }) => map(slice, isWanted, each, schemas)),
     differences,

@@ -18,7 +18,7 @@ export interface VerifyFlags {
 export async function verify(shell: Shell, flags: VerifyFlags): Promise<void> {
   const config = await shell.config();
   const pipelines = topicPipelines(config, shell.options.pipeline);
-  const env = systemEnvironment(config.storage, shell.logger);
+  const env = systemEnvironment(config.storage, shell);
   const cluster = connectKafka(requireKafka(config));
   const retry = <T>(request: () => Promise<T>): Promise<T> =>
     retryTransient({ ...env, policy: READING_RETRY }, request);

@@ -1,8 +1,8 @@
 import { parseValue, timeZoneNamed } from '@weir/columns';
 import { partitionLabel, type WaitGoal, type WaitState, waitFor } from '@weir/compactor';
 import { parseDurationMs } from '@weir/config';
-import type { PartitionValues } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
+import type { PartitionValues } from '@weir/table';
 import { systemEnvironment } from '../../environment.ts';
 import type { Shell } from '../../shell.ts';
 import { findTables } from '../compact/tables.ts';
@@ -34,7 +34,7 @@ export async function wait(
   }
   const values = partition && partitionOf(partition);
   const config = await shell.config();
-  const env = systemEnvironment(config.storage, shell.logger);
+  const env = systemEnvironment(config.storage, shell);
   const tables = await findTables(config, shell.options.pipeline, env);
   if (tables.length === 0) {
     throw new WeirError('failed', 'no_table', 'No topic has a table yet', {

@@ -1,9 +1,9 @@
 /** Counts tables' partitions for the ingester's page: in the background, and only while somebody looks at it. */
 import { type Census, censusOf, SealJudge, tablesOf } from '@weir/compactor';
 import type { PipelineConfig } from '@weir/config';
-import type { Snapshot } from '@weir/delta';
 import { messageOf } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
+import type { Snapshot } from '@weir/table';
 
 const FRESH_FOR_MS = 10_000;
 /** A census holds a table's list of files. Larger ones are left to the compactor, whose memory is meant for that. */

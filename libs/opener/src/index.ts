@@ -1,0 +1,3 @@
+export { defaultFormat, openTable, reviveDefinition } from './open-table.ts';
+export { pipelinesAt } from './pipelines-at.ts';
+export { Publishing } from './publishing.ts';

@@ -1,0 +1,31 @@
+/** A definition has methods, so it crosses between threads as plain data. */
+
+import { reviveDefinition } from '@weir/opener';
+import type { PlainDefinition } from '@weir/table';
+import type { EncodedRecords } from '../batch-encoder.ts';
+import type { RowPlan } from '../row-plan.ts';
+
+type Crossing<T> = {
+  readonly [Key in keyof T]: Key extends 'table' | 'schemaChange' ? PlainDefinition | undefined : T[Key];
+};
+
+export type PlainPlan = Crossing<RowPlan>;
+export type PlainRecords = Crossing<EncodedRecords>;
+
+export function plainPlan(plan: RowPlan): PlainPlan {
+  const table = plan.table.toJSON();
+  return { ...plan, table, schemaChange: plan.schemaChange && table };
+}
+
+export function revivePlan(plan: PlainPlan): RowPlan {
+  const table = reviveDefinition(plan.table!);
+  return { ...plan, table, schemaChange: plan.schemaChange && table };
+}
+
+export function plainRecords(records: EncodedRecords): PlainRecords {
+  return { ...records, schemaChange: records.schemaChange?.toJSON() };
+}
+
+export function reviveRecords(records: PlainRecords): EncodedRecords {
+  return { ...records, schemaChange: records.schemaChange && reviveDefinition(records.schemaChange) };
+}

@@ -1,0 +1,90 @@
+/** A table's files as Weir sees them. A format that stores them otherwise translates. */
+
+import { comparablePath, keyOfPath } from './paths.ts';
+import { parseStats } from './stats.ts';
+import type { Table } from './table.ts';
+
+export type PartitionValues = Readonly<Record<string, string | null>>;
+
+/** The rows of a file that are deleted. Only the table's format can read it. */
+export interface DeletionVector {
+  /** These three tell one vector from another. */
+  readonly storageType: string;
+  readonly pathOrInlineDv: string;
+  readonly offset?: number | undefined;
+  readonly sizeInBytes: number;
+  readonly cardinality: number;
+}
+
+export interface StoredFile {
+  /** URI-encoded; relative to the table, or absolute. */
+  readonly path: string;
+  readonly deletionVector?: DeletionVector | undefined;
+}
+
+/** A format may add fields of its own, so a changed file is a copy of the whole. */
+export interface DataFile extends StoredFile {
+  /** Under stored names. */
+  readonly partitionValues: PartitionValues;
+  readonly size: number;
+  readonly modificationTime: number;
+  /** JSON, for `parseStats`. */
+  readonly stats?: string | undefined;
+  readonly tags?: Readonly<Record<string, string | null>> | undefined;
+  /** Set if another engine has clustered the file. */
+  readonly clusteringProvider?: string | undefined;
+  /** Set on a file that this process has written: the VACUUM generation that it was named under. */
+  readonly generation?: bigint | undefined;
+}
+
+/** Other engines may leave out all but the path. */
+export interface RemovedFile extends StoredFile {
+  readonly partitionValues?: PartitionValues | undefined;
+  readonly size?: number | undefined;
+  readonly deletionTimestamp?: number | undefined;
+}
+
+export function vectorIdOf({ deletionVector: vector }: StoredFile): string {
+  return vector ? `${vector.storageType}${vector.pathOrInlineDv}@${vector.offset ?? ''}` : '';
+}
+
+/** Equal for the same file with the same rows deleted. */
+export function identityOf(file: StoredFile): string {
+  return file.deletionVector
+    ? `${comparablePath(file.path)}\0${vectorIdOf(file)}`
+    : comparablePath(file.path);
+}
+
+/** The keys of the file and of its vector. Throws for a path that it cannot place. */
+export function keysOf(
+  { format, store }: Pick<Table, 'format' | 'store'>,
+  { path, deletionVector }: StoredFile,
+): string[] {
+  const vectorPath = deletionVector && format.pathOf(deletionVector);
+  return (vectorPath ? [path, vectorPath] : [path]).map((each) => keyOfPath(store, each));
+}
+
+/** Writers put the count first, which saves parsing the bounds. */
+const LEADING_COUNT = /^\{\s*"numRecords"\s*:\s*(\d+)\s*[,}]/;
+
+/** Rows that are not deleted. Undefined if the file has no statistics. */
+export function liveRowsOf(file: DataFile): number | undefined {
+  const count = LEADING_COUNT.exec(file.stats ?? '')?.[1] ?? parseStats(file)?.numRecords;
+  return count === undefined ? undefined : Number(count) - (file.deletionVector?.cardinality ?? 0);
+}
+
+/** On a compacted file: when the newest of its sources was written, in epoch milliseconds. */
+export const DATA_TIME_TAG = 'weir.dataTime';
+
+/** When the file's newest rows entered the table. Compaction does not make data younger. */
+export function dataTimeOf(file: DataFile): number {
+  const tag = file.tags?.[DATA_TIME_TAG];
+  return tag && /^\d+$/.test(tag) ? Number(tag) : file.modificationTime;
+}
+
+/** On a clustered file: its Z-order columns, as a JSON list. */
+export const Z_ORDER_TAG = 'weir.zOrderBy';
+
+export function totalBytes(files: readonly DataFile[]): number {
+  return files.reduce((sum, file) => sum + file.size, 0);
+}
