@@ -5,7 +5,14 @@ export {
   alterTable,
   type StillRescued,
 } from './alter/alter.ts';
-export { type Alteration, isWithin, renamedPath } from './alter/alteration.ts';
+export {
+  type Alteration,
+  growsMap,
+  innerFields,
+  isWithin,
+  renamedPath,
+  withFields,
+} from './alter/alteration.ts';
 export { droppedFields } from './alter/dropped-fields.ts';
 export { KEY_PROPERTY } from './alter/new-key.ts';
 export { alteredDefinition } from './alter/plan.ts';

@@ -15,6 +15,7 @@ import {
 import { KeyedWrite } from './keyed-write.ts';
 import type { PipelineTable } from './pipeline-table.ts';
 import { type UploadedRecords, uploadAgain } from './upload-records.ts';
+import { mapWidenings } from './widener.ts';
 
 /** What a commit does to the rows that are there already. */
 export type Replacement = Omit<Change, 'operation' | 'parameters' | 'notes' | 'definition'>;
@@ -114,7 +115,8 @@ class RecordsCommit {
     // The claim holds, so no earlier attempt has landed.
     this.lastOutcome = undefined;
     if (!pieces.every(({ shapedFor }) => shapedFor.equals(snapshot))) return { kind: 'conflict' };
-    if (await table.widener.widen(pieces.flatMap(({ records }) => records.widenings)))
+    const widenings = pieces.flatMap(({ records }) => records.widenings);
+    if (await table.widener.widen([...widenings, ...mapWidenings(snapshot, this.definition)]))
       return { kind: 'conflict' };
     if (await keyed?.triesTruncate(snapshot)) return undefined;
 

@@ -1,4 +1,5 @@
 /** Gives inferred columns wider types by rewriting their files, where Weir may do that unasked. */
+
 import {
   type ColumnType,
   type Field,
@@ -16,10 +17,10 @@ import {
 } from '@weir/columns';
 import type { Misfits } from '@weir/formats';
 import { CREATED_ENTRY, type RescuedValues } from '@weir/ledger';
-import { alterCommand, storedNumbers } from '@weir/maintenance';
+import { alterCommand, growsMap, innerFields, storedNumbers, withFields } from '@weir/maintenance';
 import { type ReplicaStop, type Widening, widerType } from '@weir/rows';
 import { hasCode, isTransient, WeirError } from '@weir/runtime';
-import { isLockedError, type MaintenanceOptions, type Snapshot } from '@weir/table';
+import { type Definition, isLockedError, type MaintenanceOptions, type Snapshot } from '@weir/table';
 import { alterColumns } from './alter-columns.ts';
 import type { TableAccess } from './environment.ts';
 import { followSource } from './follow-source.ts';
@@ -200,6 +201,23 @@ export class Widener {
     const { clock, random } = this.table.env;
     return { clock, random, retry: this.access.retry, signal: this.access.signal, dryRun: this.dryRun };
   }
+}
+
+/** The new fields that a commit cannot simply add, as the table's files must be rewritten for them. */
+export function mapWidenings(before: Definition, after: Definition): Widening[] {
+  // An alteration chooses the ids of the columns that it adds.
+  const asNew = (type: ColumnType): ColumnType =>
+    withFields(type, (fields) =>
+      fields.map((field) => ({ ...after.format.asNewField(field), type: asNew(field.type) })),
+    );
+  const within = (known: readonly Field[], wanted: readonly Field[], parent: FieldPath): Widening[] =>
+    known.flatMap(({ name, type: from }): Widening[] => {
+      const type = wanted.find((each) => each.name === name)?.type ?? from;
+      const path = [...parent, name];
+      if (!growsMap(from, type)) return within(innerFields(from), innerFields(type), path);
+      return [{ path, from, type: asNew(type), cause: `now ${formatColumnType(type)}` }];
+    });
+  return before.fields === after.fields ? [] : within(before.fields, after.fields, []);
 }
 
 function isBinary(type: ColumnType): boolean {

@@ -87,6 +87,21 @@ export function innerFields(type: ColumnType): readonly AlteredField[] {
   return inner.kind === 'struct' ? inner.fields : [];
 }
 
+/**
+ * Whether the values of a map in this type gain a field, at any depth. delta-rs cannot read older files that lack
+ * one, so they must be rewritten as for a new type.
+ */
+export function growsMap(before: ColumnType, after: ColumnType): boolean {
+  const hasMap = (type: ColumnType): boolean =>
+    type.kind === 'map' || (type.kind === 'array' && hasMap(type.element));
+  const grows = (from: ColumnType, to: ColumnType): boolean =>
+    innerFields(to).some(({ name, was = name, type }) => {
+      const known = innerFields(from).find((each) => each.name === was);
+      return !known || grows(known.type, type);
+    });
+  return hasMap(after) && grows(before, after);
+}
+
 export function withFields(
   type: ColumnType,
   change: (fields: readonly Field[]) => AlteredField[],

@@ -6,6 +6,7 @@ import {
   type Alteration,
   type AlteredField,
   alterColumns,
+  growsMap,
   innerFields,
   isSameShape,
   isWithin,
@@ -120,7 +121,12 @@ function outdatedPaths(
   return before.flatMap((field) => {
     const name = table.storedName(field);
     const now = after.find(({ was }) => was === field.name);
-    if (!now || !isSameShape(field.type, now.type) || (storesNames && now.name !== field.name))
+    if (
+      !now ||
+      !isSameShape(field.type, now.type) ||
+      growsMap(field.type, now.type) ||
+      (storesNames && now.name !== field.name)
+    )
       return [[name]];
     return outdatedPaths(table, innerFields(field.type), innerFields(now.type)).map((path) => [
       name,
