@@ -117,7 +117,7 @@ export const MUTATIONS: readonly Mutation[] = [
   },
   {
     name: 'truncate-isolation',
-    file: 'libs/sink/src/replica/remove-rows.ts',
+    file: 'libs/sink/src/replica/truncates.ts',
     pattern: /isolationLevel: 'Serializable',/g,
     replacement: 'read: { files: change.read.files },',
     caughtBy: 'one row per key',

@@ -1,7 +1,7 @@
 /** The keys that most code needs, and changes to the ledger. */
 import { createHash } from 'node:crypto';
 import type { TopicPartition } from '@weir/kafka';
-import { FAMILIES, type Ledger, type LedgerKey, UNREGISTERED } from './families.ts';
+import { CLEARED, FAMILIES, type Ledger, type LedgerKey, UNREGISTERED } from './families.ts';
 
 /** The ledger's half of a change: what it writes, and what it expects to find. */
 export interface LedgerChange {
@@ -122,4 +122,20 @@ export function swapEntry(change: LedgerChange, txns: Ledger, key: LedgerKey, va
 /** 63 bits of a text's hash: an entry holds only a long. */
 export function hashAsEntryValue(text: string): bigint {
   return createHash('sha256').update(text).digest().readBigUInt64BE() >> 1n;
+}
+
+export function isLoaded(txns: Ledger, key: LedgerKey): boolean {
+  return (txns.get(key) ?? CLEARED) !== CLEARED;
+}
+
+export function hasLoads(txns: Ledger): boolean {
+  const { loadedContent, loadedUnsized, loadedName, loadedTableFile, forcedLoad } = FAMILIES;
+  return [loadedContent, loadedUnsized, loadedName, loadedTableFile, forcedLoad].some((family) =>
+    family.entriesIn(txns).some(({ value }) => value !== CLEARED),
+  );
+}
+
+/** A forced run has an entry to itself, since another forced run may replace its value in the files' entries. */
+export function forcedLoadEntry(pipeline: string, mark: bigint): LedgerKey {
+  return FAMILIES.forcedLoad.key({ pipeline, mark: mark.toString(16) });
 }

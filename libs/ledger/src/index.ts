@@ -5,16 +5,6 @@ export {
   type PartitionTime,
   timeOf,
 } from './complete-through.ts';
-export {
-  CORRECTION_SLOT,
-  CORRECTIONS_FOLDER,
-  type CorrectionId,
-  claimCorrection,
-  correctionCount,
-  correctionKey,
-  LOST_CORRECTION,
-  pendingCorrection,
-} from './corrections.ts';
 export { deadLetterFailure, trackDeadLetterRun } from './dead-letter-run.ts';
 export {
   CREATED_ENTRY,
@@ -22,8 +12,11 @@ export {
   emptyLedgerChange,
   epochEntry,
   FORMAT_VERSION,
+  forcedLoadEntry,
   GENERATION,
   hashAsEntryValue,
+  hasLoads,
+  isLoaded,
   joinLedgerChanges,
   type LedgerChange,
   type LedgerHalf,
@@ -51,31 +44,41 @@ export {
   noteStartLeader,
   type Parting,
 } from './leader-runs.ts';
-export { forcedLoadEntry, hasLoads, isLoaded } from './loads.ts';
 export {
   type BatchClaim,
   batchIdOf,
   claimHolds,
   claimOffsets,
   describeRange,
+  isTopicRegistered,
+  isTopicReplaced,
   noteFilter,
   noteOfRanges,
   type OffsetRange,
+  operatorRanges,
   otherFilterEnd,
   type PartitionStart,
+  recordOperatorRange,
+  register,
 } from './offsets.ts';
-export { operatorRanges, recordOperatorRange } from './operator-ranges.ts';
 export {
   assertNotAhead,
+  CORRECTION_SLOT,
+  CORRECTIONS_FOLDER,
+  type CorrectionId,
+  claimCorrection,
+  correctionCount,
+  correctionKey,
   DEAD_LETTER_FOLDER,
+  LOST_CORRECTION,
   loadOutboxSlot,
   type OutboxEntry,
   outboxKey,
+  pendingCorrection,
   pendingOutbox,
   pendingOutboxKeys,
   takeSlot,
 } from './outbox.ts';
-export { isTopicRegistered, isTopicReplaced, register } from './registration.ts';
 export { clearPartition, copyEntries, pipelinesOf, rewindLedger } from './repairs.ts';
 export { clearRescued, countRescued, type RescuedValues, rescuedValues } from './rescued.ts';
 export { everDropped, noteDropped, noteReplayShaping, noteShaping, shapedSpan } from './shaping.ts';

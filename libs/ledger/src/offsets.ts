@@ -1,8 +1,8 @@
-/** A batch's claim on Kafka offsets. Expecting each to be where the batch began is the whole fence. */
+/** Where a pipeline stands in Kafka. A batch expects each offset to be where it began, which is the whole fence. */
 import { createHash } from 'node:crypto';
-// Types only: a value would load the Kafka client into the compactor.
-import type { OffsetSpan, ReadPartition, TopicPartition } from '@weir/kafka';
+import type { OffsetSpan, ReadPartition, TopicInfo, TopicPartition } from '@weir/kafka';
 import {
+  emptyLedgerChange,
   epochEntry,
   hashAsEntryValue,
   type LedgerChange,
@@ -10,8 +10,12 @@ import {
   offsetEntry,
   partitionEntry,
   swapEntry,
+  topicEntry,
 } from './entries.ts';
-import type { Ledger } from './families.ts';
+import { FAMILIES, type Ledger } from './families.ts';
+import { noteStartLeader } from './leader-runs.ts';
+
+// Types only: a value would load the Kafka client into the compactor.
 
 export type OffsetRange = ReadPartition & OffsetSpan;
 
@@ -91,4 +95,69 @@ export function otherFilterEnd(
   if (inForce !== NO_FILTER && inForce !== filterHash(filter))
     return nextOffsetOf(txns, pipeline, partition) ?? 0n;
   return txns.get(partitionEntry(pipeline, partition, 'filter-from')) ?? 0n;
+}
+
+export function isTopicRegistered(txns: Ledger, pipeline: string, topic: string): boolean {
+  return nextOffsetOf(txns, pipeline, { topic, partition: 0 }) !== undefined;
+}
+
+export function isTopicReplaced(
+  txns: Ledger,
+  pipeline: string,
+  topic: Pick<TopicInfo, 'name' | 'id'>,
+): boolean {
+  const stored = txns.get(topicEntry(pipeline, topic.name, 'id'));
+  return stored !== undefined && topic.id !== undefined && stored !== hashAsEntryValue(topic.id);
+}
+
+/**
+ * Whoever first sees a partition records where it starts, so that `startFrom` is decided once. This also records
+ * topic ids, and brings back a retired topic that is read again.
+ */
+export function register(
+  txns: Ledger,
+  pipeline: string,
+  topics: readonly TopicInfo[],
+  starts: readonly PartitionStart[],
+): LedgerChange {
+  const change = emptyLedgerChange();
+  change.expects.set(epochEntry(pipeline), txns.get(epochEntry(pipeline)));
+  for (const start of starts) {
+    swapEntry(change, txns, offsetEntry(pipeline, start), start.nextOffset - 1n);
+    change.txns.set(partitionEntry(pipeline, start, 'start'), start.nextOffset);
+    noteStartLeader(change, txns, pipeline, start);
+  }
+  for (const { name, id } of topics) {
+    const idEntry = topicEntry(pipeline, name, 'id');
+    if (id !== undefined && !txns.has(idEntry)) swapEntry(change, txns, idEntry, hashAsEntryValue(id));
+    const retiredEntry = topicEntry(pipeline, name, 'retired');
+    if (txns.get(retiredEntry) === 1n) swapEntry(change, txns, retiredEntry, 0n);
+  }
+  return change;
+}
+
+/** Offsets that an operator has skipped or repeated on purpose. Each is an entry, so a checkpoint keeps it. */
+export type OperatorDecision = 'skip' | 'repeat';
+
+export function operatorRanges(
+  txns: Ledger,
+  pipeline: string,
+  { topic, partition }: TopicPartition,
+  decision: OperatorDecision,
+): OffsetSpan[] {
+  return FAMILIES[decision]
+    .entriesIn(txns, { pipeline, topic, partition })
+    .map(({ parts, value }) => ({ firstOffset: BigInt(parts.first), lastOffset: value }))
+    .filter((span) => span.firstOffset <= span.lastOffset);
+}
+
+export function recordOperatorRange(
+  change: LedgerChange,
+  txns: Ledger,
+  pipeline: string,
+  range: TopicPartition & OffsetSpan,
+  decision: OperatorDecision,
+): void {
+  const key = FAMILIES[decision].key({ ...range, pipeline, first: range.firstOffset });
+  if (range.lastOffset > (txns.get(key) ?? -1n)) swapEntry(change, txns, key, range.lastOffset);
 }

@@ -6,8 +6,7 @@ import { type FieldPath, formatFieldPath, parseFieldPath } from '@weir/columns';
 import type { OffsetSpan, TopicPartition } from '@weir/kafka';
 import { type LedgerChange, partitionEntry, swapEntry } from './entries.ts';
 import { FAMILIES, type Ledger } from './families.ts';
-import type { BatchClaim, OffsetRange } from './offsets.ts';
-import { operatorRanges } from './operator-ranges.ts';
+import { type BatchClaim, type OffsetRange, operatorRanges } from './offsets.ts';
 
 /** The offsets that are known to have been shaped by the rules with this hash. */
 export function shapedSpan(

@@ -14,8 +14,8 @@ import {
 } from '@weir/table';
 import { KeyedWrite } from './keyed-write.ts';
 import type { PipelineTable } from './pipeline-table.ts';
+import { mapWidenings } from './schema/widener.ts';
 import { type UploadedRecords, uploadAgain } from './upload-records.ts';
-import { mapWidenings } from './widener.ts';
 
 /** What a commit does to the rows that are there already. */
 export type Replacement = Omit<Change, 'operation' | 'parameters' | 'notes' | 'definition'>;

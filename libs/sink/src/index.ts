@@ -1,11 +1,8 @@
-export { alterColumns } from './alter-columns.ts';
 export { commitBatch, commitTimes, type TimesFor, type UploadedBatch, uploadBatch } from './batch.ts';
 export { type CommittedRecords, commitRecords, type RecordsClaim } from './commit-records.ts';
-export { type CopiedFile, stageCorrection } from './correction.ts';
-export { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './dead-letter-files.ts';
-export type { Environment, TableAccess } from './environment.ts';
-export { settleSourceChange } from './follow-source.ts';
-export { assertNotRestored, cleanUpLog } from './foreign-restores.ts';
+export { type CopiedFile, stageCorrection } from './dead-letters/correction.ts';
+export { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './dead-letters/files.ts';
+export { type Environment, type TableAccess, withConcreteTables } from './environment.ts';
 export {
   type LostFile,
   Outbox,
@@ -14,14 +11,14 @@ export {
   publishedBatchId,
   type SlotEntry,
 } from './outbox.ts';
-export { PipelineTable, type TableState } from './pipeline-table.ts';
+export { draftTable, PipelineTable, type TableState, tableCreation } from './pipeline-table.ts';
+export { settleSourceChange } from './replica/follow-source.ts';
 export { repayMovedValues } from './replica/moved-values.ts';
 export { mayRepartition, partitionsBehind } from './replica/repartition.ts';
 export { type EndedSnapshot, endedSnapshots, settleSnapshot, staleRowsError } from './replica/snapshots.ts';
 export { assertTruncatesApply } from './replica/truncates.ts';
-export { draftTable, tableCreation } from './table-creation.ts';
-export { withConcreteTables } from './table-discovery.ts';
-export { assertNoReingestion } from './table-guards.ts';
+export { alterColumns } from './schema/alter-columns.ts';
+export { followTypes } from './schema/widener.ts';
+export { type SchemaAccess, withSchemas } from './schema/with-schemas.ts';
+export { assertNoReingestion, assertNotRestored, cleanUpLog } from './table-guards.ts';
 export { type UploadedRecords, uploadRecords, withoutBytes } from './upload-records.ts';
-export { followTypes } from './widener.ts';
-export { type SchemaAccess, withSchemas } from './with-schemas.ts';

@@ -10,8 +10,7 @@ import type { PipelineTable } from './pipeline-table.ts';
 import { identitiesOf, withEchoes, withEvents } from './replica/event-state.ts';
 import { formerKeys } from './replica/former-keys.ts';
 import { repayMovedValues, withoutOldMoves } from './replica/moved-values.ts';
-import { removeRows } from './replica/remove-rows.ts';
-import { assertApplicable, deletionFor, isApplied } from './replica/truncates.ts';
+import { assertApplicable, deletionFor, isApplied, removeRows } from './replica/truncates.ts';
 import type { UploadedRecords } from './upload-records.ts';
 
 /** As the table has it, and with what the records' events add. */

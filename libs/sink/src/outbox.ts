@@ -27,9 +27,9 @@ import {
   type Table,
   uploadDataFiles,
 } from '@weir/table';
-import { changesFor, sweepCorrections } from './correction.ts';
+import { changesFor, sweepCorrections } from './dead-letters/correction.ts';
 import type { Environment } from './environment.ts';
-import { markCreation } from './table-creation.ts';
+import { markCreation } from './pipeline-table.ts';
 
 export interface OutboxParts {
   readonly main: Table;

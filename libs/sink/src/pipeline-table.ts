@@ -1,7 +1,7 @@
-import type { PipelineConfig } from '@weir/config';
-import { assertNotRenamed, DEAD_LETTER_FOLDER } from '@weir/ledger';
+import { type PipelineConfig, readsKafka } from '@weir/config';
+import { assertNotRenamed, CREATED_ENTRY, DEAD_LETTER_FOLDER, FORMAT_VERSION } from '@weir/ledger';
 import { assertMergeable, KeyCache, type MergeContext } from '@weir/merge';
-import { planRows, type RowPlan } from '@weir/rows';
+import { newTableFields, planRows, type RowPlan } from '@weir/rows';
 import { type Logger, retryTransient, type WeirError } from '@weir/runtime';
 import {
   type Change,
@@ -9,15 +9,15 @@ import {
   isDraft,
   isLockedError,
   lockedError,
+  type NewTable,
   type Snapshot,
   type Table,
+  type TableFormat,
 } from '@weir/table';
 import type { Environment, TableAccess } from './environment.ts';
-import { assertNotRestored } from './foreign-restores.ts';
 import { Outbox } from './outbox.ts';
-import { draftTable, markCreation } from './table-creation.ts';
-import { assertOffsetsAreKept } from './table-guards.ts';
-import { Widener } from './widener.ts';
+import { Widener } from './schema/widener.ts';
+import { assertNotRestored, assertOffsetsAreKept } from './table-guards.ts';
 
 const OWN_KEY_CACHE_BYTES = 32 << 20;
 
@@ -158,4 +158,34 @@ export class PipelineTable {
     }
     return plan;
   }
+}
+
+/** The table that a pipeline creates where there is none. */
+export function draftTable(
+  config: PipelineConfig,
+  format: TableFormat,
+  origin: Pick<NewTable, 'id' | 'nowMs'>,
+): Snapshot {
+  return format.draft({
+    fields: newTableFields(config, { fromFiles: !readsKafka(config) }),
+    partitionColumns: config.table.partitionBy,
+    properties: config.table.properties,
+    prefersDeletionVectors: config.write.mode !== 'append',
+    ...origin,
+  });
+}
+
+/** The commit that creates a draft with no rows. */
+export function tableCreation({ partitionColumns, properties }: Snapshot): Change {
+  return {
+    operation: 'CREATE TABLE',
+    parameters: { partitionBy: JSON.stringify(partitionColumns), properties: JSON.stringify(properties) },
+  };
+}
+
+/** A table's first commit records the version of the stored format. */
+export function markCreation(base: Snapshot, change: Change): Change {
+  return isDraft(base)
+    ? { ...change, txns: new Map([...(change.txns ?? []), [CREATED_ENTRY, FORMAT_VERSION]]) }
+    : change;
 }

@@ -1,24 +1,16 @@
 export type { Change, CommitOutcome, Conflict, ConflictName, IsolationLevel } from './change.ts';
-export {
-  loadExisting,
-  loadWritable,
-  MAX_ATTEMPTS,
-  type MaintenanceOptions,
-  outrun,
-  type Retry,
-  retryingReader,
-  retryOf,
-} from './chores.ts';
 export { type Claim, type Committer, generationOf, runCommit } from './commit.ts';
 export {
   DATA_TIME_TAG,
   type DataFile,
   type DeletionVector,
   dataTimeOf,
+  type FileStats,
   identityOf,
   keysOf,
   liveRowsOf,
   type PartitionValues,
+  parseStats,
   type RemovedFile,
   type StoredFile,
   totalBytes,
@@ -43,17 +35,25 @@ export { fingerprint, indexesWhere, NumberList } from './edit/number-lists.ts';
 export { type Removal, RowRemover } from './edit/remove-rows.ts';
 export { type EditContext, RowEdit, risingLookup } from './edit/row-edit.ts';
 export {
-  activeLock,
-  isLockedError,
-  LOCK_PROPERTIES,
-  lockedError,
-  type MaintenanceLock,
-} from './maintenance-lock.ts';
+  loadExisting,
+  loadWritable,
+  MAX_ATTEMPTS,
+  type MaintenanceOptions,
+  outrun,
+  type Retry,
+  retryingReader,
+  retryOf,
+} from './maintenance.ts';
 export { comparablePath, keyOfPath, partitionFolder, pathOfKey } from './paths.ts';
 export {
+  activeLock,
   changeProperties,
+  isLockedError,
+  LOCK_PROPERTIES,
   LOG_STORE_PROPERTY,
+  lockedError,
   lockTable,
+  type MaintenanceLock,
   switchLogStore,
   unlockTable,
 } from './property-changes.ts';
@@ -61,7 +61,6 @@ export { countFileRows, type FileReader, fieldNamed, readFileRows, readTableFile
 export { carryDeletes, type OrderedRewrite, type Replacement } from './rewrite/carry-deletes.ts';
 export { type Input, readInput } from './rewrite/input.ts';
 export { type Reshape, type Rewritten, rewriteFiles } from './rewrite/rewrite.ts';
-export { type FileStats, parseStats } from './stats.ts';
 export {
   type CommitFiles,
   type CommitInfo,

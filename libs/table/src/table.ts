@@ -6,7 +6,7 @@ import type { DeleteFailure, ObjectStore } from '@weir/store';
 import type { Change, CommitOutcome } from './change.ts';
 import type { DataFile, RemovedFile, StoredFile } from './data-file.ts';
 import type { Definition, TableFormat } from './definition.ts';
-import type { MaintenanceLock } from './maintenance-lock.ts';
+import type { MaintenanceLock } from './property-changes.ts';
 
 /** One table. Every method may be called while any other is running. */
 export interface Table {

@@ -6,13 +6,12 @@ import { FileEncoder } from '@weir/parquet';
 import { systemClock, systemRandom } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
 import { generationOf } from '../src/commit.ts';
-import { keysOf, liveRowsOf } from '../src/data-file.ts';
+import { keysOf, liveRowsOf, parseStats } from '../src/data-file.ts';
 import { logicalPartitionValues } from '../src/definition.ts';
 import { RowRemover } from '../src/edit/remove-rows.ts';
 import { RowEdit } from '../src/edit/row-edit.ts';
 import { lockTable } from '../src/property-changes.ts';
 import { readFileRows } from '../src/read-files.ts';
-import { parseStats } from '../src/stats.ts';
 import type { Table } from '../src/table.ts';
 import { uploadDataFiles } from '../src/upload.ts';
 

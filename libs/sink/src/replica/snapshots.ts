@@ -16,7 +16,7 @@ import { isRepeated } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import { isOutdatedRead, type Snapshot } from '@weir/table';
 import type { PipelineTable } from '../pipeline-table.ts';
-import { removeRows } from './remove-rows.ts';
+import { removeRows } from './truncates.ts';
 
 export type EndedSnapshot = SourceTable & { readonly snapshotEnd: SnapshotEnd };
 

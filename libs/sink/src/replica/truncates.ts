@@ -2,11 +2,10 @@
  * A truncate reaches one Kafka partition and concerns the rows of all. So it removes the rows from before its place in
  * the database's log, and is remembered: partitions that are ahead keep theirs, and those behind add none.
  */
-
 import { isBeforeEvent, parseStamp } from '@weir/formats';
-import { hasLoads, registeredPartitions } from '@weir/ledger';
+import { hasLoads, joinLedgerChanges, registeredPartitions } from '@weir/ledger';
 import { Deletion, rowTest } from '@weir/maintenance';
-import { type ColumnPath, findColumn, type MergeState, readMergeState } from '@weir/merge';
+import { type ColumnPath, findColumn, type MergeState, readMergeState, swapMergeState } from '@weir/merge';
 import type { EventFacts, RowPlan, Truncate } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import type { Snapshot } from '@weir/table';
@@ -101,4 +100,32 @@ export async function assertTruncatesApply(
   const state = withEvents(await readMergeState(table.mergeContext, snapshot), events);
   for (const truncate of events.truncates)
     if (!isApplied(truncate, state)) assertApplicable(truncate, snapshot, plan, state);
+}
+
+/** One try at a commit that takes rows out for an event of the whole source table, and records that it has. */
+export async function removeRows(
+  table: PipelineTable,
+  snapshot: Snapshot,
+  deletion: Deletion,
+  {
+    before,
+    after,
+    cause,
+  }: { readonly before: MergeState; readonly after: MergeState; readonly cause: string },
+): Promise<boolean> {
+  const { change, counts } = await deletion.plan(snapshot);
+  const ledger = await swapMergeState(table.mergeContext, snapshot, before, after);
+  const outcome = await table.commit(snapshot, {
+    ...change,
+    operation: 'DELETE',
+    parameters: { predicate: JSON.stringify([cause]) },
+    notes: { pipeline: table.config.name },
+    ...joinLedgerChanges(change, ledger),
+    // A row that another instance adds meanwhile may be one of them.
+    isolationLevel: 'Serializable',
+    enforcesRowRules: true,
+  });
+  if (outcome.kind === 'committed')
+    table.logger.info(`Removed the rows ${cause}`, { rows: counts.rowsDeleted });
+  return outcome.kind === 'committed';
 }

@@ -1,9 +1,8 @@
 /** What a file's statistics say for certain about a column, whichever engine wrote them. Pure. */
 import { type ColumnType, parseValue, type Value } from '@weir/columns';
 import type { ColumnStats, StatsOf } from '@weir/expressions';
-import type { DataFile } from '../data-file.ts';
+import { type DataFile, type FileStats, parseStats } from '../data-file.ts';
 import type { Definition } from '../definition.ts';
-import { type FileStats, parseStats } from '../stats.ts';
 
 /** Not decimals, whose bounds some engines round, nor floats, whose bounds may leave out NaN. */
 const TRUSTED_BOUNDS: ReadonlySet<ColumnType['kind']> = new Set([

@@ -1,8 +1,7 @@
 import { parse, stringify } from 'lossless-json';
-import { type DataFile, type DeletionVector, vectorIdOf } from '../data-file.ts';
+import { type DataFile, type DeletionVector, parseStats, vectorIdOf } from '../data-file.ts';
 import { assertRowIdsCanBeKept, type VectorFile } from '../definition.ts';
 import { rewriteFiles } from '../rewrite/rewrite.ts';
-import { parseStats } from '../stats.ts';
 import { fingerprint } from './number-lists.ts';
 import type { Positions, RowEdit } from './row-edit.ts';
 

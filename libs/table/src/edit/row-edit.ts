@@ -4,9 +4,9 @@ import { type Rows, takeRows } from '@weir/columns';
 import type { Compression } from '@weir/parquet';
 import { type Clock, mapLimited, type Random } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
-import { type Retry, retryingReader } from '../chores.ts';
 import { type DataFile, identityOf } from '../data-file.ts';
 import type { Definition } from '../definition.ts';
+import { type Retry, retryingReader } from '../maintenance.ts';
 import { type FileReader, readFileRows } from '../read-files.ts';
 import { contentDigest } from '../upload.ts';
 

@@ -1,9 +1,9 @@
 import type { Rows } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
-import { type Retry, retryingReader } from '../chores.ts';
 import { type DataFile, totalBytes } from '../data-file.ts';
 import type { Definition } from '../definition.ts';
+import { type Retry, retryingReader } from '../maintenance.ts';
 import { keyOfPath } from '../paths.ts';
 import { countFileRows, type FileReader, readManyFiles } from '../read-files.ts';
 

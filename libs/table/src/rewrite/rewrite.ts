@@ -17,8 +17,7 @@ import { RowEdit } from '../edit/row-edit.ts';
 import { partitionFolder, pathOfKey } from '../paths.ts';
 import { contentDigest, dataFileKey, nameTag } from '../upload.ts';
 import { type Input, readInput } from './input.ts';
-import { Output, type OutputOptions, type WrittenFile } from './output.ts';
-import { PartWriter } from './part-writer.ts';
+import { Output, type OutputOptions, PartWriter, type WrittenFile } from './output.ts';
 import { Sample } from './z-order.ts';
 
 /** Column data in a row group. */

@@ -5,7 +5,7 @@ import type { PipelineConfig } from '@weir/config';
 import { parseSchemaKey, type SchemaKey, type SchemaText } from '@weir/formats';
 import { type RowPlan, SchemasNeeded } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
-import type { Environment } from './environment.ts';
+import type { Environment } from '../environment.ts';
 
 /** A `PipelineTable` is one. Schemas are remembered for as long as its `config` lives. */
 export interface SchemaAccess {

@@ -21,10 +21,10 @@ import { alterCommand, growsMap, innerFields, storedNumbers, withFields } from '
 import { type ReplicaStop, type Widening, widerType } from '@weir/rows';
 import { hasCode, isTransient, WeirError } from '@weir/runtime';
 import { type Definition, isLockedError, type MaintenanceOptions, type Snapshot } from '@weir/table';
+import type { TableAccess } from '../environment.ts';
+import type { PipelineTable } from '../pipeline-table.ts';
+import { followSource } from '../replica/follow-source.ts';
 import { alterColumns } from './alter-columns.ts';
-import type { TableAccess } from './environment.ts';
-import { followSource } from './follow-source.ts';
-import type { PipelineTable } from './pipeline-table.ts';
 
 /** Finding that a table is too large lists its files, which no batch should pay for again soon. */
 const RETRY_AFTER_MS = 3_600_000;

@@ -24,7 +24,7 @@ import {
 } from '@weir/rows';
 import { hasCode, WeirError } from '@weir/runtime';
 import { readFileRows, retryingReader, type Snapshot } from '@weir/table';
-import type { PipelineTable } from './pipeline-table.ts';
+import type { PipelineTable } from '../pipeline-table.ts';
 
 /** Between the database's clock and that of whoever wrote a file. */
 const MAX_CLOCK_SKEW_MS = 3_600_000;

@@ -4,7 +4,7 @@ import { CORRECTIONS_FOLDER, type CorrectionId, correctionKey } from '@weir/ledg
 import type { EncodedFile } from '@weir/parquet';
 import type { ObjectStore } from '@weir/store';
 import { type DataFile, type FileReader, readFileRows, type Snapshot } from '@weir/table';
-import { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './dead-letter-files.ts';
+import { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './files.ts';
 
 const MANIFEST_NAME = 'manifest.json';
 

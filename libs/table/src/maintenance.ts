@@ -1,4 +1,4 @@
-/** What OPTIMIZE, VACUUM and the other chores have in common. */
+/** What OPTIMIZE, VACUUM and the other maintenance have in common. */
 
 import { type Clock, type Random, type RetryPolicy, retryTransient, WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
@@ -19,7 +19,7 @@ export interface MaintenanceOptions {
 /** Repeats one idempotent request through passing faults. */
 export type Retry = <T>(request: () => Promise<T>) => Promise<T>;
 
-/** How often a chore starts again because other writers got in its way. */
+/** How often an operation starts again because other writers got in its way. */
 export const MAX_ATTEMPTS = 10;
 
 export function retryOf({ retry, clock, random, signal }: MaintenanceOptions): Retry {
