@@ -5,6 +5,7 @@ import {
   produce,
   readTable,
   runPython,
+  runWeir,
   startWeir,
   tempFolder,
   uniqueName,
@@ -36,16 +37,57 @@ const PRODUCE_BACKLOG = `
   result = producer.flush()
 `;
 
+const MIB = 2 ** 20;
+const SWELLING_LIMIT_MIB = 512;
+/** Small in Kafka, or few, and large in memory. `value` is Python, for the record numbered `id`. */
+const SWELLING_INPUTS = [
+  {
+    name: 'a zstd backlog of log lines with one stack trace',
+    value: `'{"id":%d,"trace":"%s"}' % (id, 'at com.example.Service.call(Service.java:42) ' * 81)`,
+    count: 270_000,
+    codec: 'zstd',
+  },
+  {
+    name: 'one record batch that expands to 200 MiB',
+    value: `'{"id":%d,"text":"%s"}' % (id, 'x' * 4096)`,
+    count: 51_000,
+    codec: 'zstd',
+    batchBytes: 256 * MIB,
+  },
+  {
+    name: 'one message of 15 MiB of zeros',
+    value: `'{"id":%d,"zeros":[%s0]}' % (id, '0,' * (15 << 19))`,
+    count: 1,
+    deadLetters: 1,
+  },
+  {
+    name: 'twenty messages of 15 MiB',
+    value: `'{"id":%d,"text":"%s"}' % (id, random.randbytes(15 << 19).hex())`,
+    count: 20,
+  },
+];
+
+const PRODUCE_SWELLING = `
+  import random
+  from confluent_kafka import Producer
+  random.seed(1)
+  producer = Producer({
+      'bootstrap.servers': input['brokers'], 'compression.type': input.get('codec', 'none'), 'linger.ms': 20000,
+      'batch.size': input.get('batchBytes', 1000000), 'batch.num.messages': 1000000, 'message.max.bytes': 10 ** 9,
+      'queue.buffering.max.messages': 1000000, 'queue.buffering.max.kbytes': 2000000})
+  value = eval('lambda id: ' + input['value'], {'random': random})
+  for id in range(input['count']): producer.produce(input['topic'], value(id))
+  result = producer.flush()
+`;
+
 function startIngester(topic, table, pipeline = {}, settings = {}) {
   const pipelines = [{ name: uniqueName(), source: { topic: topic.name }, table, ...pipeline }];
-  const weir = startWeir([
-    'ingest',
-    '-c',
-    writeConfig({ ...settings, kafka: { brokers: topic.brokers, sessionTimeout: '30s' }, pipelines }),
-  ]);
+  const kafka = { brokers: topic.brokers, sessionTimeout: '30s' };
+  const configWith = (more) => writeConfig({ ...settings, ...more, kafka, pipelines });
+  const weir = startWeir(['ingest', '-c', configWith({})]);
   const committedRows = () =>
     [...weir.stderr.matchAll(/"rows":(\d+)/g)].reduce((sum, [, rows]) => sum + Number(rows), 0);
-  return { weir, pid: weir.process.pid, committedRows };
+  return { weir, pid: weir.process.pid, committedRows, configWith };
 }
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -86,6 +128,47 @@ describeWith(['kafka', 'python'], "an ingester's memory", () => {
         { n: BACKLOG_RECORDS, ids: BACKLOG_RECORDS, days: DAYS },
       ]);
       expect(peak).toBeLessThan(LIMIT_MIB);
+    },
+  );
+
+  it.runIf(process.platform === 'linux').each(SWELLING_INPUTS)(
+    `stays under ${SWELLING_LIMIT_MIB} MiB with $name`,
+    async ({ deadLetters = 0, ...input }) => {
+      const topic = await createTopic({ config: { 'max.message.bytes': String(32 * MIB) } });
+      expect(await runPython(PRODUCE_SWELLING, { ...input, brokers: topic.brokers, topic: topic.name })).toBe(
+        0,
+      );
+      const location = tempFolder();
+      const settings = { memoryLimit: `${SWELLING_LIMIT_MIB}MiB` };
+      const { weir, pid, configWith } = startIngester(
+        topic,
+        { location },
+        { flush: { interval: '1s' } },
+        settings,
+      );
+      const succeeds = async (args, more = {}) =>
+        expect(await runWeir([...args, '-c', configWith(more)])).toMatchObject({ code: 0 });
+
+      await weir.waitUntil('a commit', () => weir.stderr.includes('"rows":'), LONG_WAIT_MS);
+      await succeeds(['wait']);
+      const peak = peakMiB(pid);
+      console.log(`Peak ${Math.round(peak)} MiB of ${SWELLING_LIMIT_MIB}, for ${input.name}`);
+      await weir.stop();
+      await succeeds(['verify']);
+      const holds = async (n) =>
+        expect(
+          await readTable(
+            location,
+            'delta-rs',
+            'select count(distinct _kafka_offset) ids, count(*) n from t',
+          ),
+        ).toEqual([{ ids: n, n }]);
+      await holds(input.count - deadLetters);
+      expect(peak).toBeLessThan(SWELLING_LIMIT_MIB);
+      if (deadLetters === 0) return;
+      await succeeds(['dead-letters', 'replay'], { memoryLimit: '2GiB' });
+      await holds(input.count);
+      await succeeds(['verify']);
     },
   );
 

@@ -1,3 +1,4 @@
+import { needMemory } from '@weir/runtime';
 import type { Column, FixedColumn, FixedValues } from './column.ts';
 
 export type TypedArray = FixedValues | Uint8Array;
@@ -24,6 +25,7 @@ export function isNullAt(column: Column, row: number): boolean {
 
 /** A zeroed array of the same class. */
 export function allocateLike<T extends TypedArray>(array: T, length: number): T {
+  needMemory(length * array.BYTES_PER_ELEMENT);
   return new (array.constructor as new (length: number) => T)(length);
 }
 
@@ -40,6 +42,7 @@ export function grown<T extends TypedArray>(array: T, length: number): T {
 
 /** A buffer of its own, not zeroed: the caller must write every byte. */
 export function unfilledBytes(length: number): Uint8Array {
+  needMemory(length);
   return new Uint8Array(Buffer.allocUnsafeSlow(length).buffer);
 }
 

@@ -1,4 +1,5 @@
 export {
+  allocateLike,
   bitAt,
   bitmapBytes,
   bytesOf,

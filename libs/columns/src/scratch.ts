@@ -1,4 +1,7 @@
-import type { TypedArray } from './buffers.ts';
+import { allocateLike, type TypedArray } from './buffers.ts';
+
+/** Only an outsize record needs longer arrays, and its memory must not stay taken. */
+const MAX_KEPT_LENGTH = 1 << 20;
 
 /** Short-lived arrays, cut from one buffer. Fresh ones would miss the CPU's cache, and pile up as garbage. */
 export class Scratch {
@@ -7,11 +10,13 @@ export class Scratch {
 
   /** Its content is whatever was there before. */
   take(length: number): Int32Array {
+    if (length > MAX_KEPT_LENGTH) return allocateLike(this.buffer, length);
     // An even number, so that any kind of array may follow.
     const start = this.used;
     const end = start + length + (length & 1);
     // Arrays already taken stay in the old buffer.
-    if (end > this.buffer.length) this.buffer = new Int32Array(Math.max(end, 2 * this.buffer.length));
+    if (end > this.buffer.length)
+      this.buffer = allocateLike(this.buffer, Math.max(end, 2 * this.buffer.length));
     this.used = end;
     return this.buffer.subarray(start, start + length);
   }

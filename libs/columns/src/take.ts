@@ -128,7 +128,7 @@ function takeBytes(
 
 /** The indexes of the elements that belong to the chosen rows. */
 function contentIndexes(source: Int32Array, indexes: RowIndexes, offsets: Int32Array): Int32Array {
-  const content = new Int32Array(offsets[indexes.length]!);
+  const content = allocateLike(offsets, offsets[indexes.length]!);
   for (let i = 0; i < indexes.length; i++) {
     const start = offsets[i]!;
     for (let at = start; at < offsets[i + 1]!; at++) content[at] = source[indexes[i]!]! + at - start;

@@ -1,3 +1,4 @@
+import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { allocateLike, bitAt, bytesOf, bytesPerRow, isNullAt } from './buffers.ts';
 import { createBuilder } from './builders.ts';
 import type { Column, Value } from './column.ts';
@@ -67,5 +68,6 @@ export function valueAt(column: Column, row: number): Value {
 
 function mapRun(offsets: Int32Array, row: number, read: (index: number) => Value): Value[] {
   const start = offsets[row]!;
+  needMemory((offsets[row + 1]! - start) * OBJECT_BYTES);
   return Array.from({ length: offsets[row + 1]! - start }, (_, i) => read(start + i));
 }

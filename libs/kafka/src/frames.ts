@@ -7,8 +7,8 @@ import type { OnReadOpts } from 'node:net';
 /** Responses within these sizes get such a buffer. */
 const MIN_RESPONSE_BYTES = 256 * 1024;
 const FRAME_BYTES = 5 * 1024 * 1024;
-/** Records of this size stay where they were received, since little of the frame is wasted on them. */
-const MIN_KEPT_BYTES = 3.5 * 1024 * 1024;
+/** Records that fill this much of a frame stay where they were received, since little is wasted on them. */
+const MIN_KEPT_SHARE = 0.7;
 /** Enough for a batch of the default size. */
 const MAX_SPARE_FRAMES = 20;
 
@@ -28,7 +28,7 @@ function allocateFrame(length: number): Buffer {
 
 /** At most one part of a frame is so large. */
 export function fillsItsFrame(part: Uint8Array): boolean {
-  return part.buffer.byteLength === FRAME_BYTES && part.length >= MIN_KEPT_BYTES;
+  return part.buffer.byteLength >= FRAME_BYTES && part.length >= part.buffer.byteLength * MIN_KEPT_SHARE;
 }
 
 /** If the buffer is a frame, lets a later response overwrite it. Every view of it becomes empty at once. */

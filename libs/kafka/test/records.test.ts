@@ -3,9 +3,11 @@ import fc from 'fast-check';
 import { compressFrameSync } from 'lz4-napi';
 import { compressSync } from 'snappy';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { CODEC_NAMES, loadCodecs, MAX_DECOMPRESSED_BATCH_BYTES } from '../src/records/codecs.ts';
+import { CODEC_NAMES, loadCodecs, MAX_PIECE_BYTES } from '../src/records/codecs.ts';
+import { readRecords } from '../src/records/read-records.ts';
 import { lastOffsetThatFits, subSlice } from '../src/records/slice.ts';
 import { batchAt, bodyOf, offsetsIn, sliceOf, withBody } from './batches.ts';
+import { writeBatch } from './memory/write-batch.ts';
 
 const thrown = (details) => expect.objectContaining(details);
 const CORRUPT = thrown({ kind: 'transient', code: 'kafka_corrupt_batch' });
@@ -109,19 +111,46 @@ describe('a batch with a true checksum', () => {
     expect(() => offsetsIn(sliceOf([withBody(batch, bodyOf(batch), 7)]))).toThrow(UNREADABLE);
   });
 
+  it('is read a part at a time if it is large, wherever its blocks and records end', () => {
+    const sizes = Array.from({ length: 3000 }, (_, i) => (i === 1500 ? 3 << 20 : (i * 7919) % 6000));
+    const records = sizes.map((size) => ({ value: 'x'.repeat(size) }));
+    const large = Buffer.from(writeBatch({ baseOffset: 0n, timestampMs: 0, records }));
+    const parts = [];
+    for (let rest = bodyOf(large); rest.length > 0; rest = rest.subarray(100_003))
+      parts.push([0, Math.min(rest.length, 100_003), rest.subarray(0, 100_003)]);
+    const found = [];
+    let mostHeld = 0;
+    readRecords(sliceOf([withBody(large, zstdFrame(parts), CODEC_NAMES.indexOf('zstd'))]), (record) => {
+      found.push(record.valueEnd - record.valueStart);
+      mostHeld = Math.max(mostHeld, record.bytes.buffer.byteLength);
+    });
+    expect(found).toEqual(sizes);
+    expect(mostHeld).toBeLessThan(4 << 20);
+  });
+
+  it('is read whole if its gzip has several members', () => {
+    const many = batchAt(0, 500);
+    const body = Buffer.concat([gzipSync(bodyOf(many)), gzipSync('')]);
+    expect(offsetsIn(sliceOf([withBody(many, body, 1)]))).toHaveLength(500);
+  });
+
   const BLOCK = Buffer.alloc(2 ** 16);
-  const blocks = (block) => Array(MAX_DECOMPRESSED_BATCH_BYTES / BLOCK.length + 1).fill(block);
+  const blocks = (block) => Array(MAX_PIECE_BYTES / BLOCK.length + 1).fill(block);
   const lz4Bomb = () => {
     const frame = compressFrameSync(BLOCK);
     return Buffer.concat([frame.subarray(0, 7), ...blocks(frame.subarray(7, -4)), frame.subarray(-4)]);
   };
   it.each([
-    ['gzip', () => Buffer.concat(blocks(gzipSync(BLOCK)))],
+    ['gzip', () => Buffer.concat([gzipSync(BLOCK).subarray(0, -4), Buffer.from('00000020', 'hex')])],
     ['snappy', () => Buffer.from('ffffffff0f00', 'hex')],
     ['lz4', lz4Bomb],
-    ['zstd', () => zstdFrame(blocks([1, BLOCK.length, Buffer.of(0)]))],
+    // One record, of 512 MiB.
+    [
+      'zstd',
+      () => zstdFrame([[0, 5, Buffer.from('8080808004', 'hex')], ...blocks([1, BLOCK.length, Buffer.of(0)])]),
+    ],
   ])('under %s is refused if it expands beyond the limit', (codec, bomb) => {
-    const message = expect.stringMatching(/limit of 256 MiB|larger than 268435456/);
+    const message = expect.stringMatching(/limit of 256 MiB/);
     expect(() => read(bomb(), codec)).toThrow(thrown({ code: 'kafka_unreadable_batch', message }));
   });
 });

@@ -1,4 +1,5 @@
 import { valueAt } from '@weir/columns';
+import { collectGarbage, threadBytes } from '@weir/runtime';
 import { Outbox } from '@weir/sink';
 import { readFileRows } from '@weir/table';
 import { describe, expect, it } from 'vitest';
@@ -31,6 +32,20 @@ describe('listDeadLetters', () => {
 });
 
 describe('replayDeadLetters', () => {
+  it('leaves only those that do not fit memoryLimit, for a higher one', async () => {
+    const shop = await withDeadLetters();
+    shop.log().append([{ value: `{"id":10,"items":[{}${',{}'.repeat(60_000)}]}` }]);
+    await shop.catchUp({ checks: { low: 'id < 0' } });
+    const fields = span(1, 100).map((n) => `f${n}: long`);
+    const wide = { table: { columns: { id: 'long', items: `array<struct<${fields}>>` } } };
+    collectGarbage();
+    const report = await shop.replay(wide, { memoryLimitBytes: threadBytes() + (248 << 20) });
+    expect(report).toMatchObject({ recovered: 8, failing: { record_too_large: 1 } });
+    expect(report.firstFailure.fault.message).toContain('raise memoryLimit');
+    expect(await shop.replay(wide)).toMatchObject({ recovered: 1, failing: {} });
+    await shop.expectToHold(span(0, 10), [], wide);
+  });
+
   it('recovers what now fits, and keeps the rest for the next fix', async () => {
     const shop = await withDeadLetters();
     const before = await shop.version();

@@ -1,4 +1,7 @@
-import { grown } from '@weir/columns';
+import { grown, releaseBuffer } from '@weir/columns';
+
+/** Only an outsize record needs more, and its memory must not stay taken. */
+const MAX_KEPT_BYTES = 12 << 20;
 
 /** Bytes written one after another into a buffer that is used again. To write in place, `reserve` first. */
 export class ByteSink {
@@ -10,6 +13,14 @@ export class ByteSink {
   /** Valid until the next write. */
   get content(): Uint8Array {
     return this.bytes.subarray(0, this.length);
+  }
+
+  clear(): void {
+    this.length = 0;
+    if (this.bytes.length <= MAX_KEPT_BYTES) return;
+    releaseBuffer(this.bytes.buffer);
+    this.bytes = new Uint8Array(1024);
+    this.view = new DataView(this.bytes.buffer);
   }
 
   reserve(byteCount: number): void {

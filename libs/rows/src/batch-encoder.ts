@@ -3,10 +3,11 @@ import type { Misfits } from '@weir/formats';
 import { ABSENT } from '@weir/kafka';
 import type { KeyedChanges } from '@weir/merge';
 import { type EncodedFile, FileEncoder } from '@weir/parquet';
+import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import type { Definition } from '@weir/table';
 import { SchemasNeeded } from './bodies.ts';
 import { ChangeCollector } from './changes.ts';
-import { DeadLetterEncoder } from './dead-letters.ts';
+import { type BadRecord, DeadLetterEncoder } from './dead-letters.ts';
 import { type EventFacts, EventLog } from './event-log.ts';
 import { mergeRulesOf } from './keys.ts';
 import { withAllColumns } from './plan-rows.ts';
@@ -70,6 +71,10 @@ class IdlePool<T> {
     return item;
   }
 
+  clear(): void {
+    this.idle.clear();
+  }
+
   giveBack(id: string, item: T): void {
     this.idle.set(id, item);
     if (this.idle.size > this.capacity) this.idle.delete(this.idle.keys().next().value!);
@@ -78,6 +83,11 @@ class IdlePool<T> {
 
 const shapers = new IdlePool<Shaper>(MAX_IDLE_SHAPERS);
 const encoders = new IdlePool<FileEncoder>(MAX_IDLE_ENCODERS);
+
+export function dropIdleEncoders(): void {
+  shapers.clear();
+  encoders.clear();
+}
 
 /** One pass over a batch. */
 export class BatchEncoder {
@@ -106,6 +116,8 @@ export class BatchEncoder {
     private readonly plan: RowPlan,
     /** Receives the rows' `_rescued`. */
     private readonly unknown?: ColumnBuilder,
+    /** If set, no record is decoded: each is a dead letter for this reason. */
+    private readonly refusal?: RowFault,
   ) {
     const { id, table, compression, maxBufferedBytes } = plan;
     this.shaper = shapers.take(id) ?? new Shaper(plan);
@@ -160,6 +172,12 @@ export class BatchEncoder {
 
   private encodeChunk(): void {
     const { chunk, counts } = this;
+    needMemory(chunk.byteCount + chunk.length * OBJECT_BYTES);
+    const { refusal } = this;
+    if (refusal) {
+      this.reject(Array.from({ length: chunk.length }, (_, record) => ({ record, fault: refusal })));
+      return;
+    }
     const shaped = this.shaper.shape(chunk, this.events);
     const grown = this.fit.columnsFor(chunk, shaped);
     if (grown) {
@@ -178,10 +196,15 @@ export class BatchEncoder {
     else this.encoder.add(rows);
     if (rescued && rescued.nullCount < rescued.length) this.unknown?.appendRange(rescued, 0, rescued.length);
     counts.rows += rows.length + deletes;
-    counts.deadLetters += bad.length;
     counts.filtered += filtered;
     counts.tombstones += skipped;
     counts.rowsWithIgnoredFields += rowsWithIgnoredFields;
+    this.reject(bad);
+  }
+
+  private reject(bad: readonly BadRecord[]): void {
+    const { chunk, counts } = this;
+    counts.deadLetters += bad.length;
     for (const { record, fault } of bad) {
       const { topic, partition, file } = chunk.sources[record]!;
       this.ofFaults.add(fault);

@@ -9,8 +9,14 @@ export {
   rangesOf,
   type Workers,
 } from './batch/encode-batch.ts';
+export { fitBatch, TOO_LARGE } from './batch/fit-batch.ts';
 export { usefulWorkerCount, WorkerPool } from './batch/worker-pool.ts';
-export type { EncodedRecords, FirstBadRecord, RecordCounts } from './batch-encoder.ts';
+export {
+  dropIdleEncoders,
+  type EncodedRecords,
+  type FirstBadRecord,
+  type RecordCounts,
+} from './batch-encoder.ts';
 export { SchemasNeeded } from './bodies.ts';
 export { columnOfField } from './column-readings.ts';
 export { DEAD_LETTER_FIELDS } from './dead-letters.ts';

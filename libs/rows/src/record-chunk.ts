@@ -34,6 +34,7 @@ export class Spans {
 /** A few thousand records, remembered by position so that none needs an object. */
 export class RecordChunk {
   length = 0;
+  byteCount = 0;
   readonly bytes: Uint8Array[] = [];
   readonly sources: RecordSource[] = [];
   readonly timestampsMs = new Float64Array(MAX_RECORDS);
@@ -45,7 +46,6 @@ export class RecordChunk {
   private changeEvents: ChangeEvents | undefined;
   private readonly versions: SourceVersions | undefined;
   private flattened: FlattenedRows | undefined;
-  private byteCount = 0;
   private readonly wrapped: Partial<Record<'keys' | 'values', Bodies>> = {};
   private readonly opened = new Set<Bodies>();
 

@@ -10,7 +10,6 @@ const OLD_SPACES: ReadonlySet<string> = new Set(['old_space', 'large_object_spac
 /** Keeps one thread's heap near the size of what is in use. */
 export class HeapKeeper {
   private leastBytes: number = oldBytes();
-  private collect: (() => void) | undefined;
 
   /** Cheap unless it collects. */
   collectIfGrown(): void {
@@ -18,8 +17,7 @@ export class HeapKeeper {
     // V8 may have collected by itself meanwhile.
     this.leastBytes = Math.min(this.leastBytes, bytes);
     if (bytes - this.leastBytes < Math.max(MIN_GROWTH_BYTES, GROWTH_SHARE * this.leastBytes)) return;
-    this.collect ??= exposeCollector();
-    this.collect();
+    collect();
     this.leastBytes = oldBytes();
   }
 }
@@ -30,8 +28,17 @@ function oldBytes(): number {
     .reduce((sum, space) => sum + space.space_used_size, 0);
 }
 
-/** The flag only affects contexts that are made after it is set. */
-function exposeCollector(): () => void {
-  setFlagsFromString('--expose-gc');
-  return runInNewContext('gc');
+let collector: (() => void) | undefined;
+
+function collect(): void {
+  // The flag only affects contexts that are made after it is set.
+  if (!collector) setFlagsFromString('--expose-gc');
+  collector ??= runInNewContext('gc') as () => void;
+  collector();
+}
+
+/** Buffers are freed in the background, and the second collection waits for that. */
+export function collectGarbage(): void {
+  collect();
+  collect();
 }

@@ -1,6 +1,7 @@
+export { needMemory, noteHiddenMemory, OBJECT_BYTES, OutOfMemory, threadBytes, within } from './allowance.ts';
 export { type Clock, systemClock } from './clock.ts';
 export { createLogger, type Emit, type Level, logFormat, writeToStandardError } from './create-logger.ts';
-export { HeapKeeper } from './heap-keeper.ts';
+export { collectGarbage, HeapKeeper } from './heap-keeper.ts';
 export { type HttpReply, type HttpRequest, isRefusal, requestJson } from './http.ts';
 export { INSTRUMENTS, type Instrument, prometheusName } from './instruments.ts';
 export { type LogFields, type Logger, silentLogger } from './logger.ts';

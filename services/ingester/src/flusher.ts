@@ -18,6 +18,7 @@ import { isLockedError } from '@weir/table';
 import type { BatchTimeline } from './batch-timeline.ts';
 import { type StoredSizes, storedSizes } from './intake.ts';
 import { badRecord } from './kafka-stops.ts';
+import type { MemoryPlan } from './memory-budget.ts';
 
 /** A batch is cut by an estimate of its size, which may be this far out before the worker ends the batch itself. */
 const ESTIMATE_SLACK = 1.25;
@@ -29,7 +30,7 @@ export interface CommittedBatch extends CommittedRecords {
 export interface FlusherEvents {
   readonly timesFor: TimesFor;
   recordsBeforeKeyChange(stop: BadRecord): Promise<RecordSlice[]>;
-  onEncoded(stored: StoredSizes, decompressedBytes: number): void;
+  onEncoded(stored: StoredSizes, encoded: EncodedBatch): void;
   onCommitted(batch: CommittedBatch): void;
   /** A batch has left, whatever became of it. */
   onSettled(): void;
@@ -52,7 +53,7 @@ export class Flusher {
   constructor(
     private readonly table: PipelineTable,
     private readonly workers: Workers,
-    private readonly maxBatchBytes: number,
+    private readonly memory: MemoryPlan,
     private readonly events: FlusherEvents,
   ) {}
 
@@ -131,12 +132,13 @@ export class Flusher {
         plan: known,
         slices,
         stopAtBadRecord: onBadRecord === 'stop',
-        maxBytes: this.maxBatchBytes * ESTIMATE_SLACK,
+        maxBytes: this.memory.maxBatchBytes * ESTIMATE_SLACK,
+        memoryBytes: this.memory.workerBytes,
       }),
     );
     this.encoding--;
     timeline.noteEncoded(encoded);
-    this.events.onEncoded(stored, encoded.decompressedBytes / (encoded.readShare ?? 1));
+    this.events.onEncoded(stored, encoded);
     if (this.isDraining || this.isClosed) return undefined;
     return { encoded, ...(await timeline.time('upload', () => uploadBatch(this.table, state, encoded))) };
   }

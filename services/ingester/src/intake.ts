@@ -12,11 +12,15 @@ import {
   subSlice,
   type TopicPartition,
 } from '@weir/kafka';
+import type { EncodedBatch } from '@weir/rows';
 
 /** Assumed of compressed records until a batch has been measured; high for JSON, to be safe. */
 const INITIAL_EXPANSION = 10;
 /** A slice's own cost, so that a trickle of tiny ones is bounded too. */
 const SLICE_OVERHEAD_BYTES = 256;
+/** After a batch that a worker had no memory for, batches are smaller, and each that fits lets them grow again. */
+const MIN_ROOM_BYTES = 1024 * 1024;
+const ROOM_GROWTH = 1.25;
 
 interface Position extends TopicPartition {
   /** The first offset not yet flushed. */
@@ -49,8 +53,11 @@ export class Intake {
   private records = 0;
   private expansion: number = INITIAL_EXPANSION;
   private firstArrivalMs = 0;
+  private roomBytes: number;
 
-  constructor(private readonly limits: FlushConfig) {}
+  constructor(private readonly limits: FlushConfig) {
+    this.roomBytes = limits.maxSizeBytes;
+  }
 
   /** When the oldest buffered slice arrived; undefined if there is none. */
   get waitingSinceMs(): number | undefined {
@@ -63,7 +70,7 @@ export class Intake {
   }
 
   get isFull(): boolean {
-    return this.bytes >= this.limits.maxSizeBytes || this.records >= (this.limits.maxRecords ?? Infinity);
+    return this.bytes >= this.roomBytes || this.records >= (this.limits.maxRecords ?? Infinity);
   }
 
   get partitions(): Readonly<Position>[] {
@@ -115,7 +122,7 @@ export class Intake {
     const taken: RecordSlice[] = [];
     const left: RecordSlice[] = [];
     let records = this.limits.maxRecords ?? Infinity;
-    let bytes = this.limits.maxSizeBytes;
+    let bytes = this.roomBytes;
     for (const slice of this.slices) {
       if (records <= 0 || bytes <= 0) {
         left.push(slice);
@@ -142,9 +149,14 @@ export class Intake {
   }
 
   /** Only workers decompress, so the size of what is buffered is estimated from the last batch. */
-  learnExpansion(stored: StoredSizes, decompressedBytes: number): void {
+  learnFrom(stored: StoredSizes, { decompressedBytes, readShare = 1, fittedBytes }: EncodedBatch): void {
+    const roomBytes = Math.max(MIN_ROOM_BYTES, fittedBytes ?? this.roomBytes * ROOM_GROWTH);
+    this.roomBytes = Math.min(this.limits.maxSizeBytes, roomBytes);
     if (stored.compressedBytes === 0) return;
-    this.expansion = Math.max(1, (decompressedBytes - stored.plainBytes) / stored.compressedBytes);
+    this.expansion = Math.max(
+      1,
+      (decompressedBytes / readShare - stored.plainBytes) / stored.compressedBytes,
+    );
     this.keep(this.slices);
   }
 

@@ -63,8 +63,7 @@ export function logTruncated(
 }
 
 export function badRecord(pipeline: PipelineConfig, bad: BadRecord): WeirError {
-  if (bad.unreadableHint)
-    return new WeirError('stop', bad.fault.code, bad.fault.message, { hint: bad.unreadableHint });
+  if (bad.hint) return new WeirError('stop', bad.fault.code, bad.fault.message, { hint: bad.hint });
   const skip = reset(pipeline, bad.topic, `${bad.partition}=${bad.offset + 1n}`);
   const place = `${partitionName(bad)} offset ${bad.offset}`;
   if (bad.key?.length === 0)

@@ -30,6 +30,8 @@ export interface MemoryPlan {
   readonly workerCount: number;
   /** Caps `flush.maxSize`. */
   readonly maxBatchBytes: number;
+  /** The most that a worker may use, beside its batch as Kafka stores it. The worker measures it. */
+  readonly workerBytes: number;
   /** For records that are buffered or in flight, over all pipelines. */
   readonly heldBytes: number;
   readonly keyCacheBytes: number;
@@ -50,7 +52,9 @@ export function planMemory(
     const batchBytes = Math.floor(freeBytes / (heldBatches + workerCount * workerBatches));
     if (batchBytes < USEFUL_BATCH_BYTES && workerCount > 1) continue;
     const maxBatchBytes = Math.max(batchBytes, MIN_BATCH_BYTES);
-    return { limitBytes, workerCount, maxBatchBytes, heldBytes: heldBatches * maxBatchBytes, keyCacheBytes };
+    const workerBytes = WORKER_BYTES + workerBatches * maxBatchBytes;
+    const heldBytes = heldBatches * maxBatchBytes;
+    return { limitBytes, workerCount, maxBatchBytes, workerBytes, heldBytes, keyCacheBytes };
   }
 }
 

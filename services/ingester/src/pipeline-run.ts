@@ -78,11 +78,11 @@ export class PipelineRun implements MemoryUser {
     this.times = new TimeKeeper(config);
     this.pace = new FlushPace(flush.intervalMs, env.random);
     this.intake = new Intake(flushWithin(memory.plan, config));
-    this.flusher = new Flusher(this.table, env.workers, memory.plan.maxBatchBytes, {
+    this.flusher = new Flusher(this.table, env.workers, memory.plan, {
       timesFor: (txns) => this.times.newTimes(txns, this.timedPartitions(txns)),
       recordsBeforeKeyChange: (stop) => recordsBeforeKeyChange(this.table, this.cluster, stop),
-      onEncoded: (stored, decompressedBytes) => {
-        this.intake.learnExpansion(stored, decompressedBytes);
+      onEncoded: (stored, encoded) => {
+        this.intake.learnFrom(stored, encoded);
         this.wake();
       },
       onCommitted: (batch) => this.noteCommit(batch),

@@ -1,3 +1,4 @@
+import { allocateLike } from '@weir/columns';
 import { MAX_RECORD_BYTES } from '../limits.ts';
 import { Malformed } from './source.ts';
 
@@ -68,7 +69,10 @@ export class Output {
     if (needed > MAX_RECORD_BYTES) {
       throw new Malformed(`has more than ${MAX_RECORD_BYTES} bytes when written out`, 'record_too_large');
     }
-    const larger = new Uint8Array(Math.min(MAX_RECORD_BYTES, Math.max(needed, 2 * this.bytes.length)));
+    const larger = allocateLike(
+      this.bytes,
+      Math.min(MAX_RECORD_BYTES, Math.max(needed, 2 * this.bytes.length)),
+    );
     larger.set(this.bytes);
     this.bytes = larger;
   }

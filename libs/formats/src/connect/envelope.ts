@@ -1,4 +1,5 @@
 import { ByteKeyMap, decodeUtf8, type RowFault } from '@weir/columns';
+import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { Malformed } from '../binary/source.ts';
 import { OPEN_BRACE } from '../json/characters.ts';
 import { JsonSource } from '../json/source.ts';
@@ -22,6 +23,8 @@ let rememberedBytes = 0;
 function schemaAt(start: number, end: number): MessageSchema {
   let schema = schemas.get(source.bytes, start, end);
   if (schema) return schema;
+  // Each two bytes may become an object.
+  needMemory(((end - start) / 2) * OBJECT_BYTES);
   schema = connectSchema(JSON.parse(decodeUtf8(source.bytes, start, end)));
   rememberedBytes += end - start;
   if (rememberedBytes > MAX_REMEMBERED_BYTES) {

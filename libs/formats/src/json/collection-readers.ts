@@ -9,6 +9,7 @@ import {
   type TimeZone,
   type Value,
 } from '@weir/columns';
+import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { halfPair } from '../faults.ts';
 import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET } from './characters.ts';
 import { FAILED } from './source.ts';
@@ -102,6 +103,7 @@ export class MapReader extends ColumnReader<MapBuilder> {
         const problem = `has a key that is not of type ${formatColumnType(keys.type)}`;
         return this.refuse(start, { code: 'type_mismatch', problem, path: [] });
       }
+      needMemory(2 * OBJECT_BYTES);
       entries.set(String(key), { key, name, valueStart });
     }
     for (const { key, name, valueStart } of entries.values()) {

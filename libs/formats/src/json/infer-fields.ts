@@ -9,6 +9,7 @@ import {
   type NumberRange,
   sourceNames,
 } from '@weir/columns';
+import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { foldCase } from '../claims.ts';
 import { OPEN_BRACE, OPEN_BRACKET, QUOTE } from './characters.ts';
 import { numberAt } from './exact-values.ts';
@@ -138,6 +139,7 @@ class Survey {
       type.kind as string
     ];
     const odd = all.filter((at) => !source.isNull(at) && source.bytes[at] !== opening);
+    needMemory(odd.length * OBJECT_BYTES);
     const around = (
       inner: Extension,
       rebuild: (type: ColumnType) => ColumnType,

@@ -9,6 +9,7 @@ import {
   typeForNumbers,
   withSourceNames,
 } from '@weir/columns';
+import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { distinctName } from '../binary/wire.ts';
 import { foldCase } from '../claims.ts';
 import { describeValue, OPEN_BRACE, OPEN_BRACKET, QUOTE } from './characters.ts';
@@ -32,6 +33,8 @@ const MAP_SPARSENESS = 5;
 /** Of kinds with as many values each, the earlier is chosen. */
 const KINDS = ['an object', 'an array', 'a number', 'a boolean', 'a string'];
 const MAX_NUMBER_RANGES = 64;
+/** In a list that grows by copying. */
+const POSITION_BYTES = 20;
 
 /** The positions of all the values found at one place in the messages. */
 export type Values = readonly number[];
@@ -58,7 +61,7 @@ export function columnFor(name: string, type: ColumnType, others: readonly Field
 }
 
 /** What the numbers ask of a type, each different demand once and the commonest first. */
-export function rangesOfNumbers(texts: readonly string[]): NumberRange[] {
+export function rangesOfNumbers(texts: Iterable<string>): NumberRange[] {
   const counted = new Map<string, { range: NumberRange; count: number }>();
   for (const text of texts) {
     const range = rangeOfNumber(text);
@@ -81,6 +84,7 @@ export class TypeInference {
   /** Undefined while the values say nothing of their type, or there is no room. */
   typeOf(all: Values, depth: number): ColumnType | undefined {
     const { source } = this;
+    needMemory(all.length * POSITION_BYTES);
     const byKind = new Map(KINDS.map((kind): [string, number[]] => [kind, []]));
     for (const at of all) if (!isVacant(source, at)) byKind.get(describeValue(source.bytes[at]!))!.push(at);
     for (const [kind, values] of [...byKind].sort(([, a], [, b]) => b.length - a.length)) {
@@ -99,6 +103,7 @@ export class TypeInference {
       for (const [name, start] of new Map(
         membersAt(this.source, at).map((each) => [each.name, each.valueStart]),
       )) {
+        needMemory(2 * OBJECT_BYTES);
         if (folded.has(foldCase(name))) twins.add(foldCase(name));
         folded.add(foldCase(name));
         if (!byName.get(name)?.push(start)) byName.set(name, [start]);
@@ -112,6 +117,7 @@ export class TypeInference {
     const firstSpellings = new Map<string, string>();
     const joined = new Map<string, number[][]>();
     for (const [name, values] of byName) {
+      needMemory(2 * OBJECT_BYTES + values.length * POSITION_BYTES);
       const first = twins.has(foldCase(name)) ? name : (firstSpellings.get(foldCase(name)) ?? name);
       firstSpellings.set(foldCase(name), first);
       if (!joined.get(first)?.push(values)) joined.set(first, [values]);
@@ -168,11 +174,14 @@ export class TypeInference {
 
   /** If no numeric type holds any of them, they are kept as text. */
   private numberType(values: Values): ColumnType {
-    const texts = values.map((at) => this.source.textAt(at));
-    const range = holdableRange(NO_NUMBERS, rangesOfNumbers(texts));
+    const { source } = this;
+    function* texts(): Iterable<string> {
+      for (const at of values) yield source.textAt(at);
+    }
+    const range = holdableRange(NO_NUMBERS, rangesOfNumbers(texts()));
     if (range === NO_NUMBERS) return STRING;
     // Whoever writes 10.0 will write 10.5.
-    const hasFractions = texts.some((text) => /[.e]/i.test(text));
+    const hasFractions = values.some((at) => /[.e]/i.test(source.textAt(at)));
     return typeForNumbers(range, hasFractions ? { kind: 'float' } : undefined)!;
   }
 

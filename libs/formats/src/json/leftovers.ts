@@ -1,5 +1,6 @@
 /** Finds what a checked message holds beyond its row, by a walk of its own: slow, but right in every case. */
 import { decodeUtf8, type Field } from '@weir/columns';
+import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { type Claims, claimsOfAnyField, claimsOfElement, indexOfClaims, isTakenWhole } from '../claims.ts';
 import { OPEN_BRACE, OPEN_BRACKET } from './characters.ts';
 import type { JsonSource } from './source.ts';
@@ -22,6 +23,7 @@ export class Leftovers {
 
   at(start: number, claims: Claims): Leftover | undefined {
     const { source, misfits } = this;
+    needMemory(2 * OBJECT_BYTES);
     if (misfits.has(start)) return { json: source.textAt(start), path: [] };
     if (misfits.size === 0 && isTakenWhole(claims)) return undefined;
     if (source.bytes[start] === OPEN_BRACE) return this.ofObject(start, claims);
@@ -37,6 +39,7 @@ export class Leftovers {
       takers.set(key, [...(takers.get(key) ?? []), field]);
     const ofAny = claimsOfAnyField(claims);
     const all = [...members.values()].flatMap(({ name, keyStart, valueStart, valueEnd }): Leftover | [] => {
+      needMemory(2 * OBJECT_BYTES + valueEnd - keyStart);
       const fields = takers.get(name) ?? [];
       if (fields.length + ofAny.length === 0) {
         if (this.omitsVacant && isVacant(source, valueStart)) return [];

@@ -1,4 +1,5 @@
 import type { StructBuilder } from '@weir/columns';
+import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { claimsOfField, type Named, NameIndex } from '../claims.ts';
 import type { Fault } from '../faults.ts';
 import { CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from './characters.ts';
@@ -143,6 +144,7 @@ class MemberDispatcher {
     const { depth, unknown } = this.place;
     const end = this.source.skipValue(valueStart, depth + 1);
     if (!isUnknown || end === FAILED) return end;
+    needMemory(2 * OBJECT_BYTES);
     if (this.unknownNames.has(name)) unknown.noteRepeatedKey();
     else this.unknownNames.add(name);
     unknown.note(keyStart, valueStart, end, depth);

@@ -1,4 +1,4 @@
-import { decodeUtf8 } from '@weir/columns';
+import { allocateLike, decodeUtf8 } from '@weir/columns';
 import { type Fault, type FaultCode, halfPair } from '../faults.ts';
 import { MAX_NESTING_DEPTH } from '../limits.ts';
 import {
@@ -65,7 +65,7 @@ export class JsonSource {
   private hasEscapes = false;
   /** Valid JSON, but no UTF-8 can hold it. */
   private hasHalfPair = false;
-  private unescaped = new Uint8Array(256);
+  private unescaped: Uint8Array = new Uint8Array(256);
 
   get length(): number {
     return this.end - this.start;
@@ -74,7 +74,8 @@ export class JsonSource {
   /** Reads a copy of the message, which starts at 0. */
   load(message: Uint8Array): void {
     const needed = message.length + MAX_LOOKAHEAD_BYTES;
-    if (needed > this.copy.length) this.copy = new Uint8Array(Math.max(needed, 2 * this.copy.length));
+    if (needed > this.copy.length)
+      this.copy = allocateLike(this.copy, Math.max(needed, 2 * this.copy.length));
     this.copy.set(message);
     this.lookAt(this.copy, 0, message.length);
   }
@@ -176,7 +177,8 @@ export class JsonSource {
     if (end === FAILED) return FAILED;
     if (this.hasEscapes) {
       if (this.hasHalfPair) return this.failWith(halfPair());
-      if (end - start > this.unescaped.length) this.unescaped = new Uint8Array(2 * (end - start));
+      if (end - start > this.unescaped.length)
+        this.unescaped = allocateLike(this.unescaped, 2 * (end - start));
       this.text = this.unescaped;
       this.textStart = 0;
       this.textEnd = unescapeInto(this.unescaped, this.bytes, start + 1, end - 1);

@@ -1,4 +1,5 @@
 import type { BytesBuilder } from '@weir/columns';
+import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import type { Claims } from '../claims.ts';
 import { CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET } from './characters.ts';
 import { Leftovers } from './leftovers.ts';
@@ -69,6 +70,7 @@ export class UnknownFields {
   }
 
   noteMisfit(valueStart: number): void {
+    needMemory(OBJECT_BYTES);
     this.leftovers.misfits.add(valueStart);
     this.found = this.needsWalk = true;
   }

@@ -1,4 +1,6 @@
 /** Lists the parts of JSON that has already been checked, for work off the fast path. */
+
+import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET } from './characters.ts';
 import type { JsonSource } from './source.ts';
 
@@ -15,6 +17,7 @@ export function membersAt(source: JsonSource, start: number): JsonMember[] {
     const valueStart = source.skipColon(source.skipString(at));
     const valueEnd = source.skipValue(valueStart, 0);
     if (valueEnd < 0) throw new Error('Walked JSON that is not valid');
+    needMemory(2 * OBJECT_BYTES + valueStart - at);
     members.push({ name: source.stringAt(at), keyStart: at, valueStart, valueEnd });
     at = source.skipSeparator(valueEnd, CLOSE_BRACE);
   }
@@ -26,6 +29,7 @@ export function elementsAt(source: JsonSource, start: number): number[] {
   const starts: number[] = [];
   for (let at = source.skipSpace(start + 1); source.bytes[at] !== CLOSE_BRACKET; ) {
     if (at < 0) throw new Error('Walked JSON that is not valid');
+    needMemory(OBJECT_BYTES);
     starts.push(at);
     at = source.skipSeparator(source.skipValue(at, 0), CLOSE_BRACKET);
   }

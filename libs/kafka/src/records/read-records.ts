@@ -1,36 +1,44 @@
 /** Walks the records of a slice with one reused cursor. */
-import { messageOf, WeirError } from '@weir/runtime';
+import { messageOf, needMemory, OBJECT_BYTES, OutOfMemory, WeirError } from '@weir/runtime';
 import { partitionName, type TopicPartition } from '../cluster.ts';
 import { ABSENT, type RecordCursor, type RecordHeader } from '../record-cursor.ts';
 import { type BatchHeader, batchHeaders, HEADER_BYTES } from './batch-header.ts';
-import { decompress } from './codecs.ts';
+import { decompress, needPiece } from './codecs.ts';
 import type { OffsetSpan, RecordSlice } from './slice.ts';
 import { VarintReader } from './varint-reader.ts';
 
 const MAX_OFFSET_DELTA = 2 ** 31 - 1;
 
-/** Visits each record within the slice's range, in order, until `visit` returns false. Returns the decompressed size of the batches that it began. */
+/** A compressed batch is read through a window of about this size, so that a huge one costs no more. */
+const WINDOW_BYTES = 2 << 20;
+const MAX_VARINT_BYTES = 5;
+const OVERRUN = 'a record overruns its bounds';
+
+/** Visits each record within the slice's range, in order, until `visit` returns false. Returns the bytes that it decompressed. */
 export function readRecords(slice: RecordSlice, visit: (record: RecordCursor) => unknown): number {
   // A buffer that was freed or transferred reads as empty, and its offsets must not pass for a gap.
   if (slice.batches.length === 0 && slice.recordCount > 0) throw new Error("A slice's bytes are gone");
   const cursor = newCursor(slice.batches);
   let decompressedBytes = 0;
   for (const header of batchHeaders(slice.batches)) {
-    const body = recordsOf(slice, header);
-    decompressedBytes += body.length;
     const firstDelta = clampDelta(slice.firstOffset - header.baseOffset);
     const lastDelta = clampDelta(slice.lastOffset - header.baseOffset);
-    const reader = new VarintReader(body, 0);
-    cursor.bytes = body;
+    const stored = slice.batches.subarray(header.start + HEADER_BYTES, header.end);
+    let left = header.recordCount;
     cursor.baseOffset = header.baseOffset;
-    for (let index = 0; index < header.recordCount; index++) {
-      if (!readRecord(reader, header, cursor))
-        throw new UnreadableBatch(slice, header, 'a record overruns its bounds');
-      if (cursor.offsetDelta >= firstDelta && cursor.offsetDelta <= lastDelta && visit(cursor) === false)
-        return decompressedBytes;
+    for (const body of header.codec === 0 ? [stored] : windowsOf(slice, header, stored)) {
+      const reader = new VarintReader(body, 0);
+      decompressedBytes += body.length;
+      cursor.bytes = body;
+      for (; left > 0 && reader.at < body.length; left--) {
+        if (!readRecord(reader, header, cursor)) throw new UnreadableBatch(slice, header, OVERRUN);
+        if (cursor.offsetDelta >= firstDelta && cursor.offsetDelta <= lastDelta && visit(cursor) === false)
+          return decompressedBytes;
+      }
+      if (reader.at !== body.length)
+        throw new UnreadableBatch(slice, header, 'it holds more than its record count');
     }
-    if (reader.at !== body.length)
-      throw new UnreadableBatch(slice, header, 'it holds more than its record count');
+    if (left > 0) throw new UnreadableBatch(slice, header, OVERRUN);
   }
   return decompressedBytes;
 }
@@ -45,6 +53,7 @@ export function readHeaders(
   const reader = new VarintReader(record.bytes.subarray(0, record.headersEnd), record.headersStart);
   const headers: RecordHeader[] = [];
   for (let left = reader.int32(); left > 0 && reader.at < record.headersEnd; left--) {
+    needMemory(4 * OBJECT_BYTES);
     const key = Buffer.from(reader.lengthPrefixed() ?? []).toString();
     headers.push({ key, value: reader.lengthPrefixed() });
   }
@@ -77,16 +86,41 @@ function clampDelta(delta: bigint): number {
   return Math.max(-1, Math.min(Number(delta), MAX_OFFSET_DELTA));
 }
 
-/** Always a plain Uint8Array, never a Buffer, so that the decoders see one kind of array. */
-function recordsOf(slice: RecordSlice, header: BatchHeader): Uint8Array {
-  const stored = slice.batches.subarray(header.start + HEADER_BYTES, header.end);
-  if (header.codec === 0) return stored;
+/** A compressed batch, in runs of whole records. */
+function* windowsOf(slice: RecordSlice, header: BatchHeader, stored: Uint8Array): Generator<Uint8Array> {
+  let parts: Uint8Array[] = [];
+  let sizeBytes = 0;
+  let wantedBytes = WINDOW_BYTES;
   try {
-    const body = decompress(header.codec, stored);
-    return new Uint8Array(body.buffer, body.byteOffset, body.length);
+    for (const block of decompress(header.codec, stored)) {
+      if (sizeBytes >= wantedBytes) {
+        const body = joined(parts, sizeBytes);
+        const reader = new VarintReader(body, 0);
+        let end = 0;
+        let nextEnd = 0;
+        while (nextEnd + MAX_VARINT_BYTES <= body.length) {
+          end = reader.at = nextEnd;
+          nextEnd = Math.max(0, reader.int32()) + reader.at;
+        }
+        [parts, sizeBytes] = [[body.subarray(end)], body.length - end];
+        wantedBytes = Math.max(WINDOW_BYTES, nextEnd - end + MAX_VARINT_BYTES);
+        yield body.subarray(0, end);
+        needPiece(wantedBytes, 2);
+      }
+      parts.push(block);
+      sizeBytes += block.length;
+    }
+    yield joined(parts.splice(0), sizeBytes);
   } catch (error) {
-    throw new UnreadableBatch(slice, header, messageOf(error));
+    throw error instanceof OutOfMemory ? error : new UnreadableBatch(slice, header, messageOf(error));
   }
+}
+
+/** Always a plain Uint8Array, never a Buffer, so that the decoders see one kind of array. */
+function joined(parts: readonly Uint8Array[], sizeBytes: number): Uint8Array {
+  if (parts.length !== 1) needMemory(sizeBytes);
+  const body = parts.length === 1 ? parts[0]! : Buffer.concat(parts);
+  return new Uint8Array(body.buffer, body.byteOffset, body.length);
 }
 
 /** Moves the cursor to the next record. False if that record does not fit its own length or the batch. */

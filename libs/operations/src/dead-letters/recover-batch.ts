@@ -14,7 +14,15 @@ import {
   trackDeadLetterRun,
 } from '@weir/ledger';
 import { readParquet, sourceOfBytes } from '@weir/parquet';
-import { DEAD_LETTER_FIELDS, type EncodedRecords, encodeRecords, outOfTurn, shapingHash } from '@weir/rows';
+import {
+  DEAD_LETTER_FIELDS,
+  dropIdleEncoders,
+  type EncodedRecords,
+  encodeRecords,
+  outOfTurn,
+  shapingHash,
+} from '@weir/rows';
+import { within } from '@weir/runtime';
 import {
   type CommittedRecords,
   commitRecords,
@@ -36,13 +44,15 @@ export interface ShapedBatch {
   readonly resolved: readonly KafkaLetter[];
 }
 
+/** Throws `OutOfMemory` if the thread would need more than `maxBytes`. */
 export async function shapeBatch(
   table: PipelineTable,
   letters: readonly KafkaLetter[],
+  maxBytes: number = Infinity,
 ): Promise<ShapedBatch> {
   const { snapshot, plan } = await table.state();
   const records = await withSchemas(table, outOfTurn(plan), (known) =>
-    encodeRecords(known, asRecords(letters)),
+    within({ maxBytes, shed: dropIdleEncoders }, () => encodeRecords(known, asRecords(letters))),
   );
   const failing = new DeadLetterTally(await failingIds(records));
   const resolved = letters.filter(({ id }) => !failing.take(id));

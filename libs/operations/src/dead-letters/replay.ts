@@ -4,7 +4,8 @@
  */
 import type { PipelineConfig } from '@weir/config';
 import { correctionCount, DEAD_LETTER_FOLDER, LOST_CORRECTION } from '@weir/ledger';
-import type { FirstBadRecord } from '@weir/rows';
+import { type FirstBadRecord, TOO_LARGE } from '@weir/rows';
+import { OutOfMemory } from '@weir/runtime';
 import { type Environment, PipelineTable, type TableAccess } from '@weir/sink';
 import { isOutdatedRead, loadExisting, retryingReader, type Table } from '@weir/table';
 import { untilSettled } from '../attempts.ts';
@@ -18,6 +19,8 @@ import { withoutRecovered } from './recovered-letters.ts';
 /** Below these, `flush.maxRecords` and `flush.maxSize` bound a batch. */
 const MAX_BATCH_LETTERS = 100_000;
 const MAX_BATCH_BYTES = 64 << 20;
+/** Node itself, and freed memory that the allocator keeps. */
+const UNMEASURED_BYTES = 192 << 20;
 
 export interface ReplayRequest {
   readonly config: PipelineConfig;
@@ -27,6 +30,8 @@ export interface ReplayRequest {
   readonly dryRun?: boolean | undefined;
   /** Lets a dead letter insert its key even if that may have been deleted since. */
   readonly insertsOld?: boolean | undefined;
+  /** A dead letter that needs more stays one. */
+  readonly memoryLimitBytes?: number | undefined;
 }
 
 export interface ReplayReport {
@@ -82,10 +87,14 @@ class Replay {
         if (access.signal?.aborted) return { ...this.report, interrupted: true };
         const batch = published?.txns.has(LOST_CORRECTION) ? await withoutRecovered(table, all) : all;
         this.report.alreadyRecovered += all.length - batch.length;
-        if (batch.length === 0) continue;
-        const outcome = await this.recover(batch, corrections);
-        if (outcome === 'outdated') return undefined;
-        if (outcome === 'committed') corrections++;
+        for (const parts = batch.length > 0 ? [batch] : []; parts.length > 0; ) {
+          const part = parts.shift()!;
+          const outcome = await this.recover(part, corrections);
+          if (outcome === 'outdated') return undefined;
+          if (outcome === 'committed') corrections++;
+          if (outcome === 'too-large')
+            parts.unshift(part.slice(0, part.length >> 1), part.slice(part.length >> 1));
+        }
       }
     } catch (error) {
       if (await isOutdatedRead(error, published, () => deadLetters.load())) return undefined;
@@ -97,9 +106,19 @@ class Replay {
   private async recover(
     letters: readonly KafkaLetter[],
     corrections: bigint,
-  ): Promise<'committed' | 'unchanged' | 'outdated'> {
+  ): Promise<'committed' | 'unchanged' | 'outdated' | 'too-large'> {
     const { table, report } = this;
-    const { batch, late } = await this.shape(letters);
+    const shaped = await this.shape(letters).catch((error: unknown) => {
+      if (!(error instanceof OutOfMemory)) throw error;
+    });
+    if (!shaped) {
+      if (letters.length > 1) return 'too-large';
+      const { topic, partition, offset } = letters[0]!;
+      report.firstFailure ??= { topic, partition, offset, fault: TOO_LARGE };
+      report.failing[TOO_LARGE.code] = (report.failing[TOO_LARGE.code] ?? 0) + 1;
+      return 'unchanged';
+    }
+    const { batch, late } = shaped;
     if (!this.request.dryRun && (await table.widener.widen(batch.records.widenings))) return 'outdated';
     const commits = batch.resolved.length > 0 && !this.request.dryRun;
     const committed = commits
@@ -122,7 +141,8 @@ class Replay {
 
   /** Leaves out those whose keys have been deleted since, which are resolved, and those whose keys may have been. */
   private async shape(letters: readonly KafkaLetter[]): Promise<{ batch: ShapedBatch; late: LateLetters }> {
-    const whole = await shapeBatch(this.table, letters);
+    const { memoryLimitBytes = Infinity } = this.request;
+    const whole = await shapeBatch(this.table, letters, memoryLimitBytes - UNMEASURED_BYTES);
     const { deleted, inDoubt } = await lateLetters(this.table, whole);
     const late = { deleted, inDoubt: this.request.insertsOld ? [] : inDoubt };
     const leftOut = new Set([...deleted, ...late.inDoubt]);

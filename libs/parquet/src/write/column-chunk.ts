@@ -1,6 +1,7 @@
 /** Writes one leaf of a row group as pages. */
 
 import { releaseIfLarge, type Scratch } from '@weir/columns';
+import { needMemory } from '@weir/runtime';
 import { ByteSink } from '../byte-sink.ts';
 import { type ExtremeRows, findExtremes } from '../files/extremes.ts';
 import {
@@ -163,6 +164,8 @@ function endPage(
   kind: typeof DATA_PAGE | typeof DICTIONARY_PAGE,
   content: Record<number, ThriftField>,
 ): number {
+  // The library's buffer, and its copy.
+  needMemory(2 * page.length);
   const compressed = compress(page.content, compression);
   const header = struct({
     [PAGE_HEADER.type]: i32(kind.type),
@@ -175,5 +178,7 @@ function endPage(
   const headerBytes = output.length - start;
   output.write(compressed);
   releaseIfLarge(compressed);
-  return headerBytes + page.length;
+  const uncompressedBytes = headerBytes + page.length;
+  page.clear();
+  return uncompressedBytes;
 }

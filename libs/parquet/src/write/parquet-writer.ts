@@ -3,6 +3,7 @@
  * own memory, and costs over twice the CPU. The same columns always give the same bytes.
  */
 import { type Column, concatenate, type Field, type Rows, rowNumbers, Scratch } from '@weir/columns';
+import { needMemory } from '@weir/runtime';
 import { ByteSink } from '../byte-sink.ts';
 import type { ExtremeRows } from '../files/extremes.ts';
 import { ELEMENT, FILE, MAGIC, ROW_GROUP, serializeFooter } from '../read/footer.ts';
@@ -17,6 +18,9 @@ import { i32, i64, list, struct, text } from './thrift-fields.ts';
 const CREATED_BY = 'weir version 1.0.0 (build 1)';
 /** Says that bounds go by each type's own order. */
 const TYPE_ORDER = struct({ 1: struct({}) }).value;
+
+/** Kept until the footer is written. */
+const CHUNK_DESCRIPTION_BYTES = 4096;
 
 export interface RowGroupBytes {
   /** The file's next bytes, the whole of their own buffer. */
@@ -60,6 +64,7 @@ export class ParquetWriter {
       const chunks: WrittenChunk[] = [];
       for (const [i, field] of fields.entries()) {
         shred(field, columns[i]!, chosen, scratch, (leaf) => {
+          needMemory(CHUNK_DESCRIPTION_BYTES);
           const chunk = writeColumnChunk(leaf, target);
           chunks.push(chunk);
           if (chunk.extremes) extremes.set(leaf.column, chunk.extremes);
@@ -69,7 +74,9 @@ export class ParquetWriter {
     }
     this.rowCount += chosen.length;
     this.position += output.length;
-    return { bytes: concatenate([output.content]), extremes };
+    const bytes = concatenate([output.content]);
+    output.clear();
+    return { bytes, extremes };
   }
 
   /** The file's last bytes. */

@@ -1,4 +1,6 @@
 /** The work of one micro-batch, from record batches to Parquet bytes. It does no I/O and runs on a worker. */
+
+import type { RowFault } from '@weir/columns';
 import {
   extendRun,
   offsetOf,
@@ -11,8 +13,10 @@ import {
   UnreadableBatch,
 } from '@weir/kafka';
 import type { OffsetRange } from '@weir/ledger';
-import type { EncodedRecords } from '../batch-encoder.ts';
+import { OutOfMemory } from '@weir/runtime';
+import { BatchEncoder, type EncodedRecords } from '../batch-encoder.ts';
 import { encodeRecords } from '../encode-records.ts';
+import type { ForEachRecord } from '../record-chunk.ts';
 import {
   earliestOf,
   firstOfEachPartition,
@@ -30,6 +34,11 @@ export interface BatchTask {
   readonly stopAtBadRecord: boolean;
   /** Of keys, values and headers, decompressed. The batch ends before a record that would pass it, unless that is its first. */
   readonly maxBytes?: number | undefined;
+  /** For `fitBatch`, which sets the next two. */
+  readonly memoryBytes?: number | undefined;
+  readonly maxRecords?: number | undefined;
+  /** Makes each record a dead letter for this reason. */
+  readonly refusal?: RowFault | undefined;
   /** Set for a look at records that are not the table's next ones, which then neither change nor stop a replica. */
   readonly isSample?: boolean | undefined;
 }
@@ -37,8 +46,8 @@ export interface BatchTask {
 export type BadRecord = ReplicaStop & {
   /** Set if it stops a replica whatever `onBadRecord` says. */
   readonly stopsReplica?: boolean | undefined;
-  /** Set if it begins a record batch that cannot be read: the way past that. */
-  readonly unreadableHint?: string | undefined;
+  /** Set if it stops the pipeline for a reason of its own, not for its contents: the way past that. */
+  readonly hint?: string | undefined;
 };
 
 type Place = Pick<BadRecord, 'topic' | 'partition' | 'offset'>;
@@ -59,8 +68,10 @@ export interface EncodedBatch {
   readonly ranges: readonly OffsetRange[];
   readonly stoppedAt: BadRecord | undefined;
   readonly decompressedBytes: number;
-  /** Set if `maxBytes` cut the batch short: the share of its stored bytes that was read. */
+  /** Set if the batch was cut short: the share of its stored bytes that was read. */
   readonly readShare?: number | undefined;
+  /** Set if that was for want of memory: the bytes of the records that did fit. */
+  readonly fittedBytes?: number | undefined;
   readonly heads: readonly SliceHead[];
   /** Reading and shaping records, with the row groups that fill meanwhile; then finishing the files. */
   readonly decodeMs: number;
@@ -75,6 +86,20 @@ export interface Workers {
   release?(batch: EncodedBatch): void;
 }
 
+/** Thrown where the thread's allowance ran out. */
+export class BatchTooLarge extends Error {
+  constructor(
+    readonly recordsRead: number,
+    /** Of other records, that had to be decompressed with the first. */
+    readonly neighbourBytes: number,
+    /** The start of the slice that was being read, and the slices before it. */
+    readonly place: Place,
+    readonly before: readonly RecordSlice[],
+  ) {
+    super('The batch needs more memory than it may have');
+  }
+}
+
 export function encodeBatch(task: BatchTask): EncodedBatch {
   const plan = isReplica(task.plan) && !task.isSample ? { ...task.plan, followsSource: true } : task.plan;
   let { slices } = task;
@@ -85,13 +110,13 @@ export function encodeBatch(task: BatchTask): EncodedBatch {
   for (;;) {
     let batch: EncodedBatch;
     try {
-      batch = encodeSlices(plan, slices, task.maxBytes);
+      batch = encodeSlices(plan, slices, task);
       readShare ??= batch.readShare;
     } catch (error) {
       if (error instanceof UnreadableBatch && !task.isSample) {
         const { span, code, message, hint } = error;
         const { topic, partition, firstOffset: offset } = span;
-        stoppedAt = { topic, partition, offset, fault: { code, message }, unreadableHint: hint };
+        stoppedAt = { topic, partition, offset, fault: { code, message }, hint };
         [widenings, slices] = [undefined, slicesBefore(slices, stoppedAt)];
         continue;
       }
@@ -172,57 +197,76 @@ export function rangesOf(slices: readonly RecordSlice[]): OffsetRange[] {
   return [...ranges.values()];
 }
 
-function encodeSlices(plan: RowPlan, unordered: readonly RecordSlice[], maxBytes = Infinity): EncodedBatch {
-  let slices = inPartitionOrder(unordered);
-  let readShare: number | undefined;
+function encodeSlices(plan: RowPlan, unordered: readonly RecordSlice[], task: BatchTask): EncodedBatch {
+  const slices = inPartitionOrder(unordered);
+  const { maxBytes = Infinity, refusal } = task;
+  let { maxRecords = Infinity } = task;
   const startMs = performance.now();
   let decodeMs = 0;
   let heads: SliceHead[] = [];
   let recordCount = 0;
+  let recordBytes = 0;
   let decompressedBytes = 0;
-  const records = encodeRecords(plan, (visit) => {
+  let current = 0;
+  let recordsRead = 0;
+  let neighbourBytes = 0;
+  /** The first offset that is left out. */
+  let cut: Place | undefined;
+  const forEachRecord: ForEachRecord = (visit) => {
     const passStartMs = performance.now();
     heads = [];
-    recordCount = 0;
-    decompressedBytes = 0;
-    let recordBytes = 0;
-    let cut: Place | undefined;
-    for (const slice of slices) {
+    recordsRead = Math.max(recordsRead, recordCount);
+    recordCount = recordBytes = decompressedBytes = 0;
+    for (const [index, slice] of slices.entries()) {
+      if (recordCount === maxRecords) break;
+      const { topic, partition } = slice;
       const first = recordCount;
+      current = index;
       decompressedBytes += readRecords(slice, (record) => {
-        recordBytes +=
-          record.headersEnd -
-          record.headersStart +
-          record.valueEnd -
-          record.valueStart +
-          record.keyEnd -
-          record.keyStart;
+        const { keyStart, keyEnd, valueStart, valueEnd, headersStart, headersEnd } = record;
+        recordBytes += keyEnd - keyStart + (valueEnd - valueStart) + (headersEnd - headersStart);
         if (recordBytes > maxBytes && recordCount > 0) {
-          cut = { topic: slice.topic, partition: slice.partition, offset: offsetOf(record) };
+          [cut, maxRecords] = [{ topic, partition, offset: offsetOf(record) }, recordCount];
           return false;
         }
+        if (recordCount === 0 && slice.isCompressed) neighbourBytes = record.bytes.length - recordBytes;
         if (recordCount++ === first) heads.push(headOf(slice, record));
         visit(slice, record);
-        return true;
+        // The next record is not even read: it may begin a record batch that does not fit.
+        if (recordCount === maxRecords) cut ??= { topic, partition, offset: offsetOf(record) + 1n };
+        return recordCount < maxRecords;
       });
-      if (!cut) continue;
-      const read = slicesBefore(slices, cut);
-      [slices, readShare] = [read, storedBytes(read) / storedBytes(slices)];
-      break;
     }
     decodeMs += performance.now() - passStartMs;
-  });
+  };
+  let records: EncodedRecords;
+  try {
+    records = refusal
+      ? new BatchEncoder(plan, undefined, refusal).encode(forEachRecord)
+      : encodeRecords(plan, forEachRecord);
+  } catch (error) {
+    if (!(error instanceof OutOfMemory)) throw error;
+    const { topic, partition, firstOffset: offset } = slices[current]!;
+    throw new BatchTooLarge(
+      Math.max(recordsRead, recordCount),
+      neighbourBytes,
+      { topic, partition, offset },
+      slices.slice(0, current),
+    );
+  }
   assertAccountedFor(recordCount, records);
-  const encodeMs = performance.now() - startMs - decodeMs;
+  const read = cut ? slicesBefore(slices, cut) : slices;
+  const isCut = read.length < slices.length || read.at(-1) !== slices.at(-1);
   return {
     records,
-    ranges: rangesOf(slices),
+    ranges: rangesOf(read),
     stoppedAt: undefined,
     decompressedBytes,
-    readShare,
+    readShare: isCut ? storedBytes(read) / storedBytes(slices) : undefined,
+    fittedBytes: task.maxRecords && recordBytes,
     heads,
     decodeMs,
-    encodeMs,
+    encodeMs: performance.now() - startMs - decodeMs,
   };
 }
 
@@ -243,14 +287,11 @@ function inPartitionOrder(slices: readonly RecordSlice[]): RecordSlice[] {
   );
 }
 
-function slicesBefore(unordered: readonly RecordSlice[], bad: Place): RecordSlice[] {
+/** Of the partitions that come later in the batch, nothing is left. */
+function slicesBefore(unordered: readonly RecordSlice[], place: Place): RecordSlice[] {
   const slices = inPartitionOrder(unordered);
-  const index = slices.findIndex(
-    (slice) => partitionName(slice) === partitionName(bad) && slice.lastOffset >= bad.offset,
-  );
-  const holder = slices[index]!;
-  const head = holder.firstOffset < bad.offset ? [subSlice(holder, holder.firstOffset, bad.offset - 1n)] : [];
-  return [...slices.slice(0, index), ...head];
+  const last = slices.findLastIndex((slice) => partitionName(slice) === partitionName(place));
+  return slicesUpTo(slices.slice(0, last + 1), [place]);
 }
 
 /** The first promise, checked before anything is written: each record is in exactly one place. */

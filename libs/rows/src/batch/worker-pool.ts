@@ -55,6 +55,7 @@ export class WorkerPool implements Workers {
 
   release({ records }: EncodedBatch): void {
     for (const { bytes } of records.files) releaseBuffer(bytes.buffer);
+    if (records.deadLetters) releaseBuffer(records.deadLetters.bytes.buffer);
   }
 
   close(): Promise<void> {

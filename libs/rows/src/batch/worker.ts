@@ -5,7 +5,8 @@ import { type ErrorKind, HeapKeeper, WeirError } from '@weir/runtime';
 import { move, transferableSymbol, valueSymbol } from 'piscina';
 import { SchemasNeeded } from '../bodies.ts';
 import { type PlainPlan, type PlainRecords, plainRecords, revivePlan } from './crossing.ts';
-import { type BatchTask, type EncodedBatch, encodeBatch } from './encode-batch.ts';
+import type { BatchTask, EncodedBatch } from './encode-batch.ts';
+import { fitBatch } from './fit-batch.ts';
 
 export type WorkerTask = Omit<BatchTask, 'plan'> & { readonly plan: PlainPlan };
 
@@ -22,7 +23,7 @@ export default async function work(task: WorkerTask): Promise<unknown> {
   heap.collectIfGrown();
   if (task.slices.some((slice) => slice.isCompressed)) await loadCodecs();
   try {
-    const encoded = encodeBatch({ ...task, plan: revivePlan(task.plan) });
+    const encoded = await fitBatch({ ...task, plan: revivePlan(task.plan) });
     const batch = { ...encoded, records: plainRecords(encoded.records) };
     const { files, deadLetters } = batch.records;
     const buffers = [...files, ...(deadLetters ? [deadLetters] : [])].map((file) => file.bytes.buffer);

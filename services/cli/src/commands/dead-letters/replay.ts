@@ -1,5 +1,6 @@
 import { partitionName } from '@weir/kafka';
 import { type ReplayReport, replayDeadLetters } from '@weir/operations';
+import { memoryLimitBytes } from '../../memory-limit.ts';
 import { formatCount } from '../../output/amounts.ts';
 import type { Shell } from '../../shell.ts';
 import { counted } from '../table/wording.ts';
@@ -17,7 +18,9 @@ export function replay(shell: Shell, { where, dryRun = false, insertOld }: Repla
     shell,
     async (env, config) => {
       const access = { retry: config.commit, logger: shell.logger, signal };
-      const report = await replayDeadLetters(env, { config, access, where, dryRun, insertsOld: insertOld });
+      const limit = memoryLimitBytes(await shell.config());
+      const request = { config, access, where, dryRun, insertsOld: insertOld, memoryLimitBytes: limit };
+      const report = await replayDeadLetters(env, request);
       if (report.interrupted) shell.exitCode = 1;
       return { ...report, dryRun };
     },
