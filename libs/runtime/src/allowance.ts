@@ -8,8 +8,9 @@ import { collectGarbage } from './heap-keeper.ts';
 const MEASURE_EVERY_BYTES = 1 << 20;
 /** Work that fills more than this would spend its time collecting garbage. */
 const MAX_LIVE_SHARE = 0.9;
-/** Garbage is collected well before the allowance is full, since the allocator keeps much of what was once used. */
-const COLLECT_AT_SHARE = 0.6;
+/** The allocator keeps much of what large buffers once took, so before one is made, garbage is collected sooner. */
+const LARGE_BYTES = 8 << 20;
+const SHARE_BEFORE_LARGE = 0.65;
 
 /** What to announce for a small object or string, with its place in a list. */
 export const OBJECT_BYTES = 64;
@@ -26,7 +27,6 @@ interface Allowance {
 let allowance: Allowance | undefined;
 let unmeasuredBytes = 0;
 let hiddenBytes = 0;
-let collectAtBytes = 0;
 
 /** Garbage included. The heap counts twice, since objects are copied between measurements and when collected. */
 export function threadBytes(): number {
@@ -37,7 +37,6 @@ export function threadBytes(): number {
 /** Throws `OutOfMemory`, from wherever the work has got to, rather than pass the allowance. */
 export function within<T>(given: Allowance, work: () => T): T {
   [allowance, unmeasuredBytes, hiddenBytes] = [given, 0, 0];
-  collectAtBytes = given.maxBytes * COLLECT_AT_SHARE;
   try {
     return work();
   } finally {
@@ -51,14 +50,14 @@ export function needMemory(bytes: number): void {
   unmeasuredBytes += bytes;
   if (unmeasuredBytes < MEASURE_EVERY_BYTES) return;
   unmeasuredBytes = 0;
-  const wantedBytes = (): number => threadBytes() + hiddenBytes + bytes;
-  if (wantedBytes() <= collectAtBytes) return;
   const { maxBytes, shed } = allowance;
+  const fits = (share: number): boolean => threadBytes() + hiddenBytes + bytes <= maxBytes * share;
+  if (fits(bytes < LARGE_BYTES ? 1 : SHARE_BEFORE_LARGE)) return;
+  collectGarbage();
+  if (fits(MAX_LIVE_SHARE)) return;
   shed?.();
   collectGarbage();
-  const liveBytes = wantedBytes();
-  if (liveBytes > maxBytes * MAX_LIVE_SHARE) throw new OutOfMemory();
-  collectAtBytes = Math.max(maxBytes * COLLECT_AT_SHARE, liveBytes + maxBytes * (1 - MAX_LIVE_SHARE));
+  if (!fits(MAX_LIVE_SHARE)) throw new OutOfMemory();
 }
 
 /** For a native library's buffers that are freed only when the event loop turns, long after V8 stops counting them. */
