@@ -140,7 +140,7 @@ describeWith(['kafka', 'python'], "an ingester's memory", () => {
       );
       const location = tempFolder();
       const settings = { memoryLimit: `${SWELLING_LIMIT_MIB}MiB` };
-      const { weir, pid, configWith } = startIngester(
+      const { weir, pid, committedRows, configWith } = startIngester(
         topic,
         { location },
         { flush: { interval: '1s' } },
@@ -149,8 +149,8 @@ describeWith(['kafka', 'python'], "an ingester's memory", () => {
       const succeeds = async (args, more = {}) =>
         expect(await runWeir([...args, '-c', configWith(more)])).toMatchObject({ code: 0 });
 
-      await weir.waitUntil('a commit', () => weir.stderr.includes('"rows":'), LONG_WAIT_MS);
-      await succeeds(['wait']);
+      const isDone = () => weir.stderr.includes('"rows":') && committedRows() >= input.count - deadLetters;
+      await weir.waitUntil('every record', isDone, LONG_WAIT_MS);
       const peak = peakMiB(pid);
       console.log(`Peak ${Math.round(peak)} MiB of ${SWELLING_LIMIT_MIB}, for ${input.name}`);
       await weir.stop();

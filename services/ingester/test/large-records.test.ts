@@ -80,7 +80,10 @@ describe('a worker with too little memory', () => {
   it('drops its dead letter if an instance with more memory has made a row of the record', async () => {
     const world = worldWith([sparse(0, 60_000)]);
     const stuck = gate();
-    const put = (real, ...args) => stuck.pass().then(() => real(...args));
+    const put = async (real, key, bytes) => {
+      if (key.includes('outbox')) await stuck.pass();
+      return real(key, bytes);
+    };
     const small = world.start(SPARSE, { env: withRoom(24), store: { put } });
     await stuck.reached;
     await world.catchUp({ ...SPARSE, source: { groupId: 'other' } });
