@@ -105,7 +105,7 @@ export interface KafkaCluster {
   /** In the order asked. A time after the last record gives the last stable offset. */
   listOffsets(partitions: readonly TopicPartition[], query: OffsetQuery): Promise<bigint[]>;
   /** In the order asked: the first offset at which the log no longer has what was read, if there is one. */
-  partings(partitions: readonly ReadPartition[]): Promise<(bigint | undefined)[]>;
+  divergingOffsets(partitions: readonly ReadPartition[]): Promise<(bigint | undefined)[]>;
   /** The last known epoch of its leader. Brokers before 2.8 give none that can be trusted. */
   leaderEpochOf(partition: TopicPartition): number | undefined;
   /** The last known leader, by which to group positions for `fetch`. */

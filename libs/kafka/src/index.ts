@@ -16,7 +16,7 @@ export {
 } from './cluster.ts';
 export { Fetcher, type FetchResult } from './fetcher.ts';
 export { recycleFrame } from './frames.ts';
-export { extendRun, type LeaderRun, partingOf } from './leader-runs.ts';
+export { divergingOffset, extendRun, type LeaderRun } from './leader-runs.ts';
 export { readSpan } from './read-span.ts';
 export { ABSENT, type RecordCursor, type RecordHeader } from './record-cursor.ts';
 export { loadCodecs } from './records/codecs.ts';

@@ -53,7 +53,7 @@ export function runsWithin(runs: readonly LeaderRun[], span: OffsetSpan): Leader
 }
 
 /** The first offset at which the log no longer has what was read. Undefined if it has all of the run. */
-export function partingOf(run: LeaderRun, { leaderEpoch, endOffset }: EpochEnd): bigint | undefined {
+export function divergingOffset(run: LeaderRun, { leaderEpoch, endOffset }: EpochEnd): bigint | undefined {
   // A log that lacks an epoch has none of its records, however far an older one reaches.
   const lacked = startsOf(run).findLast((start) => start.leaderEpoch > leaderEpoch);
   const end = lacked && lacked.firstOffset < endOffset ? lacked.firstOffset : endOffset;

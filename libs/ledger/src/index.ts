@@ -38,11 +38,11 @@ export {
 export { CLEARED, FAMILIES, type Ledger, type LedgerKey, pipelineOf, UNREGISTERED } from './families.ts';
 export {
   assertLogsContinue,
-  findPartings,
+  type Divergence,
+  findDivergences,
   leaderRunOf,
   noteLeaderRuns,
   noteStartLeader,
-  type Parting,
 } from './leader-runs.ts';
 export {
   type BatchClaim,

@@ -3,7 +3,7 @@
  * that keeps none, as the first release, goes on.
  */
 
-import type { KafkaCluster, LeaderRun, TopicPartition } from '@weir/kafka';
+import { extendRun, type KafkaCluster, type LeaderRun, type TopicPartition } from '@weir/kafka';
 import { WeirError } from '@weir/runtime';
 import { type LedgerChange, partitionEntry, swapEntry } from './entries.ts';
 import { CLEARED, FAMILIES, type Ledger } from './families.ts';
@@ -31,20 +31,20 @@ export function leaderRunOf(txns: Ledger, pipeline: string, at: TopicPartition):
   };
 }
 
-export interface Parting extends TopicPartition {
+export interface Divergence extends TopicPartition {
   /** The first offset at which Kafka no longer has what the table has read. */
   readonly offset: bigint;
 }
 
 /** The partitions must be of the topics that the table has offsets for. */
-export async function findPartings(
+export async function findDivergences(
   cluster: KafkaCluster,
   txns: Ledger,
   pipeline: string,
   partitions: readonly TopicPartition[],
-): Promise<Parting[]> {
+): Promise<Divergence[]> {
   const read = partitions.map((at) => ({ ...at, lastRun: leaderRunOf(txns, pipeline, at) }));
-  const offsets = await cluster.partings(read);
+  const offsets = await cluster.divergingOffsets(read);
   return read.flatMap(({ topic, partition }, index) => {
     const offset = offsets[index];
     return offset === undefined ? [] : { topic, partition, offset };
@@ -57,10 +57,10 @@ export async function assertLogsContinue(
   pipeline: string,
   partitions: readonly TopicPartition[],
 ): Promise<void> {
-  const partings = await findPartings(cluster, txns, pipeline, partitions);
-  const [first] = partings;
+  const divergences = await findDivergences(cluster, txns, pipeline, partitions);
+  const [first] = divergences;
   if (!first) return;
-  const ofTopic = partings.filter(({ topic }) => topic === first.topic);
+  const ofTopic = divergences.filter(({ topic }) => topic === first.topic);
   const places = ofTopic.map(({ topic, partition, offset }) => `${topic}-${partition} at offset ${offset}`);
   const to = ofTopic.map(({ partition, offset }) => `${partition}=${offset}`);
   throw new WeirError(
@@ -78,14 +78,9 @@ export function noteLeaderRuns(change: LedgerChange, txns: Ledger, { pipeline, r
     if (!lastRun) continue;
     const stored = leaderRunOf(txns, pipeline, at);
     const hasRecords = stored !== undefined && stored.firstOffset <= stored.lastOffset;
-    if (hasRecords && stored.leaderEpoch === lastRun.leaderEpoch) {
+    if (hasRecords && stored.leaderEpoch === lastRun.leaderEpoch)
       change.txns.set(partitionEntry(pipeline, at, 'leader-to'), lastRun.lastOffset);
-      continue;
-    }
-    const starts = [...(lastRun.before ?? []), ...(hasRecords ? [stored, ...(stored.before ?? [])] : [])];
-    // Where the batch began within the table's last epoch, the table knows where that began.
-    const before = starts.filter((each, index) => each.leaderEpoch !== starts[index + 1]?.leaderEpoch);
-    beginRun(change, txns, pipeline, at, { ...lastRun, before });
+    else beginRun(change, txns, pipeline, at, extendRun(stored, lastRun)!);
   }
 }
 

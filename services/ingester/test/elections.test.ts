@@ -1,4 +1,4 @@
-import { partingOf } from '@weir/kafka';
+import { divergingOffset } from '@weir/kafka';
 import { completeThroughMs, leaderRunOf } from '@weir/ledger';
 import { describe, expect, it } from 'vitest';
 import { Intake } from '../src/intake.ts';
@@ -40,7 +40,7 @@ describe('a change of leader', () => {
   });
 
   it.each([0, 50, 100, 150])(
-    'stops at the parting if it lacks 100 records and has %i new ones',
+    'stops at the diverging offset if it lacks 100 records and has %i new ones',
     async (count) => {
       for (const isElectedBetween of [false, true]) {
         const world = memoryWorld();
@@ -70,9 +70,9 @@ describe('a change of leader', () => {
       await world.catchUp();
       const run = leaderRunOf((await world.open().load()).txns, 'main', EVENTS);
       // The first leader returns, with records that it alone had when it failed.
-      expect(partingOf(run, { leaderEpoch: 0, endOffset: 13n })).toBe(10n);
-      expect(partingOf(run, { leaderEpoch: 1, endOffset: 30n })).toBe(15n);
-      expect(partingOf(run, { leaderEpoch: 0, endOffset: 7n })).toBe(7n);
+      expect(divergingOffset(run, { leaderEpoch: 0, endOffset: 13n })).toBe(10n);
+      expect(divergingOffset(run, { leaderEpoch: 1, endOffset: 30n })).toBe(15n);
+      expect(divergingOffset(run, { leaderEpoch: 0, endOffset: 7n })).toBe(7n);
     },
   );
 

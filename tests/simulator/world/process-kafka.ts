@@ -25,7 +25,7 @@ export function connectKafka(process: SimulatedProcess): KafkaCluster {
         await new Promise<void>((resolve) => scheduler.after(limits.maxWaitMs, resolve));
         return kafka.fetch(positions, { ...limits, maxWaitMs: 0 });
       }),
-    partings: (partitions) => send(() => kafka.partings(partitions)),
+    divergingOffsets: (partitions) => send(() => kafka.divergingOffsets(partitions)),
     leaderEpochOf: (partition) => kafka.leaderEpochOf(partition),
     leaderOf: () => kafka.leaderOf(),
     joinGroup: (options) => new Membership(process, options),

@@ -13,7 +13,7 @@ import {
   type TopicInfo,
   type TopicPartition,
 } from '../cluster.ts';
-import { type EpochEnd, partingOf } from '../leader-runs.ts';
+import { divergingOffset, type EpochEnd } from '../leader-runs.ts';
 import {
   BrokerConnection,
   type CallOptions,
@@ -112,9 +112,9 @@ export class KafkaClient implements KafkaCluster {
     return this.leaders.of(partition)?.leaderEpoch;
   }
 
-  async partings(partitions: readonly ReadPartition[]): Promise<(bigint | undefined)[]> {
+  async divergingOffsets(partitions: readonly ReadPartition[]): Promise<(bigint | undefined)[]> {
     await this.refreshLeaders(partitions.filter(({ lastRun }) => lastRun));
-    return (await this.findPartings(partitions, this.epochsNow(partitions))).map(orThrow);
+    return (await this.findDivergingOffsets(partitions, this.epochsNow(partitions))).map(orThrow);
   }
 
   async listOffsets(partitions: readonly TopicPartition[], query: OffsetQuery): Promise<bigint[]> {
@@ -139,7 +139,7 @@ export class KafkaClient implements KafkaCluster {
       return led.map((position) => ({ kind: 'error', position, error: noLeader(position) }));
     // The fetch states the very epochs under which the positions were checked.
     const epochOf = this.epochsNow(led);
-    const refused = (await this.findPartings(led, epochOf)).flatMap((found, index): RawFetch[] => {
+    const refused = (await this.findDivergingOffsets(led, epochOf)).flatMap((found, index): RawFetch[] => {
       const position = led[index]!;
       if (found instanceof WeirError) return [{ kind: 'error', position, error: found }];
       return found === undefined ? [] : [{ kind: 'out-of-range', position }];
@@ -225,7 +225,7 @@ export class KafkaClient implements KafkaCluster {
     return (at) => epochs.get(partitionName(at));
   }
 
-  private async findPartings(
+  private async findDivergingOffsets(
     partitions: readonly ReadPartition[],
     epochOf: EpochOf,
   ): Promise<(bigint | WeirError | undefined)[]> {
@@ -255,7 +255,7 @@ export class KafkaClient implements KafkaCluster {
       const end = ends.get(at);
       if (end instanceof WeirError) return end;
       // Some services that speak Kafka's protocol keep no history of epochs.
-      if (end) return end.endOffset < 0n ? undefined : partingOf(at.lastRun!, end);
+      if (end) return end.endOffset < 0n ? undefined : divergingOffset(at.lastRun!, end);
       if ((at.lastRun?.leaderEpoch ?? 0) <= (epochOf(at) ?? Infinity)) return undefined;
       this.doubt(at.topic);
       return staleLeader(at, epochOf(at)!);

@@ -25,7 +25,7 @@ export class SharedCluster {
       describeTopics: (names) => cluster.describeTopics(names),
       retentionMs: async (topic) => cluster.retentionMs?.(topic),
       listOffsets: (partitions, query) => cluster.listOffsets(partitions, query),
-      partings: (partitions) => cluster.partings(partitions),
+      divergingOffsets: (partitions) => cluster.divergingOffsets(partitions),
       leaderEpochOf: (partition) => cluster.leaderEpochOf(partition),
       leaderOf: (partition) => cluster.leaderOf(partition),
       fetch: (positions, limits) => this.fetches.fetch(positions, limits, closed.signal),

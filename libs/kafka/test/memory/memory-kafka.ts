@@ -73,8 +73,8 @@ export class MemoryKafka implements KafkaCluster {
     return partitions.map((partition) => this.partition(partition).offset(query));
   }
 
-  async partings(partitions: readonly ReadPartition[]): Promise<(bigint | undefined)[]> {
-    return partitions.map((at) => at.lastRun && this.partition(at).partingFrom(at.lastRun));
+  async divergingOffsets(partitions: readonly ReadPartition[]): Promise<(bigint | undefined)[]> {
+    return partitions.map((at) => at.lastRun && this.partition(at).divergingOffsetFrom(at.lastRun));
   }
 
   leaderEpochOf({ topic, partition }: TopicPartition): number | undefined {

@@ -1,5 +1,5 @@
 import type { AbortedTransaction, FetchPosition, OffsetQuery, RawFetch } from '../../src/cluster.ts';
-import { type LeaderRun, partingOf } from '../../src/leader-runs.ts';
+import { divergingOffset, type LeaderRun } from '../../src/leader-runs.ts';
 import { type NewBatch, type NewRecord, writeBatch } from './write-batch.ts';
 
 interface StoredBatch extends NewBatch {
@@ -56,11 +56,11 @@ export class MemoryPartition {
     this.onAppend();
   }
 
-  partingFrom(run: LeaderRun | undefined): bigint | undefined {
+  divergingOffsetFrom(run: LeaderRun | undefined): bigint | undefined {
     const next = this.epochs.findIndex(({ leaderEpoch }) => leaderEpoch > (run?.leaderEpoch ?? Infinity));
     if (!run || next < 0) return undefined;
     const { leaderEpoch } = this.epochs[next - 1] ?? run;
-    return partingOf(run, { leaderEpoch, endOffset: this.epochs[next]!.firstOffset });
+    return divergingOffset(run, { leaderEpoch, endOffset: this.epochs[next]!.firstOffset });
   }
 
   /** Changes the bytes of the batch that holds an offset, as a faulty disk or producer would. */
@@ -98,7 +98,11 @@ export class MemoryPartition {
 
   read(position: FetchPosition, maxBatches: number): RawFetch {
     const { offset } = position;
-    if (offset < this.logStart || offset > this.logEnd || this.partingFrom(position.lastRun) !== undefined)
+    if (
+      offset < this.logStart ||
+      offset > this.logEnd ||
+      this.divergingOffsetFrom(position.lastRun) !== undefined
+    )
       return { kind: 'out-of-range', position };
     const lastStableOffset = this.offset('last-stable');
     const readable = this.batches.filter(

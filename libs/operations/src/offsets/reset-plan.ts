@@ -3,6 +3,7 @@ import type { OffsetSpan, TopicInfo, TopicPartition } from '@weir/kafka';
 import {
   CLEARED,
   clearPartition,
+  type Divergence,
   emptyLedgerChange,
   epochEntry,
   hashAsEntryValue,
@@ -15,7 +16,6 @@ import {
   nextOffsetOf,
   noteStartLeader,
   offsetEntry,
-  type Parting,
   type PartitionFact,
   type PartitionStart,
   partitionEntry,
@@ -31,7 +31,7 @@ export interface TopicTargets {
   readonly topic: TopicInfo;
   /** For a replaced topic, one for each of its partitions. */
   readonly targets: readonly PartitionStart[];
-  readonly partings?: readonly Parting[];
+  readonly divergences?: readonly Divergence[];
 }
 
 export interface OffsetMove extends TopicPartition {
@@ -52,13 +52,15 @@ export interface ResetPlan {
 
 export function planReset(txns: Ledger, pipeline: string, topics: readonly TopicTargets[]): ResetPlan {
   const planner = new ResetPlanner(txns, pipeline);
-  const moves = topics.flatMap(({ topic, targets, partings = [] }) =>
+  const moves = topics.flatMap(({ topic, targets, divergences = [] }) =>
     isTopicReplaced(txns, pipeline, topic)
       ? planner.replaceTopic(topic, targets)
       : targets.flatMap(
           (target) =>
-            planner.move(target, partings.find(({ partition }) => partition === target.partition)?.offset) ??
-            [],
+            planner.move(
+              target,
+              divergences.find(({ partition }) => partition === target.partition)?.offset,
+            ) ?? [],
         ),
   );
   if (moves.length > 0) raiseEpoch(planner.change, txns, pipeline);
@@ -75,17 +77,18 @@ class ResetPlanner {
 
   move(
     { topic, partition, nextOffset: to, leaderEpoch }: PartitionStart,
-    parting: bigint | undefined,
+    divergence: bigint | undefined,
   ): OffsetMove | undefined {
     const at = { topic, partition };
     const registered = nextOffsetOf(this.txns, this.pipeline, at);
     // A partition that was added to the topic later is answered for from 0.
     const from = registered ?? 0n;
-    if (to === from && parting === undefined) return undefined;
+    if (to === from && divergence === undefined) return undefined;
     this.setOffset(at, to - 1n, leaderEpoch);
-    if (parting !== undefined) this.setFact(at, 'rejoined', this.txns.get(epochEntry(this.pipeline)) ?? 0n);
+    if (divergence !== undefined)
+      this.setFact(at, 'rejoined', this.txns.get(epochEntry(this.pipeline)) ?? 0n);
     // Of the log as it is now, the table has read up to here.
-    const read = parting ?? from;
+    const read = divergence ?? from;
     if (to > read) {
       if (registered === undefined) this.setFact(at, 'start', 0n);
       this.record(at, 'skip', { firstOffset: read, lastOffset: to - 1n });

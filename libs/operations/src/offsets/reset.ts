@@ -1,12 +1,12 @@
 /** Moves a pipeline's offsets. Running ingesters drop what they have begun, and go on from the table. */
 import { type KafkaCluster, partitionName, partitionsOf, type TopicInfo } from '@weir/kafka';
 import {
-  findPartings,
+  type Divergence,
+  findDivergences,
   isTopicRegistered,
   isTopicReplaced,
   type Ledger,
   leaderRunOf,
-  type Parting,
   type PartitionStart,
 } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
@@ -45,9 +45,9 @@ export function resetOffsets(request: ResetRequest): Promise<ResetReport> {
     const topics: TopicTargets[] = [];
     for (const topic of await describeTopics(request, snapshot.txns)) {
       const targets = await targetsOf(request, snapshot.txns, topic);
-      const partings = await partingsOf(request, snapshot.txns, topic);
+      const divergences = await divergencesOf(request, snapshot.txns, topic);
       const led = targets.map((at) => ({ ...at, leaderEpoch: request.cluster.leaderEpochOf(at) }));
-      topics.push({ topic, targets: led, partings });
+      topics.push({ topic, targets: led, divergences });
     }
     const { moves, change } = planReset(snapshot.txns, pipeline, topics);
     if (!request.execute || moves.length === 0) return { moves, version: null };
@@ -108,17 +108,17 @@ async function targetsOf(request: ResetRequest, txns: Ledger, topic: TopicInfo):
     .map((at) => ({ ...at, nextOffset: to.offsets.get(at.partition) ?? starts[at.partition]! }));
 }
 
-async function partingsOf(
+async function divergencesOf(
   { cluster, pipeline, retry }: ResetRequest,
   txns: Ledger,
   topic: TopicInfo,
-): Promise<Parting[]> {
+): Promise<Divergence[]> {
   if (isTopicReplaced(txns, pipeline, topic)) return [];
   // A cluster that was restored from a backup may not know the table's epochs, and then the operator must say.
   const known = partitionsOf(topic).filter(
     (at) => (leaderRunOf(txns, pipeline, at)?.leaderEpoch ?? 0) <= (cluster.leaderEpochOf(at) ?? 0),
   );
-  return retry(() => findPartings(cluster, txns, pipeline, known));
+  return retry(() => findDivergences(cluster, txns, pipeline, known));
 }
 
 function assertNoneGoesBack(moves: readonly OffsetMove[]): void {

@@ -3,7 +3,7 @@
 import { type KafkaCluster, partitionName } from '@weir/kafka';
 import {
   CLEARED,
-  findPartings,
+  findDivergences,
   isTopicReplaced,
   type Ledger,
   partitionEntry,
@@ -55,9 +55,11 @@ export async function assertRefillable(
     } else {
       gaps.push(...(await retry(() => missingOffsets(cluster, own))));
       for (const at of own.filter(({ pipeline }) => !isTopicReplaced(now, pipeline, topic))) {
-        const [parting] = await retry(() => findPartings(cluster, now, at.pipeline, [at]));
-        if (parting)
-          gaps.push(`A new leader of ${partitionName(at)} lacks the records from offset ${parting.offset}`);
+        const [divergence] = await retry(() => findDivergences(cluster, now, at.pipeline, [at]));
+        if (divergence)
+          gaps.push(
+            `A new leader of ${partitionName(at)} lacks the records from offset ${divergence.offset}`,
+          );
       }
       const needsEveryRecord = own.some(({ pipeline }) => !upserting.includes(pipeline));
       if (needsEveryRecord && (await isKnownCompacted(cluster, name)))
