@@ -19,7 +19,7 @@ import {
   inlineDeletionVector,
   readVectors,
 } from './deletion-vector.ts';
-import { assertWritable, featuresOf } from './features.ts';
+import { assertWritable, featuresOf, rowRules } from './features.ts';
 import {
   booleanProperty,
   type ColumnMappingMode,
@@ -29,7 +29,7 @@ import {
   logRetentionMs,
   statsColumnPaths,
 } from './properties.ts';
-import { highestColumnId, physicalName, withoutColumnId } from './schema/column-mapping.ts';
+import { fileLayout, highestColumnId, physicalName, withoutColumnId } from './schema/column-mapping.ts';
 import {
   newTable,
   type Redefinition,
@@ -37,15 +37,13 @@ import {
   withFields,
   withProperties,
   withSchema,
-} from './schema/definition.ts';
-import { fileLayout } from './schema/file-layout.ts';
+} from './schema/redefine.ts';
 import {
   keepsRowIds,
   ROW_ID_PROPERTIES,
   rowTrackingFields,
   withRowTrackingDefaults,
-} from './schema/row-ids.ts';
-import { rowRules } from './schema/row-rules.ts';
+} from './schema/row-tracking.ts';
 import { parseSchema } from './schema/schema-json.ts';
 
 const MATCHING: Record<ColumnMappingMode, FieldMatching> = { none: 'name', name: 'physical-name', id: 'id' };

@@ -17,14 +17,12 @@ import {
   type TableFormat,
 } from '@weir/table';
 import pLimit from 'p-limit';
-import { Checkpointer } from './checkpoint/checkpointer.ts';
+import { Checkpointer } from './checkpoint/write-checkpoint.ts';
 import { LogCommitter } from './commit/commit.ts';
-import { type LogChange, logChangeOf } from './commit/log-change.ts';
-import { assertLogStore, withLogStoreRecord } from './commit/log-store-record.ts';
+import { assertLogStore, type LogChange, logChangeOf, withLogStoreRecord } from './commit/log-change.ts';
 import { delta } from './delta-definition.ts';
 import { cleanUpLog } from './log/clean-up.ts';
-import { type CommitActions, readCommitFiles } from './log/commit-files.ts';
-import { readHistory } from './log/history.ts';
+import { type CommitActions, readCommitFiles, readHistory } from './log/history.ts';
 import { LogReader } from './log/log-reader.ts';
 import { LogSnapshot } from './log/log-snapshot.ts';
 import { TableLog } from './log/table-log.ts';

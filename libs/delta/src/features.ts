@@ -1,9 +1,8 @@
 /** Which table features Weir honours, and which protocol a table's metadata needs. */
 import { WeirError } from '@weir/runtime';
-import type { Metadata, Protocol } from './actions.ts';
-import type { LogSnapshot } from './log/log-snapshot.ts';
+import type { RowRule } from '@weir/table';
+import type { LogDefinition, Metadata, Protocol } from './actions.ts';
 import { booleanProperty, columnMappingMode } from './properties.ts';
-import { rowRules } from './schema/row-rules.ts';
 import { innerTypes, nestedFields, parseSchema } from './schema/schema-json.ts';
 
 /** Before features were listed, each writer version implied these and all earlier ones. */
@@ -73,15 +72,14 @@ export function featuresOf(protocol: Protocol): string[] {
     .map(([name]) => name);
 }
 
-export function assertReadable({ protocol }: Pick<LogSnapshot, 'protocol'>): void {
+export function assertReadable(protocol: Protocol): void {
   if (protocol.minReaderVersion > 3) throw unsupported('read', `reader version ${protocol.minReaderVersion}`);
   assertKnown('read', protocol.readerFeatures ?? [], READABLE);
 }
 
 /** Whether any change may be made. A change that adds rows must also deal with the table's `rowRules`. */
-export function assertWritable(table: Pick<LogSnapshot, 'protocol' | 'metadata' | 'fields'>): void {
-  const { protocol, metadata, fields } = table;
-  assertReadable(table);
+export function assertWritable({ protocol, metadata, fields }: LogDefinition): void {
+  assertReadable(protocol);
   if (protocol.minWriterVersion > 7)
     throw unsupported('write', `writer version ${protocol.minWriterVersion}`);
   assertKnown('write', featuresOf(protocol), WRITABLE);
@@ -147,4 +145,44 @@ function unsupported(verb: string, what: string): WeirError {
   return new WeirError('stop', 'unsupported_table', `Weir cannot ${verb} a table that uses ${what}`, {
     hint: 'Drop that from the table with the engine that added it, or use another table.',
   });
+}
+
+const CONSTRAINT_PREFIX = 'delta.constraints.';
+
+export function rowRules({ metadata, fields }: Omit<LogDefinition, 'protocol'>): RowRule[] {
+  const rules: RowRule[] = [];
+  for (const [key, sql] of Object.entries(metadata.configuration)) {
+    if (key.toLowerCase().startsWith(CONSTRAINT_PREFIX)) {
+      rules.push({ kind: 'constraint', name: key.slice(CONSTRAINT_PREFIX.length), sql });
+    }
+  }
+  for (const { field, path } of nestedFields(fields)) {
+    const invariant = field.metadata?.['delta.invariants'];
+    const generation = field.metadata?.['delta.generationExpression'];
+    if (invariant) rules.push({ kind: 'invariant', name: path.join('.'), sql: invariantSql(invariant) });
+    if (generation) rules.push({ kind: 'generated column', name: path.join('.'), sql: String(generation) });
+  }
+  return rules;
+}
+
+/** For a writer of new rows that does not evaluate the table's rules. */
+export function assertNoRowRules(table: LogDefinition): void {
+  const [rule] = rowRules(table);
+  if (rule === undefined) return;
+  const message = `The table has the ${rule.kind} ${rule.name} (${rule.sql}), which this write cannot enforce`;
+  throw new WeirError('stop', 'unsupported_table', message, {
+    hint: `Drop the ${rule.kind} with the engine that added it, or write to another table.`,
+  });
+}
+
+/** Text in any other shape is passed on whole, so that it fails as SQL instead of being ignored. */
+function invariantSql(invariant: unknown): string {
+  try {
+    const parsed = (typeof invariant === 'string' ? JSON.parse(invariant) : invariant) as {
+      expression: { expression?: string };
+    };
+    return parsed.expression.expression ?? String(invariant);
+  } catch {
+    return String(invariant);
+  }
 }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { removeOf } from '../src/actions.ts';
-import { withFields, withProperties } from '../src/schema/definition.ts';
+import { withFields, withProperties } from '../src/schema/redefine.ts';
 import {
   append,
   appendMany,

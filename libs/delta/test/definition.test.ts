@@ -2,8 +2,8 @@ import { parseColumnType } from '@weir/columns';
 import { parseStats } from '@weir/table';
 import { expect, test } from 'vitest';
 import { deletedFileRetentionMs } from '../src/properties.ts';
-import { withFields, withProperties } from '../src/schema/definition.ts';
-import { fileLayout } from '../src/schema/file-layout.ts';
+import { fileLayout } from '../src/schema/column-mapping.ts';
+import { withFields, withProperties } from '../src/schema/redefine.ts';
 import { parseSchema } from '../src/schema/schema-json.ts';
 import { define, FIELDS, field } from './tables.ts';
 

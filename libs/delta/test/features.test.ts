@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { MemoryStore } from '../../store/test/memory-store.ts';
 import { removeOf } from '../src/actions.ts';
-import { withProperties } from '../src/schema/definition.ts';
-import { rowRules } from '../src/schema/row-rules.ts';
+import { rowRules } from '../src/features.ts';
+import { withProperties } from '../src/schema/redefine.ts';
 import {
   append,
   appendMany,

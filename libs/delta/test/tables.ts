@@ -2,7 +2,7 @@ import { silentLogger, systemRandom, WeirError } from '@weir/runtime';
 import { commitKey } from '@weir/store';
 import { MemoryStore } from '../../store/test/memory-store.ts';
 import { DeltaTable } from '../src/delta-table.ts';
-import { newTable } from '../src/schema/definition.ts';
+import { newTable } from '../src/schema/redefine.ts';
 
 export const DAY_MS = 86_400_000;
 

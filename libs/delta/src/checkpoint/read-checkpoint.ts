@@ -3,11 +3,9 @@ import { WeirError } from '@weir/runtime';
 import type { ObjectInfo } from '@weir/store';
 import { comparablePath } from '@weir/table';
 import type { Action } from '../actions.ts';
-import { type Checkpoint, SIDECAR_FOLDER } from '../log/listing.ts';
-import { decodeActions } from '../log/log-entry.ts';
-import { damagedLog } from '../log/log-errors.ts';
-import { identityOf, type LogReader } from '../log/log-reader.ts';
-import { TableState } from '../log/table-state.ts';
+import { type Checkpoint, LAST_CHECKPOINT_KEY, objectIdOf, SIDECAR_FOLDER } from '../log/listing.ts';
+import { decodeActions, TableState } from '../log/log-entry.ts';
+import { damagedLog, type LogReader } from '../log/log-reader.ts';
 import type { ActionName } from './parquet-actions.ts';
 
 type Part = Pick<ObjectInfo, 'key' | 'sizeBytes'>;
@@ -85,6 +83,30 @@ async function* readParts(
 
 /** Later loads pass this checkpoint over, and replay from an earlier one if the log still allows. */
 function giveUp(reader: LogReader, checkpoint: Checkpoint, cause: unknown): WeirError {
-  reader.damagedCheckpoints.add(identityOf(checkpoint.parts[0]!));
+  reader.damagedCheckpoints.add(objectIdOf(checkpoint.parts[0]!));
   return damagedLog(reader.store, `the checkpoint of version ${checkpoint.version} cannot be read`, cause);
+}
+
+// `_last_checkpoint` says where to start listing. A wrong or missing one only costs a longer listing.
+
+export interface CheckpointHint {
+  readonly version: number;
+  /** The number of actions. */
+  readonly size: number;
+  readonly numOfAddFiles: number;
+}
+
+export async function readCheckpointHint(reader: LogReader): Promise<number | undefined> {
+  const bytes = await reader.retrying(() => reader.store.get(LAST_CHECKPOINT_KEY));
+  try {
+    const { version } = JSON.parse(new TextDecoder().decode(bytes)) as CheckpointHint;
+    return Number.isSafeInteger(version) && version >= 0 ? version : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export async function writeCheckpointHint(reader: LogReader, hint: CheckpointHint): Promise<void> {
+  const bytes = new TextEncoder().encode(JSON.stringify(hint));
+  await reader.retrying(() => reader.store.put(LAST_CHECKPOINT_KEY, bytes));
 }

@@ -1,15 +1,14 @@
 /** Turns a change into the entry for one version. Pure, and run again for each version that is tried. */
 
 import type { CommitInfo } from '@weir/table';
-import type { Action, Metadata } from '../actions.ts';
+import type { Action, LogDefinition, Metadata } from '../actions.ts';
 import { featuresOf } from '../features.ts';
 import { ENGINE_INFO, type LogEntry, logEntryOf } from '../log/log-entry.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { booleanProperty } from '../properties.ts';
+import { assignRowIds, preservesRowIds, ROW_TRACKING_DOMAIN, tracksRows } from '../schema/row-tracking.ts';
 import { isBlindAppend, isolationOf } from './conflicts.ts';
-import type { LogChange } from './log-change.ts';
-import { assignRowIds, preservesRowIds, ROW_TRACKING_DOMAIN, tracksRows } from './row-tracking.ts';
-import { definitionAfter, type LogDefinition } from './table-rules.ts';
+import { definitionAfter, type LogChange } from './log-change.ts';
 
 export interface Attempt {
   readonly change: LogChange;

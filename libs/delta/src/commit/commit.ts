@@ -6,8 +6,7 @@ import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { assertContinues, type LogView, type TableLog } from '../log/table-log.ts';
 import { buildEntry, hasInCommitTimestamps } from './build-entry.ts';
 import { ConflictCheck } from './conflicts.ts';
-import type { LogChange } from './log-change.ts';
-import { assertAllowed, assertWellFormed, definitionAfter } from './table-rules.ts';
+import { assertAllowed, assertWellFormed, definitionAfter, type LogChange } from './log-change.ts';
 
 /** The longest wait after a lost race, in multiples of `minWait`. */
 const MAX_RACE_WAITS = 16;
@@ -16,7 +15,7 @@ export class LogCommitter implements Committer<LogSnapshot> {
   readonly location: string;
   private readonly txnId: string;
   private readonly conflicts: ConflictCheck | undefined;
-  /** That in which the newest version was found. */
+  /** The listing in which the newest version was found. */
   private listing!: LogView['listing'];
   private retries = 0;
 
@@ -34,7 +33,7 @@ export class LogCommitter implements Committer<LogSnapshot> {
   }
 
   async newest(): Promise<LogSnapshot | undefined> {
-    // Whatever stands between the listing and the claim gives other writers time to win.
+    // This comes before the listing: any delay between that and the claim lets other writers win.
     await this.log.logStore.prepare?.(this.log.reader.store);
     // Listing first saves a PUT that is bound to lose, and keeps an entry out of a log that was replaced.
     const { snapshot, listing } = await this.log.refresh({ fromVersion: this.base?.version });
@@ -90,7 +89,7 @@ export class LogCommitter implements Committer<LogSnapshot> {
     return typeof timestampMs === 'number' ? timestampMs : Math.floor(anchor.modifiedMs);
   }
 
-  /** Sends the same bytes until the version has an owner. A fault proves nothing, so it never moves on. */
+  /** Sends the same bytes until the version has an owner. A failed request may have landed, so it never tries the next version. */
   async claim(previous: LogSnapshot | undefined): Promise<Claim<LogSnapshot>> {
     const entry = await this.entryAfter(previous);
     const { reader, logStore } = this.log;

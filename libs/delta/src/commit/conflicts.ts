@@ -1,5 +1,5 @@
 import { type Conflict, type ConflictName, comparablePath, type IsolationLevel } from '@weir/table';
-import type { Protocol } from '../actions.ts';
+import type { LogDefinition, Protocol } from '../actions.ts';
 import { isSame } from '../delta-definition.ts';
 import { featuresOf } from '../features.ts';
 import { isForeignRestore, type LogEntry } from '../log/log-entry.ts';
@@ -7,14 +7,12 @@ import type { LogSnapshot } from '../log/log-snapshot.ts';
 import { isolationLevel } from '../properties.ts';
 import type { LogChange } from './log-change.ts';
 
-type Defined = Pick<LogSnapshot, 'version' | 'protocol' | 'metadata'>;
-
 export function isBlindAppend({ read, removes = [], adds = [] }: LogChange): boolean {
   return read === undefined && removes.length === 0 && adds.every((add) => add.dataChange);
 }
 
-/** A change that only moves rows cannot be upset by new ones, even if it expects or writes a `txn`. */
-export function isolationOf(change: LogChange, table: Pick<LogSnapshot, 'metadata'>): IsolationLevel {
+/** A change that only moves rows cannot conflict with new ones, even if it expects or writes a `txn`. */
+export function isolationOf(change: LogChange, table: LogDefinition): IsolationLevel {
   const files = [...(change.adds ?? []), ...(change.removes ?? [])];
   if (files.length > 0 && !change.metadata && files.every((file) => !file.dataChange))
     return 'SnapshotIsolation';
@@ -29,7 +27,7 @@ export class ConflictCheck {
 
   constructor(
     private readonly change: LogChange,
-    private readonly base: Defined,
+    private readonly base: LogSnapshot,
   ) {
     this.readPaths = new Set(change.read?.files.map(({ path }) => comparablePath(path)));
     this.removedPaths = new Set(change.removes?.map(({ path }) => comparablePath(path)));
@@ -42,7 +40,7 @@ export class ConflictCheck {
       return { name, message: `Version ${winner.version}${operation ? ` (${operation})` : ''} ${did}` };
     };
     const { actions } = winner;
-    if (actions.some(({ protocol }) => protocol && this.isUpsetBy(protocol))) {
+    if (actions.some(({ protocol }) => protocol && this.conflictsWith(protocol))) {
       return conflict('ProtocolChangedException', 'changed the protocol');
     }
     if (actions.some(({ metaData }) => metaData)) {
@@ -66,9 +64,9 @@ export class ConflictCheck {
   }
 
   /** For when log clean-up has removed the commits in between. Only a blind append can do without them. */
-  across(newest: Defined): Conflict | undefined {
+  across(newest: LogDefinition): Conflict | undefined {
     const since = `since version ${this.base.version}`;
-    if (!isSame(newest.protocol, this.base.protocol) && this.isUpsetBy(newest.protocol)) {
+    if (!isSame(newest.protocol, this.base.protocol) && this.conflictsWith(newest.protocol)) {
       return { name: 'ProtocolChangedException', message: `The protocol has changed ${since}` };
     }
     if (!isSame(newest.metadata, this.base.metadata)) {
@@ -84,7 +82,7 @@ export class ConflictCheck {
     };
   }
 
-  private isUpsetBy(protocol: Protocol): boolean {
+  private conflictsWith(protocol: Protocol): boolean {
     const kept = featuresOf(protocol);
     return (
       this.change.protocol !== undefined ||

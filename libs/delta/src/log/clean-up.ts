@@ -1,12 +1,23 @@
 /** Deletes the part of the log that has expired and that a checkpoint has made unnecessary. */
 import type { ObjectInfo } from '@weir/store';
 import type { LogCleanUp } from '@weir/table';
-import { readCheckpointHint } from '../checkpoint/last-checkpoint.ts';
-import { readCheckpoint, readCheckpointState, readSidecarKeys } from '../checkpoint/read-checkpoint.ts';
+import {
+  readCheckpoint,
+  readCheckpointHint,
+  readCheckpointState,
+  readSidecarKeys,
+} from '../checkpoint/read-checkpoint.ts';
 import { assertWritable } from '../features.ts';
 import { integerProperty, isLogCleanUpEnabled, logRetentionMs } from '../properties.ts';
-import { type Checkpoint, type LogFile, listingOf, SIDECAR_FOLDER, VERSIONED_PREFIX } from './listing.ts';
-import { identityOf, type LogReader } from './log-reader.ts';
+import {
+  type Checkpoint,
+  type LogFile,
+  listingOf,
+  objectIdOf,
+  SIDECAR_FOLDER,
+  VERSIONED_PREFIX,
+} from './listing.ts';
+import type { LogReader } from './log-reader.ts';
 import type { LogSnapshot } from './log-snapshot.ts';
 
 const DAY_MS = 86_400_000;
@@ -70,7 +81,7 @@ export async function cleanUpLog(
   const sidecars = await reader.list(SIDECAR_FOLDER);
   const files = await reader.listLogFiles(VERSIONED_PREFIX);
   const plan = planLogCleanUp({
-    files: files.filter((file) => !reader.damagedCheckpoints.has(identityOf(file))),
+    files: files.filter((file) => !reader.damagedCheckpoints.has(objectIdOf(file))),
     hintedVersion: await readCheckpointHint(reader),
     nowMs,
     retentionMs: logRetentionMs(snapshot.metadata),

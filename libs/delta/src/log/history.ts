@@ -1,9 +1,10 @@
-import { hasCode } from '@weir/runtime';
-import { versionPrefix } from '@weir/store';
-import type { HistoryEntry } from '@weir/table';
-import { ledgerOf } from '../actions.ts';
+/** Reads past versions of the log one by one, without replaying it. */
+import { hasCode, messageOf, WeirError } from '@weir/runtime';
+import { commitKey, versionPrefix } from '@weir/store';
+import type { CommitFiles, FileReader, HistoryEntry } from '@weir/table';
+import { type AddFile, ledgerOf, type RemoveFile } from '../actions.ts';
 import { type LogFile, listingOf } from './listing.ts';
-import { isForeignRestore, type LogEntry } from './log-entry.ts';
+import { decodeActions, isForeignRestore, type LogEntry, logEntryOf } from './log-entry.ts';
 import type { LogReader } from './log-reader.ts';
 
 const MAX_RELISTINGS = 10;
@@ -36,4 +37,30 @@ function describe({ version, commitInfo, actions }: LogEntry, modifiedMs: number
     txns: ledgerOf(actions.flatMap(({ txn }) => txn ?? [])),
     isForeignRestore: isForeignRestore(commitInfo),
   };
+}
+
+export interface CommitActions extends CommitFiles {
+  readonly adds: readonly AddFile[];
+  readonly removes: readonly RemoveFile[];
+}
+
+/** The files that one version added and removed, or undefined if log clean-up has taken its entry. */
+export async function readCommitFiles(
+  store: FileReader,
+  version: number,
+): Promise<CommitActions | undefined> {
+  const bytes = await store.get(commitKey(version));
+  if (!bytes) return undefined;
+  try {
+    const actions = decodeActions(bytes);
+    return {
+      adds: actions.flatMap(({ add }) => add ?? []),
+      removes: actions.flatMap(({ remove }) => remove ?? []),
+      txns: ledgerOf(actions.flatMap(({ txn }) => txn ?? [])),
+      commitInfo: logEntryOf(version, actions).commitInfo,
+    };
+  } catch (cause) {
+    const message = `Version ${version} of ${store.location} cannot be read (${messageOf(cause)})`;
+    throw new WeirError('stop', 'damaged_log', message, { cause });
+  }
 }

@@ -30,7 +30,7 @@ export interface Segment {
   readonly version: number;
   readonly checkpoint: Checkpoint | undefined;
   readonly commits: readonly LogFile[];
-  /** The version's own commit, or failing that its checkpoint. While it stands, so does all after it. */
+  /** The version's own commit, or failing that its checkpoint. Clean-up goes oldest first, so while this exists, later files do. */
   readonly anchor: LogFile;
 }
 
@@ -81,10 +81,13 @@ export function segmentAt(listing: Listing, version: number): Segment | { readon
   return { version, checkpoint, commits, anchor: listing.commits.get(version) ?? checkpoint!.parts[0]! };
 }
 
+/** Changes when the object is written again. */
+export function objectIdOf(file: ObjectInfo): string {
+  return `${file.key} ${file.sizeBytes} ${file.etag ?? file.modifiedMs}`;
+}
+
 export function isSameFile(a: ObjectInfo, b: ObjectInfo | undefined): boolean {
-  return (
-    a.key === b?.key && a.sizeBytes === b.sizeBytes && (a.etag ?? a.modifiedMs) === (b.etag ?? b.modifiedMs)
-  );
+  return b !== undefined && objectIdOf(a) === objectIdOf(b);
 }
 
 /**

@@ -1,9 +1,14 @@
 /** A log entry: the actions of one version, as JSON lines. */
-
 import type { CommitInfo } from '@weir/table';
 import { parse as parseLossless, stringify } from 'lossless-json';
-import type { Action } from '../actions.ts';
-import { parseAction } from './action-schema.ts';
+import {
+  type Action,
+  type DomainMetadata,
+  type Metadata,
+  type Protocol,
+  parseAction,
+  type Txn,
+} from '../actions.ts';
 
 export const ENGINE_INFO = 'Weir';
 
@@ -52,4 +57,29 @@ function parseLine(line: string): unknown {
     }
   }
   return json;
+}
+
+/** All of a version but its files, built by applying actions oldest first. */
+export class TableState {
+  protocol: Protocol | undefined;
+  metadata: Metadata | undefined;
+  readonly txns: Map<string, Txn>;
+  readonly domains: Map<string, DomainMetadata>;
+
+  constructor(base?: TableState) {
+    this.protocol = base?.protocol;
+    this.metadata = base?.metadata;
+    this.txns = new Map(base?.txns);
+    this.domains = new Map(base?.domains);
+  }
+
+  apply(actions: readonly Action[]): void {
+    for (const { protocol, metaData, txn, domainMetadata } of actions) {
+      if (protocol) this.protocol = protocol;
+      if (metaData) this.metadata = metaData;
+      if (txn) this.txns.set(txn.appId, txn);
+      if (domainMetadata?.removed) this.domains.delete(domainMetadata.domain);
+      else if (domainMetadata) this.domains.set(domainMetadata.domain, domainMetadata);
+    }
+  }
 }

@@ -1,8 +1,7 @@
-import { type RetryOptions, retryTransient } from '@weir/runtime';
+import { messageOf, type RetryOptions, retryTransient, WeirError } from '@weir/runtime';
 import type { ByteRange, ObjectInfo, ObjectStore } from '@weir/store';
-import { isSameFile, type LogFile, logFileOf } from './listing.ts';
+import { isSameFile, type LogFile, logFileOf, objectIdOf } from './listing.ts';
 import { decodeActions, type LogEntry, logEntryOf } from './log-entry.ts';
-import { damagedLog, logChanged } from './log-errors.ts';
 
 const READS_AT_ONCE = 32;
 const MAX_READ_AHEAD_BYTES = 2 * 2 ** 20;
@@ -16,7 +15,7 @@ interface CachedEntry {
 
 /** Reads the log's objects, outlasting transient faults, and keeps the newest entries parsed. */
 export class LogReader {
-  /** Checkpoints that turned out to be unreadable, by `identityOf` their first part. */
+  /** Checkpoints that turned out to be unreadable, by `objectIdOf` their first part. */
   readonly damagedCheckpoints: Set<string> = new Set();
   private readonly cache = new Map<string, CachedEntry>();
   private cachedBytes = 0;
@@ -61,7 +60,7 @@ export class LogReader {
   }
 
   async entry(file: LogFile): Promise<LogEntry> {
-    const cached = this.cache.get(identityOf(file));
+    const cached = this.cache.get(objectIdOf(file));
     if (cached) return cached.entry;
     // A gateway to a file system shows an upload that is under way. It must not pass for a commit of nothing.
     if (file.sizeBytes === 0) throw logChanged(this.store, file.key, 'is empty');
@@ -93,8 +92,8 @@ export class LogReader {
   }
 
   remember(file: LogFile, entry: LogEntry): void {
-    if (file.sizeBytes > MAX_CACHED_BYTES || this.cache.has(identityOf(file))) return;
-    this.cache.set(identityOf(file), { entry, sizeBytes: file.sizeBytes });
+    if (file.sizeBytes > MAX_CACHED_BYTES || this.cache.has(objectIdOf(file))) return;
+    this.cache.set(objectIdOf(file), { entry, sizeBytes: file.sizeBytes });
     this.cachedBytes += file.sizeBytes;
     for (const [identity, { sizeBytes }] of this.cache) {
       if (this.cache.size <= MAX_CACHED_ENTRIES && this.cachedBytes <= MAX_CACHED_BYTES) break;
@@ -104,6 +103,31 @@ export class LogReader {
   }
 }
 
-export function identityOf(file: ObjectInfo): string {
-  return `${file.key} ${file.sizeBytes} ${file.etag ?? file.modifiedMs}`;
+export function damagedLog(store: ObjectStore, problem: string, cause?: unknown): WeirError {
+  const detail = cause === undefined ? '' : ` (${messageOf(cause)})`;
+  return new WeirError(
+    'stop',
+    'damaged_log',
+    `The log of ${store.location} is damaged: ${problem}${detail}`,
+    {
+      cause,
+      hint: "Put the file back from a backup or from the bucket's earlier versions. Weir does not repair a log.",
+    },
+  );
+}
+
+/** A listed file is gone or has another size, as after log clean-up. A new listing settles it. */
+function logChanged(store: ObjectStore, key: string, what = 'changed or vanished while in use'): WeirError {
+  return new WeirError('transient', 'log_changed', `${store.location}/${key} ${what}`);
+}
+
+export function tableReplaced(store: ObjectStore, what: string): WeirError {
+  return new WeirError(
+    'stop',
+    'table_replaced',
+    `The table at ${store.location} ${what} while Weir was using it`,
+    {
+      hint: 'If that was intended, start Weir again.',
+    },
+  );
 }

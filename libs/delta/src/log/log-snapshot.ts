@@ -5,9 +5,8 @@ import { readCheckpoint } from '../checkpoint/read-checkpoint.ts';
 import { DeltaDefinition } from '../delta-definition.ts';
 import { assertReadable } from '../features.ts';
 import type { Segment } from './listing.ts';
-import { damagedLog } from './log-errors.ts';
-import type { LogReader } from './log-reader.ts';
-import type { TableState } from './table-state.ts';
+import type { TableState } from './log-entry.ts';
+import { damagedLog, type LogReader } from './log-reader.ts';
 
 export type FileActionName = 'add' | 'remove';
 
@@ -22,7 +21,7 @@ export class LogSnapshot extends DeltaDefinition implements Snapshot {
     readonly foreignRestoreVersion: number | undefined,
   ) {
     const { protocol, metadata } = state;
-    if (protocol) assertReadable({ protocol });
+    if (protocol) assertReadable(protocol);
     if (!protocol || !metadata)
       throw damagedLog(reader.store, `it has no ${protocol ? 'metadata' : 'protocol'}`);
     super({ protocol, metadata });

@@ -1,23 +1,21 @@
 import { hasCode, WeirError } from '@weir/runtime';
 import { type LogStore, versionPrefix } from '@weir/store';
 import pLimit from 'p-limit';
-import { readCheckpointHint } from '../checkpoint/last-checkpoint.ts';
-import { readCheckpointState } from '../checkpoint/read-checkpoint.ts';
+import { readCheckpointHint, readCheckpointState } from '../checkpoint/read-checkpoint.ts';
 import {
   areInTimeOrder,
   commitsAfter,
   type Listing,
   type LogFile,
   listingOf,
+  objectIdOf,
   type Segment,
   segmentAt,
   VERSIONED_PREFIX,
 } from './listing.ts';
-import { isForeignRestore, type LogEntry } from './log-entry.ts';
-import { damagedLog, tableReplaced } from './log-errors.ts';
-import { identityOf, type LogReader } from './log-reader.ts';
+import { isForeignRestore, type LogEntry, TableState } from './log-entry.ts';
+import { damagedLog, type LogReader, tableReplaced } from './log-reader.ts';
 import { LogSnapshot } from './log-snapshot.ts';
-import { TableState } from './table-state.ts';
 
 /** The newest version, and the listing that showed it. */
 export interface LogView {
@@ -111,7 +109,7 @@ export class TableLog {
     const claimedFile = claimed && listing.commits.get(claimed.version);
     if (claimedFile && newCommits?.includes(claimedFile)) reader.remember(claimedFile, claimed);
 
-    // New commits must be read anyway, to notice a RESTORE. Reading a checkpoint too would only lose races.
+    // New commits must be read anyway, to notice a RESTORE. Reading a checkpoint too would delay the commit.
     const skipsCheckpoint = current && (segment.checkpoint?.version ?? -1) > current.version;
     const snapshot =
       current && newCommits && (!skipsCheckpoint || areInTimeOrder(newCommits))
@@ -161,7 +159,7 @@ export class TableLog {
     await reader.retrying(() => this.logStore.recover(reader.store));
     const files = await reader.listLogFiles(VERSIONED_PREFIX, versionPrefix(fromVersion));
     return listingOf(
-      files.filter((file) => file.kind !== 'checkpoint' || !reader.damagedCheckpoints.has(identityOf(file))),
+      files.filter((file) => file.kind !== 'checkpoint' || !reader.damagedCheckpoints.has(objectIdOf(file))),
     );
   }
 }
@@ -180,5 +178,5 @@ export function assertContinues(
 }
 
 function checkpointIdentity({ checkpoint }: Segment): string | undefined {
-  return checkpoint && identityOf(checkpoint.parts[0]!);
+  return checkpoint && objectIdOf(checkpoint.parts[0]!);
 }
