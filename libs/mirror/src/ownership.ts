@@ -1,4 +1,4 @@
-/** The marks that Weir leaves on an Iceberg table, by which it knows what it published and what it did not. */
+/** The properties that Weir sets on an Iceberg table and its snapshots, to tell its own commits from other engines'. */
 import assert from 'node:assert';
 import { createHash } from 'node:crypto';
 import { columnMappingMode, LogSnapshot } from '@weir/delta';
@@ -50,7 +50,7 @@ export function changedProperties(
   );
 }
 
-export function versionMark(deltaVersion: number): Properties {
+export function versionSummary(deltaVersion: number): Properties {
   return { [DELTA_VERSION]: String(deltaVersion) };
 }
 
@@ -73,7 +73,7 @@ export function isOfTable(base: TableMetadata, { metadata }: LogSnapshot): boole
   return base.properties[DELTA_TABLE_ID] === metadata.id;
 }
 
-/** Whether the manifests of `base` still say the truth under a layout: nothing but new columns sets it apart. */
+/** Whether the manifests of `base` stay valid under a layout, which they do if it only adds columns. */
 export function keepsManifests(base: TableMetadata, layout: Layout, { metadata }: LogSnapshot): boolean {
   const wanted = new Set(describeFields(layout.schema.fields));
   return (
@@ -123,7 +123,7 @@ function digestOf(schema: IcebergSchema | undefined, spec: PartitionSpec | undef
   return createHash('sha256').update(text).digest('hex').slice(0, 16);
 }
 
-/** Only a Delta table has a view. */
+/** Only a Delta table is mirrored to Iceberg. */
 export function deltaSnapshot(snapshot: Snapshot): LogSnapshot {
   assert(snapshot instanceof LogSnapshot, 'the snapshot is not of a Delta table');
   return snapshot;

@@ -109,7 +109,7 @@ export class FileCatalog implements Catalog {
   }
 
   /**
-   * Whether the lack of a next version would prove nothing. VACUUM deletes old versions in no useful order and may
+   * Whether newer versions may exist even if the very next one does not. VACUUM deletes old versions in no useful order and may
    * stop half-way, so one can outlast its successors, and then only the hint tells.
    */
   private async isLeftBehind(version: number): Promise<boolean> {

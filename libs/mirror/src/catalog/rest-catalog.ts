@@ -5,9 +5,8 @@ import type { Clock, HttpReply, HttpRequest, WeirError } from '@weir/runtime';
 import * as z from 'zod';
 import type { Layout } from '../format/layout.ts';
 import { currentSnapshot, formatJson, type TableMetadata, tableMetadata } from '../format/metadata.ts';
-import { type Authorize, authorizerOf } from './authorize.ts';
 import type { Catalog, Properties, Update } from './catalog.ts';
-import { send, unexpected } from './requests.ts';
+import { type Authorize, authorizerOf, send, unexpected } from './http.ts';
 
 const LAST_ADDED = -1;
 const STATUS = { ok: 200, unauthorized: 401, notFound: 404, conflict: 409, expired: 419 } as const;

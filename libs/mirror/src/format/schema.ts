@@ -6,7 +6,7 @@ import {
   formatFieldPath,
   parseColumnType,
 } from '@weir/columns';
-import { columnMappingMode, type LogSnapshot, physicalName } from '@weir/delta';
+import { columnMappingMode, type DeltaDefinition, physicalName } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
 import type { IcebergField, IcebergType } from './metadata.ts';
 
@@ -51,7 +51,7 @@ const RENAMED: Partial<Record<ColumnType['kind'], string>> = {
 };
 
 export function convertSchema(
-  table: Pick<LogSnapshot, 'metadata' | 'fields'>,
+  table: DeltaDefinition,
   earlier: { readonly fields: readonly IcebergField[]; readonly lastColumnId: number },
 ): ConvertedSchema {
   const mapsColumns = columnMappingMode(table.metadata) !== 'none';

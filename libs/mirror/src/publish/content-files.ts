@@ -1,15 +1,13 @@
 /** Describes Delta's files to Iceberg, and writes a position delete file for each deletion vector. */
-
-import { parsePartitionValue } from '@weir/columns';
+import { columnFromValues, type Field, parsePartitionValue } from '@weir/columns';
 import { type AddFile, type LogSnapshot, readDeletedRows } from '@weir/delta';
+import { FileEncoder } from '@weir/parquet';
 import type { Clock } from '@weir/runtime';
-import { keyOfPath, liveRowsOf, logicalPartitionValues, readFileRows } from '@weir/table';
+import { countFileRows, keyOfPath, liveRowsOf, logicalPartitionValues } from '@weir/table';
 import type { IcebergFolder } from '../folder.ts';
-import { metricsOf } from '../format/bounds.ts';
 import type { Layout } from '../format/layout.ts';
 import { CONTENT, type ContentFile, type SnapshotIdentity } from '../format/manifests.ts';
-import { DELETED_PATH_ID, encodePositionDeletes } from '../format/position-deletes.ts';
-import { toAvroValue } from '../format/values.ts';
+import { metricsOf, toAvroValue } from '../format/values.ts';
 
 /** All that the files of one new snapshot are written with. */
 export interface Draft {
@@ -21,7 +19,9 @@ export interface Draft {
 }
 
 export async function describeDataFile(draft: Draft, add: AddFile): Promise<ContentFile> {
-  const recordCount = await countRecords(draft, { ...add, deletionVector: undefined });
+  const whole = { ...add, deletionVector: undefined };
+  // Iceberg requires the count. For a file without statistics it comes from the footer.
+  const recordCount = liveRowsOf(whole) ?? (await countFileRows(draft.folder.store, draft.delta, whole));
   return {
     content: CONTENT.data,
     file_path: uriOf(draft, add),
@@ -72,11 +72,38 @@ function partitionOf({ delta, layout }: Draft, add: AddFile): ContentFile['parti
   );
 }
 
-/** Iceberg requires the count. For a file without statistics it comes from the footer. */
-async function countRecords({ folder, delta }: Draft, add: AddFile): Promise<number> {
-  let count = liveRowsOf(add);
-  if (count !== undefined) return count;
-  count = 0;
-  for await (const { length } of readFileRows(folder.store, delta, add, [])) count += length;
-  return count;
+const DELETED_PATH_ID = 2147483546;
+const DELETED_POSITION_ID = 2147483545;
+const ROWS_AT_ONCE = 8192;
+
+const FIELDS: readonly Field[] = [
+  fieldOf('file_path', 'string', DELETED_PATH_ID),
+  fieldOf('pos', 'long', DELETED_POSITION_ID),
+];
+
+function fieldOf(name: string, kind: 'string' | 'long', id: number): Field {
+  return { name, type: { kind }, nullable: false, metadata: { 'delta.columnMapping.id': id } };
+}
+
+/** The Parquet file that deletes these rows, ascending, of one data file. `pause` lets other work run. */
+async function encodePositionDeletes(
+  dataFileUri: string,
+  positions: Uint32Array,
+  pause: () => Promise<void>,
+): Promise<Uint8Array> {
+  const encoder = new FileEncoder(
+    { fields: FIELDS, partitionColumns: [], statsColumns: [] },
+    { compression: 'zstd', maxBufferedBytes: Number.POSITIVE_INFINITY },
+  );
+  for (let start = 0; start < positions.length; start += ROWS_AT_ONCE) {
+    if (start > 0) await pause();
+    const run = Array.from(positions.subarray(start, start + ROWS_AT_ONCE), BigInt);
+    const paths = columnFromValues(FIELDS[0]!.type, Array(run.length).fill(dataFileUri));
+    encoder.add({
+      fields: FIELDS,
+      columns: [paths, columnFromValues(FIELDS[1]!.type, run)],
+      length: run.length,
+    });
+  }
+  return encoder.finish()[0]!.bytes;
 }

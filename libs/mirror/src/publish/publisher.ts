@@ -21,13 +21,11 @@ import {
   keepsManifests,
   lastPublished,
   readsHistory,
-  versionMark,
+  versionSummary,
 } from '../ownership.ts';
-import { settingsOf } from '../settings.ts';
 import { nextStep, type Step } from './changes.ts';
-import { ManifestIndex } from './manifest-index.ts';
-import { planExpiry } from './plans.ts';
-import { countsOf, SnapshotWriter } from './snapshot-writer.ts';
+import { planExpiry, settingsOf } from './settings.ts';
+import { countsOf, ManifestIndex, SnapshotWriter } from './snapshot-writer.ts';
 
 /** One call at a time. */
 export class Publisher {
@@ -154,7 +152,7 @@ export class Publisher {
       summary: {
         operation:
           step?.operation ?? (parent || manifests.some(({ content }) => content) ? 'overwrite' : 'append'),
-        ...versionMark(version),
+        ...versionSummary(version),
         ...countsOf(manifests, draft),
       },
     };

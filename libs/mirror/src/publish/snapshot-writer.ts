@@ -1,6 +1,8 @@
 /** Writes the manifests of one new snapshot. Those of its parent that nothing touches are reused. */
+
+import { hashBytes } from '@weir/columns';
 import type { AddFile } from '@weir/delta';
-import pLimit from 'p-limit';
+import { mapLimited } from '@weir/runtime';
 import {
   CONTENT,
   type ContentFile,
@@ -11,11 +13,9 @@ import {
   type ManifestFile,
   STATUS,
 } from '../format/manifests.ts';
-import type { Settings } from '../settings.ts';
 import type { Step } from './changes.ts';
 import { type Draft, describeDataFile, writeDeleteFile } from './content-files.ts';
-import { dataFileOf, hashOfUri, type ManifestIndex } from './manifest-index.ts';
-import { MAX_MANIFEST_ENTRIES, planMerges } from './plans.ts';
+import { MAX_MANIFEST_ENTRIES, planMerges, type Settings } from './settings.ts';
 
 const FILES_AT_ONCE = 8;
 const NEW_MANIFEST_ENTRIES = MAX_MANIFEST_ENTRIES / 2;
@@ -30,7 +30,7 @@ export class SnapshotWriter {
     private readonly index: ManifestIndex,
   ) {}
 
-  /** The manifests of a snapshot that owes nothing to its parent. */
+  /** The manifests of a snapshot that reuses none of its parent's. */
   async writeAll(): Promise<ManifestFile[]> {
     await this.add(this.draft.delta.liveFiles());
     return this.manifests;
@@ -111,15 +111,11 @@ export class SnapshotWriter {
       file_sequence_number: sequenceNumber,
       data_file: file,
     });
-    const limit = pLimit(FILES_AT_ONCE);
-    try {
-      const unlisted = adds.filter((add) => !this.staying.has(add));
-      await this.write((await limit.map(unlisted, (add) => describeDataFile(draft, add))).map(entryOf));
-      const deletes = await limit.map(adds, (add) => writeDeleteFile(draft, add));
-      await this.write(deletes.filter((file) => file !== undefined).map(entryOf));
-    } finally {
-      limit.clearQueue();
-    }
+    const unlisted = adds.filter((add) => !this.staying.has(add));
+    const files = await mapLimited(unlisted, FILES_AT_ONCE, (add) => describeDataFile(draft, add));
+    await this.write(files.map(entryOf));
+    const deletes = await mapLimited(adds, FILES_AT_ONCE, (add) => writeDeleteFile(draft, add));
+    await this.write(deletes.filter((file) => file !== undefined).map(entryOf));
   }
 
   private async write(entries: readonly ManifestEntry[]): Promise<void> {
@@ -159,4 +155,37 @@ export function countsOf(manifests: readonly ManifestFile[], { identity }: Draft
     'total-position-deletes': sum(CONTENT.deletes, liveRows),
     'total-equality-deletes': '0',
   };
+}
+
+// Remembers what the current manifests hold, at four bytes a file, so that a removal reads only those it changes.
+
+/** The data file that an entry is, or deletes from. */
+function dataFileOf(file: ContentFile): string {
+  return file.referenced_data_file ?? file.file_path;
+}
+
+function hashOfUri(uri: string): number {
+  const bytes = Buffer.from(uri);
+  return hashBytes(bytes, 0, bytes.length);
+}
+
+export class ManifestIndex {
+  private readonly hashes = new Map<string, Int32Array>();
+
+  note(manifest: ManifestFile, entries: readonly ManifestEntry[]): void {
+    const hashes = Int32Array.from(entries.filter(isLive), (entry) => hashOfUri(dataFileOf(entry.data_file)));
+    this.hashes.set(manifest.manifest_path, hashes);
+  }
+
+  /** True of a manifest that this process has neither read nor written. */
+  mayHoldAny(manifest: ManifestFile, wanted: ReadonlySet<number>): boolean {
+    return (
+      wanted.size > 0 && (this.hashes.get(manifest.manifest_path)?.some((hash) => wanted.has(hash)) ?? true)
+    );
+  }
+
+  keepOnly(manifests: readonly ManifestFile[]): void {
+    const current = new Set(manifests.map((manifest) => manifest.manifest_path));
+    for (const path of this.hashes.keys()) if (!current.has(path)) this.hashes.delete(path);
+  }
 }
