@@ -110,7 +110,7 @@ export const MUTATIONS: readonly Mutation[] = [
   },
   {
     name: 'merge-state-check',
-    file: 'libs/merge/src/merge-state.ts',
+    file: 'libs/merge/src/state/merge-state.ts',
     pattern: /\[\[MERGE_STATE, snapshot\.txns\.get\(MERGE_STATE\)\]\]/g,
     replacement: '',
     caughtBy: 'one row per key',
@@ -160,7 +160,7 @@ export const MUTATIONS: readonly Mutation[] = [
   {
     name: 'leader-epoch-check',
     file: 'libs/kafka/src/leader-runs.ts',
-    pattern: /(export function partingOf.*\{)$/gm,
+    pattern: /(export function divergingOffset.*\{)$/gm,
     replacement: '$1 return undefined;',
     caughtBy: 'surviving records',
   },

@@ -1,12 +1,12 @@
-/** What becomes of each key of a batch, given the live rows that have it. Pure. */
+/** Decides for each key of a batch whether to insert, replace or keep its row, given the live rows that have it. Pure. */
 import { type DataFile, fingerprint, indexesWhere, type Removal, risingLookup } from '@weir/table';
 import { CHANGE, type Fold } from './fold.ts';
-import type { Matches } from './key-finder.ts';
+import type { Matches } from './keys/key-finder.ts';
 
-/** `void`: a delete or a truncate has overtaken the key's changes, so whatever is stored stays. */
-export const FATE = { absent: 0, replaced: 1, stays: 2, void: 3 } as const;
+/** `suppressed`: a later delete or truncate has cancelled the key's changes, so whatever is stored stays. */
+export const ACTION = { absent: 0, replaced: 1, stays: 2, suppressed: 3 } as const;
 
-export interface Holder {
+export interface MatchedFile {
   readonly file: DataFile;
   readonly matches: Matches;
   readonly deleted: Uint32Array;
@@ -19,8 +19,8 @@ export interface KeyedRemoval extends Removal {
 }
 
 export interface Decision {
-  /** By key: what happens to the stored row, as a value of `FATE`. */
-  readonly fates: Uint8Array;
+  /** By key: what happens to the stored row, as a value of `ACTION`. */
+  readonly actions: Uint8Array;
   readonly removals: readonly KeyedRemoval[];
 }
 
@@ -28,9 +28,9 @@ export interface Decision {
 export interface MergeCounts {
   inserted: number;
   updated: number;
-  /** Deletes that had the last word on their key, whether or not it had a row. */
+  /** Deletes that were the winning change of their key, whether or not it had a row. */
   deletes: number;
-  /** A repeated key under dedupe; under upsert, a change that a newer one or a newer row made void. */
+  /** A repeated key under dedupe; under upsert, a change that a newer one or a newer row has outdated. */
   superseded: number;
   /** Of those, the rows that a remembered delete or a truncate kept from coming back. */
   suppressed: number;
@@ -38,38 +38,42 @@ export interface MergeCounts {
 }
 
 /** A table that had a key twice before it became keyed is left with one row once that key is written. */
-export function decide(fold: Fold, holders: readonly Holder[], voidKeys: readonly number[] = []): Decision {
-  const fates = new Uint8Array(fold.changes.kinds.length);
-  for (const key of voidKeys) fates[key] = FATE.void;
-  const liveMatches = holders.map(({ matches, deleted }) => {
+export function decide(
+  fold: Fold,
+  matched: readonly MatchedFile[],
+  suppressedKeys: readonly number[] = [],
+): Decision {
+  const actions = new Uint8Array(fold.changes.kinds.length);
+  for (const key of suppressedKeys) actions[key] = ACTION.suppressed;
+  const liveMatches = matched.map(({ matches, deleted }) => {
     const isDeleted = risingLookup(deleted);
     const live = indexesWhere(matches.positions.length, (index) => !isDeleted(matches.positions[index]!));
     const outranks = risingLookup(matches.outranking);
     for (const index of live) {
       const key = matches.keys[index]!;
-      fates[key] = Math.max(fates[key]!, outranks(index) ? FATE.stays : FATE.replaced);
+      actions[key] = Math.max(actions[key]!, outranks(index) ? ACTION.stays : ACTION.replaced);
     }
     return live;
   });
-  const removals = holders.map(({ file, matches: { rowCount, positions, keys } }, holder) => {
-    const live = liveMatches[holder]!;
-    const doomed = indexesWhere(live.length, (at) => fates[keys[live[at]!]!] === FATE.replaced).map(
+  const removals = matched.map(({ file, matches: { rowCount, positions, keys } }, each) => {
+    const live = liveMatches[each]!;
+    const removed = indexesWhere(live.length, (at) => actions[keys[live[at]!]!] === ACTION.replaced).map(
       (at) => live[at]!,
     );
     return {
       file,
       rowCount,
-      positions: doomed.map((index) => positions[index]!),
-      keys: doomed.map((index) => keys[index]!),
+      positions: removed.map((index) => positions[index]!),
+      keys: removed.map((index) => keys[index]!),
     };
   });
-  return { fates, removals: removals.filter(({ positions }) => positions.length > 0) };
+  return { actions, removals: removals.filter(({ positions }) => positions.length > 0) };
 }
 
 /** Equal for equal decisions, in whatever order the files came. */
-export function idOf({ fates, removals }: Decision): string {
+export function idOf({ actions, removals }: Decision): string {
   return fingerprint(
-    fates,
+    actions,
     removals
       .map(({ file, positions }) => fingerprint(file.path, positions))
       .sort()
@@ -77,22 +81,22 @@ export function idOf({ fates, removals }: Decision): string {
   );
 }
 
-export function applies(fate: number): boolean {
-  return fate < FATE.stays;
+export function applies(action: number): boolean {
+  return action < ACTION.stays;
 }
 
 export function isPut({ changes, lastWord }: Fold, key: number): boolean {
   return changes.kinds[lastWord[key]!] === CHANGE.put;
 }
 
-export function countsOf(fold: Fold, { fates }: Decision): MergeCounts {
+export function countsOf(fold: Fold, { actions }: Decision): MergeCounts {
   const counts = { inserted: 0, updated: 0, deletes: 0, superseded: 0, suppressed: 0, rowsDeleted: 0 };
-  for (let row = 0; row < fates.length; row++) {
+  for (let row = 0; row < actions.length; row++) {
     const key = fold.table.keyOfRow[row]!;
-    const isReplaced = fates[key] === FATE.replaced;
-    const isVoidPut = fates[key] === FATE.void && fold.changes.kinds[row] === CHANGE.put;
-    if (isVoidPut || fold.afterDeletes.has(row)) counts.suppressed++;
-    if (fold.lastWord[key] !== row || !applies(fates[key]!)) counts.superseded++;
+    const isReplaced = actions[key] === ACTION.replaced;
+    const isSuppressedPut = actions[key] === ACTION.suppressed && fold.changes.kinds[row] === CHANGE.put;
+    if (isSuppressedPut || fold.afterDeletes.has(row)) counts.suppressed++;
+    if (fold.lastWord[key] !== row || !applies(actions[key]!)) counts.superseded++;
     else if (isPut(fold, key)) counts[isReplaced ? 'updated' : 'inserted']++;
     else {
       counts.deletes++;

@@ -6,14 +6,14 @@ import { type Column, concatColumns, isNullAt, type Value, valueAt } from '@weir
 import { type Ordering, orderingOf } from '@weir/expressions';
 import { compareChange, parseStamp } from '@weir/formats';
 import { indexesWhere } from '@weir/table';
-import { KeyTable, NO_ROW } from './key-table.ts';
+import { KeyTable, NO_ROW } from './keys/key-table.ts';
 import type { MergeRules } from './merge-rules.ts';
-import type { Moves } from './moves.ts';
+import type { Moves } from './state/moves.ts';
 
 /**
- * A delete gives way to a newer row, as a put does, and an older put gives way to it. A tombstone has no order: it
- * gives way to none, and none to it. An echo is a tombstone that only repeats a change event, and does nothing.
- * A departure is the delete of a primary key's update. It also gives way to that update's put, which has its position.
+ * A `delete` is ordered like a put: the newer of the two wins. A `tombstone` has no order, so it always applies and
+ * never blocks a later change. An `echo` is a tombstone that only repeats a delete event, and does nothing.
+ * A `departure` is the delete half of a primary key's update. It also loses to the put half, which has its position.
  */
 export const CHANGE = { put: 0, delete: 1, tombstone: 2, echo: 3, departure: 4 } as const;
 
@@ -84,13 +84,13 @@ function joinBorrows(pieces: readonly KeyedChanges[]): Map<string, Map<number, n
 
 export class Fold {
   readonly table: KeyTable;
-  /** By key: the change that has the last word, unless the stored row is newer than all of the key's changes. */
+  /** By key: the winning change, unless the stored row is newer than all of the key's changes. */
   readonly lastWord: Int32Array;
   /** By change: the put that it replaced, `NO_ROW` if it was the key's first, or a delete that came before it. */
   readonly predecessor: Int32Array;
-  /** The puts that gave way to a delete among the changes. */
+  /** The puts that lost to a delete among the changes. */
   readonly afterDeletes: Set<number> = new Set();
-  /** By key: the newest change. Once that has applied, nothing of the stored row is left to matter. */
+  /** By key: the newest change. If that beats the stored row, the row is replaced. */
   readonly newest: Int32Array;
   /** By change: what `newest` was for its key once it had applied. */
   private readonly newestThrough: Int32Array;
@@ -112,19 +112,19 @@ export class Fold {
       if (
         standing === NO_ROW ||
         kinds[standing] === CHANGE.tombstone ||
-        !this.givesWay(row, ranks, standing)
+        !this.losesTo(row, ranks, standing)
       ) {
         this.lastWord[key] = row;
         this.predecessor[row] = standing;
       } else if (kinds[row] === CHANGE.put && kinds[standing] !== CHANGE.put) this.afterDeletes.add(row);
-      if (newest === NO_ROW || (!this.isUnordered(newest) && !this.givesWay(row, ranks, newest))) {
+      if (newest === NO_ROW || (!this.isUnordered(newest) && !this.losesTo(row, ranks, newest))) {
         this.newest[key] = row;
       }
       this.newestThrough[row] = this.newest[key]!;
     }
   }
 
-  /** The changes that have the last word on their keys, in order. */
+  /** The winning change of each key, in order. */
   survivors(): Uint32Array {
     const { keyOfRow } = this.table;
     return indexesWhere(keyOfRow.length, (row) => this.lastWord[keyOfRow[row]!] === row);
@@ -132,12 +132,12 @@ export class Fold {
 
   /** Whether a stored row of this key stays, whatever the changes say. */
   isOutranked(key: number, storedRanks: readonly Column[], storedRow: number): boolean {
-    return this.newest[key] === NO_ROW || this.givesWay(this.newest[key]!, storedRanks, storedRow);
+    return this.newest[key] === NO_ROW || this.losesTo(this.newest[key]!, storedRanks, storedRow);
   }
 
   /** Whether a stored row would still be there after this change, and those of its key before it. */
   outlasts(change: number, storedRanks: readonly Column[], storedRow: number): boolean {
-    return this.givesWay(this.newestThrough[change]!, storedRanks, storedRow);
+    return this.losesTo(this.newestThrough[change]!, storedRanks, storedRow);
   }
 
   isUnordered(change: number): boolean {
@@ -172,7 +172,7 @@ export class Fold {
   }
 
   /** Whether a change has no effect on a row, or a delete, that was there before it. */
-  givesWay(change: number, otherRanks: readonly Column[], otherRow: number): boolean {
+  losesTo(change: number, otherRanks: readonly Column[], otherRow: number): boolean {
     const { rules, ranks, kinds } = this.changes;
     if (rules.mode === 'dedupe') return true;
     for (let i = 0; i < this.orderings.length && !this.isUnordered(change); i++) {

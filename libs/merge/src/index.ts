@@ -1,8 +1,8 @@
 export type { MergeCounts } from './decide.ts';
 export { CHANGE, Fold, type KeyedChanges, type Origins } from './fold.ts';
-export { KeyCache } from './key-cache.ts';
-export { NO_ROW } from './key-table.ts';
-export { assertMergeable, findRows, Merge, type MergeContext } from './merge.ts';
+export { KeyCache } from './keys/key-cache.ts';
+export { NO_ROW } from './keys/key-table.ts';
+export { assertMergeable, findRows, Merge } from './merge.ts';
 export {
   assertFitForMerge,
   type ColumnPath,
@@ -21,6 +21,7 @@ export {
   type SnapshotEnd,
   type SourceTable,
   swapMergeState,
-} from './merge-state.ts';
-export { type Moves, withAlteredMoves } from './moves.ts';
-export { planRepayment } from './repayment.ts';
+} from './state/merge-state.ts';
+export { type Moves, withAlteredMoves } from './state/moves.ts';
+export type { MergeContext } from './state/remembered-deletes.ts';
+export { planRepayment } from './state/repayment.ts';

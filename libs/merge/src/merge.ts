@@ -1,6 +1,6 @@
 /**
  * Works out the change that leaves one row for each key of a batch. After a lost race it is asked again, and
- * then reads only files that it has not seen and writes only what the winners made void.
+ * then reads only files that it has not seen and writes again only what the winning commits outdated.
  */
 import type { Column } from '@weir/columns';
 import { isBeforeEvent, parseStamp } from '@weir/formats';
@@ -18,28 +18,25 @@ import {
   type Snapshot,
 } from '@weir/table';
 import {
+  ACTION,
   countsOf,
   type Decision,
   decide,
-  FATE,
-  type Holder,
   idOf,
   isPut,
+  type MatchedFile,
   type MergeCounts,
 } from './decide.ts';
 import { CHANGE, Fold, joinChanges, type KeyedChanges } from './fold.ts';
-import { KeyFinder } from './key-finder.ts';
-import { KeyRange } from './key-range.ts';
+import { KeyFinder, KeyRange } from './keys/key-finder.ts';
 import type { ColumnPath, MergeRules } from './merge-rules.ts';
-import type { MergeState } from './merge-state.ts';
-import { MoveKeeper } from './moves.ts';
 import { NewRows } from './new-rows.ts';
-import { type DeleteContext, RememberedDeletes } from './remembered-deletes.ts';
+import type { MergeState } from './state/merge-state.ts';
+import { MoveKeeper } from './state/moves.ts';
+import { type MergeContext, RememberedDeletes } from './state/remembered-deletes.ts';
 
-/** Each may hold a chunk of keys. */
+/** Each search holds a chunk of keys in memory. */
 const FILES_AT_ONCE = 4;
-
-export type MergeContext = DeleteContext;
 
 export interface MergePlan {
   /** The commit must also expect the snapshot's generation. */
@@ -106,7 +103,7 @@ export async function findRows(
   const kinds = new Uint8Array(keys[0]!.length).fill(CHANGE.tombstone);
   const { edit, decision } = await new Merge(context, snapshot, [
     { rules, keys, ranks: [], kinds, keeps: new Map() },
-  ]).rehearse(snapshot);
+  ]).dryRun(snapshot);
   return { edit, found: decision.removals };
 }
 
@@ -142,8 +139,8 @@ export class Merge {
     before: MergeState,
   ): Promise<MergePlan> {
     const writers = this.writersFor(generationOf(snapshot));
-    const holders = await this.holdersIn(snapshot, writers.edit, uploaded.flat());
-    const decision = await this.decide(holders, before);
+    const matched = await this.matchedFilesIn(snapshot, writers.edit, uploaded.flat());
+    const decision = await this.decide(matched, before);
     const decisionId = idOf(decision);
     if (this.decisionId !== undefined && this.decisionId !== decisionId) this.recomputes++;
     this.decisionId = decisionId;
@@ -163,7 +160,7 @@ export class Merge {
       adds: [...adds, ...added],
       removes,
       changeFiles: writers.changeData.files,
-      read: { files: holders.map(({ file }) => file), partitions: this.range.mayBeInPartition },
+      read: { files: matched.map(({ file }) => file), partitions: this.range.mayBeInPartition },
       // Under a weaker level, another writer's plain append of the same key would pass unseen.
       isolationLevel: 'Serializable',
       metrics: {
@@ -177,45 +174,45 @@ export class Merge {
       },
     } as const;
     const moved = await new MoveKeeper(writers.edit, this.fold, decision).after(before);
-    const state = await this.deletes.after(moved, decision.fates);
+    const state = await this.deletes.after(moved, decision.actions);
     const suppressed = state.suppressed + counts.suppressed;
     return { change, counts, state: counts.suppressed > 0 ? { ...state, suppressed } : state };
   }
 
   /** What the changes would do to the stored rows, remembered deletes aside. It writes nothing. */
-  async rehearse(snapshot: Snapshot): Promise<{ edit: RowEdit; decision: Decision }> {
+  async dryRun(snapshot: Snapshot): Promise<{ edit: RowEdit; decision: Decision }> {
     const { edit } = this.writersFor(generationOf(snapshot));
-    return { edit, decision: decide(this.fold, await this.holdersIn(snapshot, edit, [])) };
+    return { edit, decision: decide(this.fold, await this.matchedFilesIn(snapshot, edit, [])) };
   }
 
   async history(snapshot: Snapshot, state: MergeState): Promise<KeyHistory> {
     const { changes, table } = this.fold;
-    const { fates } = (await this.rehearse(snapshot)).decision;
+    const { actions } = (await this.dryRun(snapshot)).decision;
     const all = [...changes.kinds.keys()];
     const isAbsent = (change: number): boolean =>
-      changes.kinds[change] === CHANGE.put && fates[table.keyOfRow[change]!] === FATE.absent;
+      changes.kinds[change] === CHANGE.put && actions[table.keyOfRow[change]!] === ACTION.absent;
     return {
       deleted: new Set([...(await this.deletes.deletedSince(state, all)), ...this.truncated(state, all)]),
       absent: new Set(all.filter(isAbsent)),
-      outranked: new Set(all.filter((change) => fates[table.keyOfRow[change]!] === FATE.stays)),
+      outranked: new Set(all.filter((change) => actions[table.keyOfRow[change]!] === ACTION.stays)),
     };
   }
 
-  private async decide(holders: readonly Holder[], state: MergeState): Promise<Decision> {
+  private async decide(matched: readonly MatchedFile[], state: MergeState): Promise<Decision> {
     const { fold, deletes } = this;
-    const decision = decide(fold, holders);
+    const decision = decide(fold, matched);
     if (state.runs.length === 0 && state.truncate === undefined) return decision;
     const lastWords = [...fold.survivors()];
     const keyOf = (change: number): number => fold.table.keyOfRow[change]!;
-    const ofAbsentKeys = lastWords.map(keyOf).filter((key) => decision.fates[key] === FATE.absent);
+    const ofAbsentKeys = lastWords.map(keyOf).filter((key) => decision.actions[key] === ACTION.absent);
     const overtaken = await (fold.changes.rules.position.length > 0
       ? deletes.deletedSince(state, lastWords)
       : deletes.overtaken(
           state,
           ofAbsentKeys.map((key) => fold.newest[key]!),
         ));
-    const voidKeys = [...overtaken, ...this.truncated(state, lastWords)].map(keyOf);
-    return voidKeys.length > 0 ? decide(fold, holders, voidKeys) : decision;
+    const suppressedKeys = [...overtaken, ...this.truncated(state, lastWords)].map(keyOf);
+    return suppressedKeys.length > 0 ? decide(fold, matched, suppressedKeys) : decision;
   }
 
   /** Those that a partition which was behind, or a connector that repeats itself, has sent from before a truncate. */
@@ -241,11 +238,11 @@ export class Merge {
   }
 
   /** The live files in which any of the keys is or was. */
-  private async holdersIn(
+  private async matchedFilesIn(
     snapshot: Snapshot,
     edit: RowEdit,
     uploaded: readonly DataFile[],
-  ): Promise<Holder[]> {
+  ): Promise<MatchedFile[]> {
     const candidates: DataFile[] = [];
     const paths = new Set(uploaded.map(({ path }) => path));
     for await (const file of snapshot.liveFiles()) {
@@ -258,17 +255,17 @@ export class Merge {
       file,
       matches: await this.finder.matchesIn(edit, file),
     }));
-    const holders = searched.filter(({ matches }) => matches.keys.length > 0);
-    await edit.loadVectors(holders.map(({ file }) => file));
+    const matched = searched.filter(({ matches }) => matches.keys.length > 0);
+    await edit.loadVectors(matched.map(({ file }) => file));
     return Promise.all(
-      holders.map(async (holder) => ({ ...holder, deleted: await edit.deletedRows(holder.file) })),
+      matched.map(async (each) => ({ ...each, deleted: await edit.deletedRows(each.file) })),
     );
   }
 
   /** Readers of the feed take a commit that only adds files as inserts. */
   private async changeDataOf(
     edit: RowEdit,
-    { fates, removals }: Decision,
+    { actions, removals }: Decision,
     added: readonly DataFile[],
   ): Promise<DataFile[]> {
     if (!edit.table.hasChangeFeed || removals.length === 0) return [];
@@ -285,7 +282,7 @@ export class Merge {
     for (const file of added) {
       const { positions, keys } = await this.finder.matchesIn(edit, file);
       await sink.add(file, positions, (index) =>
-        fates[keys[index]!] === FATE.replaced ? 'update_postimage' : 'insert',
+        actions[keys[index]!] === ACTION.replaced ? 'update_postimage' : 'insert',
       );
     }
     return sink.finish();

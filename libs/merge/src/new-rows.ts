@@ -1,9 +1,9 @@
-/** A batch's files are uploaded before the table is consulted. This mends those that turn out to need it. */
+/** A batch's files are uploaded before the table is consulted. This rewrites those with rows that lose, or that keep stored values. */
 import { type Column, concatColumns, takeRows } from '@weir/columns';
 import { type DataFile, FileSink, fingerprint, indexesWhere, type RowEdit } from '@weir/table';
 import { applies, type Decision, idOf, isPut } from './decide.ts';
 import type { Fold } from './fold.ts';
-import type { KeyFinder } from './key-finder.ts';
+import type { KeyFinder } from './keys/key-finder.ts';
 
 /** The files that hold the puts among a run of the changes, one row for each key. */
 export interface Piece {
@@ -19,7 +19,7 @@ interface KeptValues {
 }
 
 export class NewRows {
-  private readonly mended: Map<string, { readonly id: string; readonly adds: readonly DataFile[] }> =
+  private readonly rewritten: Map<string, { readonly id: string; readonly adds: readonly DataFile[] }> =
     new Map();
 
   constructor(
@@ -28,20 +28,20 @@ export class NewRows {
     private readonly finder: KeyFinder,
   ) {}
 
-  /** The files to add: no row that gave way, and stored values where a change keeps them. */
+  /** The files to add: no row that lost, and stored values where a change keeps them. */
   async filesFor(pieces: readonly Piece[], decision: Decision): Promise<DataFile[]> {
     const { fold } = this;
     const kept = await this.keptValues(decision);
     const takesKept = (key: number): boolean => [...kept.values()].some(({ rowOfKey }) => rowOfKey.has(key));
-    // Where the kept values came from, so that a file is mended again if those rows are others now.
+    // Where the kept values came from, so that a file is rewritten again if those rows are others now.
     const sources = kept.size > 0 ? idOf(decision) : '';
-    const isPlain = pieces.length === 1 && kept.size === 0 && decision.fates.every(applies);
+    const isPlain = pieces.length === 1 && kept.size === 0 && decision.actions.every(applies);
     if (isPlain) return [...pieces[0]!.adds];
 
     const adds: DataFile[] = [];
     for (const { adds: files, firstChange, endChange } of pieces) {
       const isWanted = (key: number): boolean =>
-        applies(decision.fates[key]!) &&
+        applies(decision.actions[key]!) &&
         fold.lastWord[key]! >= firstChange &&
         fold.lastWord[key]! < endChange;
       for (const file of files) {
@@ -53,16 +53,16 @@ export class NewRows {
           continue;
         }
         const id = fingerprint(wanted, sources);
-        if (this.mended.get(file.path)?.id !== id) {
-          this.mended.set(file.path, { id, adds: await this.mend(file, wanted, keys, kept) });
+        if (this.rewritten.get(file.path)?.id !== id) {
+          this.rewritten.set(file.path, { id, adds: await this.rewrite(file, wanted, keys, kept) });
         }
-        adds.push(...this.mended.get(file.path)!.adds);
+        adds.push(...this.rewritten.get(file.path)!.adds);
       }
     }
     return adds;
   }
 
-  private async mend(
+  private async rewrite(
     file: DataFile,
     positions: Uint32Array,
     keyAt: Uint32Array,

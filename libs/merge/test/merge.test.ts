@@ -4,10 +4,10 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Lake } from '../../maintenance/test/lake.ts';
 import { CHANGE, Fold } from '../src/fold.ts';
-import { KeyCache } from '../src/key-cache.ts';
+import { KeyCache } from '../src/keys/key-cache.ts';
 import { Merge } from '../src/merge.ts';
 import { findColumn } from '../src/merge-rules.ts';
-import { readMergeState, swapMergeState } from '../src/merge-state.ts';
+import { readMergeState, swapMergeState } from '../src/state/merge-state.ts';
 
 const LONG = 'a prefix that is longer than any bound in the statistics ';
 /** Neighbours that a rounded number, a cut bound or the order of UTF-16 would confuse. */

@@ -12,10 +12,11 @@ import {
   retryingReader,
   type Snapshot,
 } from '@weir/table';
-import { findRows, type MergeContext } from './merge.ts';
-import { findColumn, keyValueOf } from './merge-rules.ts';
+import { findRows } from '../merge.ts';
+import { findColumn, keyValueOf } from '../merge-rules.ts';
 import { type Debt, type MergeState, readStateFile } from './merge-state.ts';
 import type { LeftValues } from './moves.ts';
+import type { MergeContext } from './remembered-deletes.ts';
 
 const MAX_PAID_CHARACTERS = 32 << 20;
 /** A row may have moved several times before any of it is read. */

@@ -6,9 +6,9 @@
 import { columnFromValues, formatValue, formatValueAsJson, valueAt } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
 import { indexesWhere, type RowEdit } from '@weir/table';
-import { applies, type Decision, isPut } from './decide.ts';
-import type { Fold } from './fold.ts';
-import { keyValueOf } from './merge-rules.ts';
+import { applies, type Decision, isPut } from '../decide.ts';
+import type { Fold } from '../fold.ts';
+import { keyValueOf } from '../merge-rules.ts';
 import { type Debt, MERGE_STATE_FOLDER, type MergeState, type MoveFile, newStateId } from './merge-state.ts';
 
 /** By the name of a column: its JSON, or else the earlier move that the row was itself still owed it by. */
@@ -108,7 +108,7 @@ export class MoveKeeper {
     );
     const found = new Map<number, Debt>();
     this.fold.table.probe(columns, debts.length, (row, key) => {
-      if (applies(this.decision.fates[key]!)) found.set(key, debts[row]!);
+      if (applies(this.decision.actions[key]!)) found.set(key, debts[row]!);
     });
     return found;
   }
@@ -129,8 +129,8 @@ export class MoveKeeper {
   private newDebts(): Debt[] {
     const { rules, keys, moves } = this.fold.changes;
     return (moves?.arrivals ?? []).flatMap(({ change, owed }) => {
-      const fate = this.decision.fates[this.keyOf(change)]!;
-      if (!applies(fate)) return [];
+      const action = this.decision.actions[this.keyOf(change)]!;
+      if (!applies(action)) return [];
       const key = rules.key.map(({ name, type }, index) => [
         name,
         formatValue(type, valueAt(keys[index]!, change)),
@@ -140,9 +140,9 @@ export class MoveKeeper {
   }
 
   private async *leftValues(touched: ReadonlyMap<number, Debt>): AsyncIterable<LeftValues> {
-    const { fates, removals } = this.decision;
+    const { actions, removals } = this.decision;
     const departures = (this.fold.changes.moves?.departures ?? []).filter(({ change }) =>
-      applies(fates[this.keyOf(change)]!),
+      applies(actions[this.keyOf(change)]!),
     );
     const needStored = new Map(
       departures.filter(({ stored }) => stored.length > 0).map((each) => [this.keyOf(each.change), each]),

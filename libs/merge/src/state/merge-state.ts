@@ -2,7 +2,6 @@
  * What an upsert table knows beyond its rows. It is an immutable file that the ledger names, so it changes in the same
  * commit as the rows, goes back with them in a restore, and is seen by no reader.
  */
-
 import { type LedgerChange, MERGE_STATE } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 import { contentDigest, type EditContext, type FileReader, retryingReader, type Snapshot } from '@weir/table';

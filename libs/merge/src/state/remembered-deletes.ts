@@ -15,11 +15,11 @@ import {
 import { orderingOf } from '@weir/expressions';
 import { encodeParquet, readParquet, sourceOfBytes } from '@weir/parquet';
 import { type EditContext, retryingReader } from '@weir/table';
-import { applies } from './decide.ts';
-import { CHANGE, type Fold } from './fold.ts';
-import type { KeyCache } from './key-cache.ts';
-import { KeyTable } from './key-table.ts';
-import { keyValueOf } from './merge-rules.ts';
+import { applies } from '../decide.ts';
+import { CHANGE, type Fold } from '../fold.ts';
+import type { KeyCache } from '../keys/key-cache.ts';
+import { KeyTable } from '../keys/key-table.ts';
+import { keyValueOf } from '../merge-rules.ts';
 import {
   type DeleteRun,
   MERGE_STATE_FOLDER,
@@ -42,10 +42,10 @@ const FIELDS: readonly Field[] = (
 const HASH_BYTES = 16;
 /** Runs are joined up to this size, so that there are few, and none is written often. */
 const MAX_JOINED_ROWS = 1 << 17;
-/** A run goes when its newest delete is old enough, so it spans only a part of the memory. */
+/** A run expires with its newest delete, so each spans only this fraction of `rememberDeletesFor`. */
 const RUNS_PER_MEMORY = 8;
 
-export interface DeleteContext extends EditContext {
+export interface MergeContext extends EditContext {
   readonly cache: KeyCache;
   readonly rememberDeletesForMs: number;
 }
@@ -74,7 +74,7 @@ export class RememberedDeletes {
   private readonly orderBy: readonly string[];
 
   constructor(
-    private readonly context: DeleteContext,
+    private readonly context: MergeContext,
     private readonly tableId: string,
     private readonly fold: Fold,
   ) {
@@ -93,7 +93,7 @@ export class RememberedDeletes {
     await this.search(runs.slice(first), ordered, sinceMs, (change, { ranks }) => {
       // The log's positions go on rising whatever a tombstone has done.
       if (ranks || !fold.changes.rules.isByPosition)
-        isOvertaken.set(change, this.givesWay(change, { ranks, partition: null, offset: null }));
+        isOvertaken.set(change, this.losesTo(change, { ranks, partition: null, offset: null }));
     });
     return ordered.filter((change) => isOvertaken.get(change));
   }
@@ -105,7 +105,7 @@ export class RememberedDeletes {
     await this.search(runs, changes, 0, (change, remembered) => {
       const cameFirst = remembered.partition === partitions[change] && remembered.offset! < offsets[change]!;
       const isOrdered = remembered.ranks && !this.fold.isUnordered(change);
-      if (isOrdered ? this.givesWay(change, remembered) : !cameFirst) deleted.add(change);
+      if (isOrdered ? this.losesTo(change, remembered) : !cameFirst) deleted.add(change);
       // The key started afresh before this change, so the deletes before that say nothing of it.
       else if (!remembered.ranks && !this.fold.changes.rules.isByPosition) deleted.delete(change);
     });
@@ -113,11 +113,11 @@ export class RememberedDeletes {
   }
 
   /** The state with the deletes that apply, and without those that are old enough. The same if there are none. */
-  async after(state: MergeState, fates: Uint8Array): Promise<MergeState> {
+  async after(state: MergeState, actions: Uint8Array): Promise<MergeState> {
     const { clock, rememberDeletesForMs, cache } = this.context;
     const nowMs = clock.nowMs();
     const expired = state.runs.filter(({ newestMs }) => newestMs < nowMs - rememberDeletesForMs);
-    const deletes = this.deletesAmong(fates);
+    const deletes = this.deletesAmong(actions);
     if (deletes.length + expired.length === 0) return state;
     const forgotten = { ...state.forgotten };
     for (const run of expired) await this.forget(run, forgotten);
@@ -132,7 +132,7 @@ export class RememberedDeletes {
   }
 
   /** A tombstone counts even where its key was put again, since a dead letter may be from before it. */
-  private deletesAmong(fates: Uint8Array): number[] {
+  private deletesAmong(actions: Uint8Array): number[] {
     const { changes, table, lastWord } = this.fold;
     const deletes: number[] = [];
     for (const [change, kind] of changes.kinds.entries()) {
@@ -141,7 +141,7 @@ export class RememberedDeletes {
         kind === CHANGE.tombstone
           ? changes.origins?.partitions[change] !== undefined || this.orderBy.length > 0
           : kind !== CHANGE.put && lastWord[key] === change;
-      if (isKept && applies(fates[key]!)) deletes.push(change);
+      if (isKept && applies(actions[key]!)) deletes.push(change);
     }
     return deletes;
   }
@@ -233,14 +233,14 @@ export class RememberedDeletes {
     };
   }
 
-  private givesWay(change: number, { ranks: texts, partition, offset }: Remembered): boolean {
+  private losesTo(change: number, { ranks: texts, partition, offset }: Remembered): boolean {
     if (!texts) return false;
     const { rules, ranks } = this.fold.changes;
     const order = texts.map((text, index) => (text === null ? null : (this.rankOf(index, text) ?? null)));
     const [, topic = null, number] = /^(.*):(\d+)$/.exec(partition ?? '') ?? [];
     const place = rules.position.length > 0 ? [topic, topic === null ? null : Number(number), offset] : [];
     const values = [...order, ...(rules.arrival ?? []).map(() => null), ...place];
-    return this.fold.givesWay(
+    return this.fold.losesTo(
       change,
       values.map((value, index) => columnFromValues(ranks[index]!.type, [value])),
       0,

@@ -6,7 +6,7 @@ export const NO_ROW = -1;
 const FILTER_BITS_PER_KEY = 32;
 const MAX_FILTER_BITS = 1 << 27;
 
-/** A running loop is not optimised, so long ones are entered again and again. */
+/** V8 optimises a function between calls, so long columns are hashed in blocks. */
 const BLOCK_ROWS = 4096;
 
 type Units = Uint8Array | Int8Array | Int16Array | Int32Array;
