@@ -7,14 +7,14 @@ export {
 } from './alter/alter.ts';
 export {
   type Alteration,
+  droppedFields,
   growsMap,
   innerFields,
   isWithin,
   renamedPath,
   withFields,
 } from './alter/alteration.ts';
-export { droppedFields } from './alter/dropped-fields.ts';
-export { KEY_PROPERTY } from './alter/new-key.ts';
+export { KEY_PROPERTY } from './alter/checks.ts';
 export { alteredDefinition } from './alter/plan.ts';
 export {
   alterCommand,
@@ -22,7 +22,7 @@ export {
   describeRescued,
   type RescuedColumn,
   rescuedColumns,
-} from './alter/rescued-columns.ts';
+} from './alter/rescued.ts';
 export {
   type ColumnFates,
   newestName,
@@ -34,12 +34,11 @@ export {
   sourceHistory,
 } from './alter/source-history.ts';
 export { storedNumbers } from './alter/stored-numbers.ts';
-export { type DeleteReport, deleteRows } from './delete/delete-rows.ts';
-export { Deletion } from './delete/deletion.ts';
+export { type DeleteReport, Deletion, deleteRows } from './delete/delete-rows.ts';
+export { dropFilesOlderThan } from './delete/drop-files.ts';
 export { RowCondition, rowTest } from './delete/row-condition.ts';
-export { dropFilesOlderThan } from './drop-files.ts';
 export { type OptimizeOptions, type OptimizeReport, optimizeTable } from './optimize/optimize.ts';
-export { type SurveyedPartition, surveyPartitions } from './optimize/survey.ts';
+export { type PartitionSummary, summarizePartitions } from './optimize/plan.ts';
 export type { Period } from './seal/periods.ts';
-export { crossesSeal, Sealing, type SealingConfig } from './seal/sealing.ts';
+export { Sealing, type SealingConfig } from './seal/sealing.ts';
 export { type VacuumOptions, vacuumTable } from './vacuum/vacuum.ts';

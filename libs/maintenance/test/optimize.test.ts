@@ -3,7 +3,7 @@ import { withFields } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
 import { keyOfPath, parseStats } from '@weir/table';
 import { describe, expect, it } from 'vitest';
-import { dropFilesOlderThan } from '../src/drop-files.ts';
+import { dropFilesOlderThan } from '../src/delete/drop-files.ts';
 import { all, DAY_MS, fieldsOf, Lake } from './lake.ts';
 
 const noise = (seed: number) => createHash('sha256').update(String(seed)).digest('hex');
@@ -91,10 +91,10 @@ describe('OPTIMIZE', () => {
 
   it('plans again when a source is replaced, and no row returns', async () => {
     const lake = await lakeOf([1, 2]);
-    const doomed = await lake.append([3]);
+    const deletable = await lake.append([3]);
     const report = await lake.optimize(
       {},
-      lake.pausedBeforeCommit(() => lake.remove(doomed)),
+      lake.pausedBeforeCommit(() => lake.remove(deletable)),
     );
     expect(report).toMatchObject({ filesRemoved: 2, commits: 1 });
     expect(await lake.ids()).toEqual([1, 2]);

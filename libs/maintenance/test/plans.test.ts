@@ -2,7 +2,7 @@ import { type AddFile, delta } from '@weir/delta';
 import { Z_ORDER_TAG } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { planRewrites } from '../src/optimize/plan.ts';
-import { isWithinReach, nestedTableOf, planSweep } from '../src/vacuum/plan.ts';
+import { isVacuumCandidate, nestedTableOf, planSweep } from '../src/vacuum/plan.ts';
 
 const file = (path: string, size: number, more: Partial<AddFile> = {}): AddFile => ({
   path,
@@ -51,7 +51,7 @@ describe('the OPTIMIZE plan', () => {
 });
 
 describe('the VACUUM plan', () => {
-  const reach = { fileNames: delta.fileNames, partitionColumns: ['_day'], includesOutbox: true };
+  const scope = { fileNames: delta.fileNames, partitionColumns: ['_day'], includesOutbox: true };
 
   it.each([
     'a.parquet',
@@ -60,7 +60,7 @@ describe('the VACUUM plan', () => {
     '_change_data/_day=1/cdc.parquet',
     'ab/deletion_vector_1.bin',
     '_weir/outbox/1.parquet',
-  ])('reaches %s', (key) => expect(isWithinReach(key, reach)).toBe(true));
+  ])('reaches %s', (key) => expect(isVacuumCandidate(key, scope)).toBe(true));
 
   it.each([
     '_delta_log/1.checkpoint.parquet',
@@ -71,7 +71,7 @@ describe('the VACUUM plan', () => {
     '_weir/a.parquet',
     'metadata/v1.metadata.json',
     'README.md',
-  ])('does not reach %s', (key) => expect(isWithinReach(key, reach)).toBe(false));
+  ])('does not reach %s', (key) => expect(isVacuumCandidate(key, scope)).toBe(false));
 
   it('dooms only what is old, unneeded under any spelling, and ours', () => {
     const keys = [
@@ -84,12 +84,12 @@ describe('the VACUUM plan', () => {
       'inner_eu/data',
     ];
     const objects = keys.map((key) => ({ key, sizeBytes: 1, modifiedMs: 5 }));
-    const doomed = planSweep({
+    const deletable = planSweep({
       objects: [...objects, { key: 'young', sizeBytes: 1, modifiedMs: 11 }],
       nestedTables: new Set([nestedTableOf('inner/_delta_log/0.json', delta)!]),
       cutoffMs: 10,
       needed: new Set(['live', 'p=1/twin', '\u00e9/respelled']),
     });
-    expect(doomed.map(({ key }) => key)).toEqual(['orphan', 'p=2/twin', 'inner_eu/data']);
+    expect(deletable.map(({ key }) => key)).toEqual(['orphan', 'p=2/twin', 'inner_eu/data']);
   });
 });

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { formatFieldPath } from '@weir/columns';
 import { countRescued, emptyLedgerChange } from '@weir/ledger';
 import { expect, it } from 'vitest';
-import { rescuedColumns } from '../src/alter/rescued-columns.ts';
+import { rescuedColumns } from '../src/alter/rescued.ts';
 
 it.each(['price', "it's", 'a b.c', '$(echo x)', '`x`', '-n', '*'])(
   'names a command that a shell reads back, for the field %s',

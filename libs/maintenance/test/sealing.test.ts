@@ -1,6 +1,6 @@
 import { parseColumnType } from '@weir/columns';
 import { describe, expect, it } from 'vitest';
-import { crossesSeal, Sealing } from '../src/seal/sealing.ts';
+import { Sealing } from '../src/seal/sealing.ts';
 
 /** Each column is `type` or `type = expression`. */
 function definition(columns: Record<string, string>, settings = {}) {
@@ -20,8 +20,10 @@ function definition(columns: Record<string, string>, settings = {}) {
     sealAfterMs: 0,
     ...settings,
   };
-  return [config, fields, Object.keys(columns)] as const;
+  return [config, { fields, partitionColumns: Object.keys(columns), rowRules: [] }] as const;
 }
+
+const crossesSeal = (config, table) => (fromMs, toMs) => new Sealing(config, table).crosses(fromMs, toMs);
 
 function end(columns: Record<string, string>, values: (string | null)[], settings = {}) {
   const named = Object.fromEntries(values.map((value, at) => [Object.keys(columns)[at], value]));

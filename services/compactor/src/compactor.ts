@@ -3,8 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { WeirError } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
 import pLimit from 'p-limit';
-import { PassLog } from './pass-log.ts';
-import type { PassReport } from './reports.ts';
+import { PassLog, type PassReport } from './reports.ts';
 import { type KeeperOptions, TableKeeper } from './table-keeper.ts';
 import type { TableSettings } from './table-settings.ts';
 

@@ -1,13 +1,12 @@
-/** What the compactor tells of its work. */
-
-import type { WeirError } from '@weir/runtime';
+/** The compactor's reports of its work, and the log lines that it makes of them. */
+import type { Clock, Logger, WeirError } from '@weir/runtime';
 import type { PartitionValues } from '@weir/table';
 
 /** A `sealed` partition still has files to merge; a `compacted` one is sealed and has none. */
 export type PartitionState = 'open' | 'sealed' | 'compacted';
 
 /** The main table at one version. */
-export interface Census {
+export interface TableStats {
   readonly version: number;
   readonly completeThroughMs: number | undefined;
   readonly partitions: Readonly<Record<PartitionState, number>>;
@@ -43,8 +42,8 @@ export interface PassReport {
   readonly pipelines: readonly string[];
   /** Why the pass ended early without a fault: the table does not exist yet, or is locked. */
   skipped: string | undefined;
-  before: Census | undefined;
-  after: Census | undefined;
+  before: TableStats | undefined;
+  after: TableStats | undefined;
   readonly runs: Run[];
   readonly warnings: Warning[];
   /** What went wrong, in a run or before any. */
@@ -62,7 +61,7 @@ export interface Warning {
 /** For metrics and status pages. Calls must return quickly and not throw. */
 export interface CompactorObserver {
   /** At the start of each pass, and again after OPTIMIZE has changed the table. */
-  onCensus?(location: string, census: Census): void;
+  onStats?(location: string, stats: TableStats): void;
   onRun?(location: string, run: Run): void;
   onPass?(report: PassReport): void;
 }
@@ -72,4 +71,49 @@ export function partitionLabel(values: PartitionValues): string {
   return Object.entries(values)
     .map(([name, value]) => `${name}=${value}`)
     .join('/');
+}
+
+// The service's log: work when it is done, and a lasting condition once an hour.
+
+const REPEAT_EVERY_MS = 3_600_000;
+
+const DONE: Record<Chore, string> = {
+  seal: 'Marked sealed partitions',
+  optimize: 'Compacted files',
+  expire: 'Dropped expired dead letters',
+  vacuum: 'Deleted unused files',
+  'clean-log': 'Deleted expired log files',
+};
+
+export class PassLog {
+  /** The conditions of the latest pass, with when each was last logged. */
+  private loggedMs: ReadonlyMap<string, number> = new Map();
+
+  constructor(
+    private readonly logger: Logger,
+    private readonly clock: Clock,
+  ) {}
+
+  write({ runs, skipped, warnings, errors, stop }: PassReport): void {
+    for (const { target, chore, filesRemoved, filesAdded, durationMs } of runs) {
+      if (filesRemoved + filesAdded > 0)
+        this.logger.info(DONE[chore], { target, filesRemoved, filesAdded, durationMs });
+    }
+    const nowMs = this.clock.nowMs();
+    const loggedMs = new Map<string, number>();
+    const isNews = (condition: string): boolean => {
+      const lastMs = this.loggedMs.get(condition) ?? -Infinity;
+      const isDue = nowMs - lastMs >= REPEAT_EVERY_MS;
+      loggedMs.set(condition, isDue ? nowMs : lastMs);
+      return isDue;
+    };
+    if (skipped !== undefined && isNews(skipped)) this.logger.info(`${skipped}; waiting`);
+    for (const { code, message, hint } of warnings)
+      if (isNews(code)) this.logger.warn(message, { code, hint });
+    for (const error of errors) {
+      const message = error === stop ? `Maintenance stopped: ${error.message}` : error.message;
+      if (isNews(message)) this.logger.error(message, { code: error.code, hint: error.hint });
+    }
+    this.loggedMs = loggedMs;
+  }
 }

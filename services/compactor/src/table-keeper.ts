@@ -2,13 +2,10 @@ import { CREATED_ENTRY, DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledg
 import type { VacuumOptions } from '@weir/maintenance';
 import type { Environment } from '@weir/sink';
 import { lockedError, type MaintenanceOptions, type Snapshot, type Table } from '@weir/table';
-import { censusOf, type JudgedPartition, SealJudge } from './census.ts';
-import { cleanLog, expire, type Outcome, optimizeDeadLetters, optimizeSealed, vacuum } from './chores.ts';
-import { Markers } from './markers.ts';
-import { Pass } from './pass.ts';
+import { cleanLog, expire, type Outcome, optimizeDeadLetters, optimizeSealed, Pass, vacuum } from './pass.ts';
 import type { Chore, CompactorObserver, PassReport, Run } from './reports.ts';
+import { type PartitionStatus, SealState, SuccessMarkers, sealingWarnings, tableStatsOf } from './sealing.ts';
 import type { TableSettings } from './table-settings.ts';
-import { sealingWarnings } from './warnings.ts';
 
 const DEFAULT_VACUUM_EVERY_MS = 24 * 3_600_000;
 const CLEAN_LOG_EVERY_MS = 3_600_000;
@@ -22,15 +19,15 @@ export interface KeeperOptions {
   readonly inTurn?: ((rewrite: () => Promise<Outcome>) => Promise<Outcome>) | undefined;
 }
 
-interface Survey {
-  readonly judge: SealJudge;
-  readonly partitions: readonly JudgedPartition[];
+interface Inspection {
+  readonly seals: SealState;
+  readonly partitions: readonly PartitionStatus[];
 }
 
 export class TableKeeper {
   private readonly main: Table;
   private readonly deadLetters: Table;
-  private readonly markers: Markers;
+  private readonly markers: SuccessMarkers;
   private readonly maintenance: MaintenanceOptions;
   /** When each chore last began a run that ended well. */
   private readonly lastRunMs: Map<string, number> = new Map();
@@ -45,7 +42,7 @@ export class TableKeeper {
     const access = { retry, signal, logger: env.logger.child({ table: location }) };
     this.main = env.openTable(location, access);
     this.deadLetters = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
-    this.markers = new Markers(this.main.store);
+    this.markers = new SuccessMarkers(this.main.store);
     this.maintenance = { clock: env.clock, random: env.random, retry, signal, dryRun };
   }
 
@@ -59,13 +56,13 @@ export class TableKeeper {
   async pass(): Promise<PassReport> {
     const { observer, signal } = this.options;
     const pass = new Pass(this.settings, this.env.clock, observer, signal);
-    const judge = await this.compactMain(pass);
-    if (judge) {
-      // The dead letters are read after the main table, so an entry is at worst thought pending for too long.
+    const seals = await this.compactMain(pass);
+    if (seals) {
+      // The dead-letter table is read after the main one, so a stale read can only spare a staged file for longer.
       const spare: VacuumOptions['spare'] = async ({ txns }) =>
         pendingOutboxKeys(txns, (await this.deadLetters.load())?.txns);
-      await this.sweep(pass, 'table', judge.snapshot, { spare });
-      await this.keepDeadLetters(pass, judge);
+      await this.sweep(pass, 'table', seals.snapshot, { spare });
+      await this.keepDeadLetters(pass, seals);
     }
     await Promise.all([this.main.idle(), this.deadLetters.idle()]);
     observer?.onPass?.(pass.report);
@@ -73,28 +70,28 @@ export class TableKeeper {
   }
 
   /** Undefined if the table could not be read. */
-  private async compactMain(pass: Pass): Promise<SealJudge | undefined> {
-    const survey = await this.survey(pass);
-    if (!survey) return undefined;
-    const { judge, partitions } = survey;
+  private async compactMain(pass: Pass): Promise<SealState | undefined> {
+    const inspection = await this.inspect(pass);
+    if (!inspection) return undefined;
+    const { seals, partitions } = inspection;
     pass.report.before = pass.report.after;
     // A commit would be refused too, but only after the work of a rewrite.
-    const lock = this.main.lockAgainstUs(judge.snapshot);
+    const lock = this.main.lockAgainstUs(seals.snapshot);
     if (lock) pass.report.skipped = lockedError(this.settings.location, lock).message;
-    pass.report.warnings.push(...sealingWarnings(judge, partitions));
+    pass.report.warnings.push(...sealingWarnings(seals, partitions));
     await pass.run('table', 'seal', async () => ({
-      filesAdded: await this.markers.write(judge.snapshot, partitions, this.maintenance),
+      filesAdded: await this.markers.write(seals.snapshot, partitions, this.maintenance),
     }));
-    if (!this.settings.compacts) return judge;
-    const hasWork = partitions.some(({ state, files }) => state === 'sealed' && judge.isIdle(files));
+    if (!this.settings.compacts) return seals;
+    const hasWork = partitions.some(({ state, files }) => state === 'sealed' && seals.isIdle(files));
     const run = await this.ifDue(pass, 'table', 'optimize', this.settings.compaction.everyMs, async () =>
-      hasWork ? this.inTurn(() => optimizeSealed(this.main, judge, this.maintenance)) : {},
+      hasWork ? this.inTurn(() => optimizeSealed(this.main, seals, this.maintenance)) : {},
     );
-    if (run?.filesAdded) await this.survey(pass);
-    return judge;
+    if (run?.filesAdded) await this.inspect(pass);
+    return seals;
   }
 
-  private survey(pass: Pass): Promise<Survey | undefined> {
+  private inspect(pass: Pass): Promise<Inspection | undefined> {
     return pass.attempt(async () => {
       const snapshot = await this.main.load();
       if (!snapshot) {
@@ -103,15 +100,15 @@ export class TableKeeper {
       }
       snapshot.assertWritable();
       this.main.assertSameLogStore(snapshot);
-      const judge = new SealJudge(this.settings, snapshot, this.env.clock.nowMs());
-      const partitions = await judge.partitions();
-      pass.report.after = censusOf(judge, partitions);
-      this.options.observer?.onCensus?.(this.settings.location, pass.report.after);
-      return { judge, partitions };
+      const seals = new SealState(this.settings, snapshot, this.env.clock.nowMs());
+      const partitions = await seals.partitions();
+      pass.report.after = tableStatsOf(seals, partitions);
+      this.options.observer?.onStats?.(this.settings.location, pass.report.after);
+      return { seals, partitions };
     });
   }
 
-  private async keepDeadLetters(pass: Pass, judge: SealJudge): Promise<void> {
+  private async keepDeadLetters(pass: Pass, seals: SealState): Promise<void> {
     const snapshot = await pass.attempt(() => this.deadLetters.load());
     if (!snapshot) return;
     const { compacts, compaction, deadLetterRetentionMs: retentionMs } = this.settings;
@@ -122,12 +119,12 @@ export class TableKeeper {
     }
     if (compacts) {
       await this.ifDue(pass, 'dead-letters', 'optimize', compaction.everyMs, () =>
-        this.inTurn(() => optimizeDeadLetters(this.deadLetters, judge, this.maintenance)),
+        this.inTurn(() => optimizeDeadLetters(this.deadLetters, seals, this.maintenance)),
       );
     }
     // `table.properties` does not reach the dead-letter table, so it follows the main one unless it has its own.
     const retainMs = await pass.attempt(
-      async () => snapshot.statedFileRetentionMs ?? judge.snapshot.fileRetentionMs,
+      async () => snapshot.statedFileRetentionMs ?? seals.snapshot.fileRetentionMs,
     );
     await this.sweep(pass, 'dead-letters', snapshot, { retainMs, force: true });
   }

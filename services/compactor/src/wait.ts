@@ -1,15 +1,12 @@
-/** Waits for a partition to be sealed or a time to be complete. It reads the table alone, so needs no compactor. */
-import type { Field } from '@weir/columns';
 import { completeThroughMs, DEAD_LETTER_FOLDER } from '@weir/ledger';
 import { Sealing } from '@weir/maintenance';
 import { isTransient, WeirError } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
 import { type DataFile, logicalPartitionValues, type PartitionValues, type Snapshot } from '@weir/table';
-import { SealJudge } from './census.ts';
 import { deadLettersIn, type RowScope, rowsIn } from './period-counts.ts';
 import { partitionLabel } from './reports.ts';
+import { heldBackWarning, SealState } from './sealing.ts';
 import type { TableSettings } from './table-settings.ts';
-import { heldBackWarning } from './warnings.ts';
 
 const FIRST_POLL_MS = 250;
 const SLOWEST_POLL_MS = 5000;
@@ -80,9 +77,9 @@ export async function waitFor(
 }
 
 /** A partition that names no time may hold records of any time, so there the whole table is judged. */
-function scopeOf(goal: WaitGoal, settings: TableSettings, { fields, partitionColumns }: Snapshot): RowScope {
+function scopeOf(goal: WaitGoal, settings: TableSettings, snapshot: Snapshot): RowScope {
   if ('throughMs' in goal) return { period: { startMs: -Infinity, endMs: goal.throughMs + 1 } };
-  const partitions = new Sealing(settings.sealing, fields, partitionColumns);
+  const partitions = new Sealing(settings.sealing, snapshot);
   const period = partitions.periodCoveredBy(goal.partition);
   return period && { period, partitions };
 }
@@ -94,12 +91,11 @@ async function stateOf(
   nowMs: number,
 ): Promise<WaitState> {
   const { location } = settings;
-  const { fields, partitionColumns, txns } = snapshot;
-  const neededMs =
-    'throughMs' in goal ? goal.throughMs : sealTimeOf(goal.partition, settings, fields, partitionColumns);
+  const { txns } = snapshot;
+  const neededMs = 'throughMs' in goal ? goal.throughMs : sealTimeOf(goal.partition, settings, snapshot);
   const facts = { location, neededMs, completeThroughMs: completeThroughMs(txns) };
   if (neededMs === undefined && 'partition' in goal) {
-    const isReached = new SealJudge(settings, snapshot, nowMs).isIdle(
+    const isReached = new SealState(settings, snapshot, nowMs).isIdle(
       await filesIn(goal.partition, snapshot),
     );
     return {
@@ -121,9 +117,9 @@ async function stateOf(
 function sealTimeOf(
   partition: PartitionValues,
   { sealing: config, location }: TableSettings,
-  fields: readonly Field[],
-  partitionColumns: readonly string[],
+  snapshot: Snapshot,
 ): number | undefined {
+  const { partitionColumns } = snapshot;
   const known = partitionColumns.map((name) => name.toLowerCase());
   const unknown = Object.keys(partition).find((name) => !known.includes(name.toLowerCase()));
   if (unknown !== undefined) {
@@ -134,7 +130,7 @@ function sealTimeOf(
           : 'It has none. Use --through TIME.',
     });
   }
-  const sealing = new Sealing(config, fields, partitionColumns);
+  const sealing = new Sealing(config, snapshot);
   const sealsAtMs = sealing.sealsAtMs(partition);
   if (sealsAtMs !== undefined || sealing.timeColumns.length === 0) return sealsAtMs;
   throw new WeirError('usage', 'bad_partition', `${partitionLabel(partition)} does not name a time`, {

@@ -10,17 +10,15 @@ import {
   type PartitionTime,
   timeOf,
 } from '@weir/ledger';
-import { crossesSeal } from '@weir/maintenance';
+import { Sealing } from '@weir/maintenance';
 import type { Definition, Snapshot } from '@weir/table';
 import { type Mark, Marks } from './marks.ts';
 
 const IDLE_COMMIT_EVERY_MS = 5 * 60_000;
 
-type SealTest = (fromMs: number, toMs: number) => boolean;
-
 export class TimeKeeper {
   private readonly marks: Marks = new Marks();
-  private sealTest: { readonly table: Definition; readonly crosses: SealTest } | undefined;
+  private sealing: { readonly table: Definition; readonly rules: Sealing } | undefined;
 
   constructor(private readonly config: PipelineConfig) {}
 
@@ -47,17 +45,13 @@ export class TimeKeeper {
     return this.newTimes(snapshot.txns, partitions).some((time) => {
       const storedMs = timeOf(snapshot.txns, this.config.name, time);
       if (storedMs === undefined || time.timeMs - storedMs >= IDLE_COMMIT_EVERY_MS) return true;
-      return this.sealTestFor(snapshot)(storedMs, time.timeMs);
+      return this.sealingOf(snapshot).crosses(storedMs, time.timeMs);
     });
   }
 
-  private sealTestFor(table: Definition): SealTest {
-    if (!this.sealTest?.table.equals(table)) {
-      this.sealTest = {
-        table,
-        crosses: crossesSeal(this.config.table, table.fields, table.partitionColumns),
-      };
-    }
-    return this.sealTest.crosses;
+  private sealingOf(table: Definition): Sealing {
+    if (!this.sealing?.table.equals(table))
+      this.sealing = { table, rules: new Sealing(this.config.table, table) };
+    return this.sealing.rules;
   }
 }

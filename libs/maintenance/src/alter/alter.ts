@@ -23,9 +23,8 @@ import {
   totalBytes,
 } from '@weir/table';
 import { type Alteration, isSamePath } from './alteration.ts';
-import { BriefLock, withoutBriefLock } from './brief-lock.ts';
-import { assertRewritable } from './checks.ts';
-import { assertUniqueKey, keyColumns } from './new-key.ts';
+import { assertRewritable, assertUniqueKey, keyColumns } from './checks.ts';
+import { AlterLock, withoutAlterLock } from './lock.ts';
 import { isOvertaken, type Plan, planAlteration } from './plan.ts';
 import { Rewrites } from './rewrites.ts';
 
@@ -83,7 +82,7 @@ export async function alterTable(
   alteration: Alteration,
   options: AlterOptions,
 ): Promise<AlterOutcome> {
-  const lock = new BriefLock(table, options);
+  const lock = new AlterLock(table, options);
   const alterer = new Alterer(table, alteration, options, lock.owner);
   try {
     for (let round = 1; round <= MAX_ATTEMPTS; round++) {
@@ -123,7 +122,7 @@ class Alterer {
     const { clock, random, signal, dryRun, compression = 'snappy' } = options;
     if (isOvertaken(snapshot, alteration)) return { kind: 'unchanged', isOvertaken: true, snapshot };
     this.aboveColumnId ??= snapshot.highestColumnId + SPARE_COLUMN_IDS;
-    const plan = planAlteration(withoutBriefLock(snapshot), alteration, this.aboveColumnId);
+    const plan = planAlteration(withoutAlterLock(snapshot), alteration, this.aboveColumnId);
     if (alteration.key) {
       const reader = retryingReader(table.store, retryOf(options));
       await assertUniqueKey(reader, snapshot, keyColumns(snapshot, alteration.key));
@@ -141,14 +140,14 @@ class Alterer {
     if (bytesTotal > maxBytes) return { kind: 'too-large', bytes: bytesTotal, snapshot };
     for (const group of rewrites.grouped(pending)) {
       options.onProgress?.({ bytesDone: this.bytesDone, bytesTotal });
-      await (dryRun ? rewrites.rehearse(group) : rewrites.rewrite(group));
+      await (dryRun ? rewrites.dryRun(group) : rewrites.rewrite(group));
       this.bytesDone += totalBytes(group);
     }
     signal?.throwIfAborted();
     return this.land(snapshot, plan, rewrites);
   }
 
-  /** The values that are on their way to a new primary key go by the names of their columns. */
+  /** The merge state holds the values of moved rows by column name, so it must follow renames and drops. */
   private async followMoves(snapshot: Snapshot): Promise<LedgerChange | undefined> {
     const { renames = [], drops = [], clears } = this.alteration;
     if (renames.length + drops.length === 0 && !clears?.paths.length) return undefined;
@@ -178,17 +177,17 @@ class Alterer {
       stillRescued: plan.filled.map((path, index) => ({ path, count: left[index]! })),
     };
     const ledger = options.ledgerFor?.(snapshot, counts.stillRescued);
-    const essence = (each: Definition): unknown => [
+    const comparable = (each: Definition): unknown => [
       each.fields,
       each.partitionColumns,
       { ...each.properties },
     ];
     const keepsLedger = [...(ledger?.txns ?? [])].every(([key, value]) => snapshot.txns.get(key) === value);
-    if (sources.length === 0 && keepsLedger && isDeepStrictEqual(essence(before), essence(after)))
+    if (sources.length === 0 && keepsLedger && isDeepStrictEqual(comparable(before), comparable(after)))
       return { kind: 'unchanged', isOvertaken: false, snapshot };
     if (options.dryRun) return { kind: 'altered', ...counts, snapshot };
 
-    // A reader of changes has nothing to read again while each row says what it said before.
+    // `dataChange` stays false unless a row's values change, so streaming readers do not read the rows again.
     const dataChange = moved + (alteration.drops?.length ?? 0) + (alteration.clears?.paths.length ?? 0) > 0;
     const moves = await this.followMoves(snapshot);
     const outcome = await table.commit(snapshot, {
@@ -208,7 +207,7 @@ class Alterer {
       ...joinLedgerChanges(ledger, moves),
       read: { files: [], wholeTable: true },
       isolationLevel: 'Serializable',
-      // No rule names a column that changes.
+      // `assertAlterable` has refused to change a column that a rule names.
       enforcesRowRules: true,
       // A row that took in a value keeps its commit version too, which then no longer tells of its last change.
       copiesRowIds: moved === 0,

@@ -6,15 +6,15 @@ import {
   type Alteration,
   type AlteredField,
   alterColumns,
+  DROPPED_PROPERTY,
+  droppedFields,
   growsMap,
   innerFields,
   isSameShape,
   isWithin,
   renamedPath,
 } from './alteration.ts';
-import { assertAlterable } from './checks.ts';
-import { DROPPED_PROPERTY, droppedFields } from './dropped-fields.ts';
-import { KEY_PROPERTY, keyColumns } from './new-key.ts';
+import { assertAlterable, KEY_PROPERTY, keyColumns } from './checks.ts';
 import { SOURCE_HISTORY_PROPERTY } from './source-history.ts';
 
 export interface Plan {

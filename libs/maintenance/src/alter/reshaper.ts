@@ -11,10 +11,10 @@ import {
 } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
 import { type DataFile, type FileReader, keyOfPath, type Reshape, readFileRows } from '@weir/table';
+import { droppedFields } from './alteration.ts';
 import { convertFields, Misfit } from './convert.ts';
-import { droppedFields } from './dropped-fields.ts';
 import type { Plan } from './plan.ts';
-import { RescuedMover, type RescuedTally } from './rescued-values.ts';
+import { RescuedMover, type RescuedTally } from './rescued.ts';
 
 /** Each partition is at least a file, and all of them are named in one commit. */
 const MAX_PARTITIONS = 50_000;

@@ -1,6 +1,6 @@
 /** The files that an alteration has written so far, kept in step with a table that others go on changing. */
-import { fieldsAlong, isSameName } from '@weir/columns';
-import { mapLimited } from '@weir/runtime';
+import { type FieldPath, fieldsAlong, isSameName } from '@weir/columns';
+import { mapLimited, WeirError } from '@weir/runtime';
 import {
   carryDeletes,
   type DataFile,
@@ -10,6 +10,7 @@ import {
   generationOf,
   type Input,
   identityOf,
+  keyOfPath,
   liveRowsOf,
   logicalPartitionValues,
   type OrderedRewrite,
@@ -22,13 +23,13 @@ import {
   type Snapshot,
   Z_ORDER_TAG,
 } from '@weir/table';
+import { parquetMetadataAsync, parquetSchema, type SchemaTree } from 'hyparquet';
 import { DEFAULT_TARGET_FILE_SIZE_BYTES } from '../optimize/optimize.ts';
 import { byAge } from '../optimize/plan.ts';
 import { Misfit } from './convert.ts';
 import { continues, type Plan } from './plan.ts';
-import { RESCUED, type RescuedTally } from './rescued-values.ts';
+import { RESCUED, type RescuedTally } from './rescued.ts';
 import { Reshaper } from './reshaper.ts';
-import { storesAny } from './stored-fields.ts';
 
 /** Small files are rewritten together. These bound the work that is lost when another writer replaces one. */
 const MAX_GROUP_BYTES = 64 << 20;
@@ -148,7 +149,7 @@ export class Rewrites {
   async rewrite(sources: readonly DataFile[]): Promise<void> {
     const tally = this.reshaper.newTally();
     const reshape = this.reshaper.counting(tally);
-    const { adds: written } = await this.naming(sources, () =>
+    const { adds: written } = await this.withRowInErrors(sources, () =>
       rewriteFiles({
         ...this.context,
         ...this.inputOf(sources),
@@ -167,7 +168,7 @@ export class Rewrites {
   }
 
   /** As `rewrite`, with every check, but nothing is written. */
-  async rehearse(sources: readonly DataFile[]): Promise<void> {
+  async dryRun(sources: readonly DataFile[]): Promise<void> {
     const { before, after } = this.reshaper.plan;
     const partitioning = this.reshaper.plan.fields.filter(({ name }) =>
       after.partitionColumns.includes(name),
@@ -218,7 +219,7 @@ export class Rewrites {
   }
 
   private scan(files: readonly DataFile[], columnNames: readonly string[]): Promise<RescuedTally> {
-    return this.naming(files, async () => {
+    return this.withRowInErrors(files, async () => {
       const tally = this.reshaper.newTally();
       const { apply } = this.reshaper.counting(tally);
       for await (const rows of readInput(this.inputOf(files), columnNames)) apply(rows);
@@ -231,9 +232,37 @@ export class Rewrites {
   }
 
   /** Turns a value that would change into an error that names its row. */
-  private naming<T>(files: readonly DataFile[], work: () => Promise<T>): Promise<T> {
+  private withRowInErrors<T>(files: readonly DataFile[], work: () => Promise<T>): Promise<T> {
     return work().catch(async (error: unknown) => {
       throw error instanceof Misfit ? await this.reshaper.explain(error, this.reader, files) : error;
     });
   }
+}
+
+const FOOTER_GUESS_BYTES = 64 << 10;
+
+/** Whether the file's footer lists any of these fields, by physical names. In doubt, it does. */
+async function storesAny(reader: FileReader, file: DataFile, paths: readonly FieldPath[]): Promise<boolean> {
+  const slice = async (start: number, end: number = file.size): Promise<ArrayBuffer> =>
+    new Uint8Array((await reader.get(keyOfPath(reader, file.path), { start, end })) ?? []).buffer;
+  try {
+    const footer = await parquetMetadataAsync(
+      { byteLength: file.size, slice },
+      { initialFetchSize: FOOTER_GUESS_BYTES },
+    );
+    const { children } = parquetSchema(footer);
+    return paths.some((path) =>
+      children.some((node) => isSameName(node.element.name, path[0]) && leadsTo(node, path)),
+    );
+  } catch (error) {
+    // The rewrite reads the same footer, and says what is wrong with it.
+    if (error instanceof WeirError) throw error;
+    return true;
+  }
+}
+
+/** Lists and maps add levels, whose names differ from writer to writer, so any level may be skipped. */
+function leadsTo({ element, children }: SchemaTree, path: FieldPath): boolean {
+  const rest = isSameName(element.name, path[0]) ? path.slice(1) : path;
+  return rest.length === 0 || children.some((child) => leadsTo(child, rest));
 }

@@ -20,7 +20,7 @@ import {
   type Snapshot,
   type Table,
 } from '@weir/table';
-import { Inventory } from '../optimize/inventory.ts';
+import { LiveFiles } from '../optimize/plan.ts';
 import { cannotAlter, innerFields } from './alteration.ts';
 import { numberText } from './convert.ts';
 
@@ -34,7 +34,7 @@ export async function storedNumbers(
   const along = fieldsAlong(snapshot.fields, path);
   if (!along || !isNumeric(innermostType(along.at(-1)!.type)))
     throw cannotAlter(path, 'it is no numeric column');
-  const { partitions, rowCounts } = await Inventory.take(snapshot);
+  const { partitions, rowCounts } = await LiveFiles.take(snapshot);
   const files: DataFile[] = [...partitions.values()].flatMap((partition) => partition.files);
   const input = {
     store: table.store,

@@ -21,9 +21,7 @@ import {
   type Table,
   totalBytes,
 } from '@weir/table';
-import { resolveZOrder } from './checks.ts';
-import { Inventory } from './inventory.ts';
-import { type PlanSettings, planRewrites } from './plan.ts';
+import { LiveFiles, type PlanSettings, planRewrites, resolveZOrder } from './plan.ts';
 
 export const DEFAULT_TARGET_FILE_SIZE_BYTES: number = 256 << 20;
 
@@ -76,7 +74,7 @@ export async function optimizeTable(table: Table, options: OptimizeOptions): Pro
     zOrderBy: resolveZOrder(snapshot, options.zOrderBy ?? []),
     mergeWindowMs: options.mergeWindowMs,
   };
-  return new Optimizer(table, options, settings, await Inventory.take(snapshot)).run();
+  return new Optimizer(table, options, settings, await LiveFiles.take(snapshot)).run();
 }
 
 class Optimizer {
@@ -84,17 +82,17 @@ class Optimizer {
     private readonly table: Table,
     private readonly options: OptimizeOptions,
     private readonly settings: PlanSettings,
-    private inventory: Inventory,
+    private live: LiveFiles,
   ) {}
 
   async run(): Promise<OptimizeReport> {
     const { signal, dryRun, onPartition } = this.options;
     const partitions: PartitionReport[] = [];
-    for (const key of [...this.inventory.partitions.keys()].sort()) {
+    for (const key of [...this.live.partitions.keys()].sort()) {
       if (signal?.aborted) break;
       const planned = planRewrites(this.chosenFiles(key), this.settings).flat();
       if (planned.length === 0) continue;
-      const report = { values: this.inventory.partitions.get(key)!.values, ...noCounts(), error: undefined };
+      const report = { values: this.live.partitions.get(key)!.values, ...noCounts(), error: undefined };
       if (dryRun) Object.assign(report, { filesRemoved: planned.length, bytesRemoved: totalBytes(planned) });
       else await this.compact(key, report);
       if (report.filesRemoved === 0 && !report.error) continue;
@@ -104,7 +102,7 @@ class Optimizer {
     const totals = noCounts();
     for (const report of partitions) addCounts(totals, report);
     return {
-      version: this.inventory.snapshot.version,
+      version: this.live.snapshot.version,
       ...totals,
       partitions,
       interrupted: signal?.aborted ?? false,
@@ -112,7 +110,7 @@ class Optimizer {
   }
 
   private chosenFiles(key: string): readonly DataFile[] {
-    const partition = this.inventory.partitions.get(key);
+    const partition = this.live.partitions.get(key);
     const isChosen = partition && (this.options.partitions?.(partition.values, partition.files) ?? true);
     return isChosen ? partition.files : [];
   }
@@ -131,7 +129,7 @@ class Optimizer {
       if (result === 'plan-again') lostAttempts++;
       // Rows that were deleted during a rewrite wait for the next run, for the same reason.
       const clean = result === 'plan-again' ? undefined : result.filter((file) => !file.deletionVector);
-      files = clean ? this.inventory.asTheyAreNow(key, [...files, ...clean]) : this.chosenFiles(key);
+      files = clean ? this.live.currentVersionsOf(key, [...files, ...clean]) : this.chosenFiles(key);
     }
     report.error = outrun('OPTIMIZE', this.table);
   }
@@ -146,11 +144,11 @@ class Optimizer {
     if (written === 'interrupted') return 'plan-again';
     if (written instanceof WeirError) {
       // Another compactor may have replaced the file, and a VACUUM deleted it.
-      this.inventory = await this.inventory.at(await loadWritable(this.table));
-      return this.inventory.stillLive(key, sources).length === sources.length ? written : 'plan-again';
+      this.live = await this.live.at(await loadWritable(this.table));
+      return this.live.stillLive(key, sources).length === sources.length ? written : 'plan-again';
     }
 
-    const landed = await this.land(key, { sources, adds: written.adds, rowCounts: this.inventory.rowCounts });
+    const landed = await this.land(key, { sources, adds: written.adds, rowCounts: this.live.rowCounts });
     if (landed === undefined) return 'plan-again';
     addCounts(counts, {
       filesRemoved: landed.sources.length,
@@ -165,16 +163,16 @@ class Optimizer {
 
   /** Returns what was committed, if anything. */
   private async land(key: string, rewrite: OrderedRewrite): Promise<Replacement | undefined> {
-    const read = this.inventory.snapshot;
+    const read = this.live.snapshot;
     let replacement: Replacement | undefined = rewrite;
     for (let attempt = 0; replacement && attempt < MAX_ATTEMPTS; attempt++) {
       const { sources, adds } = replacement;
-      const outcome = await this.table.commit(this.inventory.snapshot, this.changeOf(replacement));
-      this.inventory = await (outcome.kind === 'committed'
-        ? this.inventory.after(outcome.snapshot, key, sources, adds)
-        : this.inventory.at(outcome.snapshot));
+      const outcome = await this.table.commit(this.live.snapshot, this.changeOf(replacement));
+      this.live = await (outcome.kind === 'committed'
+        ? this.live.after(outcome.snapshot, key, sources, adds)
+        : this.live.at(outcome.snapshot));
       // Nobody else has our files' names. If an unknown outcome leaves no trace, a new plan is right either way.
-      if (outcome.kind === 'committed' || this.inventory.asTheyAreNow(key, adds).length > 0)
+      if (outcome.kind === 'committed' || this.live.currentVersionsOf(key, adds).length > 0)
         return replacement;
       replacement = outcome.kind === 'conflict' ? await this.caughtUp(key, rewrite, read) : undefined;
     }
@@ -187,13 +185,13 @@ class Optimizer {
     read: Snapshot,
   ): Promise<Replacement | undefined> {
     const { clock, random, compression = 'snappy' } = this.options;
-    const { snapshot } = this.inventory;
+    const { snapshot } = this.live;
     const context = { store: this.table.store, clock, random, retry: retryOf(this.options), compression };
     const edit = new RowEdit(context, snapshot, generationOf(read));
     const keptOrder = this.settings.zOrderBy.length === 0;
     if (!keptOrder || !edit.table.usesDeletionVectors || !snapshot.equals(read)) return undefined;
     try {
-      return await carryDeletes(edit, rewrite, this.inventory.asTheyAreNow(key, rewrite.sources));
+      return await carryDeletes(edit, rewrite, this.live.currentVersionsOf(key, rewrite.sources));
     } catch (error) {
       // The next rewrite reads the same vectors, and reports the fault if it lasts.
       if (error instanceof WeirError && FILE_FAULTS.has(error.code)) return undefined;
@@ -203,7 +201,7 @@ class Optimizer {
 
   private async rewrite(files: readonly DataFile[]): Promise<Rewritten | WeirError | 'interrupted'> {
     const { clock, random, signal, compression = 'snappy' } = this.options;
-    const { snapshot, rowCounts } = this.inventory;
+    const { snapshot, rowCounts } = this.live;
     assertRowIdsCanBeKept(snapshot);
     try {
       const input = {

@@ -1,5 +1,94 @@
-/** Decides which files of one partition are rewritten together. */
-import { type DataFile, dataTimeOf, totalBytes, Z_ORDER_TAG } from '@weir/table';
+/** Groups the live files by partition, and decides which of them OPTIMIZE rewrites. */
+
+import { formatColumnType } from '@weir/columns';
+import { WeirError } from '@weir/runtime';
+import {
+  type DataFile,
+  dataTimeOf,
+  fieldNamed,
+  identityOf,
+  liveRowsOf,
+  logicalPartitionValues,
+  type PartitionValues,
+  partitionFieldsOf,
+  type Snapshot,
+  totalBytes,
+  Z_ORDER_TAG,
+} from '@weir/table';
+
+export interface Partition {
+  /** Under logical names. */
+  readonly values: PartitionValues;
+  /** Without `stats`, which would be most of the memory. */
+  readonly files: DataFile[];
+}
+
+/**
+ * Live files by partition, with the snapshot in which they are live. The two must move together: a commit is
+ * checked only against versions after its snapshot, so a list older than that could hide a removed file.
+ */
+export class LiveFiles {
+  readonly partitions: Map<string, Partition> = new Map();
+  /** Live rows by path, where statistics tell. */
+  readonly rowCounts: Map<string, number> = new Map();
+
+  private constructor(private current: Snapshot) {}
+
+  static async take(snapshot: Snapshot): Promise<LiveFiles> {
+    const live = new LiveFiles(snapshot);
+    for await (const file of snapshot.liveFiles()) live.add(file);
+    return live;
+  }
+
+  get snapshot(): Snapshot {
+    return this.current;
+  }
+
+  /** Those of the files that are still live, with the same rows deleted. */
+  stillLive(key: string, files: readonly DataFile[]): DataFile[] {
+    const wanted = new Set(files.map(identityOf));
+    return this.partitions.get(key)?.files.filter((file) => wanted.has(identityOf(file))) ?? [];
+  }
+
+  /** Those of the files that are still live, with whatever has been deleted from them since. */
+  currentVersionsOf(key: string, files: readonly DataFile[]): DataFile[] {
+    const wanted = new Set(files.map(({ path }) => path));
+    return this.partitions.get(key)?.files.filter(({ path }) => wanted.has(path)) ?? [];
+  }
+
+  async at(snapshot: Snapshot): Promise<LiveFiles> {
+    return snapshot.version === this.current.version ? this : LiveFiles.take(snapshot);
+  }
+
+  /** The live files after our own commit. The log is read again only if another writer has committed too. */
+  async after(
+    snapshot: Snapshot,
+    key: string,
+    removed: readonly DataFile[],
+    added: readonly DataFile[],
+  ): Promise<LiveFiles> {
+    // The commit may have given the added files row ids, which only the log has.
+    if (snapshot.version !== this.current.version + 1 || snapshot.assignsRowIds)
+      return LiveFiles.take(snapshot);
+    const partition = this.partitions.get(key)!;
+    const gone = new Set(removed.map(({ path }) => path));
+    this.partitions.set(key, { ...partition, files: partition.files.filter(({ path }) => !gone.has(path)) });
+    this.current = snapshot;
+    for (const file of added) this.add(file);
+    return this;
+  }
+
+  private add(file: DataFile): void {
+    const values = logicalPartitionValues(this.current, file.partitionValues);
+    const key = JSON.stringify(Object.values(values));
+    if (!this.partitions.has(key)) this.partitions.set(key, { values, files: [] });
+    this.partitions.get(key)!.files.push({ ...file, stats: undefined });
+    const rows = liveRowsOf(file);
+    if (rows !== undefined) this.rowCounts.set(file.path, rows);
+  }
+}
+
+// Decides which files of one partition are rewritten together.
 
 /** These bound one commit's size and the work that a crash or a lost race wastes. */
 const MAX_INPUT_FILES = 10_000;
@@ -71,4 +160,41 @@ function needsClustering(file: DataFile, { zOrderBy }: PlanSettings): boolean {
 /** Rows that arrived together stay together, which keeps time and offset statistics narrow. */
 export function byAge(a: DataFile, b: DataFile): number {
   return dataTimeOf(a) - dataTimeOf(b) || (a.path < b.path ? -1 : 1);
+}
+
+/** Statistics hold no bounds for these, so clustering by them would let no query skip a file. */
+const UNBOUNDED_KINDS = new Set(['struct', 'array', 'map', 'binary', 'boolean']);
+
+/** The columns as the table spells them. */
+export function resolveZOrder(snapshot: Snapshot, names: readonly string[]): string[] {
+  const fields = new Set(names.map((name) => fieldNamed(snapshot.fields, name)));
+  return [...fields].map((field) => {
+    const refuse = (reason: string): WeirError =>
+      new WeirError('usage', 'bad_z_order', `Cannot Z-order by ${field.name}: ${reason}`, {
+        hint: 'Choose number, string, date or timestamp columns that queries filter on.',
+      });
+    if (partitionFieldsOf(snapshot).includes(field)) throw refuse('it is a partition column');
+    if (UNBOUNDED_KINDS.has(field.type.kind)) throw refuse(`its type is ${formatColumnType(field.type)}`);
+    return field.name;
+  });
+}
+
+export interface PartitionSummary extends Partition {
+  readonly smallFiles: number;
+  /** OPTIMIZE with these settings would rewrite something here. */
+  readonly needsRewrite: boolean;
+}
+
+/** Reads the log only. */
+export async function summarizePartitions(
+  snapshot: Snapshot,
+  stated: PlanSettings,
+): Promise<PartitionSummary[]> {
+  const settings = { ...stated, zOrderBy: resolveZOrder(snapshot, stated.zOrderBy) };
+  const { partitions } = await LiveFiles.take(snapshot);
+  return [...partitions.values()].map((partition) => ({
+    ...partition,
+    smallFiles: partition.files.filter(({ size }) => size <= settings.targetFileSizeBytes / 2).length,
+    needsRewrite: planRewrites(partition.files, settings).length > 0,
+  }));
 }

@@ -36,7 +36,7 @@ export function fieldsAt(wallMs: number): Required<CalendarFields> {
   };
 }
 
-export function wallAt(instantMs: number, zone: TimeZone): number {
+function wallAt(instantMs: number, zone: TimeZone): number {
   return instantMs + zone.offsetAt(Math.floor(instantMs / 1000)) * 1000;
 }
 

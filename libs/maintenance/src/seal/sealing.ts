@@ -1,13 +1,13 @@
 /**
  * A time partition is sealed when its end plus `sealAfter` is at or before complete-through. Any other is sealed
- * by idleness. Sealing saves work and signals schedulers; no row's safety rests on it.
+ * by idleness. Sealing only saves work and signals schedulers, so a wrong answer loses no row.
  */
 import { type Field, isSameName, type TimeZone, timeZoneNamed } from '@weir/columns';
 import type { TableConfig } from '@weir/config';
 import { WeirError } from '@weir/runtime';
-import type { PartitionValues } from '@weir/table';
+import type { Definition, PartitionValues, RowRule } from '@weir/table';
 import { type CalendarFields, type Period, periodAround, periodNamed } from './periods.ts';
-import { type Reading, type TimeColumn, timeColumnOf } from './time-columns.ts';
+import { type ParsedTime, type TimeColumn, timeColumnOf } from './time-columns.ts';
 
 export type SealingConfig = Pick<TableConfig, 'columns' | 'timeZone' | 'timePartition' | 'sealAfterMs'>;
 
@@ -25,15 +25,14 @@ export class Sealing {
   /** Throws if `timePartition` names anything but a partition column that can hold a time. */
   constructor(
     private readonly config: SealingConfig,
-    fields: readonly Field[],
-    partitionColumns: readonly string[],
+    { fields, partitionColumns, rowRules }: Definition,
   ) {
     this.zone = timeZoneNamed(config.timeZone);
     const isStated = (name: string): boolean => isSameName(name, config.timePartition);
     this.columns = fields
       .filter((field) => partitionColumns.some((name) => isSameName(name, field.name)))
       .flatMap((field) => {
-        const expression = expressionOf(field, config);
+        const expression = expressionOf(field, config, rowRules);
         return timeColumnOf({ field, expression, isStated: isStated(field.name), zone: this.zone }) ?? [];
       });
     this.stated = this.columns.find(({ name }) => isStated(name));
@@ -63,7 +62,7 @@ export class Sealing {
 
   /** Undefined if the values name no time. */
   periodCoveredBy(values: PartitionValues): Period | undefined {
-    const read = (column: TimeColumn): Reading => {
+    const read = (column: TimeColumn): ParsedTime => {
       const text = Object.entries(values).find(([name]) => isSameName(name, column.name))?.[1];
       return text ? column.read(text) : {};
     };
@@ -89,35 +88,29 @@ export class Sealing {
     );
   }
 
-  private periodOf(readings: readonly Reading[]): Period | undefined {
-    const periods = readings.flatMap(({ period }) => period ?? []);
-    const fields = joinFields(readings);
+  private periodOf(times: readonly ParsedTime[]): Period | undefined {
+    const periods = times.flatMap(({ period }) => period ?? []);
+    const fields = joinFields(times);
     const joined = fields && periodNamed(fields, this.zone);
     if (joined) periods.push(joined);
-    // A day beside its hour ends with the hour. Unrelated times wait for the later.
+    // A period inside another, as an hour in its day, wins. Of unrelated periods, the one that ends last wins.
     const innermost = periods.filter((outer) => !periods.some((inner) => isInside(inner, outer)));
     return innermost.sort((a, b) => b.endMs - a.endMs)[0];
   }
 }
 
-export function crossesSeal(
-  config: SealingConfig,
-  fields: readonly Field[],
-  partitionColumns: readonly string[],
-): (fromMs: number, toMs: number) => boolean {
-  const sealing = new Sealing(config, fields, partitionColumns);
-  return (fromMs, toMs) => sealing.crosses(fromMs, toMs);
-}
-
-function expressionOf(field: Field, { columns }: SealingConfig): string | undefined {
-  const generated = field.metadata?.['delta.generationExpression'];
+function expressionOf(
+  field: Field,
+  { columns }: SealingConfig,
+  rules: readonly RowRule[],
+): string | undefined {
   const from = columns?.find(({ name }) => isSameName(name, field.name))?.from?.text;
-  return from ?? (typeof generated === 'string' ? generated : undefined);
+  return from ?? rules.find(({ kind, name }) => kind === 'generated column' && name === field.name)?.sql;
 }
 
 /** Undefined if two columns disagree, and so are not parts of one time. */
-function joinFields(readings: readonly Reading[]): CalendarFields | undefined {
-  const entries = readings.flatMap(({ fields }) => Object.entries(fields ?? {}));
+function joinFields(times: readonly ParsedTime[]): CalendarFields | undefined {
+  const entries = times.flatMap(({ fields }) => Object.entries(fields ?? {}));
   const joined = Object.fromEntries(entries);
   return entries.every(([field, value]) => joined[field] === value) ? joined : undefined;
 }

@@ -1,16 +1,7 @@
 /** Reads one partition column's values as times. Where the length of a period is in doubt, the longer is taken. */
 import { type Field, parseValue, type TimeZone } from '@weir/columns';
-import { compileTimePattern, Incalculable, Zone } from '@weir/expressions';
+import { compileTimePattern, Incalculable, parseExpression, type Syntax, Zone } from '@weir/expressions';
 import { WeirError } from '@weir/runtime';
-import {
-  asField,
-  type Clues,
-  cluesIn,
-  fieldsInPattern,
-  hasOffset,
-  soundsLikeTime,
-  unitInName,
-} from './clues.ts';
 import {
   CALENDAR_FIELDS,
   type CalendarField,
@@ -21,11 +12,12 @@ import {
   type Period,
   periodAround,
   periodNamed,
+  UNITS,
   type Unit,
 } from './periods.ts';
 
 /** A date has both. An hour of the day has no period, and a timestamp needs no other column's fields. */
-export interface Reading {
+export interface ParsedTime {
   readonly fields?: CalendarFields | undefined;
   readonly period?: Period | undefined;
 }
@@ -37,7 +29,7 @@ export interface TimeColumn {
   /** False for a column that can only narrow another's period, such as an hour of the day. */
   readonly mayHoldYear: boolean;
   /** Empty for a value that is no time. */
-  read(text: string): Reading;
+  read(text: string): ParsedTime;
 }
 
 export interface ColumnFacts {
@@ -56,23 +48,23 @@ const DATE_DIGITS = /^((?:19|20)\d\d)(\d\d)(?:(\d\d)(?:[-_T]?(\d\d))?)?$/;
 /** Undefined for a column whose type cannot hold a time. */
 export function timeColumnOf(facts: ColumnFacts): TimeColumn | undefined {
   const { expression } = facts;
-  const clues = expression === undefined ? undefined : unlessRefused(() => cluesIn(expression));
-  const reader = readerOf(facts, clues ?? {});
+  const hints = expression === undefined ? undefined : unlessRefused(() => hintsIn(expression));
+  const reader = readerOf(facts, hints ?? {});
   return reader && { name: facts.field.name, ...reader };
 }
 
-function readerOf(facts: ColumnFacts, clues: Clues): Reader | undefined {
+function readerOf(facts: ColumnFacts, hints: TimeHints): Reader | undefined {
   const { name, type } = facts.field;
-  const unit = clues.rounding ?? unitInName(name);
+  const unit = hints.rounding ?? unitInName(name);
   if (type.kind === 'date') return dateReader(coarserOf('day', unit), facts);
   if (type.kind === 'timestamp' || type.kind === 'timestamp_ntz') return timestampReader(unit, facts);
   if (!['string', 'byte', 'short', 'integer', 'long'].includes(type.kind)) return undefined;
-  if (clues.field) return numberReader(clues.field, facts.zone);
-  if (clues.pattern !== undefined) return patternReader(clues.pattern, clues.rounding, facts.zone);
-  return shapeReader(clues.rounding, facts);
+  if (hints.field) return numberReader(hints.field, facts.zone);
+  if (hints.pattern !== undefined) return patternReader(hints.pattern, hints.rounding, facts.zone);
+  return shapeReader(hints.rounding, facts);
 }
 
-function named(fields: CalendarFields, zone: TimeZone, atLeast?: Unit): Reading {
+function named(fields: CalendarFields, zone: TimeZone, atLeast?: Unit): ParsedTime {
   const period = periodNamed(fields, zone, atLeast);
   // The first day of a week, say, is not the day that another column's hour belongs to.
   const isRounded = period?.endMs !== periodNamed(fields, zone)?.endMs;
@@ -188,4 +180,117 @@ function shapeReader(rounding: Unit | undefined, { field, isStated, zone }: Colu
       return { period: periodFrom(Number(micros / 1000n), rounding ?? nameUnit, zone) };
     },
   };
+}
+
+// What a partition column's name and expression say about the time that it holds.
+
+export interface TimeHints {
+  /** The column is one number of the calendar, as from `month(ts)`. */
+  field?: CalendarField | undefined;
+  /** The column is text in this format. */
+  pattern?: string | undefined;
+  /** The time was rounded down to this. */
+  rounding?: Unit | undefined;
+}
+
+/** Functions that hand on their first argument's time unchanged. */
+const WRAPPERS = new Set([
+  'coalesce',
+  'nvl',
+  'ifnull',
+  'lpad',
+  'to_date',
+  'date',
+  'to_timestamp',
+  'timestamp',
+]);
+
+const UNIT_ALIASES = new Map<string, Unit>([
+  ...UNITS.map((unit): [string, Unit] => [unit, unit]),
+  ['yyyy', 'year'],
+  ['yy', 'year'],
+  ['mon', 'month'],
+  ['mm', 'month'],
+  ['dd', 'day'],
+  ['dayofmonth', 'day'],
+  ['date', 'day'],
+  ['hh', 'hour'],
+  ['hr', 'hour'],
+]);
+
+const PATTERN_LETTERS: Record<CalendarField, RegExp> = {
+  year: /y/,
+  month: /[ML]/,
+  day: /d/,
+  hour: /H|h.*a|a.*h/,
+  minute: /m/,
+};
+
+function hintsIn(expression: string): TimeHints {
+  const hints: TimeHints = {};
+  let syntax: Syntax | undefined = parseExpression(expression);
+  while (syntax) syntax = noteOutermost(syntax, hints);
+  return hints;
+}
+
+/** `hour`, `event_day` and `eventDay` all end in a unit. */
+function unitInName(name: string): Unit | undefined {
+  return UNIT_ALIASES.get(wordsOf(name).at(-1) ?? '');
+}
+
+function soundsLikeTime(name: string): boolean {
+  return wordsOf(name).some((word) => UNIT_ALIASES.has(word) || /^(dt|ds|time|ymd)$/.test(word));
+}
+
+function asField(unit: Unit | undefined): CalendarField | undefined {
+  return CALENDAR_FIELDS.find((field) => field === unit);
+}
+
+function fieldsInPattern(pattern: string): CalendarField[] {
+  return CALENDAR_FIELDS.filter((field) => PATTERN_LETTERS[field].test(lettersOf(pattern)));
+}
+
+export function hasOffset(pattern: string): boolean {
+  return /[XxZ]/.test(lettersOf(pattern));
+}
+
+/** Returns the argument that holds the time, if more can be learned from it. */
+function noteOutermost(syntax: Syntax, hints: TimeHints): Syntax | undefined {
+  if (syntax.kind === 'cast') return syntax.operand;
+  if (syntax.kind !== 'call') return undefined;
+  const name = syntax.name.toLowerCase();
+  const [first, second] = syntax.args;
+  if (name === 'date_format' || name === 'from_unixtime') {
+    hints.pattern ??= textOf(second);
+    return first;
+  }
+  if (name === 'date_trunc' || name === 'trunc') {
+    const [unitArgument, time] = name === 'trunc' ? [second, first] : [first, second];
+    const unit = unitIn(unitArgument);
+    if (unit) hints.rounding = coarserOf(unit, hints.rounding);
+    return time;
+  }
+  if (WRAPPERS.has(name)) return first;
+  hints.field = asField(name === 'date_part' ? unitIn(first) : UNIT_ALIASES.get(name));
+  return undefined;
+}
+
+function unitIn(syntax: Syntax | undefined): Unit | undefined {
+  return UNIT_ALIASES.get(textOf(syntax)?.toLowerCase() ?? '');
+}
+
+function textOf(syntax: Syntax | undefined): string | undefined {
+  return syntax?.kind === 'literal' && typeof syntax.value === 'string' ? syntax.value : undefined;
+}
+
+function lettersOf(pattern: string): string {
+  return pattern.replace(/'[^']*'/g, '');
+}
+
+function wordsOf(name: string): string[] {
+  return name
+    .replace(/([a-z])([A-Z])/g, '$1 $2')
+    .toLowerCase()
+    .split(/[^a-z]+/)
+    .filter(Boolean);
 }

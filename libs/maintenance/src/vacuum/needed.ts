@@ -1,9 +1,19 @@
 /** Reads from the log what VACUUM must spare, and how far back the table stays whole. */
-
 import { MERGE_STATE } from '@weir/ledger';
 import { MERGE_STATE_FOLDER, mergeStateFiles, replacedStateFiles } from '@weir/merge';
-import { hasCode } from '@weir/runtime';
-import { type CommitFiles, type FileReader, keysOf, type Snapshot, type Table } from '@weir/table';
+import type { Retention } from '@weir/mirror';
+import { hasCode, WeirError } from '@weir/runtime';
+import type { ObjectInfo } from '@weir/store';
+import {
+  type CommitFiles,
+  type FileReader,
+  keysOf,
+  type MaintenanceOptions,
+  retryingReader,
+  retryOf,
+  type Snapshot,
+  type Table,
+} from '@weir/table';
 
 const READS_AT_ONCE = 16;
 /** Versions further back than this are declared lost without looking, which errs on the safe side. */
@@ -18,27 +28,27 @@ export async function neededBy(table: Table, snapshot: Snapshot, cutoffMs: numbe
 }
 
 export interface Horizon {
-  /** This version and all later ones need none of the doomed files, other than those `reprieved`. */
+  /** This version and all later ones need none of the deletable files, other than those `spared`. */
   readonly oldestSparedVersion: number;
   /** Removed after the cutoff, with no tombstone: a merge state has none, and a checkpoint may have dropped one. */
-  readonly reprieved: readonly string[];
+  readonly spared: readonly string[];
 }
 
-/** A file that a commit let go of. */
+/** A file that a commit stopped using. */
 interface Released {
   readonly key: string;
   readonly atMs: number;
 }
 
-/** Walks the log back to the newest version that removed a doomed file. No clock decides the answer. */
+/** Walks the log back to the newest version that removed a deletable file. Versions decide the answer, so clock skew cannot. */
 export async function findHorizon(
   table: Table,
   store: FileReader,
-  doomed: ReadonlySet<string>,
+  deletable: ReadonlySet<string>,
   range: { readonly newest: number; readonly oldest: number; readonly cutoffMs: number },
 ): Promise<Horizon> {
   const oldest = Math.max(range.oldest, range.newest - MAX_VERSIONS_READ);
-  const hasState = [...doomed].some((key) => key.startsWith(MERGE_STATE_FOLDER));
+  const hasState = [...deletable].some((key) => key.startsWith(MERGE_STATE_FOLDER));
   const releasedBy = async (files: CommitFiles, version: number): Promise<Released[]> => {
     const released = files.removes.flatMap((tombstone) =>
       keysOf(table, tombstone).map((key) => ({ key, atMs: tombstone.deletionTimestamp ?? 0 })),
@@ -50,17 +60,17 @@ export async function findHorizon(
       : replacedStateFiles(store, files));
     return [...released, ...replaced.map((key) => ({ key, atMs: Number(timestamp ?? 0) }))];
   };
-  const reprieved = new Set<string>();
+  const spared = new Set<string>();
   for await (const [version, released] of commitsBack(table, range.newest, oldest, releasedBy)) {
     let losesEarlierVersions = released === undefined;
     for (const { key, atMs } of released ?? []) {
-      if (!doomed.has(key) || reprieved.has(key)) continue;
-      if (atMs > range.cutoffMs) reprieved.add(key);
+      if (!deletable.has(key) || spared.has(key)) continue;
+      if (atMs > range.cutoffMs) spared.add(key);
       else losesEarlierVersions = true;
     }
-    if (losesEarlierVersions) return { oldestSparedVersion: version, reprieved: [...reprieved] };
+    if (losesEarlierVersions) return { oldestSparedVersion: version, spared: [...spared] };
   }
-  return { oldestSparedVersion: oldest, reprieved: [...reprieved] };
+  return { oldestSparedVersion: oldest, spared: [...spared] };
 }
 
 /** Every file added after one version, up to another. Undefined if the log no longer tells. */
@@ -104,4 +114,55 @@ function unlessGone(error: unknown): undefined {
   if (['missing_file', 'log_changed', 'no_such_version'].some((code) => hasCode(error, code)))
     return undefined;
   throw error;
+}
+
+// A table that is published to Iceberg needs more. `@weir/mirror` is imported lazily, so other tables never load it.
+
+/** Expires the snapshots that are due, which on a quiet table nothing else would. */
+export async function publishBeforeVacuum(
+  table: Table,
+  snapshot: Snapshot,
+  options: MaintenanceOptions,
+): Promise<void> {
+  const { Publisher } = await import('@weir/mirror');
+  try {
+    await new Publisher(table, options).publish(snapshot);
+  } catch (error) {
+    // The snapshots then stay, and their files are spared.
+    if (!(error instanceof WeirError)) throw error;
+  }
+}
+
+/** The files of retained snapshots, and those that a publisher may be about to name. */
+export async function icebergNeeds(
+  table: Table,
+  { version }: Snapshot,
+  options: MaintenanceOptions,
+): Promise<string[]> {
+  const { MAX_VERSIONS_BEHIND } = await import('@weir/mirror');
+  const { needed, publishedVersion = -1 } = await retentionOf(table, options);
+  // From further behind, or across a gap in the log, a publisher goes straight to the newest version.
+  const after = Math.max(publishedVersion, version - MAX_VERSIONS_BEHIND);
+  const unpublished = await addedBetween(
+    table,
+    retryingReader(table.store, retryOf(options)),
+    after,
+    version,
+  );
+  return [...needed, ...(unpublished ?? [])];
+}
+
+/** Of objects under `_iceberg/` that were listed before the call. */
+export async function icebergGarbage(
+  table: Table,
+  objects: readonly ObjectInfo[],
+  options: MaintenanceOptions,
+): Promise<ObjectInfo[]> {
+  const { isGarbage } = await retentionOf(table, options);
+  return objects.filter(({ key }) => isGarbage(key));
+}
+
+async function retentionOf(table: Table, options: MaintenanceOptions): Promise<Retention> {
+  const { readRetention } = await import('@weir/mirror');
+  return retryOf(options)(() => readRetention(table, options));
 }

@@ -7,7 +7,7 @@ import type { TableFormat } from '@weir/table';
 const OUTBOX_FOLDER = '_weir/outbox/';
 const CHANGE_DATA_FOLDER = '_change_data/';
 
-export interface Reach {
+export interface VacuumScope {
   /** Those of the format's data files and deletion vectors. */
   readonly fileNames: RegExp;
   /** Logical and stored names: a folder `_day=1` is hidden unless `_day` is one of them. */
@@ -17,16 +17,16 @@ export interface Reach {
 }
 
 /** Whether the key is a data file, change file, deletion vector, staged file or merge state, going by its name alone. */
-export function isWithinReach(key: string, reach: Reach): boolean {
-  if (key.startsWith(OUTBOX_FOLDER)) return reach.includesOutbox;
+export function isVacuumCandidate(key: string, scope: VacuumScope): boolean {
+  if (key.startsWith(OUTBOX_FOLDER)) return scope.includesOutbox;
   if (key.startsWith(MERGE_STATE_FOLDER)) return true;
   const folders = (key.startsWith(CHANGE_DATA_FOLDER) ? key.slice(CHANGE_DATA_FOLDER.length) : key).split(
     '/',
   );
   const name = folders.pop()!;
   const isOpen = (folder: string): boolean =>
-    !isHidden(folder) || reach.partitionColumns.some((column) => folder.startsWith(`${column}=`));
-  return reach.fileNames.test(name) && !isHidden(name) && folders.every(isOpen);
+    !isHidden(folder) || scope.partitionColumns.some((column) => folder.startsWith(`${column}=`));
+  return scope.fileNames.test(name) && !isHidden(name) && folders.every(isOpen);
 }
 
 /** The folder, with its slash, of the table within ours whose log holds this key. */
@@ -36,7 +36,7 @@ export function nestedTableOf(key: string, { logFolder }: TableFormat): string |
 }
 
 export interface Listing {
-  /** Those within reach. */
+  /** Those for which `isVacuumCandidate` holds. */
   readonly objects: readonly ObjectInfo[];
   readonly nestedTables: ReadonlySet<string>;
 }

@@ -23,9 +23,15 @@ import {
   type Snapshot,
   type Table,
 } from '@weir/table';
-import { icebergGarbage, icebergNeeds, publishBeforeVacuum } from './iceberg.ts';
-import { addedBetween, findHorizon, neededBy } from './needed.ts';
-import { isWithinReach, type Listing, nestedTableOf, planSweep, type Reach } from './plan.ts';
+import {
+  addedBetween,
+  findHorizon,
+  icebergGarbage,
+  icebergNeeds,
+  neededBy,
+  publishBeforeVacuum,
+} from './needed.ts';
+import { isVacuumCandidate, type Listing, nestedTableOf, planSweep, type VacuumScope } from './plan.ts';
 
 const KEYS_PER_DELETE = 1000;
 const HOUR_MS = 3_600_000;
@@ -54,7 +60,7 @@ interface TableListing extends Listing {
   readonly icebergObjects: readonly ObjectInfo[];
 }
 
-interface Survey {
+interface VacuumInputs {
   readonly listing: TableListing;
   readonly retainMs: number;
   readonly cutoffMs: number;
@@ -65,7 +71,7 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
     const unlisted = await loadWritable(table);
     const retainMs = retentionOf(unlisted, options);
     const cutoffMs = options.clock.nowMs() - retainMs;
-    const listing = await retryOf(options)(() => listTable(table, reachOf(unlisted, options)));
+    const listing = await retryOf(options)(() => listTable(table, scopeOf(unlisted, options)));
     const hasIceberg = listing.icebergObjects.length > 0;
     if (hasIceberg && !options.dryRun) await publishBeforeVacuum(table, unlisted, options);
     const report = await attemptVacuum(table, { listing, retainMs, cutoffMs }, options).catch(
@@ -96,7 +102,7 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
 /** Undefined if it must start again from the listing. */
 async function attemptVacuum(
   table: Table,
-  { listing, retainMs, cutoffMs }: Survey,
+  { listing, retainMs, cutoffMs }: VacuumInputs,
   options: VacuumOptions,
 ): Promise<VacuumReport | undefined> {
   const reader = retryingReader(table.store, retryOf(options));
@@ -111,20 +117,24 @@ async function attemptVacuum(
 
   const planned = await loadWritable(table);
   if (retentionOf(planned, options) !== retainMs) return undefined;
-  let doomed = await sweep(planned);
+  let deletable = await sweep(planned);
   const untouched = { version: undefined, retainMs, deleted: [], failures: [], interrupted: false };
-  if (doomed.length === 0) return untouched;
+  if (deletable.length === 0) return untouched;
   const range = {
     newest: planned.version,
     oldest: Number(planned.txns.get(OLDEST_SPARED_VERSION) ?? 0),
     cutoffMs,
   };
-  const horizon = await findHorizon(table, reader, new Set(doomed.map(({ key }) => key)), range);
-  doomed = without(doomed, horizon.reprieved);
-  if (doomed.length === 0 || options.dryRun) return { ...untouched, deleted: doomed };
+  const horizon = await findHorizon(table, reader, new Set(deletable.map(({ key }) => key)), range);
+  deletable = without(deletable, horizon.spared);
+  if (deletable.length === 0 || options.dryRun) return { ...untouched, deleted: deletable };
   if (options.signal?.aborted) return { ...untouched, interrupted: true };
 
-  const change = startChange(planned, { retainMs, doomed, oldestSparedVersion: horizon.oldestSparedVersion });
+  const change = startChange(planned, {
+    retainMs,
+    deletable,
+    oldestSparedVersion: horizon.oldestSparedVersion,
+  });
   const outcome = await table.commit(planned, change);
   if (outcome.kind !== 'committed') return undefined;
   if (outcome.snapshot.version > planned.version + 1) {
@@ -132,10 +142,10 @@ async function attemptVacuum(
     // version that we promised to spare needs it.
     const added = await addedBetween(table, reader, planned.version, outcome.version - 1);
     if (!added) return undefined;
-    const stillDoomed = new Set(await sweep(outcome.snapshot));
-    doomed = without(doomed, added).filter((object) => stillDoomed.has(object));
+    const stillDeletable = new Set(await sweep(outcome.snapshot));
+    deletable = without(deletable, added).filter((object) => stillDeletable.has(object));
   }
-  return { version: outcome.version, retainMs, ...(await deleteAll(table.store, doomed, options)) };
+  return { version: outcome.version, retainMs, ...(await deleteAll(table.store, deletable, options)) };
 }
 
 function retentionOf(
@@ -150,7 +160,7 @@ function retentionOf(
   });
 }
 
-function reachOf({ format, partitionColumns, layout }: Snapshot, { spare }: VacuumOptions): Reach {
+function scopeOf({ format, partitionColumns, layout }: Snapshot, { spare }: VacuumOptions): VacuumScope {
   const folderNameOf = (column: string): string => partitionFolder([column], {}).split('=')[0]!;
   const columns = [...partitionColumns, ...layout.partitionColumns];
   return {
@@ -160,7 +170,7 @@ function reachOf({ format, partitionColumns, layout }: Snapshot, { spare }: Vacu
   };
 }
 
-async function listTable({ store, format }: Table, reach: Reach): Promise<TableListing> {
+async function listTable({ store, format }: Table, scope: VacuumScope): Promise<TableListing> {
   const icebergObjects: ObjectInfo[] = [];
   const objects: ObjectInfo[] = [];
   const nestedTables = new Set<string>();
@@ -168,7 +178,7 @@ async function listTable({ store, format }: Table, reach: Reach): Promise<TableL
     const nestedTable = nestedTableOf(object.key, format);
     if (nestedTable) nestedTables.add(nestedTable);
     else if (object.key.startsWith(`${ICEBERG_FOLDER}/`)) icebergObjects.push(object);
-    else if (isWithinReach(object.key, reach)) objects.push(object);
+    else if (isVacuumCandidate(object.key, scope)) objects.push(object);
   }
   return { objects, nestedTables, icebergObjects };
 }
@@ -177,7 +187,7 @@ function startChange(
   snapshot: Snapshot,
   plan: {
     readonly retainMs: number;
-    readonly doomed: readonly ObjectInfo[];
+    readonly deletable: readonly ObjectInfo[];
     readonly oldestSparedVersion: number;
   },
 ): Change {
@@ -190,8 +200,8 @@ function startChange(
       specifiedRetentionMillis: String(plan.retainMs),
     },
     metrics: {
-      numFilesToDelete: plan.doomed.length,
-      sizeOfDataToDelete: plan.doomed.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
+      numFilesToDelete: plan.deletable.length,
+      sizeOfDataToDelete: plan.deletable.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
     },
     txns: new Map([
       [GENERATION, generationOf(snapshot) + 1n],
@@ -202,17 +212,21 @@ function startChange(
 
 async function deleteAll(
   store: ObjectStore,
-  doomed: readonly ObjectInfo[],
+  deletable: readonly ObjectInfo[],
   options: VacuumOptions,
 ): Promise<Pick<VacuumReport, 'deleted' | 'failures' | 'interrupted'>> {
   const failures: DeleteFailure[] = [];
   let done = 0;
-  for (; done < doomed.length && !options.signal?.aborted; done += KEYS_PER_DELETE) {
-    const keys = doomed.slice(done, done + KEYS_PER_DELETE).map(({ key }) => key);
+  for (; done < deletable.length && !options.signal?.aborted; done += KEYS_PER_DELETE) {
+    const keys = deletable.slice(done, done + KEYS_PER_DELETE).map(({ key }) => key);
     failures.push(...(await retryOf(options)(() => store.delete(keys))));
   }
   const failed = failures.map(({ key }) => key);
-  return { deleted: without(doomed.slice(0, done), failed), failures, interrupted: done < doomed.length };
+  return {
+    deleted: without(deletable.slice(0, done), failed),
+    failures,
+    interrupted: done < deletable.length,
+  };
 }
 
 function without(objects: readonly ObjectInfo[], keys: readonly string[]): ObjectInfo[] {

@@ -1,4 +1,4 @@
-import type { Census, PassReport, Run } from '@weir/compactor';
+import type { PassReport, Run, TableStats } from '@weir/compactor';
 import { formatCount, formatSize } from '../../output/amounts.ts';
 import { counted } from '../table/wording.ts';
 
@@ -35,7 +35,7 @@ function describeRun(
   }
 }
 
-function describeCensus(before: Census, after: Census): string[] {
+function describeCensus(before: TableStats, after: TableStats): string[] {
   const states = Object.entries(after.partitions).map(([state, count]) => `${formatCount(count)} ${state}`);
   const files =
     before.files === after.files

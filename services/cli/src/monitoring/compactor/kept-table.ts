@@ -1,5 +1,5 @@
 /** What is known of one table that the compactor maintains. */
-import type { Census, Chore, PassReport, Run, TableSettings } from '@weir/compactor';
+import type { Chore, PassReport, Run, TableSettings, TableStats } from '@weir/compactor';
 import { INSTRUMENTS, type Instrument } from '@weir/runtime';
 import { type Cause, causeOf } from '../monitoring.ts';
 import { type PutReading, secondsOf } from '../otel/metrics.ts';
@@ -20,7 +20,7 @@ export class KeptTable {
   state: (typeof STATES)[number] = 'starting';
   /** Why it is not running, or else a warning. */
   cause: Cause | undefined;
-  census: Census | undefined;
+  census: TableStats | undefined;
   lastPassMs: number | undefined;
   lastSuccessMs: number | undefined;
   readonly chores: Readonly<Record<Chore, ChoreTotals>> = {
@@ -36,7 +36,7 @@ export class KeptTable {
     this.pipelines = pipelines.map(({ name }) => name);
   }
 
-  noteCensus(census: Census): void {
+  noteCensus(census: TableStats): void {
     this.census = census;
     if (this.state === 'starting') this.state = 'running';
   }

@@ -1,6 +1,6 @@
 /** A running compactor, as metrics, traces, probes and a page. */
 import { SpanStatusCode } from '@opentelemetry/api';
-import type { Census, CompactorObserver, PassReport, Run, TableSettings } from '@weir/compactor';
+import type { CompactorObserver, PassReport, Run, TableSettings, TableStats } from '@weir/compactor';
 import { type Clock, INSTRUMENTS } from '@weir/runtime';
 import type { TableState, Watched } from '../monitoring.ts';
 import type { PutReading } from '../otel/metrics.ts';
@@ -50,7 +50,7 @@ export class CompactorWatch implements Watched, CompactorObserver {
     setInterval(() => this.sample(), SAMPLE_EVERY_MS).unref();
   }
 
-  onCensus(location: string, census: Census): void {
+  onStats(location: string, census: TableStats): void {
     this.byLocation.get(location)!.noteCensus(census);
   }
 

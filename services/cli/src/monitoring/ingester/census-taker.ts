@@ -1,5 +1,5 @@
 /** Counts tables' partitions for the ingester's page: in the background, and only while somebody looks at it. */
-import { type Census, censusOf, SealJudge, tablesOf } from '@weir/compactor';
+import { SealState, type TableStats, tableStatsOf, tablesOf } from '@weir/compactor';
 import type { PipelineConfig } from '@weir/config';
 import { messageOf } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
@@ -11,13 +11,13 @@ const MAX_FILES = 20_000;
 const MAX_TABLES = 12;
 
 export class CensusTaker {
-  private censuses: ReadonlyMap<string, Census> = new Map();
+  private censuses: ReadonlyMap<string, TableStats> = new Map();
   private nextMs = 0;
 
   constructor(private readonly env: Environment) {}
 
   /** What was last counted, by location. */
-  look(pipelines: readonly PipelineConfig[]): ReadonlyMap<string, Census> {
+  look(pipelines: readonly PipelineConfig[]): ReadonlyMap<string, TableStats> {
     if (this.env.clock.nowMs() >= this.nextMs) void this.count(pipelines);
     return this.censuses;
   }
@@ -25,15 +25,15 @@ export class CensusTaker {
   private async count(pipelines: readonly PipelineConfig[]): Promise<void> {
     const { clock, logger } = this.env;
     const startMs = clock.nowMs();
-    const counted = new Map<string, Census>();
+    const counted = new Map<string, TableStats>();
     this.nextMs = Infinity;
     for (const settings of tablesOf(pipelines, pipelines.slice(0, MAX_TABLES))) {
       try {
         const access = { retry: { ...settings.retry, retries: 0 }, logger };
         const snapshot = await this.env.openTable(settings.location, access).load();
         if (snapshot === undefined || (await isLarge(snapshot))) continue;
-        const judge = new SealJudge(settings, snapshot, clock.nowMs());
-        counted.set(settings.location, censusOf(judge, await judge.partitions()));
+        const judge = new SealState(settings, snapshot, clock.nowMs());
+        counted.set(settings.location, tableStatsOf(judge, await judge.partitions()));
       } catch (error) {
         logger.debug(`Could not count the partitions: ${messageOf(error)}`, { table: settings.location });
       }

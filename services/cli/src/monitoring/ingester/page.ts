@@ -1,5 +1,5 @@
 /** The ingester's status page: is data flowing, fresh and complete? */
-import type { Census } from '@weir/compactor';
+import type { TableStats } from '@weir/compactor';
 import { selectorOf } from '@weir/config';
 import type { TableStatus } from '@weir/ingester';
 import { formatCount, formatDuration, formatSize } from '../../output/amounts.ts';
@@ -33,7 +33,7 @@ export interface IngesterView {
   readonly lag: readonly Point[];
   /** Newest first. */
   readonly commits: readonly Commit[];
-  readonly censuses: ReadonlyMap<string, Census>;
+  readonly censuses: ReadonlyMap<string, TableStats>;
 }
 
 export function ingesterPage(view: IngesterView): PageBody {

@@ -1,5 +1,5 @@
 /** The pieces that both services' pages are made of. */
-import type { Census } from '@weir/compactor';
+import type { TableStats } from '@weir/compactor';
 import { formatCount, formatDuration } from '../../output/amounts.ts';
 import { type Content, type Html, html } from './html.ts';
 
@@ -58,7 +58,7 @@ export function meter(shares: readonly (readonly [colour: string, amount: number
   return html`<svg class="meter" viewBox="0 0 ${whole || 1} 1" preserveAspectRatio="none" aria-hidden="true">${bars}</svg>`;
 }
 
-export function partitionsCard(censuses: readonly Census[], tableCount: number, ifNone: string): Html {
+export function partitionsCard(censuses: readonly TableStats[], tableCount: number, ifNone: string): Html {
   if (censuses.length === 0) return card('Table partitions', '', empty(ifNone));
   const shares = (['compacted', 'sealed', 'open'] as const).map(
     (state) => [state, sum(censuses, ({ partitions }) => partitions[state])] as const,

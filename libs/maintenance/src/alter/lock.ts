@@ -1,8 +1,7 @@
 /**
  * An alteration conflicts with every commit that adds a file, so beside a busy writer it could lose for ever. This
- * maintenance lock holds writers off for its last round. It runs out by itself, and no row's safety rests on it.
+ * maintenance lock holds writers off for its last round. It expires by itself, and the conflict check still guards the rows.
  */
-
 import {
   activeLock,
   type Definition,
@@ -21,13 +20,13 @@ const POLL_MS = 250;
 const UNLOCKED = Object.fromEntries(Object.values(LOCK_PROPERTIES).map((name) => [name, undefined]));
 
 /** Also without the lock of an alteration that was killed. */
-export function withoutBriefLock(table: Definition): Definition {
+export function withoutAlterLock(table: Definition): Definition {
   return table.properties[LOCK_PROPERTIES.owner]?.startsWith(OWNER_PREFIX)
     ? table.withProperties(UNLOCKED)
     : table;
 }
 
-export class BriefLock {
+export class AlterLock {
   readonly owner: string;
   private mayBeHeld = false;
 
@@ -46,8 +45,8 @@ export class BriefLock {
       const snapshot = await loadWritable(table);
       const lock = table.lockAgainstUs(snapshot);
       if (!lock || lock.owner === this.owner || options.dryRun) return snapshot;
-      const isBrief = lock.owner.startsWith(OWNER_PREFIX) && lock.untilMs !== undefined;
-      if (!isBrief || owners.add(lock.owner).size > MAX_ATTEMPTS)
+      const isAlterLock = lock.owner.startsWith(OWNER_PREFIX) && lock.untilMs !== undefined;
+      if (!isAlterLock || owners.add(lock.owner).size > MAX_ATTEMPTS)
         throw lockedError(table.store.location, lock);
     }
   }

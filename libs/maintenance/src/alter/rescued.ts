@@ -5,15 +5,19 @@ import {
   type Field,
   type FieldPath,
   fieldsAlong,
+  formatColumnType,
   innermostType,
   isNullAt,
   isSameName,
+  parseFieldPath,
   type Rows,
   sourceNames,
   type Value,
   valueAt,
 } from '@weir/columns';
 import { createJsonDecoder, type RecordDecoder, withReadings } from '@weir/formats';
+import { rescuedValues } from '@weir/ledger';
+import type { Snapshot } from '@weir/table';
 import { isSamePath, withFields } from './alteration.ts';
 
 export const RESCUED = '_rescued';
@@ -178,4 +182,51 @@ function filled(type: ColumnType, cell: Value, foundType: ColumnType, found: Val
     return whole([...entries].map(whole));
   }
   return cell === null ? found : undefined;
+}
+
+// What operators are told of the values in `_rescued`, with the command that moves them.
+
+export interface RescuedColumn {
+  /** Empty for all the columns beyond those that a table counts one by one. */
+  readonly column: string;
+  readonly count: number;
+  readonly reason: string;
+  /** Moves the values into the column. Null where there is no column to name. */
+  readonly command: string | null;
+}
+
+/** The largest count first. */
+export function rescuedColumns(
+  { txns, fields }: Pick<Snapshot, 'txns' | 'fields'>,
+  location: string,
+): RescuedColumn[] {
+  return rescuedValues(txns).map(({ column, type, count }) => {
+    if (column === '')
+      return { column, count, reason: 'there are too many columns to count each', command: null };
+    const field = fieldsAlong(fields, parseFieldPath(column))?.at(-1);
+    const reason = field
+      ? `the column is ${formatColumnType(field.type)}`
+      : 'the field has no column, as table.maxColumns was reached; raising that gives later values one';
+    return { column, count, reason, command: alterCommand(location, column, type) };
+  });
+}
+
+export function describeRescued({ column, count, reason }: RescuedColumn): string {
+  const [values, are] = count === 1 ? ['value', 'is'] : ['values', 'are'];
+  return `${count} ${values} of ${column || 'further columns'} ${are} in _rescued: ${reason}`;
+}
+
+/** Producers choose the names, and an operator will paste this into a shell. */
+export function alterTableCommand(location: string, flags: readonly (readonly [string, string])[]): string {
+  const quoted = (text: string): string =>
+    /^[\w/-][\w./:=-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+  return [
+    'weir table alter',
+    quoted(location),
+    ...flags.map(([flag, text]) => `${flag} ${quoted(text)}`),
+  ].join(' ');
+}
+
+export function alterCommand(location: string, column: string, type: string): string {
+  return alterTableCommand(location, [['--type', `${column}=${type}`]]);
 }

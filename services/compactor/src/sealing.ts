@@ -1,0 +1,166 @@
+/** Sorts a table's partitions into open, sealed and compacted, marks the sealed ones, and warns where none can seal. */
+import { completeThroughMs, isRetired, type Ledger, registeredPartitions, timeOf } from '@weir/ledger';
+import { type PartitionSummary, Sealing, summarizePartitions } from '@weir/maintenance';
+import { mapLimited } from '@weir/runtime';
+import type { ObjectStore } from '@weir/store';
+import {
+  type DataFile,
+  dataTimeOf,
+  type MaintenanceOptions,
+  type PartitionValues,
+  partitionFolder,
+  retryOf,
+  type Snapshot,
+} from '@weir/table';
+import type { PartitionState, TableStats, Warning } from './reports.ts';
+import type { TableSettings } from './table-settings.ts';
+
+export interface PartitionStatus extends PartitionSummary {
+  readonly state: PartitionState;
+  /** Undefined if its values name no time. */
+  readonly sealsAtMs: number | undefined;
+}
+
+/** Which partitions are sealed or idle, at one version of the table and one moment. */
+export class SealState {
+  readonly sealing: Sealing;
+  readonly completeThroughMs: number | undefined;
+
+  constructor(
+    readonly settings: TableSettings,
+    readonly snapshot: Snapshot,
+    readonly nowMs: number,
+  ) {
+    this.sealing = new Sealing(settings.sealing, snapshot);
+    this.completeThroughMs = completeThroughMs(snapshot.txns);
+  }
+
+  isIdle(files: readonly DataFile[]): boolean {
+    const { idleForMs } = this.settings.compaction;
+    // With no wait asked for, a writer whose clock is ahead must not cause one.
+    return idleForMs === 0 || files.every((file) => dataTimeOf(file) + idleForMs <= this.nowMs);
+  }
+
+  isSealed(values: PartitionValues, files: readonly DataFile[]): boolean {
+    return this.sealing.isSealed(values, {
+      completeThroughMs: this.completeThroughMs,
+      isIdle: this.isIdle(files),
+    });
+  }
+
+  mayCompact(values: PartitionValues, files: readonly DataFile[]): boolean {
+    return this.isIdle(files) && this.isSealed(values, files);
+  }
+
+  async partitions(): Promise<PartitionStatus[]> {
+    return (await summarizePartitions(this.snapshot, this.settings.compaction)).map((partition) => {
+      const { values, files, needsRewrite } = partition;
+      const state = !this.isSealed(values, files) ? 'open' : needsRewrite ? 'sealed' : 'compacted';
+      return { ...partition, state, sealsAtMs: this.sealing.sealsAtMs(values) };
+    });
+  }
+}
+
+export function tableStatsOf(seals: SealState, partitions: readonly PartitionStatus[]): TableStats {
+  const states = { open: 0, sealed: 0, compacted: 0 };
+  const totals = { files: 0, smallFiles: 0, bytes: 0 };
+  for (const { state, files, smallFiles } of partitions) {
+    states[state]++;
+    totals.files += files.length;
+    totals.smallFiles += smallFiles;
+    for (const { size } of files) totals.bytes += size;
+  }
+  const { snapshot, completeThroughMs } = seals;
+  return { version: snapshot.version, completeThroughMs, partitions: states, ...totals };
+}
+
+const MARKER = '_SUCCESS';
+const CONCURRENT_REQUESTS = 8;
+
+/** Writes `_SUCCESS` into the folder of each sealed partition. */
+export class SuccessMarkers {
+  /** Known to exist, so that a pass with nothing new makes no request. */
+  private present: ReadonlySet<string> = new Set();
+
+  constructor(private readonly store: ObjectStore) {}
+
+  /** Returns how many were missing. */
+  async write(
+    snapshot: Snapshot,
+    partitions: readonly PartitionStatus[],
+    options: MaintenanceOptions,
+  ): Promise<number> {
+    const { partitionColumns } = snapshot.layout;
+    if (partitionColumns.length === 0) return 0;
+    const keys = partitions
+      .filter(({ state }) => state !== 'open')
+      .map(({ files }) => partitionFolder(partitionColumns, files[0]!.partitionValues) + MARKER);
+    const retry = retryOf(options);
+    const present = new Set(keys.filter((key) => this.present.has(key)));
+    this.present = present;
+    let missing = 0;
+
+    const mark = async (key: string): Promise<void> => {
+      if (present.has(key) || options.signal?.aborted) return;
+      if (!(await retry(() => this.store.head(key)))) {
+        missing++;
+        if (options.dryRun) return;
+        await retry(() => this.store.put(key, new Uint8Array()));
+      }
+      present.add(key);
+    };
+    await mapLimited(keys, CONCURRENT_REQUESTS, mark);
+    return missing;
+  }
+}
+
+// Says why a table's partitions may never seal, and what to do about it.
+
+/** A healthy ingester moves complete-through every five minutes. */
+const OVERDUE_MS = 15 * 60_000;
+
+export function sealingWarnings(seals: SealState, partitions: readonly PartitionStatus[]): Warning[] {
+  const open = partitions.filter(({ state }) => state === 'open');
+  const hasTime = partitions.some(({ sealsAtMs }) => sealsAtMs !== undefined);
+  const { location, compacts } = seals.settings;
+  if (!hasTime) {
+    const isPilingUp = compacts && open.some(({ needsRewrite }) => needsRewrite);
+    return isPilingUp ? [noTimePartition(location)] : [];
+  }
+  const isOverdue = open.some(({ sealsAtMs = Infinity }) => sealsAtMs + OVERDUE_MS <= seals.nowMs);
+  const isStuck = isOverdue || seals.completeThroughMs === undefined;
+  return isStuck ? [heldBackWarning(seals.snapshot.txns, location)] : [];
+}
+
+/** Names what keeps complete-through where it is. */
+export function heldBackWarning(txns: Ledger, location: string): Warning {
+  const [slowest] = registeredPartitions(txns)
+    .filter(({ pipeline, topic }) => !isRetired(txns, pipeline, topic))
+    .map((partition) => ({ ...partition, timeMs: timeOf(txns, partition.pipeline, partition) }))
+    .sort((a, b) => (a.timeMs ?? 0) - (b.timeMs ?? 0));
+  if (!slowest) {
+    return {
+      code: 'no_offsets',
+      message: `The time partitions of ${location} can never seal: no pipeline ingests a topic into it`,
+      hint: 'Run weir ingest, or compact finished partitions with weir table optimize --where.',
+    };
+  }
+  const { pipeline, topic, partition, timeMs } = slowest;
+  const progress =
+    timeMs === undefined
+      ? 'has never caught up'
+      : `is complete only through ${new Date(timeMs).toISOString()}`;
+  return {
+    code: 'sealing_held_back',
+    message: `Sealing of ${location} is held back: partition ${partition} of topic ${topic} ${progress}`,
+    hint: `See that weir ingest runs pipeline ${pipeline}. If the topic was removed, run weir offsets retire -p ${pipeline} --topic ${topic}.`,
+  };
+}
+
+function noTimePartition(location: string): Warning {
+  return {
+    code: 'no_time_partition',
+    message: `${location} has no time partition, so it can never seal while data arrives more often than compaction.idleFor`,
+    hint: 'Partition by a day or an hour (table.timePartition names the column), or run weir table optimize on a schedule.',
+  };
+}
