@@ -23,9 +23,8 @@ import {
   type UploadedRecords,
 } from '@weir/sink';
 import type { Snapshot } from '@weir/table';
-import { type BadRow, OUTSIDE_CONDITION } from './bad-rows.ts';
 import type { LoadFile } from './new-content.ts';
-import { PieceWriter } from './piece-writer.ts';
+import { type BadRow, OUTSIDE_CONDITION, PieceWriter } from './piece-writer.ts';
 import { readerFor } from './readers/open-rows.ts';
 import type { LoadRequest, SaveMode } from './request.ts';
 import type { NeedsTypes, Retyping } from './retyping.ts';
@@ -88,7 +87,7 @@ function withOutcomeInDoubt(error: unknown): unknown {
 
 export class LoadAttempt {
   /** What this attempt writes to its files' entries. */
-  private readonly mark: bigint;
+  private readonly attemptId: bigint;
   private readonly entries: readonly LedgerKey[];
   private rowsReplaced: number | undefined;
 
@@ -100,8 +99,8 @@ export class LoadAttempt {
     private readonly repeats: boolean,
     private readonly retyping: Retyping,
   ) {
-    this.mark = hashAsEntryValue(table.env.random.uuid());
-    const own = request.force ? [forcedLoadEntry(table.config.name, this.mark)] : [];
+    this.attemptId = hashAsEntryValue(table.env.random.uuid());
+    const own = request.force ? [forcedLoadEntry(table.config.name, this.attemptId)] : [];
     this.entries = [...files.map(({ entry }) => entry), ...own];
   }
 
@@ -135,7 +134,7 @@ export class LoadAttempt {
       const { version, merged, lostRaces, recomputes } = outcome;
       return { version, rows: outcome.counts.rows, ...counts, merged, retries: lostRaces, recomputes };
     }
-    // Log clean-up can hide a commit's outcome. The mark then tells, though not at which version it landed.
+    // Log clean-up can hide a commit's outcome. The attempt's id in the ledger then tells, though not at which version it landed.
     const newest = table.snapshot;
     if (outcome.kind !== 'unknown' || newest === undefined || !this.hasLanded(newest)) return undefined;
     return {
@@ -231,13 +230,13 @@ export class LoadAttempt {
     const mustCreate = this.request.mode === 'error-if-exists' || this.request.mode === 'ignore';
     if (isOvertaken || this.hasLanded(snapshot) || (mustCreate && snapshot.version >= 0)) return undefined;
     const ledger = emptyLedgerChange();
-    for (const entry of this.entries) swapEntry(ledger, txns, entry, this.mark);
+    for (const entry of this.entries) swapEntry(ledger, txns, entry, this.attemptId);
     for (const { nameEntry, content } of this.files)
       if (nameEntry) swapEntry(ledger, txns, nameEntry, BigInt(content.sizeBytes));
     return ledger;
   }
 
   private hasLanded({ txns }: Snapshot): boolean {
-    return this.entries.some((entry) => txns.get(entry) === this.mark);
+    return this.entries.some((entry) => txns.get(entry) === this.attemptId);
   }
 }

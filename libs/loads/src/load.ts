@@ -1,12 +1,10 @@
 /** Loads files through a pipeline as one commit, and each file's content at most once. */
 import type { PipelineConfig, SftpConfig } from '@weir/config';
-import { WeirError } from '@weir/runtime';
+import { mapLimited, WeirError } from '@weir/runtime';
 import { type Environment, PipelineTable, type TableAccess } from '@weir/sink';
 import type { Snapshot } from '@weir/table';
-import pLimit from 'p-limit';
 import { LoadAttempt, type Loaded, type OnProgress } from './attempt.ts';
-import { LoadEntries } from './load-ledger.ts';
-import { NewContent, wholeFile } from './new-content.ts';
+import { LoadEntries, NewContent, wholeFile } from './new-content.ts';
 import { type Content, examine } from './readers/content.ts';
 import { checkRequest, configFor, dependsOnTable, isKeyed, type LoadRequest } from './request.ts';
 import { Retyping } from './retyping.ts';
@@ -76,25 +74,17 @@ function isPreempted(
   });
 }
 
-async function examineAll(
-  files: readonly SourceFile[],
-  onProgress: OnProgress | undefined,
-): Promise<Content[]> {
+function examineAll(files: readonly SourceFile[], onProgress: OnProgress | undefined): Promise<Content[]> {
   const totalBytes = files.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
   let doneBytes = 0;
-  const limit = pLimit(FILES_AT_ONCE);
-  try {
-    return await limit.map(files, (file) => {
-      let reached = 0;
-      return examine(file, (position) => {
-        doneBytes += position - reached;
-        reached = position;
-        onProgress?.({ phase: 'hashing', doneBytes, totalBytes, rows: 0 });
-      });
+  return mapLimited(files, FILES_AT_ONCE, (file) => {
+    let reached = 0;
+    return examine(file, (position) => {
+      doneBytes += position - reached;
+      reached = position;
+      onProgress?.({ phase: 'hashing', doneBytes, totalBytes, rows: 0 });
     });
-  } finally {
-    limit.clearQueue();
-  }
+  });
 }
 
 /** It starts again when a column needs a wider type, or a rival has loaded one of the files or changed the table's columns. */
@@ -139,7 +129,7 @@ async function loadWhatIsNew(
   }
 }
 
-/** The rows are in the table, so a fault here fails nothing. The same load, run again, makes up for it. */
+/** The rows are committed, so a fault here only warns. Running the same load again finishes this work. */
 async function tidyUp(table: PipelineTable, { successMarker }: LoadRequest): Promise<void> {
   try {
     await table.outbox.publishPending(table.snapshot!);

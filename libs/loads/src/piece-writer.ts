@@ -1,9 +1,12 @@
 /** Shapes a load's rows a piece at a time and uploads each piece, so that memory holds only one. */
-import { type Field, fieldsAlong, formatFieldPath } from '@weir/columns';
+import { columnFromValues, type Field, fieldsAlong, formatFieldPath, type RowFault } from '@weir/columns';
+import type { PipelineConfig } from '@weir/config';
 import { ABSENT } from '@weir/kafka';
 import type { RescuedValues } from '@weir/ledger';
+import { type EncodedFile, FileEncoder, joinParquetFiles } from '@weir/parquet';
 import {
   asTyped,
+  DEAD_LETTER_FIELDS,
   type EncodedRecords,
   encodeRecords,
   type FirstBadRecord,
@@ -15,7 +18,6 @@ import {
 import { WeirError } from '@weir/runtime';
 import { type PipelineTable, type UploadedRecords, uploadRecords, withoutBytes } from '@weir/sink';
 import type { Snapshot } from '@weir/table';
-import { type BadRow, badRowError, DeadLetterPile, OUTSIDE_CONDITION } from './bad-rows.ts';
 import type { FileRows, Messages, UnreadRow } from './readers/messages.ts';
 import type { Retype } from './readers/retypes.ts';
 import { Wanted } from './readers/wanted.ts';
@@ -62,7 +64,7 @@ export class PieceWriter {
   firstBadRow: BadRow | undefined;
   private wantedByPlan: { readonly plan: RowPlan; readonly wanted: Wanted } | undefined;
   private readonly pieces: UploadedRecords[] = [];
-  private readonly deadLetters: DeadLetterPile;
+  private readonly deadLetters: DeadLetterBuffer;
   private readonly units = new Map<string, string>();
   private readonly batchId: string;
   private batches: FileMessages[] = [];
@@ -80,7 +82,7 @@ export class PieceWriter {
     private plan: RowPlan,
     private readonly retyping: Retyping,
   ) {
-    this.deadLetters = new DeadLetterPile(table.config);
+    this.deadLetters = new DeadLetterBuffer(table.config);
     this.batchId = table.env.random.uuid().replaceAll('-', '').slice(-24);
   }
 
@@ -120,8 +122,8 @@ export class PieceWriter {
         this.heldBytes += row.text.length + row.fault.message.length + 8 * BYTES_PER_ROW;
       }
       this.rowCount += messages.lines.length + unread.length;
-      const isDoomed = unread.length > 0 && !this.keepsBadRows;
-      if (isDoomed || this.heldBytes >= Math.min(maxSizeBytes, MAX_PIECE_BYTES))
+      const willFail = unread.length > 0 && !this.keepsBadRows;
+      if (willFail || this.heldBytes >= Math.min(maxSizeBytes, MAX_PIECE_BYTES))
         await this.upload(await this.encode());
     }
   }
@@ -218,5 +220,76 @@ export class PieceWriter {
     if (pieces.length > 0) await table.refresh();
     const batchId = `${this.batchId}-${pieces.length}`;
     pieces.push(withoutBytes(await uploadRecords(table, { batchId, records, shapedFor })));
+  }
+}
+
+// What becomes of a load's bad rows: the first fails it, or all are gathered into one file of dead letters.
+
+export const OUTSIDE_CONDITION = 'outside_replace_where';
+
+/** They are staged as one file, which is held in memory. */
+const MAX_DEAD_LETTER_BYTES = 32 << 20;
+
+export interface BadRow {
+  /** Such as `orders.csv, line 7`. */
+  readonly place: string;
+  readonly fault: RowFault;
+}
+
+function badRowError({ place, fault }: BadRow): WeirError {
+  const next =
+    fault.code === OUTSIDE_CONDITION
+      ? 'Widen the condition, or leave such rows out with a filter.'
+      : 'Mend the row, or state onBadRecord: dead-letter to load the others.';
+  return new WeirError('failed', 'bad_row', `${place}: ${fault.message}`, {
+    hint: `Nothing was loaded. ${next}`,
+  });
+}
+
+class DeadLetterBuffer {
+  private readonly files: EncodedFile[] = [];
+  private sizeBytes = 0;
+
+  constructor(private readonly config: PipelineConfig) {}
+
+  add(file: EncodedFile, first: BadRow): void {
+    this.files.push(file);
+    this.sizeBytes += file.bytes.length;
+    if (this.sizeBytes <= MAX_DEAD_LETTER_BYTES) return;
+    const message = `The bad rows take more than the limit of 32 MiB. One is ${first.place}: ${first.fault.message}`;
+    throw new WeirError('failed', 'too_many_bad_rows', message, { hint: 'Nothing was loaded.' });
+  }
+
+  /** As the pipeline would write them, had they been messages. */
+  encode(rows: readonly (UnreadRow & { readonly file: string })[]): EncodedFile {
+    const { name, table } = this.config;
+    const letters = rows.map(
+      ({ file, line, text, fault }): Record<string, string | Uint8Array> => ({
+        pipeline: name,
+        value: Buffer.from(text),
+        error_code: fault.code,
+        error: `${file}:${line}: ${fault.message}`,
+      }),
+    );
+    const fields = DEAD_LETTER_FIELDS;
+    const columns = fields.map((field) =>
+      columnFromValues(
+        field.type,
+        letters.map((letter) => letter[field.name] ?? null),
+      ),
+    );
+    const encoder = new FileEncoder(
+      { fields, partitionColumns: [], statsColumns: [] },
+      { compression: table.compression, maxBufferedBytes: Number.POSITIVE_INFINITY },
+    );
+    encoder.add({ fields, columns, length: rows.length });
+    return encoder.finish()[0]!;
+  }
+
+  finish(): EncodedFile | undefined {
+    if (this.files.length === 0) return undefined;
+    const numRecords = this.files.reduce((sum, file) => sum + file.numRecords, 0);
+    const bytes = joinParquetFiles(this.files.map((file) => file.bytes));
+    return { bytes, numRecords, partitionValues: {}, stats: JSON.stringify({ numRecords }) };
   }
 }
