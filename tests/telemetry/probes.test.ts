@@ -3,7 +3,7 @@ import { silentLogger, systemClock, WeirError } from '@weir/runtime';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { IngesterWatch } from '../../services/cli/src/monitoring/ingester/watch.ts';
 import { Monitoring } from '../../services/cli/src/monitoring/monitoring.ts';
-import { STALL_AFTER_MS } from '../../services/ingester/src/watchdog.ts';
+import { STALL_AFTER_MS } from '../../services/ingester/src/health.ts';
 import { briskClock, memoryWorld, soon, span, storeFault } from '../../services/ingester/test/world.ts';
 import { scraped } from './collector.ts';
 

@@ -100,7 +100,7 @@ async function nextRecords(
   const replaced = topics.find((topic) => isTopicReplaced(table.snapshot!.txns, config.name, topic));
   if (replaced) throw topicReplaced(config, replaced.name);
 
-  // The log's start, then the table, then the log's end: in this order a running ingester raises no false alarm.
+  // The log's start is read before the table and its end after, so a running ingester causes no false alarm.
   const known = registeredPartitions(table.snapshot!.txns, config.name).flatMap((at) =>
     topics.filter(({ name }) => name === at.topic).map(({ id }) => ({ ...at, topicId: id })),
   );

@@ -4,20 +4,20 @@ import { type PipelineConfig, pipelineForTopic, variantsOf } from '@weir/config'
 import { type KafkaCluster, SharedCluster, topicNamesOf } from '@weir/kafka';
 import { retryTransient, WeirError } from '@weir/runtime';
 import { withConcreteTables } from '@weir/sink';
+import { Outages } from './health.ts';
 import { topicMissing } from './kafka-stops.ts';
 import type { MemoryBudget } from './memory-budget.ts';
 import { ProgressTally, type TableStatus } from './progress.ts';
 import type { IngestEnvironment, RunOptions } from './run-context.ts';
 import type { RunningTables } from './running-tables.ts';
 import { Supervisor } from './supervisor.ts';
-import { Troubles } from './troubles.ts';
 
 const MIN_DISCOVERY_INTERVAL_MS = 1000;
 const MAX_DISCOVERY_INTERVAL_MS = 10_000;
 const ONE_SHOT_RETRIES = 12;
-/** Each survey lists a table's log. Spacing them keeps an idle process to a few requests a second. */
-const SURVEY_SPACING_MS = 150;
-const MAX_SURVEY_INTERVAL_MS = 60_000;
+/** Each metadata refresh lists a table's log. Spacing them keeps an idle process to a few requests a second. */
+const REFRESH_SPACING_MS = 150;
+const MAX_REFRESH_INTERVAL_MS = 60_000;
 
 interface TopicRun {
   readonly supervisor: Supervisor;
@@ -28,7 +28,7 @@ interface TopicRun {
 export class FanOut {
   private readonly cluster: KafkaCluster;
   private readonly shared: SharedCluster;
-  private readonly troubles: Troubles;
+  private readonly outages: Outages;
   private readonly runs: Map<string, TopicRun> = new Map();
   private readonly tally: ProgressTally;
   private hasListed = false;
@@ -46,14 +46,14 @@ export class FanOut {
     this.shared = new SharedCluster(this.cluster, env.clock);
     this.tally = new ProgressTally(config, env);
     const logger = env.logger.child({ pipeline: config.name });
-    this.troubles = new Troubles(env.clock, logger, (error) => this.tally.totals.addRetry(error));
+    this.outages = new Outages(env.clock, logger, (error) => this.tally.totals.addRetry(error));
   }
 
   /** Of the pipeline itself, where no table of it could tell: it has none yet, or cannot look for more. */
   get status(): TableStatus | undefined {
     if (this.stoppedBy !== undefined) return this.tally.report({ state: 'stopped', cause: this.stoppedBy });
     if (this.runs.size > 0) return undefined;
-    const cause = this.troubles.oldest?.error ?? (this.hasListed ? topicMissing(this.config, []) : undefined);
+    const cause = this.outages.oldest?.error ?? (this.hasListed ? topicMissing(this.config, []) : undefined);
     return this.tally.report({ state: cause === undefined ? 'starting' : 'waiting', cause });
   }
 
@@ -104,24 +104,24 @@ export class FanOut {
   private async hasRunBefore(): Promise<boolean> {
     const startsLatest = variantsOf(this.config).some(({ source }) => source!.startFrom === 'latest');
     if (this.config.source!.pattern === undefined || !startsLatest) return false;
-    return (await this.patiently(() => withConcreteTables([this.config], this.env))).length > 0;
+    return (await this.retrying(() => withConcreteTables([this.config], this.env))).length > 0;
   }
 
   private async listTopics(): Promise<readonly string[]> {
-    const topics = await this.patiently(() => topicNamesOf(this.config.source!, this.cluster));
+    const topics = await this.retrying(() => topicNamesOf(this.config.source!, this.cluster));
     this.hasListed = true;
     this.tally.noteContact();
     return topics;
   }
 
-  private async patiently<T>(request: () => Promise<T>): Promise<T> {
+  private async retrying<T>(request: () => Promise<T>): Promise<T> {
     const { signal, untilCaughtUp } = this.options;
     const policy = { ...this.config.commit, retries: untilCaughtUp ? ONE_SHOT_RETRIES : Infinity };
     const answer = await retryTransient(
-      { ...this.env, policy, signal, onRetry: (error) => this.troubles.report('discovery', error) },
+      { ...this.env, policy, signal, onRetry: (error) => this.outages.report('discovery', error) },
       request,
     );
-    this.troubles.clear('discovery');
+    this.outages.clear('discovery');
     return answer;
   }
 
@@ -132,12 +132,12 @@ export class FanOut {
     const config = isFromStart ? { ...own, source: { ...own.source!, startFrom: 'earliest' as const } } : own;
     const end = new AbortController();
     const env = { ...this.env, connectKafka: (): KafkaCluster => this.shared.open() };
-    const minSurveyIntervalMs = (): number =>
-      Math.min(MAX_SURVEY_INTERVAL_MS, this.runs.size * SURVEY_SPACING_MS);
+    const minRefreshIntervalMs = (): number =>
+      Math.min(MAX_REFRESH_INTERVAL_MS, this.runs.size * REFRESH_SPACING_MS);
     const supervisor = new Supervisor(
       config,
       env,
-      { ...this.options, signal: end.signal, minSurveyIntervalMs },
+      { ...this.options, signal: end.signal, minRefreshIntervalMs },
       this.memory,
     );
     const ended = this.tables.run(supervisor).catch((error: unknown) => {

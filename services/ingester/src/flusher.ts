@@ -1,8 +1,8 @@
 /** Micro-batches on their way to the table. They encode and upload side by side, and commit in order. */
-
 import { partitionName, type RecordSlice, type TopicPartition } from '@weir/kafka';
 import { nextOffsetOf, type OffsetRange } from '@weir/ledger';
 import { type BadRecord, type EncodedBatch, rangesOf, type Workers } from '@weir/rows';
+import type { Random } from '@weir/runtime';
 import {
   type CommittedRecords,
   commitBatch,
@@ -15,10 +15,10 @@ import {
   withSchemas,
 } from '@weir/sink';
 import { isLockedError } from '@weir/table';
-import type { BatchTimeline } from './batch-timeline.ts';
-import { type StoredSizes, storedSizes } from './intake.ts';
+import { type StoredSizes, storedSizes } from './fetch-buffer.ts';
 import { badRecord } from './kafka-stops.ts';
 import type { MemoryPlan } from './memory-budget.ts';
+import type { BatchTimeline } from './observer.ts';
 
 /** A batch is cut by an estimate of its size, which may be this far out before the worker ends the batch itself. */
 const ESTIMATE_SLACK = 1.25;
@@ -154,7 +154,7 @@ export class Flusher {
       const outcome = await timeline.time('commit', () =>
         commitBatch(this.table, prepared, this.events.timesFor, timeline.notes),
       );
-      timeline.end(outcome.kind === 'committed' ? outcome : { kind: 'superseded' });
+      timeline.end(outcome.kind === 'committed' ? outcome : { kind: 'overtaken' });
       if (outcome.kind !== 'committed') {
         this.isDraining = true;
         this.table.logger.info(
@@ -193,5 +193,42 @@ export class Flusher {
     const { txns } = (await this.table.refresh())!;
     if (nextOffsetOf(txns, this.table.config.name, bad) === bad.offset)
       throw badRecord(this.table.config, bad);
+  }
+}
+
+// A log takes only a few commits a second. A writer that loses races counts the commits between two of its own,
+// which is about the number of writers, and flushes as seldom as it takes for each of them to have a turn.
+
+/** At S3's latency a log takes a commit every 200 ms at best. The slack keeps the races few. */
+const TURN_MS = 350;
+/** Past about 200 writers, retrying more serves freshness better than waiting longer. */
+const MAX_STRETCHED_MS = 68_000;
+const CROWDED_AT_LOST_RACES = 2;
+const RECOVERY = 0.8;
+const JITTER = 0.15;
+
+export class FlushPace {
+  private stretchedMs = 0;
+  private jitter = 1;
+  private lastVersion: number | undefined;
+
+  constructor(
+    private readonly configuredMs: number,
+    private readonly random: Random,
+  ) {}
+
+  get intervalMs(): number {
+    return Math.max(this.configuredMs, this.stretchedMs * this.jitter);
+  }
+
+  observeCommit({ version, lostRaces }: { readonly version: number; readonly lostRaces: number }): void {
+    // Before a second commit, the races that were lost are all there is to go by.
+    const writers = this.lastVersion === undefined ? 10 * lostRaces : version - this.lastVersion;
+    this.lastVersion = version;
+    const neededMs = Math.min(MAX_STRETCHED_MS, writers * TURN_MS);
+    const wantedMs = lostRaces >= CROWDED_AT_LOST_RACES ? neededMs : Math.min(neededMs, this.stretchedMs);
+    this.stretchedMs = Math.max(wantedMs, this.stretchedMs * RECOVERY);
+    // Writers that collided should not come back together.
+    this.jitter = 1 - JITTER * this.random.fraction();
   }
 }

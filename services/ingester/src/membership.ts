@@ -1,5 +1,8 @@
-/** A pipeline's dealings with its consumer group: which partitions are ours, and the copy of our offsets. */
+/** A pipeline's consumer group membership: it assigns our partitions, and gets a copy of the table's offsets. */
 
+import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
 import {
   type GroupMember,
   type KafkaCluster,
@@ -10,14 +13,12 @@ import {
 import { nextOffsetOf } from '@weir/ledger';
 import { isTransient } from '@weir/runtime';
 import type { PipelineTable } from '@weir/sink';
-import { tableIdentity } from './table-identity.ts';
-import type { Troubles } from './troubles.ts';
-import type { Watchdog } from './watchdog.ts';
+import type { Outages, Watchdog } from './health.ts';
 
 export interface MembershipParts {
   readonly table: PipelineTable;
   readonly cluster: KafkaCluster;
-  readonly troubles: Troubles;
+  readonly outages: Outages;
   readonly watchdog: Watchdog;
   readonly sessionTimeoutMs: number;
   readonly onAssignment: (partitions: readonly TopicPartition[]) => void;
@@ -30,13 +31,13 @@ export class Membership {
   private lastLogged: string | undefined;
 
   constructor(private readonly parts: MembershipParts) {
-    const { table, cluster, troubles, sessionTimeoutMs, onFailure } = parts;
+    const { table, cluster, outages, sessionTimeoutMs, onFailure } = parts;
     this.member = cluster.joinGroup({
       groupId: table.config.source!.groupId,
       sessionTimeoutMs,
       onAssignment: (partitions) => this.noteAssignment(partitions),
-      onHealthy: () => troubles.clear('group'),
-      onError: (error) => (isTransient(error) ? troubles.report('group', error) : onFailure(error)),
+      onHealthy: () => outages.clear('group'),
+      onError: (error) => (isTransient(error) ? outages.report('group', error) : onFailure(error)),
     });
   }
 
@@ -76,4 +77,18 @@ export class Membership {
     this.parts.watchdog.done('group');
     this.parts.onAssignment(partitions);
   }
+}
+
+/**
+ * The same for all instances that feed one table under one name, on any host. The table's id tells apart tables
+ * that have the same path on two hosts. A copy keeps that id, so its place counts too: for a folder that is its
+ * inode, which is the same through any link or mount. The table must exist.
+ */
+function tableIdentity({ config, snapshot }: PipelineTable): string {
+  const { location } = config.table;
+  const folder = isAbsolute(location)
+    ? statSync(location, { bigint: true, throwIfNoEntry: false })
+    : undefined;
+  const parts = [snapshot!.id, folder?.ino ?? location, config.name];
+  return createHash('sha256').update(parts.join('\n')).digest('hex').slice(0, 16);
 }

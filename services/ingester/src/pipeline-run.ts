@@ -1,4 +1,4 @@
-/** One pipeline, from start to stop. A single loop decides; fetches, surveys and flushes only wake it. */
+/** One pipeline, from start to stop. A single loop decides; fetches, metadata refreshes and flushes only wake it. */
 
 import { selectorOf } from '@weir/config';
 import type { KafkaCluster, TopicPartition } from '@weir/kafka';
@@ -6,29 +6,25 @@ import type { Ledger } from '@weir/ledger';
 import { type Clock, isTransient, Wakeup, WeirError } from '@weir/runtime';
 import { PipelineTable } from '@weir/sink';
 import { isLockedError, type Snapshot } from '@weir/table';
-import { CatchUpGoal } from './catch-up-goal.ts';
+import { CompleteThroughTracker } from './complete-through.ts';
 import { recordsBeforeKeyChange } from './diagnosis.ts';
-import { Feed } from './feed.ts';
-import { FlushPace } from './flush-pace.ts';
-import { type CommittedBatch, Flusher } from './flusher.ts';
-import { Intake } from './intake.ts';
+import { CatchUpGoal, Feed } from './feed.ts';
+import { FetchBuffer } from './fetch-buffer.ts';
+import { type CommittedBatch, Flusher, FlushPace } from './flusher.ts';
+import { type Outage, Outages, Watchdog } from './health.ts';
 import { Membership } from './membership.ts';
 import { flushWithin, type MemoryUser } from './memory-budget.ts';
 import type { Condition, PipelineState } from './progress.ts';
 import type { RunContext } from './run-context.ts';
 import { SnapshotWatch } from './snapshot-watch.ts';
-import type { Survey } from './survey.ts';
-import { TimeKeeper } from './time-keeper.ts';
-import { TopicWatch } from './topic-watch.ts';
-import { type Trouble, Troubles } from './troubles.ts';
-import { Watchdog } from './watchdog.ts';
+import { type TopicMetadata, TopicWatch } from './topic-watch.ts';
 
 const MAX_WAIT_MS = 1000;
-const MIN_SURVEY_INTERVAL_MS = 1000;
-const MAX_SURVEY_INTERVAL_MS = 10_000;
+const MIN_REFRESH_INTERVAL_MS = 1000;
+const MAX_REFRESH_INTERVAL_MS = 10_000;
 /** Inside the 30 s that Kubernetes allows by default. */
 const SHUTDOWN_GRACE_MS = 25_000;
-/** How long a run that must end bears a fault: briefly if nothing has worked yet, as an address may be wrong. */
+/** How long `--until-caught-up` waits out an outage: briefly if nothing has worked yet, as an address may be wrong. */
 const FIRST_CONTACT_PATIENCE_MS = 20_000;
 const OUTAGE_PATIENCE_MS = 5 * 60_000;
 /** Time enough for a topic that was just created to become known to every broker. */
@@ -42,19 +38,19 @@ export class PipelineRun implements MemoryUser {
   private readonly ended: AbortController = new AbortController();
   private readonly cluster: KafkaCluster;
   private readonly watchdog: Watchdog;
-  private readonly troubles: Troubles;
+  private readonly outages: Outages;
   private readonly table: PipelineTable;
   private readonly goal: CatchUpGoal | undefined;
-  private readonly times: TimeKeeper;
+  private readonly times: CompleteThroughTracker;
   private readonly pace: FlushPace;
-  private readonly intake: Intake;
+  private readonly buffer: FetchBuffer;
   private readonly flusher: Flusher;
   private readonly watch: TopicWatch;
   private readonly snapshots: SnapshotWatch;
   private readonly feed: Feed;
   private readonly membership: Membership;
   private failure: { readonly error: unknown } | undefined;
-  private hasSurveyed = false;
+  private hasMetadata = false;
   private stopDeadlineMs: number | undefined;
 
   constructor(private readonly context: RunContext) {
@@ -66,48 +62,48 @@ export class PipelineRun implements MemoryUser {
     this.wakeup = new Wakeup(env.clock);
     this.cluster = env.connectKafka();
     this.watchdog = new Watchdog(env.clock);
-    this.troubles = new Troubles(env.clock, logger, (error) => {
-      this.watchdog.excuse();
+    this.outages = new Outages(env.clock, logger, (error) => {
+      this.watchdog.extendDeadlines();
       if (isTransient(error) && !isLockedError(error)) context.tally.totals.addRetry(error);
     });
     const retry = options.untilCaughtUp ? commit : { ...commit, retries: Infinity };
-    const onRetry = (error: WeirError): void => this.troubles.report('store', error);
-    const onMergeProgress = (): void => this.watchdog.excuse();
+    const onRetry = (error: WeirError): void => this.outages.report('store', error);
+    const onMergeProgress = (): void => this.watchdog.extendDeadlines();
     this.table = new PipelineTable(config, env, { retry, signal, logger, onRetry, onMergeProgress });
     this.goal = options.untilCaughtUp ? new CatchUpGoal(name, source!.topics) : undefined;
-    this.times = new TimeKeeper(config);
+    this.times = new CompleteThroughTracker(config);
     this.pace = new FlushPace(flush.intervalMs, env.random);
-    this.intake = new Intake(flushWithin(memory.plan, config));
+    this.buffer = new FetchBuffer(flushWithin(memory.plan, config));
     this.flusher = new Flusher(this.table, env.workers, memory.plan, {
       timesFor: (txns) => this.times.newTimes(txns, this.timedPartitions(txns)),
       recordsBeforeKeyChange: (stop) => recordsBeforeKeyChange(this.table, this.cluster, stop),
       onEncoded: (stored, encoded) => {
-        this.intake.learnFrom(stored, encoded);
+        this.buffer.learnFrom(stored, encoded);
         this.wake();
       },
       onCommitted: (batch) => this.noteCommit(batch),
       onSettled: () => this.noteSettled(),
       onFailure: this.fail,
     });
-    const { table, cluster, troubles, watchdog, intake, flusher, goal } = this;
-    const parts = { table, cluster, troubles, watchdog };
+    const { table, cluster, outages, watchdog, buffer, flusher, goal } = this;
+    const parts = { table, cluster, outages, watchdog };
     const wantedMs = goal === undefined ? flush.intervalMs : 0;
     const intervalMs = (): number =>
       Math.max(
-        Math.min(MAX_SURVEY_INTERVAL_MS, wantedMs),
-        MIN_SURVEY_INTERVAL_MS,
-        options.minSurveyIntervalMs?.() ?? 0,
+        Math.min(MAX_REFRESH_INTERVAL_MS, wantedMs),
+        MIN_REFRESH_INTERVAL_MS,
+        options.minRefreshIntervalMs?.() ?? 0,
       );
     this.watch = new TopicWatch({
       ...parts,
       intervalMs,
       signal,
-      onSurvey: (survey) => this.noteSurvey(survey),
+      onMetadata: (metadata) => this.noteMetadata(metadata),
     });
     this.snapshots = new SnapshotWatch(table, cluster, this.fail);
     this.feed = new Feed({
       ...parts,
-      intake,
+      buffer,
       flusher,
       goal,
       watch: this.watch,
@@ -124,25 +120,25 @@ export class PipelineRun implements MemoryUser {
   get condition(): Condition {
     return {
       state: this.state,
-      cause: this.trouble?.error,
+      cause: this.outage?.error,
       snapshot: this.table.snapshot,
       assignedPartitions: this.ended.signal.aborted ? 0 : this.feed.partitions.length,
       heldBytes: this.bufferedBytes + this.inFlightBytes,
     };
   }
 
-  private get trouble(): Trouble | undefined {
-    return this.troubles.oldest;
+  private get outage(): Outage | undefined {
+    return this.outages.oldest;
   }
 
   private get state(): PipelineState {
     if (this.table.lock !== undefined) return 'paused';
-    if (this.trouble !== undefined) return 'waiting';
+    if (this.outage !== undefined) return 'waiting';
     return this.membership.hasJoined ? 'running' : 'starting';
   }
 
   get bufferedBytes(): number {
-    return this.intake.sizeBytes;
+    return this.buffer.sizeBytes;
   }
 
   get inFlightBytes(): number {
@@ -194,12 +190,12 @@ export class PipelineRun implements MemoryUser {
     if (snapshot !== undefined) this.feed.alignWith(snapshot.txns);
     const isLocked = this.noteLock();
     if (this.context.options.signal.aborted) return this.drain(isLocked);
-    this.assertPatience();
+    this.giveUpOnLongOutage();
     if (snapshot === undefined || isLocked) return false;
 
     this.feed.receive(snapshot.txns);
     while (this.flusher.hasRoom && this.isFlushDue()) this.flush();
-    if (!this.intake.isFull && this.context.memory.mayFetch(this)) this.feed.request();
+    if (!this.buffer.isFull && this.context.memory.mayFetch(this)) this.feed.request();
     else this.feed.pause();
     if (this.flusher.isIdle && this.isTimeCommitDue(snapshot)) this.flusher.flushTimes();
     if (!this.flusher.isIdle) this.watchdog.expect('flush');
@@ -207,15 +203,15 @@ export class PipelineRun implements MemoryUser {
   }
 
   private flush(): void {
-    const sizeBefore = this.intake.sizeBytes;
-    const slices = this.intake.cut();
-    this.flusher.flush(slices, sizeBefore - this.intake.sizeBytes, this.context.tally.startBatch());
+    const sizeBefore = this.buffer.sizeBytes;
+    const slices = this.buffer.cut();
+    this.flusher.flush(slices, sizeBefore - this.buffer.sizeBytes, this.context.tally.startBatch());
   }
 
   /** Under a lock what is buffered stays in Kafka for the next run. */
   private drain(isLocked: boolean): boolean {
     this.stopDeadlineMs ??= this.clock.nowMs() + SHUTDOWN_GRACE_MS;
-    while (!isLocked && this.flusher.hasRoom && this.intake.waitingSinceMs !== undefined) this.flush();
+    while (!isLocked && this.flusher.hasRoom && this.buffer.waitingSinceMs !== undefined) this.flush();
     if (this.flusher.isIdle) return true;
     if (this.clock.nowMs() < this.stopDeadlineMs) return false;
     throw new WeirError('failed', 'shutdown_unflushed', 'The last batch could not be committed in time', {
@@ -233,9 +229,9 @@ export class PipelineRun implements MemoryUser {
   }
 
   private isFlushDue(): boolean {
-    const { waitingSinceMs } = this.intake;
+    const { waitingSinceMs } = this.buffer;
     if (waitingSinceMs === undefined) return false;
-    if (this.context.memory.takeFlushRequest(this) || this.intake.isFull || this.feed.needsFlush) return true;
+    if (this.context.memory.takeFlushRequest(this) || this.buffer.isFull || this.feed.needsFlush) return true;
     // While the store is slow, one larger batch serves better than a queue of small ones.
     return this.flusher.isIdle && this.clock.nowMs() >= waitingSinceMs + this.pace.intervalMs;
   }
@@ -247,55 +243,55 @@ export class PipelineRun implements MemoryUser {
   }
 
   private nextWaitMs(): number {
-    const { waitingSinceMs } = this.intake;
+    const { waitingSinceMs } = this.buffer;
     if (waitingSinceMs === undefined || !this.flusher.isIdle || this.table.lock !== undefined)
       return MAX_WAIT_MS;
     return Math.min(MAX_WAIT_MS, waitingSinceMs + this.pace.intervalMs - this.clock.nowMs());
   }
 
-  private assertPatience(): void {
-    const { trouble } = this;
-    if (this.goal === undefined || trouble === undefined) return;
-    const hasMadeContact = this.hasSurveyed || this.table.lock !== undefined;
+  private giveUpOnLongOutage(): void {
+    const { outage } = this;
+    if (this.goal === undefined || outage === undefined) return;
+    const hasMadeContact = this.hasMetadata || this.table.lock !== undefined;
     const outageMs = hasMadeContact ? OUTAGE_PATIENCE_MS : FIRST_CONTACT_PATIENCE_MS;
-    const patienceMs = trouble.error.code === 'kafka_topic_missing' ? MISSING_TOPIC_PATIENCE_MS : outageMs;
-    if (this.clock.nowMs() - trouble.sinceMs > patienceMs) throw trouble.error;
+    const patienceMs = outage.error.code === 'kafka_topic_missing' ? MISSING_TOPIC_PATIENCE_MS : outageMs;
+    if (this.clock.nowMs() - outage.sinceMs > patienceMs) throw outage.error;
   }
 
-  /** An instance keeps the time of its own partitions; a run that has caught up vouches for all. */
+  /** An instance keeps the time of its own partitions; a run that has caught up sets it for all. */
   private timedPartitions(txns: Ledger): readonly TopicPartition[] {
     return this.goal?.isMet(txns) ? this.goal.partitions : this.feed.partitions;
   }
 
   private noteLock(): boolean {
     const { lock } = this.table;
-    if (lock === undefined) this.troubles.clear('lock');
-    else this.troubles.report('lock', lock);
+    if (lock === undefined) this.outages.clear('lock');
+    else this.outages.report('lock', lock);
     return lock !== undefined;
   }
 
-  private noteSurvey(survey: Survey): void {
-    this.hasSurveyed = true;
+  private noteMetadata(metadata: TopicMetadata): void {
+    this.hasMetadata = true;
     this.context.tally.noteContact();
-    if (this.flusher.isIdle) this.troubles.clear('store');
+    if (this.flusher.isIdle) this.outages.clear('store');
     const txns = this.table.snapshot?.txns;
     if (txns === undefined) return;
     this.context.tally.noteTable(this.table.snapshot!);
-    if (this.goal?.observe(survey) ?? true) {
-      this.times.addMark(survey.mark, txns);
-      this.context.tally.noteSurvey(survey, this.cluster);
+    if (this.goal?.observe(metadata) ?? true) {
+      this.times.addWatermarks(metadata.watermarks, txns);
+      this.context.tally.noteMetadata(metadata, this.cluster);
     }
-    this.snapshots.noteSurvey(survey, { isOneShot: this.goal !== undefined });
+    this.snapshots.noteMetadata(metadata, { isOneShot: this.goal !== undefined });
     this.membership.mirror(this.feed.partitions);
     // With nothing to read, joining would only disturb the group.
-    if (!this.goal?.isMet(txns)) this.membership.subscribe(survey.topics);
+    if (!this.goal?.isMet(txns)) this.membership.subscribe(metadata.topics);
     this.wake();
   }
 
   private noteAssignment(partitions: readonly TopicPartition[]): void {
     this.feed.assign(partitions);
     // Their last owner has probably committed since we looked.
-    this.watch.lookAgain();
+    this.watch.requestRefresh();
     this.wake();
   }
 
@@ -316,7 +312,7 @@ export class PipelineRun implements MemoryUser {
 
   private noteSettled(): void {
     this.watchdog.done('flush');
-    this.troubles.clear('store');
+    this.outages.clear('store');
     this.context.memory.noteRelease();
     this.wake();
   }

@@ -5,12 +5,10 @@ import { completeThroughMs, deadLetterFailure } from '@weir/ledger';
 import { describeRescued, type RescuedColumn, rescuedColumns } from '@weir/maintenance';
 import type { WeirError } from '@weir/runtime';
 import type { Snapshot } from '@weir/table';
-import { BatchTimeline } from './batch-timeline.ts';
-import { LagMeter } from './lag-meter.ts';
-import { RetentionWatch } from './retention-watch.ts';
+import { LagMeter, RetentionWatch } from './lag.ts';
+import { type BatchReport, BatchTimeline } from './observer.ts';
 import type { IngestEnvironment } from './run-context.ts';
-import type { Survey } from './survey.ts';
-import { Totals } from './totals.ts';
+import type { TopicMetadata } from './topic-watch.ts';
 
 /**
  * `waiting` is for a fault that should pass, `paused` for a maintenance lock and `stopped` for an operator.
@@ -107,9 +105,9 @@ export class ProgressTally {
     this.hasMadeContact = true;
   }
 
-  noteSurvey(survey: Survey, cluster: KafkaCluster): void {
-    this.lag.noteMark(survey.mark);
-    if (this.env.observer !== undefined) void this.retention.refresh(cluster, survey);
+  noteMetadata(metadata: TopicMetadata, cluster: KafkaCluster): void {
+    this.lag.noteWatermarks(metadata.watermarks);
+    if (this.env.observer !== undefined) void this.retention.refresh(cluster, metadata);
   }
 
   /** Warns once of each column with rescued values, and whenever the pipeline begins to fail. */
@@ -163,5 +161,63 @@ export class ProgressTally {
       completeThroughMs: snapshot && completeThroughMs(snapshot.txns, config.name),
       retentionLeftMs: lag && this.retention.leftMs(lag),
     };
+  }
+}
+
+/** What this process has done for one table since it started. */
+export class Totals {
+  rows: number = 0;
+  deadLetters: number = 0;
+  rowsWithIgnoredFields: number = 0;
+  inputBytes: number = 0;
+  outputBytes: number = 0;
+  files: number = 0;
+  commits: number = 0;
+  rebuilds: number = 0;
+  readonly deadLettersByCode: Record<string, number> = {};
+  /** `superseded` is a repeated or outdated key, `deleted` one whose delete is newer. A `delete` is applied, but leaves no row of its own. */
+  readonly skipped: Record<'filter' | 'tombstone' | 'superseded' | 'deleted' | 'delete', number> = {
+    filter: 0,
+    tombstone: 0,
+    superseded: 0,
+    deleted: 0,
+    delete: 0,
+  };
+  /** The keys are metric labels. Here `superseded` counts overtaken batches. */
+  readonly conflicts: Record<'lost_race' | 'superseded', number> = { lost_race: 0, superseded: 0 };
+  readonly retries: Record<'kafka' | 'store' | 'registry', number> = { kafka: 0, store: 0, registry: 0 };
+
+  get skippedRecords(): number {
+    return Object.values(this.skipped).reduce((sum, count) => sum + count);
+  }
+
+  get records(): number {
+    return this.rows + this.deadLetters + this.skippedRecords;
+  }
+
+  addBatch({ outcome, contents }: BatchReport): void {
+    if (outcome.kind === 'overtaken') this.conflicts.superseded++;
+    if (outcome.kind !== 'committed' || contents === undefined) return;
+    const { counts, merged } = outcome;
+    this.commits++;
+    this.conflicts.lost_race += outcome.lostRaces;
+    this.rows += counts.rows;
+    this.deadLetters += counts.deadLetters;
+    this.rowsWithIgnoredFields += counts.rowsWithIgnoredFields;
+    this.skipped.filter += counts.filtered;
+    this.skipped.tombstone += counts.tombstones;
+    this.skipped.superseded += merged ? merged.superseded - merged.suppressed : 0;
+    this.skipped.deleted += merged?.suppressed ?? 0;
+    this.skipped.delete += merged?.deletes ?? 0;
+    this.inputBytes += contents.inputBytes;
+    this.outputBytes += contents.outputBytes;
+    this.files += contents.files;
+    for (const [code, count] of Object.entries(counts.deadLettersByCode)) {
+      this.deadLettersByCode[code] = (this.deadLettersByCode[code] ?? 0) + count;
+    }
+  }
+
+  addRetry({ code }: WeirError): void {
+    this.retries[code.startsWith('kafka_') ? 'kafka' : code.includes('registry') ? 'registry' : 'store']++;
   }
 }

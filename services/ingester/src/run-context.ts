@@ -20,8 +20,8 @@ export interface RunOptions {
   readonly untilCaughtUp: boolean;
   /** Asks for a last flush and a clean end. */
   readonly signal: AbortSignal;
-  /** Slows the surveys of a table that is one of very many. */
-  readonly minSurveyIntervalMs?: (() => number) | undefined;
+  /** Slows the metadata refreshes of a table that is one of very many. */
+  readonly minRefreshIntervalMs?: (() => number) | undefined;
 }
 
 /** What outlives one run of a pipeline. */

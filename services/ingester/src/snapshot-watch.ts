@@ -11,12 +11,12 @@ import {
   settleSnapshot,
 } from '@weir/sink';
 import { isLockedError } from '@weir/table';
-import type { Survey } from './survey.ts';
+import type { TopicMetadata } from './topic-watch.ts';
 
 export class SnapshotWatch {
   /** By a snapshot's last record: the log ends from a look at Kafka after it was in the table. */
   private logEnds = new Map<string, readonly bigint[]>();
-  private firstSurvey: Survey | undefined;
+  private firstMetadata: TopicMetadata | undefined;
   private looking: Promise<void> | undefined;
 
   constructor(
@@ -25,12 +25,12 @@ export class SnapshotWatch {
     private readonly onFailure: (error: unknown) => void,
   ) {}
 
-  noteSurvey(survey: Survey, { isOneShot }: { readonly isOneShot: boolean }): void {
-    this.firstSurvey ??= survey;
+  noteMetadata(metadata: TopicMetadata, { isOneShot }: { readonly isOneShot: boolean }): void {
+    this.firstMetadata ??= metadata;
     if (isOneShot) return;
-    this.looking ??= this.look(survey, false)
+    this.looking ??= this.look(metadata, false)
       .catch((error: unknown) => {
-        // The next survey tries again.
+        // The next refresh tries again.
         if (!isTransient(error) && !isLockedError(error) && !hasCode(error, 'missing_file'))
           this.onFailure(error);
       })
@@ -39,12 +39,12 @@ export class SnapshotWatch {
       });
   }
 
-  /** For a run that has caught up with all that its first survey saw. */
+  /** For a run that has caught up with all that its first refresh saw. */
   async finish(): Promise<void> {
-    if (this.firstSurvey) await this.look(this.firstSurvey, true);
+    if (this.firstMetadata) await this.look(this.firstMetadata, true);
   }
 
-  private async look(survey: Survey, isReached: boolean): Promise<void> {
+  private async look(metadata: TopicMetadata, isReached: boolean): Promise<void> {
     const { table } = this;
     // A process may have ended between a batch and this.
     if (table.snapshot && table.config.write.mode === 'upsert') await repayMovedValues(table);
@@ -52,10 +52,10 @@ export class SnapshotWatch {
     const logEnds = new Map<string, readonly bigint[]>();
     for (const ended of await endedSnapshots(
       table,
-      survey.topics.map(({ name }) => name),
+      metadata.topics.map(({ name }) => name),
     )) {
       const { topic, snapshotEnd } = ended;
-      const partitions = survey.topics.filter(({ name }) => name === topic).flatMap(partitionsOf);
+      const partitions = metadata.topics.filter(({ name }) => name === topic).flatMap(partitionsOf);
       const id = `${partitionName({ topic, partition: snapshotEnd.partition })} ${snapshotEnd.offset}`;
       const ends = earlier.get(id) ?? (await this.cluster.listOffsets(partitions, 'high-watermark'));
       logEnds.set(id, ends);
@@ -63,12 +63,15 @@ export class SnapshotWatch {
       const isPassed = partitions.every(
         (at, index) => (nextOffsetOf(txns, table.config.name, at) ?? 0n) >= (ends[index] ?? 0n),
       );
-      if (isPassed || (isReached && sawEnd(survey, ended))) await settleSnapshot(table, ended);
+      if (isPassed || (isReached && sawEnd(metadata, ended))) await settleSnapshot(table, ended);
     }
     this.logEnds = logEnds;
   }
 }
 
-function sawEnd({ mark }: Survey, { topic, snapshotEnd: { partition, offset } }: EndedSnapshot): boolean {
-  return (mark.highWatermarks.get(partitionName({ topic, partition })) ?? 0n) > BigInt(offset);
+function sawEnd(
+  { watermarks }: TopicMetadata,
+  { topic, snapshotEnd: { partition, offset } }: EndedSnapshot,
+): boolean {
+  return (watermarks.highWatermarks.get(partitionName({ topic, partition })) ?? 0n) > BigInt(offset);
 }

@@ -1,11 +1,11 @@
 /** Keeps one pipeline running: builds it afresh when it stalls, and knows what to tell a probe. */
 import { aimedAtTable, type PipelineConfig, selectorOf } from '@weir/config';
 import { WeirError } from '@weir/runtime';
+import { STALL_AFTER_MS } from './health.ts';
 import type { MemoryBudget } from './memory-budget.ts';
 import { PipelineRun } from './pipeline-run.ts';
 import { ProgressTally, type TableStatus } from './progress.ts';
 import type { IngestEnvironment, RunOptions } from './run-context.ts';
-import { STALL_AFTER_MS } from './watchdog.ts';
 
 /** A rebuilt pipeline that has run this long without stalling has recovered. */
 const RECOVERED_AFTER_MS = 2 * STALL_AFTER_MS;

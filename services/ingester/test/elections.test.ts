@@ -1,8 +1,8 @@
 import { divergingOffset } from '@weir/kafka';
 import { completeThroughMs, leaderRunOf } from '@weir/ledger';
 import { describe, expect, it } from 'vitest';
-import { Intake } from '../src/intake.ts';
-import { Marks } from '../src/marks.ts';
+import { WatermarkHistory } from '../src/complete-through.ts';
+import { FetchBuffer } from '../src/fetch-buffer.ts';
 import { memoryWorld, soon, span } from './world.ts';
 
 const EVENTS = { topic: 'events', partition: 0 };
@@ -116,7 +116,7 @@ describe("a mark of a later leader's log", () => {
     ['nor by as many', mark(2, 20n, 1, 10n), 1],
     ['unless that leader was seen to have them', mark(2, 20n, 1, 20n), 2],
   ])('%s', (_, later, timeMs) => {
-    const marks = new Marks();
+    const marks = new WatermarkHistory();
     for (const each of [mark(1, 10n, 0, 10n), later]) marks.add(each);
     const lastRun = { leaderEpoch: 0, firstOffset: 0n, lastOffset: 19n };
     expect(marks.timeReached({ ...EVENTS, nextOffset: 20n, lastRun }, undefined)).toBe(timeMs);
@@ -129,14 +129,14 @@ it("drops buffered records that follow another leader's than the table's do", ()
     [2, 20n],
     [0, 10n],
   ]) {
-    const intake = new Intake({ maxSizeBytes: 1 << 20, maxRecords: 10 });
-    intake.seek(EVENTS, 0n);
+    const buffer = new FetchBuffer({ maxSizeBytes: 1 << 20, maxRecords: 10 });
+    buffer.seek(EVENTS, 0n);
     for (const firstOffset of [0n, 10n]) {
       const run = runOf(2, firstOffset, firstOffset + 9n);
-      intake.accept({ ...EVENTS, ...run, leaderRuns: [run], recordCount: 10, batches: new Uint8Array() }, 0);
+      buffer.accept({ ...EVENTS, ...run, leaderRuns: [run], recordCount: 10, batches: new Uint8Array() }, 0);
     }
-    intake.cut();
-    intake.seek(EVENTS, 10n, runOf(tableEpoch, 0n, 9n));
-    expect(intake.positionOf(EVENTS).nextOffset).toBe(nextOffset);
+    buffer.cut();
+    buffer.seek(EVENTS, 10n, runOf(tableEpoch, 0n, 9n));
+    expect(buffer.positionOf(EVENTS).nextOffset).toBe(nextOffset);
   }
 });

@@ -3,8 +3,8 @@ import { WeirError } from '@weir/runtime';
 import { LOCK_PROPERTIES } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { bodyOf, withBody } from '../../../libs/kafka/test/batches.ts';
+import { STALL_AFTER_MS, Watchdog } from '../src/health.ts';
 import { MemoryBudget, planMemory } from '../src/memory-budget.ts';
-import { STALL_AFTER_MS, Watchdog } from '../src/watchdog.ts';
 import { briskClock, gate, memoryWorld, soon, span } from './world.ts';
 
 const MIB = 2 ** 20;

@@ -44,7 +44,7 @@ export function traceBatch(
         .startSpan(stage.stage, { startTime: new Date(stage.startMs) }, parent)
         .end(new Date(stage.endMs));
     }
-    root.setAttribute('weir.outcome', outcome.kind);
+    root.setAttribute('weir.outcome', outcome.kind === 'overtaken' ? 'superseded' : outcome.kind);
     if (contents !== undefined) root.setAttributes(attributesOf(contents)).addLinks(producerLinks(contents));
     if (outcome.kind === 'committed') root.setAttribute('weir.table.version', outcome.version);
     if (outcome.kind === 'failed') {

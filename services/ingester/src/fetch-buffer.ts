@@ -46,7 +46,7 @@ export function storedSizes(slices: readonly RecordSlice[]): StoredSizes {
   return { plainBytes, compressedBytes };
 }
 
-export class Intake {
+export class FetchBuffer {
   private readonly positions: Map<string, Position> = new Map();
   private slices: RecordSlice[] = [];
   private bytes = 0;

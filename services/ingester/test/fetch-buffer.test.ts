@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { batchAt, offsetsIn, sliceOf } from '../../../libs/kafka/test/batches.ts';
-import { Intake } from '../src/intake.ts';
+import { FetchBuffer } from '../src/fetch-buffer.ts';
 
 const BATCH = 5;
 const isKept = (offset) => offset % 7 !== 3 && (offset < 20 || offset >= 30);
@@ -22,12 +22,12 @@ const limits = fc.record({
 
 it('cuts run on from each seek with no gap or overlap, and hold every record in their range', () => {
   const property = fc.property(limits, steps, (flush, actions) => {
-    const intake = new Intake({ intervalMs: 1000, ...flush });
+    const buffer = new FetchBuffer({ intervalMs: 1000, ...flush });
     const at = (partition) => ({ topic: 't', partition });
     const due = [0, 0];
-    for (const partition of [0, 1]) intake.seek(at(partition), 0n);
+    for (const partition of [0, 1]) buffer.seek(at(partition), 0n);
     const cut = () => {
-      const slices = intake.cut();
+      const slices = buffer.cut();
       expect(slices.flatMap(offsetsIn).length).toBeLessThanOrEqual(flush.maxRecords ?? Infinity);
       for (const slice of slices) {
         const [first, last] = [Number(slice.firstOffset), Number(slice.lastOffset)];
@@ -40,19 +40,19 @@ it('cuts run on from each seek with no gap or overlap, and hold every record in 
     for (const action of actions) {
       if ('cut' in action) cut();
       else if ('seek' in action) {
-        intake.seek(at(action.seek), BigInt(action.offset));
+        buffer.seek(at(action.seek), BigInt(action.offset));
         due[action.seek] = action.offset;
       } else {
-        const offset = action.staleOffset ?? Number(intake.positionOf(at(action.fetch)).nextOffset);
+        const offset = action.staleOffset ?? Number(buffer.positionOf(at(action.fetch)).nextOffset);
         const base = offset - (offset % BATCH);
         const batches = Array.from({ length: action.batches }, (_, n) =>
           batchAt(base + n * BATCH, BATCH, isKept),
         );
-        intake.accept(sliceOf(batches, { offset, partition: action.fetch }), 0);
+        buffer.accept(sliceOf(batches, { offset, partition: action.fetch }), 0);
       }
     }
-    while (intake.waitingSinceMs !== undefined) expect(cut()).toBeGreaterThan(0);
-    expect([0, 1].map((partition) => Number(intake.positionOf(at(partition)).nextOffset))).toEqual(due);
+    while (buffer.waitingSinceMs !== undefined) expect(cut()).toBeGreaterThan(0);
+    expect([0, 1].map((partition) => Number(buffer.positionOf(at(partition)).nextOffset))).toEqual(due);
   });
   fc.assert(property, { seed: 11, numRuns: 200 });
 });
