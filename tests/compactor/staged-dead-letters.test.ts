@@ -1,4 +1,5 @@
-import { tablesOf, waitFor } from '@weir/compactor';
+import { waitFor } from '@weir/compactor';
+import { tablesOf } from '@weir/maintenance';
 import { silentLogger, systemRandom } from '@weir/runtime';
 import { expect, it } from 'vitest';
 import { briskClock, gate, memoryWorld } from '../../services/ingester/test/world.ts';

@@ -6,9 +6,9 @@ import { commitKey } from '@weir/store';
 import { changeProperties, retryOf } from '@weir/table';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { absenceRules } from '../../libs/operations/src/verify/rules.ts';
 import { findRepeatedKeys, keyText } from '../../libs/operations/src/verify/stored-keys.ts';
-import { absenceRules } from '../../services/cli/src/commands/verify/absence-rules.ts';
-import { verdictText } from '../../services/cli/src/commands/verify/verdict-text.ts';
+import { verdictText } from '../../services/cli/src/commands/verify.ts';
 import { memoryWorld, span } from '../../services/ingester/test/world.ts';
 
 const chore = { clock: systemClock, random: systemRandom, retry: { retries: 0, minWaitMs: 1, maxWaitMs: 1 } };

@@ -4,8 +4,8 @@ import { optimizeTable, vacuumTable } from '@weir/maintenance';
 import { verifyPipeline } from '@weir/operations';
 import { describe, expect, it } from 'vitest';
 import { access, time } from '../../libs/loads/test/depot.ts';
-import { absenceRules } from '../../services/cli/src/commands/verify/absence-rules.ts';
-import { verdictText } from '../../services/cli/src/commands/verify/verdict-text.ts';
+import { absenceRules } from '../../libs/operations/src/verify/rules.ts';
+import { verdictText } from '../../services/cli/src/commands/verify.ts';
 import { memoryWorld } from '../../services/ingester/test/world.ts';
 
 function pipelineOf(write) {

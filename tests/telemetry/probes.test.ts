@@ -1,9 +1,9 @@
 /** The real server and meters around an ingester in this process, whose faults and clock a test controls. */
 import { silentLogger, systemClock, WeirError } from '@weir/runtime';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { IngesterWatch } from '../../services/cli/src/monitoring/ingester/watch.ts';
-import { Monitoring } from '../../services/cli/src/monitoring/monitoring.ts';
+import { Monitoring } from '../../libs/monitoring/src/monitoring.ts';
 import { STALL_AFTER_MS } from '../../services/ingester/src/health.ts';
+import { IngesterWatch } from '../../services/ingester/src/monitoring/watch.ts';
 import { briskClock, memoryWorld, soon, span, storeFault } from '../../services/ingester/test/world.ts';
 import { scraped } from './collector.ts';
 
@@ -14,8 +14,8 @@ async function watchedIngester(world, faults = {}, statusesOf = (statuses) => st
   const clock = { ...briskClock, nowMs: () => systemClock.nowMs() + time.aheadMs };
   let url: string;
   const logger = { ...silentLogger, info: (_, fields) => (url = fields.url) };
-  const shell = { env: {}, logger, stopSignal: () => new AbortController().signal };
-  const monitoring = await Monitoring.start(shell, 'ingester', { host: '127.0.0.1', port: 0 }, {});
+  const monitored = { env: {}, logger, signal: new AbortController().signal, publishing: { tables: [] } };
+  const monitoring = await Monitoring.start(monitored, 'ingester', { host: '127.0.0.1', port: 0 }, {});
   onTestFinished(() => monitoring.close());
   const observer = new IngesterWatch({
     telemetry: monitoring.telemetry,

@@ -3,9 +3,9 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { INSTRUMENTS, prometheusName, silentLogger } from '@weir/runtime';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { withMonitoring } from '../../services/cli/src/monitoring/index.ts';
-import { StatusServer } from '../../services/cli/src/monitoring/server.ts';
-import { exportPlan, listenAddress } from '../../services/cli/src/monitoring/settings.ts';
+import { withMonitoring } from '../../libs/monitoring/src/monitoring.ts';
+import { StatusServer } from '../../libs/monitoring/src/server.ts';
+import { exportPlan, listenAddress } from '../../libs/monitoring/src/settings.ts';
 
 describe('where to listen', () => {
   it('is the flag, else the variable, else the default', () => {
@@ -73,7 +73,7 @@ describe('what to export', () => {
 
   it('leaves a one-shot run with no monitoring at all', async () => {
     const work = vi.fn();
-    await withMonitoring({ env: {} }, { service: 'ingester', listen: '127.0.0.1:0', isOneShot: true }, work);
+    await withMonitoring({ env: {}, listen: '127.0.0.1:0' }, { service: 'ingester', isOneShot: true }, work);
     expect(work).toHaveBeenCalledExactlyOnceWith(undefined);
   });
 });

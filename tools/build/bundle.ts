@@ -70,7 +70,11 @@ export async function buildPackage({ root, outdir, prune }: BuildOptions): Promi
     // A package's ES modules can be trimmed to what is used.
     mainFields: ['module', 'main'],
     external: [...Object.keys(dependencies).filter((name) => !BUNDLED.has(name)), ...OPTIONAL_NATIVE],
-    define: { __dirname: 'import.meta.dirname' },
+    define: {
+      __dirname: 'import.meta.dirname',
+      // The bundled SDK's notice about future Node.js versions is nothing that a user can act on.
+      'process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED': '"true"',
+    },
     banner: { js: REQUIRE_BANNER },
     metafile: true,
     write: false,

@@ -11,7 +11,8 @@ describe('import rules', () => {
     ['libs/opener', '@weir/delta'],
     ['libs/mirror', '@weir/delta'],
     ['libs/kafka', 'kafkajs'],
-    ['services/cli', '@weir/compactor'],
+    ['services/cli', '@weir/weir'],
+    ['libs/weir', '@weir/compactor'],
     ['services/ingester', '@weir/kafka'],
     ['libs/runtime', 'node:fs'],
   ])('let %s import %s', (project, specifier) => {
@@ -27,11 +28,12 @@ describe('import rules', () => {
     ['libs/delta', '@weir/utils', 'no such project'],
     ['libs/sink', 'kafkajs', 'only libs/kafka'],
     ['services/cli', 'kafkajs/src/protocol', 'only libs/kafka'],
-    ['services/ingester', '@weir/compactor', 'only the cli'],
+    ['services/ingester', '@weir/compactor', 'only libs/weir'],
     ['services/compactor', '@weir/kafka', 'nothing of Kafka'],
     ['libs/delta', '@weir/kafka', 'nothing of Kafka'],
     ['libs/sink', '@weir/delta', 'through @weir/table'],
-    ['services/cli', '@weir/delta', 'through @weir/table'],
+    ['libs/weir', '@weir/delta', 'through @weir/table'],
+    ['services/cli', '@weir/runtime', 'only the public API'],
     ['libs/new', 'node:fs', 'add libs/new to LAYERS'],
   ])('stop %s importing %s', (project, specifier, reason) => {
     expect(check(project, specifier)).toEqual([expect.stringContaining(reason)]);

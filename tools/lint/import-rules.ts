@@ -72,8 +72,9 @@ function problemWith(path: string, specifier: string): string | undefined {
   const target = LAYERS.find((layer) => layer.endsWith(`/${name}`));
   if (!target) return 'there is no such project';
   if (target === project) return 'a project reaches its own files by relative paths';
-  if (target.startsWith('services/') && project !== 'services/cli')
-    return 'only the cli may import a service';
+  if (project === 'services/cli' && target !== 'libs/weir')
+    return 'the cli may use only the public API, @weir/weir';
+  if (target.startsWith('services/') && project !== 'libs/weir') return 'only libs/weir may import a service';
   if (target === 'libs/kafka' && WITHOUT_KAFKA.has(project)) return `${project} must know nothing of Kafka`;
   if (LAYERS.indexOf(target) < LAYERS.indexOf(project)) return `${target} is above ${project}`;
   if (target === 'libs/delta' && !WITH_DELTA.has(project))

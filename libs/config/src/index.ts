@@ -28,7 +28,7 @@ export type { IcebergCatalogConfig, IcebergConfig, OAuth2Config, SigV4Config } f
 export { configFromFlags, kafkaFromFlag, loadConfig, type PipelineFlags, parseConfig } from './load.ts';
 export { didYouMean } from './mistake.ts';
 export { editorSchema } from './schema.ts';
-export { readsKafka, requireKafka, requireSource, selectPipelines } from './select.ts';
+export { readsKafka, requireKafka, requireSource, selectPipelines, topicPipelines } from './select.ts';
 export { encodingOfBom, readTextFile } from './text-file.ts';
 export {
   aimedAtTable,

@@ -21,11 +21,13 @@ const NO_RETRY = { retries: 0, minWaitMs: 0, maxWaitMs: 0 };
 const STOP_LIMIT_MS = 4000;
 
 export class Publishing {
-  /** Whether a version that is only read is published too. */
-  catchesUp: boolean = false;
-  /** Those of the run's config. */
-  pipelines: readonly PipelineConfig[] = [];
   private readonly followers: Map<string, LazyFollower> = new Map();
+
+  constructor(
+    private readonly pipelines: readonly PipelineConfig[],
+    /** Whether a version that is only read is published too. */
+    private readonly catchesUp: boolean,
+  ) {}
 
   /** By location. */
   get tables(): ReadonlyMap<string, Pick<LazyFollower, 'pipeline' | 'lag'>> {
@@ -47,10 +49,11 @@ export class Publishing {
   }
 
   /** Waits until the newest versions are published. It never rejects. */
-  async finish(logger: Logger, stop: AbortSignal | undefined): Promise<void> {
+  async finish(logger: Logger, stop: AbortSignal): Promise<void> {
     const finished = Promise.all([...this.followers.values()].map((table) => table.finish()));
-    const stopped = !stop ? finished : stop.aborted ? Promise.resolve() : once(stop, 'abort');
-    if (await Promise.race([finished, stopped.then(() => delay(STOP_LIMIT_MS))])) return;
+    const stopped = stop.aborted ? Promise.resolve() : once(stop, 'abort');
+    const limit = stopped.then(() => delay(STOP_LIMIT_MS, undefined, { ref: false }));
+    if (await Promise.race([finished, limit])) return;
     logger.warn('Stopped before the newest version was published to Iceberg', { code: 'iceberg_behind' });
   }
 }

@@ -1,25 +1,58 @@
-export { type AdoptReport, adoptFormerName, adoptOffsets, type FormerWriter } from './adopt/adopt.ts';
-export { type CheckReport, type CheckResult, checkPipeline } from './check/check-pipeline.ts';
-export { holdsSchemaChanges, inspectEvents } from './check/connector-advice.ts';
-export { type DetectedFormat, detectFormat } from './check/detect-format.ts';
-export { eventTimeField } from './check/event-time.ts';
-export { previewRows, tableToCreate } from './check/preview-rows.ts';
-export { type Retry, sampleTopics } from './check/sample.ts';
-export { type AbandonedFile, abandonDeadLetters } from './dead-letters/abandon.ts';
+export type { AdoptReport } from './adopt/adopt.ts';
+export { type Checks, check, type PipelineCheck } from './check/check.ts';
+export type { CheckResult } from './check/check-pipeline.ts';
+export type { AbandonedFile } from './dead-letters/abandon.ts';
+export {
+  abandon,
+  type EachTable,
+  type Listing,
+  type ListOptions,
+  list,
+  type ReplayOptions,
+  replay,
+} from './dead-letters/calls.ts';
 export type { DeadLetter } from './dead-letters/letters.ts';
-export { listDeadLetters } from './dead-letters/list.ts';
 export { type ReplayReport, replayDeadLetters } from './dead-letters/replay.ts';
 export { countStaleKeys, MAX_STALE_KEYS } from './dead-letters/stale-keys.ts';
-export { confirmOffsets } from './offsets/confirm.ts';
-export { describeOffsets, type PartitionOffsets } from './offsets/describe.ts';
+export { type InitOptions, init } from './init/init.ts';
+export {
+  type AdoptOptions,
+  adopt,
+  confirm,
+  type PipelineOffsets,
+  type ResetOptions,
+  reset,
+  retire,
+  showOffsets,
+} from './offsets/calls.ts';
 export { type ResetReport, type ResetTarget, resetOffsets } from './offsets/reset.ts';
 export type { OffsetMove } from './offsets/reset-plan.ts';
-export { retireTopic } from './offsets/retire.ts';
 export { type RestoreReport, restoreTable } from './restore/restore.ts';
 export { type PipelineStatus, pipelineStatus } from './status.ts';
-export { openTablePair } from './table-pair.ts';
+export {
+  assertNotAborted,
+  type CallOptions,
+  connectKafka,
+  memoryLimitBytes,
+  type ProgressOptions,
+  withSystem,
+} from './system.ts';
+export { type AlterOptions, type AlterReport, alter } from './table/alter.ts';
+export { type HeadOptions, headTable, showTable, type TableSummary, tableHistory } from './table/inspect.ts';
+export {
+  deleteWhere,
+  type OptimizeOptions,
+  optimize,
+  type RestoreOptions,
+  restore,
+  type VacuumOptions,
+  type VacuumResult,
+  vacuum,
+} from './table/maintain.ts';
+export { type LockOptions, lock, setProperties, unlock } from './table/properties.ts';
+export type { TableOptions } from './table/target.ts';
+export { openTablePair, READING_RETRY } from './table-pair.ts';
+export { type VerifyOptions, type VerifyReport, verify } from './verify/call.ts';
 export type { Exemption, Fault, Finding, RepeatedKeys } from './verify/findings.ts';
 export type { KeyCoverage } from './verify/key-audit.ts';
-export type { AbsenceRules } from './verify/partition-audit.ts';
-export type { PipelineTables } from './verify/table-pair.ts';
-export { type Contents, type Verdict, verifyPipeline } from './verify/verify.ts';
+export { type Verdict, verifyPipeline } from './verify/verify.ts';

@@ -1,17 +1,10 @@
 /** Where a pipeline stands, from its table and, if Kafka answers, how far behind that is. */
 
 import type { SourceConfig } from '@weir/config';
-import {
-  type KafkaCluster,
-  partitionName,
-  partitionsOf,
-  type TopicPartition,
-  topicNamesOf,
-} from '@weir/kafka';
+import { type KafkaCluster, partitionName, type TopicPartition } from '@weir/kafka';
 import {
   completeThroughMs,
   isRetired,
-  isTopicReplaced,
   type Ledger,
   nextOffsetOf,
   pendingOutbox,
@@ -23,13 +16,14 @@ import { readMergeState } from '@weir/merge';
 import type { IcebergStatus } from '@weir/mirror';
 import { isTransient, systemClock, systemRandom } from '@weir/runtime';
 import { ICEBERG_MARKER, liveRowsOf, type Snapshot, type Table } from '@weir/table';
+import { lookAtKafka, type PartitionView } from './kafka-view.ts';
+import { loadPair, type TablePair } from './table-pair.ts';
 import { type AddedColumn, addedColumns } from './verify/added-columns.ts';
-import { loadPair, type PipelineTables } from './verify/table-pair.ts';
 
 export interface StatusRequest {
   readonly pipeline: string;
   readonly source: SourceConfig | undefined;
-  readonly tables: PipelineTables;
+  readonly tables: TablePair;
   readonly cluster: KafkaCluster | undefined;
 }
 
@@ -63,8 +57,8 @@ export interface PipelineStatus {
   readonly warnings: readonly string[];
 }
 
-interface KafkaView {
-  readonly partitions: ReadonlyMap<string, TopicPartition & { logStart: bigint; highWatermark: bigint }>;
+interface KafkaSide {
+  readonly partitions: ReadonlyMap<string, PartitionView>;
   readonly warnings: readonly string[];
 }
 
@@ -72,7 +66,7 @@ export async function pipelineStatus(request: StatusRequest): Promise<PipelineSt
   const { pipeline, tables } = request;
   const { main: snapshot, deadLetters, mismatch } = await loadPair(tables);
   const txns: Ledger = snapshot?.txns ?? new Map();
-  const kafka = await lookAtKafka(request, txns);
+  const kafka = await kafkaSide(request, txns);
   const known = new Map<string, TopicPartition>(
     registeredPartitions(txns, pipeline).map((at) => [partitionName(at), at]),
   );
@@ -111,7 +105,7 @@ function partitionStatus(
   { topic, partition }: TopicPartition,
   txns: Ledger,
   pipeline: string,
-  kafka: KafkaView,
+  kafka: KafkaSide,
 ): PartitionStatus {
   const at = { topic, partition };
   const nextOffset = nextOffsetOf(txns, pipeline, at);
@@ -128,26 +122,16 @@ function partitionStatus(
 }
 
 /** The table's side of the status is worth showing even while Kafka is down. */
-async function lookAtKafka({ pipeline, source, cluster }: StatusRequest, txns: Ledger): Promise<KafkaView> {
+async function kafkaSide({ pipeline, source, cluster }: StatusRequest, txns: Ledger): Promise<KafkaSide> {
   if (cluster === undefined || source === undefined) return { partitions: new Map(), warnings: [] };
   try {
-    const topics = await topicNamesOf(source, cluster);
-    const found = await cluster.describeTopics(topics);
-    const warnings = topics.flatMap((name) => {
-      const topic = found.find((each) => each.name === name);
-      if (topic === undefined) return [`Topic ${name} does not exist`];
-      return isTopicReplaced(txns, pipeline, topic) ? [`Topic ${name} was deleted and created again`] : [];
+    const { names, missing, replaced, partitions } = await lookAtKafka(cluster, source, txns, pipeline);
+    const warnings = names.flatMap((name) => {
+      if (missing.includes(name)) return [`Topic ${name} does not exist`];
+      return replaced.includes(name) ? [`Topic ${name} was deleted and created again`] : [];
     });
-    const listed = found.filter((topic) => !isTopicReplaced(txns, pipeline, topic)).flatMap(partitionsOf);
-    const starts = await cluster.listOffsets(listed, 'earliest');
-    const ends = await cluster.listOffsets(listed, 'high-watermark');
-    const partitions = listed.map((at, index) => ({
-      ...at,
-      logStart: starts[index]!,
-      highWatermark: ends[index]!,
-    }));
     for (const at of partitions) {
-      const nextOffset = nextOffsetOf(txns, pipeline, at) ?? at.logStart;
+      const nextOffset = at.nextOffset ?? at.logStart;
       if (nextOffset < at.logStart)
         warnings.push(`Kafka no longer has ${partitionName(at)} offsets ${nextOffset}-${at.logStart - 1n}`);
       if (nextOffset > at.highWatermark) warnings.push(`The table is ahead of Kafka on ${partitionName(at)}`);

@@ -1,8 +1,8 @@
 import { CORRECTION_SLOT, emptyLedgerChange, recordOperatorRange } from '@weir/ledger';
 import { describe, expect, it } from 'vitest';
-import { absenceRules } from '../../../services/cli/src/commands/verify/absence-rules.ts';
 import { gate, memoryWorld, span } from '../../../services/ingester/test/world.ts';
 import { pipelineStatus } from '../src/status.ts';
+import { absenceRules } from '../src/verify/rules.ts';
 import { verifyPipeline } from '../src/verify/verify.ts';
 
 const FIVE_TO_A_FILE = { flush: { maxRecords: 5 } };

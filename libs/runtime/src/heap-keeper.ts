@@ -5,6 +5,7 @@ import { runInNewContext } from 'node:vm';
 const MIN_GROWTH_BYTES = 8 * 1024 * 1024;
 /** A collection costs time in proportion to what survives it, so a larger heap may grow further. */
 const GROWTH_SHARE = 0.5;
+const CHECK_EVERY_MS = 500;
 const OLD_SPACES: ReadonlySet<string> = new Set(['old_space', 'large_object_space']);
 
 /** Keeps one thread's heap near the size of what is in use. */
@@ -28,12 +29,16 @@ function oldBytes(): number {
     .reduce((sum, space) => sum + space.space_used_size, 0);
 }
 
-let collector: (() => void) | undefined;
+let collector: (() => void) | undefined = globalThis.gc;
 
 function collect(): void {
-  // The flag only affects contexts that are made after it is set.
-  if (!collector) setFlagsFromString('--expose-gc');
-  collector ??= runInNewContext('gc') as () => void;
+  // The flag gives `gc` to contexts made while it is set. It is the whole process's, so it is unset at once, and
+  // another thread may do that too soon for this one.
+  while (!collector) {
+    setFlagsFromString('--expose-gc');
+    collector = runInNewContext('globalThis.gc');
+    setFlagsFromString('--no-expose-gc');
+  }
   collector();
 }
 
@@ -41,4 +46,15 @@ function collect(): void {
 export function collectGarbage(): void {
   collect();
   collect();
+}
+
+/** Keeps the main thread's heap near the size of what is in use, for as long as the work lasts. */
+export async function withHeapKept<T>(work: () => Promise<T>): Promise<T> {
+  const heap = new HeapKeeper();
+  const timer = setInterval(() => heap.collectIfGrown(), CHECK_EVERY_MS);
+  try {
+    return await work();
+  } finally {
+    clearInterval(timer);
+  }
 }

@@ -1,3 +1,5 @@
+import { stringify } from 'lossless-json';
+
 /** Control characters, line separators, and the marks that reorder the text around them. */
 const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 
@@ -9,4 +11,9 @@ export function printable(text: string): string {
     UNPRINTABLE,
     (character) => SHORT_ESCAPES[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
+}
+
+/** One line of JSON. A bigint is written as a number with all of its digits. */
+export function formatJson(value: unknown): string {
+  return printable(stringify(value) ?? 'null');
 }

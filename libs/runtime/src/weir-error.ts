@@ -48,3 +48,13 @@ export function hasCode(error: unknown, code: string): error is WeirError {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A failure that comes with the whole report, such as an audit that found faults. */
+export class ReportError<T = unknown> extends WeirError {
+  constructor(
+    { kind, code, message, hint }: Pick<WeirError, 'kind' | 'code' | 'message'> & ErrorDetails,
+    readonly report: T,
+  ) {
+    super(kind, code, message, { hint });
+  }
+}

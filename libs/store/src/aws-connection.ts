@@ -66,8 +66,6 @@ export class AwsConnection<Sdk extends LoadedSdk> {
   }
 
   private open(systemClockOffset: number): Promise<Sdk> {
-    // The notice is several lines of plain text, which would break a log of JSON lines.
-    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
     return this.openClient({ maxAttempts: 1, ignoreCache: true, systemClockOffset });
   }
 }

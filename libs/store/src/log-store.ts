@@ -28,6 +28,8 @@ export interface LogStore {
   prepare?(table: ObjectStore): Promise<void>;
   /** Writes the object of any version that was claimed by a writer who then died. Precedes every listing. */
   recover(table: ObjectStore): Promise<void>;
+  /** Ends a connection that would keep the process alive. */
+  close?(): void;
 }
 
 /** For stores with an atomic create, where the object itself is the claim. */

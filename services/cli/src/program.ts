@@ -1,7 +1,7 @@
-import { printable, writeToStandardError } from '@weir/runtime';
+import { printable, writeToStandardError } from '@weir/weir';
 import { Command } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
-import { examples } from './help.ts';
+import { examples } from './command-parts.ts';
 import type { AddCommand, SharedOptions, Shell } from './shell.ts';
 
 const SHARED_OPTIONS = [

@@ -1,4 +1,4 @@
-import { printable } from '@weir/runtime';
+import { printable } from '@weir/weir';
 
 const ERASE_LINE = '\r\u001b[2K';
 

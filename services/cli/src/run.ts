@@ -1,15 +1,20 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { exitCodeOf, WeirError } from '@weir/runtime';
+import {
+  createLogger,
+  exitCodeOf,
+  logFormat,
+  messageOf,
+  printable,
+  WeirError,
+  writeToStandardError,
+} from '@weir/weir';
 import { CommanderError } from 'commander';
-import { printError } from './print-error.ts';
 import { createProgram } from './program.ts';
 import { type AddCommand, Shell } from './shell.ts';
 
 const USAGE_EXIT_CODE = 2;
 /** Results wait for a slow reader as long as it takes; logs do not. */
 const LOG_FLUSH_LIMIT_MS = 5000;
-/** These publish to Iceberg even when they commit nothing. Other commands publish only after a commit. */
-const CATCH_UP_COMMANDS = new Set(['ingest', 'compact', 'load']);
 
 /** Runs one command line and ends the process, whatever sockets or timers a library has left open. */
 export async function run(commands: readonly AddCommand[]): Promise<never> {
@@ -38,17 +43,12 @@ export async function run(commands: readonly AddCommand[]): Promise<never> {
   let exitCode: number;
   try {
     shell = new Shell(env);
-    await createProgram(commands, shell)
-      .hook('preAction', (_program, command) => {
-        shell!.publishing.catchesUp = CATCH_UP_COMMANDS.has(command.name()) && !command.opts().dryRun;
-      })
-      .parseAsync();
+    await createProgram(commands, shell).parseAsync();
     shell.progress.clear();
     exitCode = shell.exitCode;
   } catch (error) {
     exitCode = fail(error);
   }
-  if (shell) await shell.publishing.finish(shell.logger, shell.stopSignalInUse);
   await flushed(process.stdout);
   if (outputError) exitCode = Math.max(exitCode, fail(outputError));
   await Promise.race([flushed(process.stderr), delay(LOG_FLUSH_LIMIT_MS)]);
@@ -63,4 +63,29 @@ function flushed(stream: NodeJS.WriteStream): Promise<void> {
     if (stream.writableLength === 0) finish();
     else stream.write('', finish);
   });
+}
+
+/**
+ * The last thing a failed command says. A usage mistake is always plain text, for the person who made it;
+ * anything else is a JSON line wherever the logs are. Only a bug shows a stack.
+ */
+function printError(error: unknown, env: NodeJS.ProcessEnv): void {
+  const known = error instanceof WeirError ? error : undefined;
+  const stack = !known && error instanceof Error ? error.stack : undefined;
+  const message = known?.message ?? `This is a bug in Weir: ${messageOf(error)}`;
+  if (known?.kind !== 'usage' && logFormat(env, process.stderr.isTTY) === 'json') {
+    const logger = createLogger({ env: { WEIR_LOG_FORMAT: 'json' } });
+    logger.error(message, { code: known?.code ?? 'bug', hint: known?.hint, stack });
+    return;
+  }
+  const parts = [`error: ${message}`, known?.hint && `hint: ${known.hint}`, stack];
+  for (const part of parts) if (part) writeToStandardError(`${indented(part)}\n`);
+}
+
+/** Later lines are indented, so that text from outside cannot pass for a message of its own. */
+function indented(text: string): string {
+  return text
+    .split('\n')
+    .map((line, index) => (index === 0 || line.startsWith('  ') ? '' : '  ') + printable(line))
+    .join('\n');
 }

@@ -1,23 +1,38 @@
 import { existsSync } from 'node:fs';
-import type { Environment, PipelineFlags, WeirConfig } from '@weir/config';
-import { Publishing } from '@weir/opener';
 import {
+  type CallOptions,
+  configFromFlags,
   createLogger,
   type Emit,
+  exitCodeOf,
+  formatJson,
   type Logger,
+  loadConfig,
+  type MonitorOptions,
+  type PipelineFlags,
+  type ProgressOptions,
   printable,
+  ReportError,
+  type WeirConfig,
   WeirError,
   writeToStandardError,
-} from '@weir/runtime';
+} from '@weir/weir';
 import type { Command } from 'commander';
-import { formatJson } from './output/json.ts';
 import { ProgressLine } from './progress-line.ts';
 import { listenForStop } from './stop-signal.ts';
 
 const DEFAULT_CONFIG_PATH = 'weir.yaml';
 const DEFAULT_COLUMNS = 80;
+/** Failures that their reports describe in full, so that no error line follows. */
+const TOLD_BY_REPORT = new Set([
+  'check_found_faults',
+  'verify_found_faults',
+  'nothing_verified',
+  'pipeline_not_running',
+  'interrupted',
+]);
 
-/** Adds a command with `parent.command(...)`. Its action imports what it needs, so that start-up stays quick. */
+/** Adds a command with `parent.command(...)`. */
 export type AddCommand = (parent: Command, shell: Shell) => void;
 
 /** The options that every command takes, before or after its name. */
@@ -38,12 +53,11 @@ export class Shell {
   exitCode: number = 0;
   readonly progress: ProgressLine;
   readonly logger: Logger;
-  readonly publishing: Publishing = new Publishing();
   /** Set while logs are exported too. */
-  onLog: Emit | undefined;
+  private onLog: Emit | undefined;
   private stop: AbortSignal | undefined;
 
-  constructor(readonly env: Environment) {
+  constructor(readonly env: NodeJS.ProcessEnv) {
     const { stderr } = process;
     this.progress = new ProgressLine({
       write: writeToStandardError,
@@ -57,15 +71,12 @@ export class Shell {
   }
 
   async config(): Promise<WeirConfig> {
-    const { configFromFlags, loadConfig } = await import('@weir/config');
     if (this.pipelineFlags !== undefined) {
       if (this.options.config === undefined) return configFromFlags(this.pipelineFlags);
       const message = '--brokers, --topic and --table go together, in place of a config file';
       throw new WeirError('usage', 'flags_and_config', message);
     }
-    const config = await loadConfig(this.statedConfigPath ?? DEFAULT_CONFIG_PATH, this.env);
-    this.publishing.pipelines = config.pipelines;
-    return config;
+    return loadConfig(this.statedConfigPath ?? DEFAULT_CONFIG_PATH);
   }
 
   /** Undefined only if no file was named and there is no weir.yaml. */
@@ -84,15 +95,51 @@ export class Shell {
     this.print(this.options.json ? formatJson(value) : toText(value));
   }
 
+  /** Prints the report of a library call, also when the call fails with one. */
+  async show<T>(
+    call: Promise<T>,
+    toText: (report: T) => string,
+    toJson: (report: T) => unknown = (report) => report,
+  ): Promise<void> {
+    const print = (report: T): void => {
+      this.progress.clear();
+      this.report(toJson(report), () => toText(report));
+    };
+    await call.then(print, (error: unknown) => {
+      if (!(error instanceof ReportError)) throw error;
+      print(error.report);
+      if (!TOLD_BY_REPORT.has(error.code)) throw error;
+      this.exitCode = exitCodeOf(error);
+    });
+  }
+
   /** From the first call on, SIGTERM and SIGINT abort this signal instead of ending the process. */
   stopSignal(): AbortSignal {
     this.stop ??= listenForStop(this.logger);
     return this.stop;
   }
 
-  /** Undefined while a signal would end the process at once. */
-  get stopSignalInUse(): AbortSignal | undefined {
-    return this.stop;
+  /** The library's options that the shared options stand for. */
+  get call(): ProgressOptions {
+    const { pipeline, owner } = this.options;
+    return {
+      pipeline,
+      owner,
+      logger: this.logger,
+      ownsProcess: true,
+      onProgress: (text) => this.progress.update(text),
+    };
+  }
+
+  stoppableCall(): ProgressOptions {
+    return { ...this.call, signal: this.stopSignal() };
+  }
+
+  service(listen: string | undefined): CallOptions & { readonly monitor: MonitorOptions } {
+    const onLogExport = (emit: Emit | undefined): void => {
+      this.onLog = emit;
+    };
+    return { ...this.stoppableCall(), monitor: { listen, onLogExport } };
   }
 
   private get statedConfigPath(): string | undefined {

@@ -1,5 +1,5 @@
 import { constants } from 'node:os';
-import type { Logger } from '@weir/runtime';
+import type { Logger } from '@weir/weir';
 
 /** npm and `timeout` pass on a signal that the whole process group also got, so one request arrives twice. */
 const ECHO_WINDOW_MS = 250;

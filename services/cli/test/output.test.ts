@@ -1,7 +1,7 @@
+import { formatCount, formatDuration, formatSize } from '@weir/runtime';
 import { expect, it } from 'vitest';
-import { formatCount, formatDuration, formatSize } from '../src/output/amounts.ts';
-import { formatFields, formatTable } from '../src/output/text-table.ts';
 import { ProgressLine } from '../src/progress-line.ts';
+import { formatFields, formatTable } from '../src/text-table.ts';
 
 it('aligns a table: numbers right, wide characters counted, control characters escaped', () => {
   const rows = [

@@ -1,11 +1,11 @@
 /** All the tables of a process, each on its own schedule. One that stops leaves the others running. */
 import { setMaxListeners } from 'node:events';
+import type { TableSettings } from '@weir/maintenance';
 import { WeirError } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
 import pLimit from 'p-limit';
 import { PassLog, type PassReport } from './reports.ts';
 import { type KeeperOptions, TableKeeper } from './table-keeper.ts';
-import type { TableSettings } from './table-settings.ts';
 
 /** For new tables, and for one that is absent or out of reach. */
 const LOOK_AGAIN_MS = 30_000;

@@ -1,12 +1,4 @@
-export { compactOnce, runCompactor } from './compactor.ts';
-export {
-  type Chore,
-  type CompactorObserver,
-  type PassReport,
-  partitionLabel,
-  type Run,
-  type TableStats,
-} from './reports.ts';
-export { SealState, tableStatsOf } from './sealing.ts';
-export { type TableSettings, tablesOf } from './table-settings.ts';
+export { runCompactor } from './compactor.ts';
+export { type PassReport, partitionLabel, type Run } from './reports.ts';
+export { type CompactOptions, type CompactReport, findTables, start } from './start.ts';
 export { type WaitGoal, type WaitState, waitFor } from './wait.ts';

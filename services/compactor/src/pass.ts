@@ -4,6 +4,8 @@ import {
   dropFilesOlderThan,
   type OptimizeOptions,
   optimizeTable,
+  type SealState,
+  type TableSettings,
   type VacuumOptions,
   vacuumTable,
 } from '@weir/maintenance';
@@ -25,8 +27,6 @@ import {
   type Run,
   type RunCounts,
 } from './reports.ts';
-import type { SealState } from './sealing.ts';
-import type { TableSettings } from './table-settings.ts';
 
 const NO_COUNTS = { filesRemoved: 0, filesAdded: 0, bytesRemoved: 0, bytesAdded: 0 };
 

@@ -1,20 +1,8 @@
 /** The compactor's reports of its work, and the log lines that it makes of them. */
+
+import type { TableStats } from '@weir/maintenance';
 import type { Clock, Logger, WeirError } from '@weir/runtime';
 import type { PartitionValues } from '@weir/table';
-
-/** A `sealed` partition still has files to merge; a `compacted` one is sealed and has none. */
-export type PartitionState = 'open' | 'sealed' | 'compacted';
-
-/** The main table at one version. */
-export interface TableStats {
-  readonly version: number;
-  readonly completeThroughMs: number | undefined;
-  readonly partitions: Readonly<Record<PartitionState, number>>;
-  readonly files: number;
-  /** Those of at most half the target size. */
-  readonly smallFiles: number;
-  readonly bytes: number;
-}
 
 /** `seal` writes `_SUCCESS` markers, and `expire` drops dead letters that are past their retention. */
 export type Chore = 'seal' | 'optimize' | 'expire' | 'vacuum' | 'clean-log';

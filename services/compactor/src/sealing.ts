@@ -1,78 +1,10 @@
-/** Sorts a table's partitions into open, sealed and compacted, marks the sealed ones, and warns where none can seal. */
-import { completeThroughMs, isRetired, type Ledger, registeredPartitions, timeOf } from '@weir/ledger';
-import { type PartitionSummary, Sealing, summarizePartitions } from '@weir/maintenance';
+/** Marks a table's sealed partitions, and warns where none can seal. */
+import { isRetired, type Ledger, registeredPartitions, timeOf } from '@weir/ledger';
+import type { PartitionStatus, SealState } from '@weir/maintenance';
 import { mapLimited } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
-import {
-  type DataFile,
-  dataTimeOf,
-  type MaintenanceOptions,
-  type PartitionValues,
-  partitionFolder,
-  retryOf,
-  type Snapshot,
-} from '@weir/table';
-import type { PartitionState, TableStats, Warning } from './reports.ts';
-import type { TableSettings } from './table-settings.ts';
-
-export interface PartitionStatus extends PartitionSummary {
-  readonly state: PartitionState;
-  /** Undefined if its values name no time. */
-  readonly sealsAtMs: number | undefined;
-}
-
-/** Which partitions are sealed or idle, at one version of the table and one moment. */
-export class SealState {
-  readonly sealing: Sealing;
-  readonly completeThroughMs: number | undefined;
-
-  constructor(
-    readonly settings: TableSettings,
-    readonly snapshot: Snapshot,
-    readonly nowMs: number,
-  ) {
-    this.sealing = new Sealing(settings.sealing, snapshot);
-    this.completeThroughMs = completeThroughMs(snapshot.txns);
-  }
-
-  isIdle(files: readonly DataFile[]): boolean {
-    const { idleForMs } = this.settings.compaction;
-    // With no wait asked for, a writer whose clock is ahead must not cause one.
-    return idleForMs === 0 || files.every((file) => dataTimeOf(file) + idleForMs <= this.nowMs);
-  }
-
-  isSealed(values: PartitionValues, files: readonly DataFile[]): boolean {
-    return this.sealing.isSealed(values, {
-      completeThroughMs: this.completeThroughMs,
-      isIdle: this.isIdle(files),
-    });
-  }
-
-  mayCompact(values: PartitionValues, files: readonly DataFile[]): boolean {
-    return this.isIdle(files) && this.isSealed(values, files);
-  }
-
-  async partitions(): Promise<PartitionStatus[]> {
-    return (await summarizePartitions(this.snapshot, this.settings.compaction)).map((partition) => {
-      const { values, files, needsRewrite } = partition;
-      const state = !this.isSealed(values, files) ? 'open' : needsRewrite ? 'sealed' : 'compacted';
-      return { ...partition, state, sealsAtMs: this.sealing.sealsAtMs(values) };
-    });
-  }
-}
-
-export function tableStatsOf(seals: SealState, partitions: readonly PartitionStatus[]): TableStats {
-  const states = { open: 0, sealed: 0, compacted: 0 };
-  const totals = { files: 0, smallFiles: 0, bytes: 0 };
-  for (const { state, files, smallFiles } of partitions) {
-    states[state]++;
-    totals.files += files.length;
-    totals.smallFiles += smallFiles;
-    for (const { size } of files) totals.bytes += size;
-  }
-  const { snapshot, completeThroughMs } = seals;
-  return { version: snapshot.version, completeThroughMs, partitions: states, ...totals };
-}
+import { type MaintenanceOptions, partitionFolder, retryOf, type Snapshot } from '@weir/table';
+import type { Warning } from './reports.ts';
 
 const MARKER = '_SUCCESS';
 const CONCURRENT_REQUESTS = 8;

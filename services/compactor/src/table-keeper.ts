@@ -1,11 +1,16 @@
 import { CREATED_ENTRY, DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledger';
-import type { VacuumOptions } from '@weir/maintenance';
+import {
+  type PartitionStatus,
+  SealState,
+  type TableSettings,
+  tableStatsOf,
+  type VacuumOptions,
+} from '@weir/maintenance';
 import type { Environment } from '@weir/sink';
 import { lockedError, type MaintenanceOptions, type Snapshot, type Table } from '@weir/table';
 import { cleanLog, expire, type Outcome, optimizeDeadLetters, optimizeSealed, Pass, vacuum } from './pass.ts';
 import type { Chore, CompactorObserver, PassReport, Run } from './reports.ts';
-import { type PartitionStatus, SealState, SuccessMarkers, sealingWarnings, tableStatsOf } from './sealing.ts';
-import type { TableSettings } from './table-settings.ts';
+import { SuccessMarkers, sealingWarnings } from './sealing.ts';
 
 const DEFAULT_VACUUM_EVERY_MS = 24 * 3_600_000;
 const CLEAN_LOG_EVERY_MS = 3_600_000;

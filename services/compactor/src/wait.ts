@@ -1,12 +1,11 @@
 import { completeThroughMs, DEAD_LETTER_FOLDER } from '@weir/ledger';
-import { Sealing } from '@weir/maintenance';
+import { Sealing, SealState, type TableSettings } from '@weir/maintenance';
 import { isTransient, WeirError } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
 import { type DataFile, logicalPartitionValues, type PartitionValues, type Snapshot } from '@weir/table';
 import { deadLettersIn, type RowScope, rowsIn } from './period-counts.ts';
 import { partitionLabel } from './reports.ts';
-import { heldBackWarning, SealState } from './sealing.ts';
-import type { TableSettings } from './table-settings.ts';
+import { heldBackWarning } from './sealing.ts';
 
 const FIRST_POLL_MS = 250;
 const SLOWEST_POLL_MS = 5000;

@@ -2,10 +2,10 @@
 import { parseConfig } from '@weir/config';
 import { DeltaTable, newTable } from '@weir/delta';
 import { CREATED_ENTRY, DEAD_LETTER_FOLDER, offsetEntry, partitionEntry } from '@weir/ledger';
+import { tablesOf } from '@weir/maintenance';
 import { silentLogger } from '@weir/runtime';
 import { fieldsOf, Lake } from '../../../libs/maintenance/test/lake.ts';
 import { compactOnce } from '../src/compactor.ts';
-import { tablesOf } from '../src/table-settings.ts';
 
 export const MINUTE_MS = 60_000;
 export const HOUR_MS = 60 * MINUTE_MS;

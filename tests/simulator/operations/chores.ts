@@ -1,8 +1,8 @@
 /** Maintenance, each run as a process of its own, so that faults hit it too. */
 
-import { type PassReport, runCompactor, tablesOf } from '@weir/compactor';
+import { type PassReport, runCompactor } from '@weir/compactor';
 import { pendingOutboxKeys } from '@weir/ledger';
-import { optimizeTable, vacuumTable } from '@weir/maintenance';
+import { optimizeTable, tablesOf, vacuumTable } from '@weir/maintenance';
 import { cleanUpLog } from '@weir/sink';
 import { Violation } from '../model/violation.ts';
 import { command } from './command.ts';

@@ -1,13 +1,14 @@
 /** Tries all that a pipeline depends on, and changes no table. */
 
 import { aimedAtTable, type PipelineConfig } from '@weir/config';
-import { type KafkaCluster, partitionName, suggestTopic, type TopicInfo, topicNamesOf } from '@weir/kafka';
-import { assertLogsContinue, isTopicReplaced, registeredPartitions } from '@weir/ledger';
+import { type KafkaCluster, partitionName, suggestTopic } from '@weir/kafka';
+import { assertLogsContinue, registeredPartitions } from '@weir/ledger';
 import type { TableSchema } from '@weir/rows';
 import { type RetryPolicy, WeirError } from '@weir/runtime';
 import { assertNoReingestion, type Environment, PipelineTable } from '@weir/sink';
 import { assertAtomicCreate, type ObjectStore } from '@weir/store';
 import type { Snapshot } from '@weir/table';
+import { type KafkaView, lookAtKafka } from '../kafka-view.ts';
 import { inspectEvents } from './connector-advice.ts';
 import { type Preview, previewRows, tableToCreate } from './preview-rows.ts';
 import { type Sample, sampleTopics } from './sample.ts';
@@ -69,7 +70,7 @@ export async function checkPipeline(request: CheckRequest): Promise<CheckReport>
   const schema = store && (await check('table', () => tryTable(table)));
   const found = cluster && (await check('kafka', () => tryKafka(table, cluster)));
   if (found && table.snapshot)
-    await check('offsets', () => tryOffsets(table, table.snapshot!, cluster, found.topics));
+    await check('offsets', () => tryOffsets(table, table.snapshot!, cluster, found.view));
   const registry = config.source?.registry && env.openRegistry?.(config.source.registry);
   if (registry)
     await check('registry', async () => [await table.retry(() => registry.schema(0)), 'it answers']);
@@ -99,12 +100,13 @@ async function tryTable(table: PipelineTable): Promise<[TableSchema, string]> {
 }
 
 async function tryKafka(
-  { config, retry }: PipelineTable,
+  { config, retry, snapshot }: PipelineTable,
   cluster: KafkaCluster,
-): Promise<[{ topics: TopicInfo[]; sample: Sample }, string]> {
-  const names = await retry(() => topicNamesOf(config.source!, cluster));
-  const topics = await retry(() => cluster.describeTopics(names));
-  const missing = names.filter((name) => !topics.some((topic) => topic.name === name));
+): Promise<[{ view: KafkaView; sample: Sample }, string]> {
+  const view = await retry(() =>
+    lookAtKafka(cluster, config.source!, snapshot?.txns ?? new Map(), config.name),
+  );
+  const { names, topics, missing } = view;
   if (missing.length > 0 || topics.length === 0) {
     const message =
       missing.length > 0
@@ -115,7 +117,7 @@ async function tryKafka(
   const sample = await sampleTopics(cluster, topics, retry);
   const partitions = topics.reduce((sum, topic) => sum + topic.partitionCount, 0);
   return [
-    { topics, sample },
+    { view, sample },
     `${names.join(', ')}: ${partitions} partition(s), about ${sample.offsets} record(s)`,
   ];
 }
@@ -124,22 +126,21 @@ async function tryOffsets(
   { config, retry }: PipelineTable,
   snapshot: Snapshot,
   cluster: KafkaCluster,
-  topics: readonly TopicInfo[],
+  { names, replaced, partitions }: KafkaView,
 ): Promise<[true, string]> {
   const stop = (message: string): WeirError =>
     new WeirError('stop', 'offsets_mismatch', message, {
       hint: 'weir ingest would stop, and name the command that resolves it.',
     });
   await assertNoReingestion(snapshot, config);
-  const replaced = topics.find((topic) => isTopicReplaced(snapshot.txns, config.name, topic));
-  if (replaced) throw stop(`Topic ${replaced.name} is not the one that the table has offsets for`);
-  const read = registeredPartitions(snapshot.txns, config.name).filter((at) =>
-    topics.some(({ name }) => name === at.topic),
-  );
-  const starts = await retry(() => cluster.listOffsets(read, 'earliest'));
-  const ends = await retry(() => cluster.listOffsets(read, 'high-watermark'));
+  if (replaced.length > 0) throw stop(`Topic ${replaced[0]} is not the one that the table has offsets for`);
+  const read = registeredPartitions(snapshot.txns, config.name).filter(({ topic }) => names.includes(topic));
   await retry(() => assertLogsContinue(cluster, snapshot.txns, config.name, read));
-  const lost = read.find(({ nextOffset }, index) => nextOffset < starts[index]! || nextOffset > ends[index]!);
+  const logs = new Map(partitions.map((at) => [partitionName(at), at]));
+  const lost = read.find((at) => {
+    const log = logs.get(partitionName(at));
+    return !log || at.nextOffset < log.logStart || at.nextOffset > log.highWatermark;
+  });
   if (lost)
     throw stop(`The table needs ${partitionName(lost)} offset ${lost.nextOffset}, which Kafka does not have`);
   return [true, read.length === 0 ? 'none yet' : 'Kafka has all that the table still needs'];

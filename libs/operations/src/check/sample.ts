@@ -1,11 +1,10 @@
 /** The newest few records of some topics, read outside any group. */
 import { type KafkaCluster, partitionsOf, type RecordSlice, readSpan, type TopicInfo } from '@weir/kafka';
+import type { Retry } from '@weir/table';
 
 const MAX_SAMPLE_RECORDS = 1000;
 const MAX_SAMPLE_BYTES = 32 * 1024 * 1024;
 const MAX_PARTITIONS = 16;
-
-export type Retry = <T>(request: () => Promise<T>) => Promise<T>;
 
 export interface Sample {
   /** Offsets that the topics hold in all. */

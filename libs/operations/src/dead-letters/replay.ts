@@ -3,13 +3,14 @@
  * that the dead letters it read had all earlier corrections applied. So none can be recovered twice.
  */
 import type { PipelineConfig } from '@weir/config';
-import { correctionCount, DEAD_LETTER_FOLDER, LOST_CORRECTION } from '@weir/ledger';
+import { correctionCount, LOST_CORRECTION } from '@weir/ledger';
 import { type FirstBadRecord, TOO_LARGE } from '@weir/rows';
 import { OutOfMemory } from '@weir/runtime';
 import { type Environment, PipelineTable, type TableAccess } from '@weir/sink';
 import { isOutdatedRead, loadExisting, retryingReader, type Table } from '@weir/table';
 import { untilSettled } from '../attempts.ts';
 import { correctionAfter } from '../correction-id.ts';
+import { openTablePair } from '../table-pair.ts';
 import { isFromKafka, type KafkaLetter } from './as-records.ts';
 import { type LateLetters, lateLetters } from './late-letters.ts';
 import { type DeadLetter, readDeadLetters, selectionOf } from './letters.ts';
@@ -54,7 +55,7 @@ export interface ReplayReport {
 export async function replayDeadLetters(env: Environment, request: ReplayRequest): Promise<ReplayReport> {
   const { config, access } = request;
   const table = new PipelineTable(config, env, access);
-  const deadLetters = env.openTable(`${config.table.location}/${DEAD_LETTER_FOLDER}`, access);
+  const { deadLetters } = openTablePair(env, config.table.location, access);
   await loadExisting(table.main);
   const replay = new Replay(table, deadLetters, request);
   const report = await untilSettled(table.main, () => replay.pass());

@@ -5,8 +5,8 @@ import { nextOffsetOf, pendingOutbox } from '@weir/ledger';
 import { readParquet, sourceOfBytes } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
 import { readFileRows, type Snapshot, type Table } from '@weir/table';
+import type { TablePair } from '../table-pair.ts';
 import { OffsetSet } from './offset-set.ts';
-import type { PipelineTables } from './table-pair.ts';
 
 const POSITION_FIELDS: readonly Field[] = [
   { name: '_kafka_topic', type: { kind: 'string' }, nullable: true },
@@ -56,7 +56,7 @@ export class Placements {
 
 /** As of `snapshot`, while ingestion goes on. */
 export async function readPlacements(
-  tables: PipelineTables,
+  tables: TablePair,
   snapshot: Snapshot,
   published: Snapshot | undefined,
   pipeline: string,
@@ -84,7 +84,7 @@ async function* tablePositions(table: Table, snapshot: Snapshot): AsyncGenerator
 
 /** Dead letters that are committed and not yet published count too. */
 async function* deadLetterPositions(
-  { main, deadLetters }: PipelineTables,
+  { main, deadLetters }: TablePair,
   snapshot: Snapshot,
   published: Snapshot | undefined,
 ): AsyncGenerator<Rows> {

@@ -18,7 +18,8 @@ import {
   shapedSpan,
 } from '@weir/ledger';
 import { type MergeRules, readMergeState } from '@weir/merge';
-import type { Snapshot } from '@weir/table';
+import type { Retry, Snapshot } from '@weir/table';
+import { loadPair, type TablePair } from '../table-pair.ts';
 import { ContentAudit, type ContentRules, type Mismatch } from './content-audit.ts';
 import { readDeletions } from './deletions.ts';
 import type { Exemption, Fault, Finding, RepeatedKeys } from './findings.ts';
@@ -28,11 +29,10 @@ import { type AbsenceRules, PartitionAudit } from './partition-audit.ts';
 import { POSITION_COLUMNS, readPlacements } from './placed-offsets.ts';
 import { settleAbsences } from './settle-absences.ts';
 import { findRepeatedKeys, readStoredRows, type StoredRows } from './stored-keys.ts';
-import { loadPair, type PipelineTables } from './table-pair.ts';
 
 export interface VerifyRequest {
   readonly pipeline: string;
-  readonly tables: PipelineTables;
+  readonly tables: TablePair;
   readonly cluster: KafkaCluster;
   readonly rulesFor: (snapshot: Snapshot) => AbsenceRules;
   /** Without it, only where each record is gets checked. */
@@ -42,7 +42,7 @@ export interface VerifyRequest {
   /** Beyond this many keys, a sample of them is compared with Kafka. */
   readonly maxKeys?: number | undefined;
   /** Wraps each request to Kafka. */
-  readonly retry: <T>(request: () => Promise<T>) => Promise<T>;
+  readonly retry: Retry;
 }
 
 export interface Contents {

@@ -22,6 +22,7 @@ export interface Claim {
 /** Strongly consistent and durable. A transient error leaves the outcome of a write open. */
 export interface ClaimRegistry {
   readonly type: string;
+  close?(): void;
   newest(tablePath: string): Promise<Claim | undefined>;
   /** False if the version has a claim. */
   insert(tablePath: string, claim: Claim): Promise<boolean>;
@@ -62,6 +63,10 @@ export class ClaimThenCopyLogStore implements LogStore {
     if (isOurs) return (await this.finish(table, claim, bytes)) ? 'claimed' : 'taken';
     await discard(table, claim);
     return 'taken';
+  }
+
+  close(): void {
+    this.registry.close?.();
   }
 
   async recover(table: ObjectStore): Promise<void> {

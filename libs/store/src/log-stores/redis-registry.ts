@@ -64,6 +64,11 @@ export class RedisRegistry implements ClaimRegistry {
     return `the key ${keyOf(tablePath)} in ${this.server}`;
   }
 
+  close(): void {
+    this.connection?.then((connection) => connection.close()).catch(() => {});
+    this.connection = undefined;
+  }
+
   /** After any fault the connection is dropped, and the caller's retry makes a new one. */
   private async use<T>(request: (connection: Connection) => Promise<T>): Promise<T> {
     this.connection ??= connect(this.url);

@@ -1,0 +1,185 @@
+/** What one call has of the outside world: real stores, Kafka and Iceberg publishing, all ended when it settles. */
+import { readFileSync } from 'node:fs';
+import { totalmem } from 'node:os';
+import { type KafkaConfig, loadConfig, type StorageConfig, type WeirConfig } from '@weir/config';
+import { RegistryClient } from '@weir/formats';
+import { KafkaClient, Security } from '@weir/kafka';
+import { openTable, Publishing } from '@weir/opener';
+import {
+  createLogger,
+  type Logger,
+  messageOf,
+  ReportError,
+  systemClock,
+  systemRandom,
+  WeirError,
+  withHeapKept,
+} from '@weir/runtime';
+import type { Environment } from '@weir/sink';
+import { type ObjectStore, openLogStore, openStore, type S3Options } from '@weir/store';
+import { type Retry, retryOf } from '@weir/table';
+import { READING_RETRY } from './table-pair.ts';
+
+const DEFAULT_MEMORY_BYTES = 1024 * 1024 * 1024;
+const INTERRUPTED = {
+  kind: 'failed',
+  code: 'interrupted',
+  message: 'Stopped before the work was done',
+} as const;
+const SHARE_OF_CONTAINER = 0.8;
+
+export interface CallOptions {
+  /** Only this pipeline; `NAME/TOPIC` for one table of many. */
+  readonly pipeline?: string | undefined;
+  readonly signal?: AbortSignal | undefined;
+  /** By default, warnings and errors go to standard error. */
+  readonly logger?: Logger | undefined;
+  /** Whose maintenance lock the call may work under. By default, `WEIR_LOCK_OWNER`. */
+  readonly owner?: string | undefined;
+  /** The process does nothing else: all its memory counts against the limit, and Weir may collect its garbage. */
+  readonly ownsProcess?: boolean | undefined;
+}
+
+export interface ProgressOptions extends CallOptions {
+  /** Told in a few words what the call is doing now. */
+  readonly onProgress?: ((text: string) => void) | undefined;
+}
+
+export interface System {
+  readonly env: Environment;
+  /** Aborts with the caller's signal, and when the call settles. */
+  readonly signal: AbortSignal;
+  readonly publishing: Publishing;
+  /** For requests that a person waits for. */
+  readonly retry: Retry;
+  connect(kafka: KafkaConfig): KafkaClient;
+}
+
+/**
+ * - `read`: changes no table, so an abort ends it at its next request.
+ * - `write`: finds its own safe points to stop at, and publishes to Iceberg what it commits.
+ * - `feed`: as `write`, and also publishes the versions that it only reads.
+ */
+export type Use = 'read' | 'write' | 'feed';
+
+export async function withSystem<T>(
+  config: WeirConfig | undefined,
+  options: CallOptions,
+  use: Use,
+  work: (system: System) => Promise<T>,
+): Promise<T> {
+  const { logger = defaultLogger() } = options;
+  const s3 = config && s3Options(config.storage);
+  const logStore = openLogStore(config?.storage.logStore ?? { type: 'conditional-put' });
+  const publishing = new Publishing(config?.pipelines ?? [], use === 'feed');
+  const time = { clock: systemClock, random: systemRandom };
+  const lockOwner = lockOwnerOf(options);
+  const ended = new AbortController();
+  const { signal } = ended;
+  const env: Environment = {
+    ...time,
+    logger,
+    openRegistry: (registry) => new RegistryClient(registry),
+    openTable: (location, access) => {
+      const opened = openStore(location, { s3 });
+      const store = use === 'read' ? interruptible(opened, signal) : opened;
+      return openTable({ store, logStore, lockOwner, ...time, ...access }, publishing);
+    },
+  };
+  const retrying = retryOf({ ...time, retry: READING_RETRY, signal });
+  const retry: Retry = (request) =>
+    retrying(() => {
+      assertNotAborted(signal);
+      return request();
+    });
+  const clusters: KafkaClient[] = [];
+  const connect = (kafka: KafkaConfig): KafkaClient => clusters[clusters.push(connectKafka(kafka)) - 1]!;
+  const disconnect = (): void => {
+    for (const cluster of clusters.splice(0)) cluster.close();
+  };
+  const abort = (): void => {
+    ended.abort();
+    if (use === 'read') disconnect();
+  };
+  if (options.signal?.aborted) abort();
+  options.signal?.addEventListener('abort', abort);
+  const run = (): Promise<T> => work({ env, signal, publishing, retry, connect });
+  try {
+    // A read that was cut short may have taken the abort for a fault of Kafka or the store.
+    if (use === 'read') return await run().finally(() => assertNotAborted(signal));
+    return await (options.ownsProcess && use === 'feed' ? withHeapKept(run) : run());
+  } finally {
+    disconnect();
+    await publishing.finish(logger, signal);
+    options.signal?.removeEventListener('abort', abort);
+    ended.abort();
+    logStore.close?.();
+  }
+}
+
+export function assertNotAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw new WeirError(INTERRUPTED.kind, INTERRUPTED.code, INTERRUPTED.message);
+}
+
+export function unlessInterrupted<T>(report: T, isInterrupted: boolean): T {
+  if (isInterrupted) throw new ReportError(INTERRUPTED, report);
+  return report;
+}
+
+export function lockOwnerOf({ owner }: CallOptions): string | undefined {
+  return (owner ?? process.env.WEIR_LOCK_OWNER) || undefined;
+}
+
+function defaultLogger(): Logger {
+  const env = { WEIR_LOG_LEVEL: 'warn', ...process.env };
+  return createLogger({ env, write: (line) => console.error(line.trimEnd()) });
+}
+
+function interruptible(store: ObjectStore, signal: AbortSignal): ObjectStore {
+  return new Proxy(store, {
+    get: (target, name): unknown => {
+      const member = Reflect.get(target, name);
+      if (typeof member !== 'function') return member;
+      assertNotAborted(signal);
+      return member.bind(target);
+    },
+  });
+}
+
+function s3Options({ s3: { caFile, ...options } }: StorageConfig): S3Options {
+  try {
+    return { ...options, caPem: caFile === undefined ? undefined : readFileSync(caFile, 'utf8') };
+  } catch (error) {
+    throw new WeirError('usage', 'bad_ca_file', `Cannot read storage.s3.ssl.ca: ${messageOf(error)}`);
+  }
+}
+
+export function connectKafka(kafka: KafkaConfig): KafkaClient {
+  const security = new Security(() => ({ ssl: kafka.ssl, sasl: kafka.sasl && currentSasl(kafka) }));
+  return new KafkaClient({
+    brokers: kafka.brokers,
+    clientId: kafka.clientId,
+    security,
+    clock: systemClock,
+    random: systemRandom,
+  });
+}
+
+/** Loading the config again expands its `${file:PATH}` again. One that no longer loads changes nothing. */
+function currentSasl({ sasl, configFile }: KafkaConfig): KafkaConfig['sasl'] {
+  try {
+    return (configFile === undefined ? undefined : loadConfig(configFile, process.env).kafka?.sasl) ?? sasl;
+  } catch (error) {
+    if (error instanceof WeirError) return sasl;
+    throw error;
+  }
+}
+
+export function memoryLimitBytes(config: WeirConfig): number {
+  // With no limit, Node reports 0, undefined or a huge number, depending on its version.
+  const containerBytes = process.constrainedMemory() || Infinity;
+  return (
+    config.memoryLimitBytes ??
+    (containerBytes < totalmem() ? containerBytes * SHARE_OF_CONTAINER : DEFAULT_MEMORY_BYTES)
+  );
+}

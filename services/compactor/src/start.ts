@@ -1,0 +1,95 @@
+/** The compactor as a whole: finds the tables of a config, and maintains them under monitoring. */
+
+import { hasTablePerTopic, selectPipelines, type WeirConfig } from '@weir/config';
+import { type TableSettings, tablesOf } from '@weir/maintenance';
+import { type MonitorOptions, withMonitoring } from '@weir/monitoring';
+import { type CallOptions, withSystem } from '@weir/operations';
+import { ReportError, WeirError } from '@weir/runtime';
+import { type Environment, withConcreteTables } from '@weir/sink';
+import { compactOnce, runCompactor } from './compactor.ts';
+import type { PassReport } from './reports.ts';
+
+const MAX_ERRORS_SHOWN = 20;
+
+export interface CompactOptions extends CallOptions {
+  /** Make one pass, and end. */
+  readonly once?: boolean | undefined;
+  /** Report what one pass would do, and change nothing. */
+  readonly dryRun?: boolean | undefined;
+  /** Serve the status page and export telemetry, as `weir compact` does. */
+  readonly monitor?: MonitorOptions | undefined;
+}
+
+export interface CompactReport {
+  readonly dryRun: boolean;
+  readonly interrupted: boolean;
+  /** Empty unless one pass was asked for. */
+  readonly tables: readonly PassReport[];
+}
+
+/** Resolves after the one pass, or once the signal has ended the run. */
+export async function start(config: WeirConfig, options: CompactOptions = {}): Promise<CompactReport> {
+  const { pipeline, dryRun = false, monitor } = options;
+  const isOneShot = options.once || dryRun;
+  return withSystem(config, options, dryRun ? 'write' : 'feed', ({ env, signal, publishing }) => {
+    const monitored = monitor && { ...monitor, env: process.env, logger: env.logger, signal, publishing };
+    return withMonitoring(monitored, { service: 'compactor', isOneShot }, async (monitoring) => {
+      // What a dry run would do must not be counted as done.
+      const observer =
+        monitoring && !dryRun
+          ? new (await import('./monitoring/watch.ts')).CompactorWatch(monitoring.telemetry, env.clock)
+          : undefined;
+      const find = async (): Promise<TableSettings[]> => {
+        const found = await findTables(config, pipeline, env);
+        observer?.noteTables(found);
+        return found;
+      };
+      const found = await find();
+      if (observer) await monitoring?.watch(observer);
+      if (found.length === 0) env.logger.info('No topic has a table yet');
+      if (!isOneShot) {
+        await runCompactor(found, env, {
+          signal,
+          observer,
+          findTables: mayGainTables(config, pipeline) ? find : undefined,
+        });
+        return { dryRun, interrupted: true, tables: [] };
+      }
+
+      const tables = await compactOnce(found, env, { signal, dryRun, observer });
+      for (const { code, message, hint } of tables.flatMap(({ warnings }) => warnings))
+        env.logger.warn(message, { code, hint });
+      const report = { dryRun, interrupted: signal.aborted, tables };
+      const errors = tables.flatMap((table) => table.errors);
+      if (errors.length > 0)
+        throw new ReportError(combined(errors, tables.find(({ stop }) => stop)?.stop), report);
+      return report;
+    });
+  });
+}
+
+/** The tables of the pipelines that the selector names, as they are now. */
+export async function findTables(
+  config: WeirConfig,
+  selector: string | undefined,
+  env: Environment,
+): Promise<TableSettings[]> {
+  let chosen = selectPipelines(config, selector);
+  if (chosen.some(hasTablePerTopic)) chosen = await withConcreteTables(chosen, env);
+  const perTopic = chosen.filter((pipeline) => pipeline.tableTopic !== undefined);
+  return tablesOf([...config.pipelines, ...perTopic], chosen);
+}
+
+function mayGainTables(config: WeirConfig, selector: string | undefined): boolean {
+  return selectPipelines(config, selector).some(
+    (each) => hasTablePerTopic(each) && each.source?.pattern !== undefined,
+  );
+}
+
+/** A stop decides the exit code, since it needs a person. */
+function combined(errors: readonly WeirError[], stop: WeirError | undefined): WeirError {
+  const { kind, code, hint } = stop ?? errors[0]!;
+  if (errors.length === 1) return errors[0]!;
+  const lines = errors.slice(0, MAX_ERRORS_SHOWN).map(({ message }) => `\n  ${message}`);
+  return new WeirError(kind, code, `Maintenance met ${errors.length} faults:${lines.join('')}`, { hint });
+}
