@@ -289,3 +289,23 @@ describe('the mode', () => {
     expect(await depot.version()).toBe(0);
   });
 });
+
+it('loads a forced file once, though the log changed under the look that follows its commit', async () => {
+  const depot = new Depot();
+  await depot.loadText(csvOf([1]));
+  const env = depot.env();
+  let faults = 1;
+  const openTable = (...args) => {
+    const table = env.openTable(...args);
+    const commit = table.commit.bind(table);
+    table.commit = async (...given) => {
+      const outcome = await commit(...given);
+      if (faults-- > 0) throw new WeirError('transient', 'log_changed', 'The log changed while it was read');
+      return outcome;
+    };
+    return table;
+  };
+  depot.env = () => ({ ...env, openTable });
+  await depot.loadText(csvOf([2]), { force: true });
+  expect(await depot.rows()).toHaveLength(2);
+});

@@ -10,6 +10,7 @@ export {
   droppedFields,
   growsMap,
   innerFields,
+  isSameShape,
   isWithin,
   renamedPath,
   withFields,
@@ -38,7 +39,6 @@ export { type DeleteReport, Deletion, deleteRows } from './delete/delete-rows.ts
 export { dropFilesOlderThan } from './delete/drop-files.ts';
 export { RowCondition, rowTest } from './delete/row-condition.ts';
 export { type OptimizeOptions, type OptimizeReport, optimizeTable } from './optimize/optimize.ts';
-export { type PartitionSummary, summarizePartitions } from './optimize/plan.ts';
 export type { Period } from './seal/periods.ts';
 export { Sealing } from './seal/sealing.ts';
 export { type PartitionStatus, SealState, type TableStats, tableStatsOf } from './seal-state.ts';

@@ -14,7 +14,7 @@ import {
 } from '@weir/table';
 import { KeyedWrite } from './keyed-write.ts';
 import type { PipelineTable } from './pipeline-table.ts';
-import { mapWidenings } from './schema/widener.ts';
+import { wideningsFor } from './schema/widener.ts';
 import { type UploadedRecords, uploadAgain } from './upload-records.ts';
 
 /** What a commit does to the rows that are there already. */
@@ -115,8 +115,7 @@ class RecordsCommit {
     // The claim holds, so no earlier attempt has landed.
     this.lastOutcome = undefined;
     if (!pieces.every(({ shapedFor }) => shapedFor.equals(snapshot))) return { kind: 'conflict' };
-    const widenings = pieces.flatMap(({ records }) => records.widenings);
-    if (await table.widener.widen([...widenings, ...mapWidenings(snapshot, this.definition)]))
+    if (await table.widener.widen(pieces.flatMap(({ records }) => wideningsFor(snapshot, records))))
       return { kind: 'conflict' };
     if (await keyed?.triesTruncate(snapshot)) return undefined;
 
@@ -145,6 +144,8 @@ class RecordsCommit {
 
     const { change, merged } = (await keyed?.plan(snapshot)) ?? (await this.append(snapshot));
     const counts = countsOf(pieces, merged);
+    // A commit that throws may have landed.
+    this.lastOutcome = 'unknown';
     const outcome = await table.commit(snapshot, {
       ...this.described(change, counts),
       ...joinLedgerChanges(change, ledger),

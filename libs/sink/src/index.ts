@@ -18,7 +18,7 @@ export { mayRepartition, partitionsBehind } from './replica/repartition.ts';
 export { type EndedSnapshot, endedSnapshots, settleSnapshot, staleRowsError } from './replica/snapshots.ts';
 export { assertTruncatesApply } from './replica/truncates.ts';
 export { alterColumns } from './schema/alter-columns.ts';
-export { followTypes } from './schema/widener.ts';
+export { followTypes, wideningsFor } from './schema/widener.ts';
 export { type SchemaAccess, withSchemas } from './schema/with-schemas.ts';
 export { assertNoReingestion, assertNotRestored, cleanUpLog } from './table-guards.ts';
 export { type UploadedRecords, uploadRecords, withoutBytes } from './upload-records.ts';

@@ -31,6 +31,7 @@ import {
   PipelineTable,
   partitionsBehind,
   staleRowsError,
+  wideningsFor,
   withSchemas,
 } from '@weir/sink';
 import { badRecord, logTruncated, recordsExpired, topicMissing, topicReplaced } from './kafka-stops.ts';
@@ -158,7 +159,8 @@ async function tryRecords(table: PipelineTable, slices: readonly RecordSlice[]):
   if (slices.length === 0) return;
   const { stoppedAt, records, ranges } = await encoded(table, slices);
   await assertTruncatesApply(table, records.events);
-  await table.widener.rehearse(records.widenings.filter((widening) => 'type' in widening));
+  const widenings = wideningsFor((await table.state()).snapshot, records);
+  await table.widener.rehearse(widenings.filter((widening) => 'type' in widening));
   if (stoppedAt?.key && ranges.length > 0) return;
   if (stoppedAt && !(await table.widener.rehearseWayFor(stoppedAt, records.widenings)))
     throw badRecord(table.config, stoppedAt);

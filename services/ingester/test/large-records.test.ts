@@ -61,6 +61,24 @@ describe('a worker with too little memory', () => {
     expect([await world.ids(), await world.nextOffset()]).toEqual([[0], 1]);
   });
 
+  const encodeWithin = (records, roomMiB, idleBytes?) => {
+    const slices = [sliceOf([Buffer.from(writeBatch({ baseOffset: 0n, timestampMs: 0, records }))])];
+    const memoryBytes = withRoom(roomMiB).memory.plan.workerBytes;
+    return fitBatch({ plan: planFor(SPARSE.table), slices, stopAtBadRecord: false, memoryBytes }, idleBytes);
+  };
+
+  it('does not blame a record for the columns of a larger one that follows it', async () => {
+    const small = span(2, 31).map((id) => sparse(id, 1));
+    const { records, stoppedAt } = await encodeWithin([sparse(0, 60_000), sparse(1, 330_000), ...small], 300);
+    expect([records.counts.rows, records.counts.deadLetters, stoppedAt]).toEqual([1, 0, undefined]);
+  });
+
+  it('stops rather than blame a record for what earlier work has left in the thread', async () => {
+    expect(await encodeWithin([sparse(0, 100_000)], 40, 0)).toMatchObject({
+      stoppedAt: { fault: { code: 'memory_limit' } },
+    });
+  });
+
   it('does not blame a record for the size of its record batch', async () => {
     collectGarbage();
     const halves = Math.ceil(threadBytes() / MIB) + 40;

@@ -4,7 +4,7 @@ import { rescuedValues } from '@weir/ledger';
 import { alterColumns } from '@weir/sink';
 import { readFileRows } from '@weir/table';
 import { describe, expect, it } from 'vitest';
-import { memoryWorld } from './world.ts';
+import { gate, memoryWorld } from './world.ts';
 
 /** A table with no declared columns, which takes each batch in a run of its own. */
 function lake({ table, source, ...settings } = {}) {
@@ -258,5 +258,45 @@ describe('a schema that announces another type', () => {
       hint: expect.stringContaining(`--type ${remedy}`),
     });
     expect(await world.nextOffset()).toBe(1);
+  });
+});
+
+describe("a new field in a map's values", () => {
+  const withValues = (fields: string, properties = {}) => ({
+    table: { properties, columns: { id: 'long', m: `map<string, struct<${fields}>>` } },
+  });
+  const typeIn = async (world) => formatColumnType((await world.open().load()).fields[1].type);
+  const [narrow, wide] = [{ value: '{"id":1,"m":{"k":{"a":7}}}' }, { value: '{"id":2,"m":{"k":{"b":"x"}}}' }];
+
+  it("leaves alone another process's change to the other fields", async () => {
+    const { world, alter } = lake();
+    world.log().append([narrow]);
+    await world.catchUp(withValues('a: int'));
+    world.log().append([wide]);
+    const upload = gate();
+    const put = async (real, ...args) => {
+      await upload.pass();
+      return real(...args);
+    };
+    const run = world.start(withValues('a: int, b: string'), { untilCaughtUp: true, store: { put } });
+    await upload.reached;
+    await alter({ types: [{ path: ['m', 'a'], type: { kind: 'long' } }] });
+    upload.open();
+    await expect(run.ended).rejects.toMatchObject({ code: 'column_type_mismatch' });
+    expect(await typeIn(world)).toBe('map<string, struct<a: bigint, b: string>>');
+  });
+
+  it('is added to an append-only table only while that has no file to rewrite', async () => {
+    const world = memoryWorld();
+    const properties = { 'delta.appendOnly': 'true' };
+    await world.catchUp(withValues('a: int', properties));
+    world.log().append([wide]);
+    await world.catchUp(withValues('a: int, b: string'));
+    expect(await typeIn(world)).toBe('map<string, struct<a: int, b: string>>');
+    world.log().append([narrow]);
+    await expect(world.catchUp(withValues('a: int, b: string, c: int'))).rejects.toMatchObject({
+      code: 'incompatible_schema',
+      hint: expect.stringContaining('delta.appendOnly'),
+    });
   });
 });

@@ -1,7 +1,7 @@
 /** Encodes as much of a batch as a worker has memory for. Only a record that does not fit by itself is refused. */
 import { setImmediate } from 'node:timers/promises';
 import type { RowFault } from '@weir/columns';
-import { collectGarbage, within } from '@weir/runtime';
+import { collectGarbage, threadBytes, within } from '@weir/runtime';
 import { dropIdleEncoders } from '../batch-encoder.ts';
 import { isReplica } from '../replica-stops.ts';
 import { type BatchTask, BatchTooLarge, type EncodedBatch, encodeBatch } from './encode-batch.ts';
@@ -10,24 +10,26 @@ export const TOO_LARGE: RowFault = {
   code: 'record_too_large',
   message: 'The record needs more memory than memoryLimit leaves for it; raise memoryLimit',
 };
-/** Where its record batch takes more of the memory than this, even a small record may not fit. */
+/** Where its record batch and what earlier work left behind take more than this, even a small record may not fit. */
 const MAX_NEIGHBOUR_SHARE = 0.25;
 const HINT = 'Raise memoryLimit. Nothing is lost: the next run goes on from this record.';
 
-/** `memoryBytes` bounds the whole thread, beside the slices themselves. */
-export async function fitBatch(task: BatchTask): Promise<EncodedBatch> {
+/** `memoryBytes` bounds the whole thread, beside the slices themselves. `idleBytes` is its use before any work. */
+export async function fitBatch(task: BatchTask, idleBytes: number = threadBytes()): Promise<EncodedBatch> {
   // V8 does not count shared memory.
-  const maxBytes = task.slices.reduce(
+  const sliceBytes = task.slices.reduce(
     (sum, { batches: { buffer } }) => sum + (buffer instanceof ArrayBuffer ? buffer.byteLength : 0),
-    task.memoryBytes ?? Infinity,
+    0,
   );
+  const maxBytes = (task.memoryBytes ?? Infinity) + sliceBytes;
   const mayRefuse = !task.stopAtBadRecord && !isReplica(task.plan);
-  for (let attempt = task; ; ) {
+  for (let attempt = task, leftoverBytes = 0; ; ) {
     try {
       return within({ maxBytes, shed: dropIdleEncoders }, () => encodeBatch(attempt));
     } catch (error) {
       if (!(error instanceof BatchTooLarge)) throw error;
-      const isToBlame = error.recordsRead > 0 && error.neighbourBytes < maxBytes * MAX_NEIGHBOUR_SHARE;
+      const isToBlame =
+        error.recordsRead > 0 && error.neighbourBytes + leftoverBytes < maxBytes * MAX_NEIGHBOUR_SHARE;
       if (attempt.maxRecords !== 1) attempt = { ...task, maxRecords: Math.max(1, error.recordsRead >> 1) };
       else if (mayRefuse && isToBlame && !attempt.refusal) attempt = { ...attempt, refusal: TOO_LARGE };
       else return stoppedBefore(task, error);
@@ -37,6 +39,7 @@ export async function fitBatch(task: BatchTask): Promise<EncodedBatch> {
     collectGarbage();
     // Native buffers are freed when the event loop turns after that.
     await setImmediate();
+    leftoverBytes = Math.max(0, threadBytes() - sliceBytes - idleBytes);
   }
 }
 

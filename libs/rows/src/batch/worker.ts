@@ -1,7 +1,7 @@
 /** The entry point of a worker thread. */
 import { releaseBuffer } from '@weir/columns';
 import { loadCodecs } from '@weir/kafka';
-import { type ErrorKind, HeapKeeper, WeirError } from '@weir/runtime';
+import { type ErrorKind, HeapKeeper, threadBytes, WeirError } from '@weir/runtime';
 import { move, transferableSymbol, valueSymbol } from 'piscina';
 import { SchemasNeeded } from '../bodies.ts';
 import { type PlainPlan, type PlainRecords, plainRecords, revivePlan } from './crossing.ts';
@@ -18,12 +18,13 @@ export type WorkerReply =
   | { readonly error: { kind: ErrorKind; code: string; message: string; hint: string | undefined } };
 
 const heap = new HeapKeeper();
+const idleBytes = threadBytes();
 
 export default async function work(task: WorkerTask): Promise<unknown> {
   heap.collectIfGrown();
   if (task.slices.some((slice) => slice.isCompressed)) await loadCodecs();
   try {
-    const encoded = await fitBatch({ ...task, plan: revivePlan(task.plan) });
+    const encoded = await fitBatch({ ...task, plan: revivePlan(task.plan) }, idleBytes);
     const batch = { ...encoded, records: plainRecords(encoded.records) };
     const { files, deadLetters } = batch.records;
     const buffers = [...files, ...(deadLetters ? [deadLetters] : [])].map((file) => file.bytes.buffer);

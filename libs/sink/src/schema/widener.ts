@@ -17,8 +17,15 @@ import {
 } from '@weir/columns';
 import type { Misfits } from '@weir/formats';
 import { CREATED_ENTRY, type RescuedValues } from '@weir/ledger';
-import { alterCommand, growsMap, innerFields, storedNumbers, withFields } from '@weir/maintenance';
-import { type ReplicaStop, type Widening, widerType } from '@weir/rows';
+import {
+  alterCommand,
+  growsMap,
+  innerFields,
+  isSameShape,
+  storedNumbers,
+  withFields,
+} from '@weir/maintenance';
+import { type EncodedRecords, type ReplicaStop, type Widening, widerType } from '@weir/rows';
 import { hasCode, isTransient, WeirError } from '@weir/runtime';
 import { type Definition, isLockedError, type MaintenanceOptions, type Snapshot } from '@weir/table';
 import type { TableAccess } from '../environment.ts';
@@ -124,7 +131,7 @@ export class Widener {
       refusal.isInexact ? 'string' : formatColumnType(type),
     );
     throw new WeirError('stop', 'incompatible_schema', message, {
-      hint: `Change it, and start again: ${command}${isBinary(type) && !refusal.isInexact ? ' --utf8' : ''}`,
+      hint: `${switchOffFirst(this.table.snapshot!)}Change it, and start again: ${command}${isBinary(type) && !refusal.isInexact ? ' --utf8' : ''}`,
     });
   }
 
@@ -164,9 +171,11 @@ export class Widener {
     takesAnyText = false,
   ): Promise<Refusal | undefined> {
     const { table, access } = this;
-    const { widenUpToBytes: maxBytes, compression } = table.config.table;
-    const reason = maxBytes === 0 ? 'widenUpTo is 0' : reasonToLeave(table.snapshot!);
-    if (reason) return { reason };
+    const { widenUpToBytes, compression } = table.config.table;
+    const reason = widenUpToBytes === 0 ? 'widenUpTo is 0' : reasonToLeave(table.snapshot!);
+    // New fields alone change no type, so they are added wherever no file needs a rewrite.
+    if (reason && !isSameShape(from, type)) return { reason };
+    const maxBytes = reason ? 0 : widenUpToBytes;
     try {
       const outcome = await alterColumns(
         table.main,
@@ -180,7 +189,7 @@ export class Widener {
         },
       );
       if (outcome.kind === 'too-large')
-        return { reason: `that would rewrite more than widenUpTo (${maxBytes} bytes)` };
+        return { reason: reason ?? `that would rewrite more than widenUpTo (${maxBytes} bytes)` };
       if (outcome.kind === 'altered' && !this.dryRun)
         table.logger.info(`The column ${formatFieldPath(path)} is now ${formatColumnType(type)}`, {
           files: outcome.filesRemoved,
@@ -191,7 +200,10 @@ export class Widener {
       if (isLockedError(error)) await table.refresh();
       if (!(error instanceof WeirError) || isTransient(error) || isLockedError(error)) throw error;
       const isInexact = hasCode(error, 'value_would_change');
-      if (isInexact || ['cannot_alter', 'unsupported_table'].includes((error as WeirError).code))
+      if (
+        isInexact ||
+        ['cannot_alter', 'unsupported_table', 'append_only'].includes((error as WeirError).code)
+      )
         return { reason: (error as WeirError).message, isInexact };
       throw error;
     }
@@ -203,21 +215,28 @@ export class Widener {
   }
 }
 
-/** The new fields that a commit cannot simply add, as the table's files must be rewritten for them. */
-export function mapWidenings(before: Definition, after: Definition): Widening[] {
-  // An alteration chooses the ids of the columns that it adds.
-  const asNew = (type: ColumnType): ColumnType =>
-    withFields(type, (fields) =>
-      fields.map((field) => ({ ...after.format.asNewField(field), type: asNew(field.type) })),
+/** What must change before the records can be committed. New fields inside a map need a rewrite, as new types do. */
+export function wideningsFor(
+  table: Definition,
+  { widenings, schemaChange }: EncodedRecords,
+): readonly Widening[] {
+  // Only the new fields are listed, so that another process's change to the others stands. The alteration gives ids.
+  const added = (from: ColumnType | undefined, to: ColumnType): ColumnType =>
+    withFields(to, (fields) =>
+      fields.flatMap((field) => {
+        const known = from && innerFields(from).find(({ name }) => name === field.name)?.type;
+        const type = added(known, field.type);
+        return known && innerFields(type).length === 0 ? [] : { ...table.format.asNewField(field), type };
+      }),
     );
   const within = (known: readonly Field[], wanted: readonly Field[], parent: FieldPath): Widening[] =>
     known.flatMap(({ name, type: from }): Widening[] => {
       const type = wanted.find((each) => each.name === name)?.type ?? from;
       const path = [...parent, name];
       if (!growsMap(from, type)) return within(innerFields(from), innerFields(type), path);
-      return [{ path, from, type: asNew(type), cause: `now ${formatColumnType(type)}` }];
+      return [{ path, from, type: added(from, type), cause: `now ${formatColumnType(type)}` }];
     });
-  return before.fields === after.fields ? [] : within(before.fields, after.fields, []);
+  return schemaChange ? [...widenings, ...within(table.fields, schemaChange.fields, [])] : widenings;
 }
 
 function isBinary(type: ColumnType): boolean {
@@ -229,6 +248,14 @@ function reasonToLeave(snapshot: Snapshot): string | undefined {
   if (!snapshot.txns.has(CREATED_ENTRY)) return 'Weir did not create the table';
   if (snapshot.isAppendOnly) return 'the table is append-only';
   return snapshot.hasChangeFeed ? 'the table has a change data feed' : undefined;
+}
+
+/** An alteration that rewrites files is refused while either of these is on. */
+function switchOffFirst({ isAppendOnly, hasChangeFeed, format: { propertyNames } }: Definition): string {
+  const names = [isAppendOnly && propertyNames.appendOnly, hasChangeFeed && propertyNames.changeFeed].filter(
+    Boolean,
+  );
+  return names.length > 0 ? `Set ${names.join(' and ')} to false for now. ` : '';
 }
 
 /** Retypes inferred columns as a schema would. Stops if one cannot follow. */

@@ -10,8 +10,9 @@ const MIN_RUN = 16;
 /** After runs that end early, the kernel is passed over for ever more messages, up to this many. */
 const MAX_REST = 4096;
 
-/** The kernel holds one shape at a time. */
-let installed: { readonly shape: Shape; readonly output: Output } | undefined;
+/** The kernel holds one shape at a time. It is held weakly, since it leads to column buffers that may be large. */
+let installed: WeakRef<Shape> | undefined;
+const outputs = new WeakMap<Shape, Output>();
 
 export class RunDecoder {
   /** Of the last run. */
@@ -31,12 +32,13 @@ export class RunDecoder {
     if (chosen.length - first < MIN_RUN || this.restLeft-- > 0) return 0;
     const kernel = loadKernel();
     if (!kernel) return 0;
-    if (installed?.shape !== this.shape) {
+    if (installed?.deref() !== this.shape) {
       // The earlier shape is gone even if this one fails.
       installed = undefined;
-      installed = { shape: this.shape, output: Output.install(kernel, this.shape) };
+      outputs.set(this.shape, Output.install(kernel, this.shape));
+      installed = new WeakRef(this.shape);
     }
-    const { output } = installed;
+    const output = outputs.get(this.shape)!;
     const offered = copyIn(
       kernel,
       messages,
