@@ -67,22 +67,15 @@ export async function gitUrl() {
   return `git+${pathToFileURL(copy)}`;
 }
 
-export async function expectWorkingInstall(source) {
+export async function install(source) {
   const project = tempFolder();
   writeFileSync(join(project, 'package.json'), '{}');
-  await npm(project, 'install', source);
+  await npm(project, 'install', source, `@types/node@${manifest.devDependencies['@types/node']}`);
+  return project;
+}
 
-  const shipped = readdirSync(join(project, 'node_modules', manifest.name), { recursive: true });
-  expect(shipped).toEqual(
-    expect.arrayContaining(['LICENSE', 'weir.schema.json', 'dist/THIRD-PARTY-NOTICES.txt']),
-  );
-  expect(shipped).not.toContain('dist/chunk-stale.js');
-  expect(readdirSync(join(project, 'node_modules'), { recursive: true }).join('\n')).not.toContain(
-    'binding.gyp',
-  );
-  const weir = (...args) => run(join(project, 'node_modules/.bin/weir'), args, { cwd: project });
-  expect((await weir('--version')).stdout).toBe(`${manifest.version}\n`);
-
+/** Writes the project's weir.yaml, for a new topic of 100 records. */
+export async function newPipeline(project) {
   const topic = await createTopic({ partitions: 2 });
   const rows = Array.from({ length: 100 }, (_, id) => ({ id }));
   await produce(
@@ -92,7 +85,28 @@ export async function expectWorkingInstall(source) {
   const location = s3Location();
   const table = { location, columns: { id: 'long' } };
   writeConfig({ pipelines: [{ name: uniqueName(), source: { topic: topic.name }, table }] }, project);
-  await weir('ingest', '--until-caught-up');
+  return async () =>
+    expect(await readTable(location, 'delta-rs', 'select id from t order by id')).toEqual(rows);
+}
 
-  expect(await readTable(location, 'delta-rs', 'select id from t order by id')).toEqual(rows);
+export async function expectWorkingInstall(project) {
+  const shipped = readdirSync(join(project, 'node_modules', manifest.name), { recursive: true });
+  expect(shipped).toEqual(
+    expect.arrayContaining([
+      'LICENSE',
+      'dist/types/index.d.ts',
+      'weir.schema.json',
+      'dist/THIRD-PARTY-NOTICES.txt',
+    ]),
+  );
+  expect(shipped).not.toContain('dist/chunk-stale.js');
+  expect(readdirSync(join(project, 'node_modules'), { recursive: true }).join('\n')).not.toContain(
+    'binding.gyp',
+  );
+  const weir = (...args) => run(join(project, 'node_modules/.bin/weir'), args, { cwd: project });
+  expect((await weir('--version')).stdout).toBe(`${manifest.version}\n`);
+
+  const expectRows = await newPipeline(project);
+  await weir('ingest', '--until-caught-up');
+  await expectRows();
 }

@@ -38,9 +38,9 @@ const OPTIONAL_NATIVE = ['cpu-features', '*.node'];
 const REQUIRE_BANNER = `import { createRequire as createBundleRequire } from 'node:module';
 const require = createBundleRequire(import.meta.url);`;
 
-/** Each `import()` becomes a chunk, which is loaded when it is first needed. */
+/** The command and the library share their code. Each `import()` becomes a chunk, which is loaded when it is first needed. */
 const COMMAND = {
-  entryPoints: { weir: 'services/cli/src/main.ts' },
+  entryPoints: { weir: 'services/cli/src/main.ts', index: 'libs/weir/src/index.ts' },
   splitting: true,
   chunkNames: 'chunk-[hash]',
 } satisfies EsbuildOptions;
