@@ -1,10 +1,12 @@
 /** How a group's partitions are assigned. Messages are in Kafka's consumer format, so lag tools can show who reads what. */
-import kafkajs from 'kafkajs';
+import type { AssignerProtocol } from 'kafkajs';
+// @ts-expect-error It has no types of its own. The package's entry would load the whole client.
+import assignerProtocol from 'kafkajs/src/consumer/assignerProtocol.js';
 import { partitionsByTopic, type SubscribedTopic, type TopicPartition } from '../cluster.ts';
 import type { JoinResponse } from './kafkajs-internals.ts';
 import { WireReader } from './wire.ts';
 
-const { MemberAssignment, MemberMetadata } = kafkajs.AssignerProtocol;
+const { MemberAssignment, MemberMetadata }: typeof AssignerProtocol = assignerProtocol;
 
 export interface GroupProtocol {
   readonly name: string;

@@ -4,7 +4,7 @@
  * records through and resets offsets silently.
  */
 import type { OnReadOpts, Socket } from 'node:net';
-import kafkajs, { type SASLOptions } from 'kafkajs';
+import type { SASLOptions } from 'kafkajs';
 import { frameResponses } from '../frames.ts';
 import type { BrokerAddress } from './metadata-request.ts';
 import type { WireRequest } from './wire.ts';
@@ -95,6 +95,8 @@ export interface BrokerHandle {
 }
 
 export async function createBroker(setup: BrokerSetup): Promise<BrokerHandle> {
+  // Loaded here, so that a process which never connects does not hold it.
+  const { default: kafkajs } = await import('kafkajs');
   const kafka = new kafkajs.Kafka({
     clientId: setup.clientId,
     brokers: [`${setup.address.host}:${setup.address.port}`],
