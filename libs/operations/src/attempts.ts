@@ -1,4 +1,5 @@
-import { WeirError } from '@weir/runtime';
+import { type CorrectionId, hashAsEntryValue } from '@weir/ledger';
+import { type Random, WeirError } from '@weir/runtime';
 import { assertNotRestored } from '@weir/sink';
 import { loadWritable, type Snapshot, type Table } from '@weir/table';
 
@@ -22,4 +23,9 @@ export async function loadForRepair(table: Table, pipeline: string): Promise<Sna
   const snapshot = await loadWritable(table);
   await assertNotRestored(table, snapshot, pipeline);
   return snapshot;
+}
+
+/** For the correction that follows so many others. Rivals for that place stage under different names. */
+export function correctionAfter(count: bigint, random: Random): CorrectionId {
+  return { sequence: count + 1n, fileId: hashAsEntryValue(random.uuid()) };
 }

@@ -4,7 +4,7 @@ import { silentLogger, systemClock, systemRandom } from '@weir/runtime';
 import { cleanUpLog } from '@weir/sink';
 import { keyOfPath } from '@weir/table';
 import { describe, expect, it } from 'vitest';
-import { confirmOffsets } from '../src/offsets/confirm.ts';
+import { confirmOffsets } from '../src/offsets/repairs.ts';
 import { holdCommit, killBetweenTables, killed, span, Workshop } from './workshop.ts';
 
 /** Every third record is a dead letter. */

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { constants } from 'node:os';
 import {
   type CallOptions,
   configFromFlags,
@@ -19,7 +20,6 @@ import {
 } from '@weir/weir';
 import type { Command } from 'commander';
 import { ProgressLine } from './progress-line.ts';
-import { listenForStop } from './stop-signal.ts';
 
 const DEFAULT_CONFIG_PATH = 'weir.yaml';
 const DEFAULT_COLUMNS = 80;
@@ -145,4 +145,25 @@ export class Shell {
   private get statedConfigPath(): string | undefined {
     return this.options.config ?? (this.env.WEIR_CONFIG || undefined);
   }
+}
+
+/** npm and `timeout` pass on a signal that the whole process group also got, so one request arrives twice. */
+const ECHO_WINDOW_MS = 250;
+
+/** Aborts on the first SIGTERM or SIGINT. A second ends the process at once, which is as safe as a crash. */
+export function listenForStop(logger: Logger): AbortSignal {
+  const controller = new AbortController();
+  let firstAtMs: number | undefined;
+  for (const signal of ['SIGTERM', 'SIGINT'] as const) {
+    process.on(signal, () => {
+      if (firstAtMs === undefined) {
+        firstAtMs = performance.now();
+        logger.info('Stopping; a second signal exits at once', { signal });
+        controller.abort();
+      } else if (performance.now() - firstAtMs > ECHO_WINDOW_MS) {
+        process.exit(128 + constants.signals[signal]);
+      }
+    });
+  }
+  return controller.signal;
 }

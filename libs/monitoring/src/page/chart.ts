@@ -42,3 +42,18 @@ function roundAbove(value: number): number {
 function brief(value: number): string {
   return value.toLocaleString('en-US', { notation: 'compact', maximumFractionDigits: 1 });
 }
+
+/** The last few of something, oldest first. */
+export class Recent<T> {
+  private readonly kept: T[] = [];
+
+  constructor(private readonly capacity: number) {}
+
+  get items(): readonly T[] {
+    return this.kept;
+  }
+
+  add(item: T): void {
+    if (this.kept.push(item) > this.capacity) this.kept.shift();
+  }
+}

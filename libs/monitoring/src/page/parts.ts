@@ -58,18 +58,18 @@ export function meter(shares: readonly (readonly [colour: string, amount: number
   return html`<svg class="meter" viewBox="0 0 ${whole || 1} 1" preserveAspectRatio="none" aria-hidden="true">${bars}</svg>`;
 }
 
-export function partitionsCard(censuses: readonly TableStats[], tableCount: number, ifNone: string): Html {
-  if (censuses.length === 0) return card('Table partitions', '', empty(ifNone));
+export function partitionsCard(stats: readonly TableStats[], tableCount: number, ifNone: string): Html {
+  if (stats.length === 0) return card('Table partitions', '', empty(ifNone));
   const shares = (['compacted', 'sealed', 'open'] as const).map(
-    (state) => [state, sum(censuses, ({ partitions }) => partitions[state])] as const,
+    (state) => [state, sum(stats, ({ partitions }) => partitions[state])] as const,
   );
   const legend = shares.map(
     ([state, count]) => html`<div class="${state}"><dt>${state}</dt><dd>${formatCount(count)}</dd></div>`,
   );
-  const files = `${formatCount(sum(censuses, (census) => census.files))} files`;
+  const files = `${formatCount(sum(stats, (census) => census.files))} files`;
   return card(
     'Table partitions',
-    censuses.length < tableCount ? `${files} in ${censuses.length} of ${tableCount} tables` : files,
+    stats.length < tableCount ? `${files} in ${stats.length} of ${tableCount} tables` : files,
     html`${meter(
       shares,
       sum(shares, ([, count]) => count),

@@ -13,7 +13,7 @@ import {
 } from '../system.ts';
 import { openTablePair } from '../table-pair.ts';
 import { type AbandonedFile, abandonDeadLetters } from './abandon.ts';
-import { listDeadLetters } from './list.ts';
+import { listDeadLetters } from './letters.ts';
 import { type ReplayReport, replayDeadLetters } from './replay.ts';
 
 export interface EachTable<T> {

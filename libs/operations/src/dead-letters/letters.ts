@@ -6,7 +6,8 @@ import type { RecordHeader } from '@weir/kafka';
 import { formerNames, type Ledger } from '@weir/ledger';
 import { DEAD_LETTER_FIELDS } from '@weir/rows';
 import { deadLetterIds, rowsWhere } from '@weir/sink';
-import { type FileReader, readFileRows, type Snapshot } from '@weir/table';
+import { type FileReader, loadExisting, readFileRows, retryingReader, type Snapshot } from '@weir/table';
+import type { TablePair } from '../table-pair.ts';
 
 const COLUMN_NAMES = DEAD_LETTER_FIELDS.map(({ name }) => name);
 
@@ -73,4 +74,37 @@ function contentsAt(rows: Rows, row: number): Omit<DeadLetter, 'id' | 'path'> {
     errorCode: read<string>('error_code') ?? '',
     error: read<string>('error') ?? '',
   };
+}
+
+export interface DeadLetterList {
+  readonly count: number;
+  readonly countByCode: Readonly<Record<string, number>>;
+  /** The first few by topic, partition and offset. */
+  readonly letters: readonly DeadLetter[];
+}
+
+/** Publishes first what a killed process left staged, so that the list is whole. */
+export async function listDeadLetters(
+  { main, deadLetters, outbox, retry }: TablePair,
+  config: PipelineConfig,
+  options: { readonly where?: string | undefined; readonly limit: number },
+): Promise<DeadLetterList> {
+  const select = selectionOf(config, (await loadExisting(main)).txns, options.where);
+  await outbox.publish();
+  const reader = retryingReader(deadLetters.store, retry);
+  const counts = new Map<string, number>();
+  let count = 0;
+  let letters: DeadLetter[] = [];
+  for await (const chunk of readDeadLetters(reader, await deadLetters.load(), select)) {
+    count += chunk.length;
+    for (const { errorCode } of chunk) counts.set(errorCode, (counts.get(errorCode) ?? 0) + 1);
+    letters = letters.concat(chunk).sort(byPosition).slice(0, options.limit);
+  }
+  await outbox.idle();
+  return { count, countByCode: Object.fromEntries(counts), letters };
+}
+
+function byPosition(a: DeadLetter, b: DeadLetter): number {
+  if (a.topic !== b.topic) return (a.topic ?? '') < (b.topic ?? '') ? -1 : 1;
+  return (a.partition ?? 0) - (b.partition ?? 0) || Number((a.offset ?? 0n) - (b.offset ?? 0n));
 }

@@ -2,8 +2,7 @@ import { didYouMean, parseConfig, requireKafka, type WeirConfig } from '@weir/co
 import { WeirError } from '@weir/runtime';
 import { holdsSchemaChanges, inspectEvents } from '../check/connector-advice.ts';
 import { detectFormat } from '../check/detect-format.ts';
-import { eventTimeField } from '../check/event-time.ts';
-import { previewRows, tableToCreate } from '../check/preview-rows.ts';
+import { eventTimeField, previewRows, tableToCreate } from '../check/preview-rows.ts';
 import { sampleTopics } from '../check/sample.ts';
 import { type CallOptions, withSystem } from '../system.ts';
 import { prefixOf, surveyDatabase, type TopicSample, topicsUnder } from './database.ts';

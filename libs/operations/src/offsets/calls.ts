@@ -18,10 +18,9 @@ import type { Retry, Table } from '@weir/table';
 import { type AdoptReport, adoptFormerName, adoptOffsets, type FormerWriter } from '../adopt/adopt.ts';
 import { assertNotAborted, type CallOptions, type System, withSystem } from '../system.ts';
 import { openTablePair, READING_RETRY } from '../table-pair.ts';
-import { confirmOffsets } from './confirm.ts';
 import { describeOffsets, type PartitionOffsets } from './describe.ts';
+import { confirmOffsets, retireTopic } from './repairs.ts';
 import { type ResetReport, type ResetTarget, resetOffsets } from './reset.ts';
-import { retireTopic } from './retire.ts';
 
 export interface TopicOptions extends CallOptions {
   /** Needed if the pipeline has a table for each topic. */

@@ -12,8 +12,7 @@ import {
 import { WeirError } from '@weir/runtime';
 import { assertNotRestored, type Environment, pendingEntries, type TableAccess } from '@weir/sink';
 import { type Change, loadExisting, type Snapshot } from '@weir/table';
-import { untilSettled } from '../attempts.ts';
-import { correctionAfter } from '../correction-id.ts';
+import { correctionAfter, untilSettled } from '../attempts.ts';
 import { openTablePair, type TablePair } from '../table-pair.ts';
 import { stageEarlierDeadLetters } from './earlier-dead-letters.ts';
 import { assertRefillable, type RefillSource } from './refill.ts';

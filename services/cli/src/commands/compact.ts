@@ -58,7 +58,7 @@ function describePass(report: PassReport, dryRun: boolean): string {
   if (skipped !== undefined) lines.push(`Skipped: ${skipped}`);
   if (errors.length > 0) lines.push(`Failed: ${counted(errors.length, 'fault')}`);
   if (lines.length === 0) lines.push('Nothing to do');
-  if (before && after) lines.push(...describeCensus(before, after));
+  if (before && after) lines.push(...describeStats(before, after));
   return [`${pipelines.join(', ')}: ${location}`, ...lines].join('\n  ');
 }
 
@@ -83,7 +83,7 @@ function describeRun(
   }
 }
 
-function describeCensus(before: TableStats, after: TableStats): string[] {
+function describeStats(before: TableStats, after: TableStats): string[] {
   const states = Object.entries(after.partitions).map(([state, count]) => `${formatCount(count)} ${state}`);
   const files =
     before.files === after.files

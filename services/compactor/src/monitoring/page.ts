@@ -21,7 +21,7 @@ import {
 } from '@weir/monitoring';
 import { formatCount, formatDuration, formatSize } from '@weir/runtime';
 import type { Run } from '../reports.ts';
-import type { KeptTable } from './kept-table.ts';
+import type { TableReadings } from './table-readings.ts';
 
 const RUNS_SHOWN = 8;
 
@@ -31,7 +31,7 @@ export interface NotedRun extends Omit<Run, 'errors'> {
 
 export interface CompactorView {
   readonly nowMs: number;
-  readonly tables: readonly KeptTable[];
+  readonly tables: readonly TableReadings[];
   /** Newest first. */
   readonly runs: readonly NotedRun[];
   readonly files: readonly Point[];
@@ -39,12 +39,12 @@ export interface CompactorView {
 }
 
 export function compactorPage(view: CompactorView): PageBody {
-  const censuses = view.tables.flatMap(({ census }) => census ?? []);
-  const done = (count: (chores: KeptTable['chores']) => number): number =>
+  const stats = view.tables.flatMap(({ census }) => census ?? []);
+  const done = (count: (chores: TableReadings['chores']) => number): number =>
     sum(view.tables, ({ chores }) => count(chores));
   const content = html`<div class="tiles">
-      ${tile('Live files', formatCount(sum(censuses, ({ files }) => files)), formatSize(sum(censuses, ({ bytes }) => bytes)))}
-      ${tile('Small files', formatCount(sum(censuses, ({ smallFiles }) => smallFiles)), 'at most half the target size')}
+      ${tile('Live files', formatCount(sum(stats, ({ files }) => files)), formatSize(sum(stats, ({ bytes }) => bytes)))}
+      ${tile('Small files', formatCount(sum(stats, ({ smallFiles }) => smallFiles)), 'at most half the target size')}
       ${tile(
         'Files compacted',
         formatCount(done(({ optimize }) => optimize.filesRemoved)),
@@ -63,7 +63,7 @@ export function compactorPage(view: CompactorView): PageBody {
     </div>
     <div class="pair wide">
       ${card('Recent work', 'by this process', runs(view))}
-      ${partitionsCard(censuses, view.tables.length, 'No table has been read yet.')}
+      ${partitionsCard(stats, view.tables.length, 'No table has been read yet.')}
     </div>`;
   return { verdict: verdictOf(view.tables, 'table'), content };
 }

@@ -13,8 +13,8 @@ import {
 } from '@weir/monitoring';
 import { type Clock, INSTRUMENTS } from '@weir/runtime';
 import type { CompactorObserver, PassReport, Run } from '../reports.ts';
-import { KeptTable } from './kept-table.ts';
 import { compactorPage, type NotedRun } from './page.ts';
+import { TableReadings } from './table-readings.ts';
 
 const RUNS_KEPT = 100;
 const SAMPLES_KEPT = 720;
@@ -23,7 +23,7 @@ export class CompactorWatch implements Watched, CompactorObserver {
   /** A compactor has no consumer to stall, and each of its requests has a deadline. */
   readonly isHealthy: boolean = true;
   readonly sampleEveryMs: number = 10_000;
-  private readonly byLocation: Map<string, KeptTable> = new Map();
+  private readonly byLocation: Map<string, TableReadings> = new Map();
   private readonly runs: Recent<NotedRun> = new Recent(RUNS_KEPT);
   private readonly files: Recent<Point> = new Recent(SAMPLES_KEPT);
   private readonly smallFiles: Recent<Point> = new Recent(SAMPLES_KEPT);
@@ -46,12 +46,12 @@ export class CompactorWatch implements Watched, CompactorObserver {
   /** Must hear of a table before its first pass. */
   noteTables(found: readonly TableSettings[]): void {
     for (const settings of found.filter(({ location }) => !this.byLocation.has(location))) {
-      this.byLocation.set(settings.location, new KeptTable(settings));
+      this.byLocation.set(settings.location, new TableReadings(settings));
     }
   }
 
   onStats(location: string, census: TableStats): void {
-    this.byLocation.get(location)!.noteCensus(census);
+    this.byLocation.get(location)!.noteStats(census);
   }
 
   onRun(location: string, run: Run): void {
@@ -90,16 +90,16 @@ export class CompactorWatch implements Watched, CompactorObserver {
     });
   }
 
-  private get tables(): KeptTable[] {
+  private get tables(): TableReadings[] {
     return [...this.byLocation.values()];
   }
 
   sample(): void {
     const atMs = this.clock.nowMs();
-    const censuses = this.tables.flatMap(({ census }) => census ?? []);
-    if (censuses.length === 0) return;
-    this.files.add({ atMs, value: sum(censuses, ({ files }) => files) });
-    this.smallFiles.add({ atMs, value: sum(censuses, ({ smallFiles }) => smallFiles) });
+    const stats = this.tables.flatMap(({ census }) => census ?? []);
+    if (stats.length === 0) return;
+    this.files.add({ atMs, value: sum(stats, ({ files }) => files) });
+    this.smallFiles.add({ atMs, value: sum(stats, ({ smallFiles }) => smallFiles) });
   }
 
   private trace(pipeline: string, location: string, run: Run): void {

@@ -49,13 +49,13 @@ export interface IngesterView {
   readonly lag: readonly Point[];
   /** Newest first. */
   readonly commits: readonly Commit[];
-  readonly censuses: ReadonlyMap<string, TableStats>;
+  readonly stats: ReadonlyMap<string, TableStats>;
 }
 
 export function ingesterPage(view: IngesterView): PageBody {
-  const { statuses, censuses } = view;
+  const { statuses, stats } = view;
   const locations = new Set(statuses.map(({ config }) => config.table.location));
-  const counted = [...locations].flatMap((location) => censuses.get(location) ?? []);
+  const counted = [...locations].flatMap((location) => stats.get(location) ?? []);
   const content = html`${chooser(view)}
     <div class="tiles">${tiles(view)}</div>
     ${card('Pipelines', '', pipelines(view))}

@@ -14,9 +14,9 @@ import type { Environment } from '@weir/sink';
 import type { BatchReport, BatchWatcher, IngestObserver } from '../observer.ts';
 import type { TableStatus } from '../progress.ts';
 import { MESSAGING, traceBatch } from './batch-trace.ts';
-import { CensusTaker } from './census-taker.ts';
 import { History, SAMPLE_EVERY_MS } from './history.ts';
 import { type Commit, ingesterPage } from './page.ts';
+import { PartitionCounter } from './partition-counter.ts';
 import { readTable } from './readings.ts';
 
 const COMMITS_KEPT = 100;
@@ -32,11 +32,11 @@ export class IngesterWatch implements Watched, IngestObserver {
   readonly sampleEveryMs: number = SAMPLE_EVERY_MS;
   private readonly commits: Recent<Commit> = new Recent(COMMITS_KEPT);
   private readonly history: History = new History();
-  private readonly censusTaker: CensusTaker;
+  private readonly partitionCounter: PartitionCounter;
   private wasReady = false;
 
   constructor(private readonly parts: IngesterParts) {
-    this.censusTaker = new CensusTaker(parts.env);
+    this.partitionCounter = new PartitionCounter(parts.env);
   }
 
   get isHealthy(): boolean {
@@ -102,7 +102,7 @@ export class IngesterWatch implements Watched, IngestObserver {
       throughput: this.history.throughput(chosen),
       lag: this.history.lag(chosen),
       commits: this.commits.items.filter(({ pipeline }) => shown.has(pipeline)).reverse(),
-      censuses: this.censusTaker.look(existing.map(({ config }) => config)),
+      stats: this.partitionCounter.look(existing.map(({ config }) => config)),
     });
   }
 

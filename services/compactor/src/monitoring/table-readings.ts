@@ -15,7 +15,7 @@ class ChoreTotals {
   bytesAdded: number = 0;
 }
 
-export class KeptTable {
+export class TableReadings {
   readonly pipelines: readonly string[];
   readonly table: string;
   state: (typeof STATES)[number] = 'starting';
@@ -37,7 +37,7 @@ export class KeptTable {
     this.pipelines = pipelines.map(({ name }) => name);
   }
 
-  noteCensus(census: TableStats): void {
+  noteStats(census: TableStats): void {
     this.census = census;
     if (this.state === 'starting') this.state = 'running';
   }

@@ -7,12 +7,12 @@ import type { Environment } from '@weir/sink';
 import type { Snapshot } from '@weir/table';
 
 const FRESH_FOR_MS = 10_000;
-/** A census holds a table's list of files. Larger ones are left to the compactor, whose memory is meant for that. */
+/** A count holds a table's list of files. Larger ones are left to the compactor, whose memory is meant for that. */
 const MAX_FILES = 20_000;
 const MAX_TABLES = 12;
 
-export class CensusTaker {
-  private censuses: ReadonlyMap<string, TableStats> = new Map();
+export class PartitionCounter {
+  private stats: ReadonlyMap<string, TableStats> = new Map();
   private nextMs = 0;
 
   constructor(private readonly env: Environment) {}
@@ -20,7 +20,7 @@ export class CensusTaker {
   /** What was last counted, by location. */
   look(pipelines: readonly PipelineConfig[]): ReadonlyMap<string, TableStats> {
     if (this.env.clock.nowMs() >= this.nextMs) void this.count(pipelines);
-    return this.censuses;
+    return this.stats;
   }
 
   private async count(pipelines: readonly PipelineConfig[]): Promise<void> {
@@ -39,7 +39,7 @@ export class CensusTaker {
         logger.debug(`Could not count the partitions: ${messageOf(error)}`, { table: settings.location });
       }
     }
-    this.censuses = counted;
+    this.stats = counted;
     // An open page takes at most a twentieth of the time.
     this.nextMs = startMs + Math.max(FRESH_FOR_MS, 20 * (clock.nowMs() - startMs));
   }
