@@ -4,6 +4,7 @@ import { DeleteItemCommand, PutItemCommand, QueryCommand } from '@aws-sdk/client
 import { systemClock } from '@weir/runtime';
 import { commitKey, openLogStore, openStore } from '@weir/store';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { watched } from '../../libs/delta/test/tables.ts';
 import { MemoryStore } from '../../libs/store/test/memory-store.ts';
 import { bytesOf, keysOf, textOf } from '../../libs/store/test/store-contract.ts';
 import {
@@ -66,6 +67,28 @@ await describeWithWeakStores('stores with no atomic create', () => {
       await openLogStore(options[type]).recover(store);
       expect(await openLogStore(options[type]).claim(store, 0, bytesOf('other'))).toBe('taken');
       expect(textOf(await store.get(commitKey(0)))).toBe('dead');
+    });
+
+    test('a claim whose staged entry the store has dropped is left to its owner', async () => {
+      const store = weakStore();
+      const [owner, reader] = [watched(store), watched(store)];
+      let recovered;
+      const looksAgain = new Promise((resolve) => {
+        reader.hooks.get = (proceed) => {
+          if (reader.keysFor('get').length > 1) resolve(undefined);
+          return proceed();
+        };
+      });
+      owner.hooks.get = async (proceed) => {
+        if (!recovered) {
+          await store.delete(await keysOf(store));
+          recovered = openLogStore(options[type]).recover(reader);
+          await Promise.race([looksAgain, recovered]);
+        }
+        return proceed();
+      };
+      expect(await openLogStore(options[type]).claim(owner, 0, bytesOf('entry'))).toBe('claimed');
+      await expect(recovered).resolves.toBeUndefined();
     });
 
     test('a copy that was cut short is made again', async () => {

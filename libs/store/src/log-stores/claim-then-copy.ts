@@ -6,7 +6,7 @@
  * only write the bytes that are there already.
  */
 import { createHash } from 'node:crypto';
-import { WeirError } from '@weir/runtime';
+import { systemClock, WeirError } from '@weir/runtime';
 import { commitKey, LOG_FOLDER, type LogStore, versionPrefix } from '../log-store.ts';
 import type { ObjectStore } from '../object-store.ts';
 import { writeOnce } from '../write-once.ts';
@@ -32,6 +32,9 @@ export interface ClaimRegistry {
   describe(tablePath: string): string;
 }
 
+/** A gateway can hide or drop a staged entry for a moment. Its owner still has the bytes, and is given this long. */
+const WAITS_FOR_OWNER_MS = [50, 150, 500, 1000, 2000];
+
 export class ClaimThenCopyLogStore implements LogStore {
   readonly type: string;
 
@@ -50,8 +53,8 @@ export class ClaimThenCopyLogStore implements LogStore {
       return 'taken';
     }
     if (newest && newest.version >= version) {
-      if (await hasEntriesFrom(table, version)) return 'taken';
-      throw this.leftOver(table, newest);
+      await this.unlessLeftOver(table, newest, () => hasEntriesFrom(table, version));
+      return 'taken';
     }
 
     const claim = { version, tempPath: tempPathOf(version, bytes), isComplete: false };
@@ -77,11 +80,14 @@ export class ClaimThenCopyLogStore implements LogStore {
   private async settleNewest(table: ObjectStore): Promise<Claim | undefined> {
     const claim = await this.registry.newest(this.pathOf(table));
     if (claim === undefined || claim.isComplete) return claim;
-    const staged = await table.get(LOG_FOLDER + claim.tempPath);
-    if (staged?.length) await this.finish(table, claim, staged);
-    // Whoever finished it meanwhile has removed the staged entry.
-    else if (await hasEntriesFrom(table, claim.version)) await this.markComplete(table, claim);
-    else throw this.leftOver(table, claim);
+    await this.unlessLeftOver(table, claim, async () => {
+      const staged = await table.get(LOG_FOLDER + claim.tempPath);
+      if (staged?.length) await this.finish(table, claim, staged);
+      // Whoever finished it meanwhile has removed the staged entry.
+      else if (await hasEntriesFrom(table, claim.version)) await this.markComplete(table, claim);
+      else return false;
+      return true;
+    });
     return claim;
   }
 
@@ -105,9 +111,19 @@ export class ClaimThenCopyLogStore implements LogStore {
     return this.scheme ? location.replace(/^s3/, this.scheme) : location;
   }
 
-  private leftOver(table: ObjectStore, { version }: Claim): WeirError {
+  /** Stops if the table shows no sign of the claim for a while, since it then belongs to a table that was deleted. */
+  private async unlessLeftOver(
+    table: ObjectStore,
+    { version }: Claim,
+    isFound: () => Promise<boolean>,
+  ): Promise<void> {
+    for (const waitMs of WAITS_FOR_OWNER_MS) {
+      if (await isFound()) return;
+      await systemClock.sleep(waitMs);
+    }
+    if (await isFound()) return;
     const message = `The log store ${this.type} has a claim on version ${version} of ${table.location}, which the table lacks`;
-    return new WeirError('stop', 'stale_claims', message, {
+    throw new WeirError('stop', 'stale_claims', message, {
       hint: `If a table there was deleted, also delete ${this.registry.describe(this.pathOf(table))}.`,
     });
   }
