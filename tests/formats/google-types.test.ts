@@ -1,7 +1,7 @@
 import protobuf from 'protobufjs';
 import { expect, it } from 'vitest';
-import { IMPLIED_FILES } from '../../libs/formats/src/protobuf/implied-files.ts';
 import { ProtoFile } from '../../libs/formats/src/protobuf/proto-file.ts';
+import { IMPLIED_FILES } from '../../libs/formats/src/protobuf/proto-text.ts';
 import { describeWith, runPython } from '../support/index.ts';
 
 describeWith(['python'], "Google's common types", () => {

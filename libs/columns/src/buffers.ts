@@ -1,3 +1,4 @@
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { needMemory } from '@weir/runtime';
 import type { Column, FixedColumn, FixedValues } from './column.ts';
 
@@ -83,5 +84,67 @@ export function columnByteLength(column: Column): number {
       return validity + 4 * length + columnByteLength(column.elements);
     case 'map':
       return validity + 4 * length + columnByteLength(column.keys) + columnByteLength(column.values);
+  }
+}
+
+let closedPort: MessagePort | undefined;
+
+/**
+ * Frees a buffer now, by transferring it to a port that nobody reads; every view of it becomes empty. Left to the
+ * garbage collector, large buffers pile up. (`ArrayBuffer.prototype.transfer` needs Node 21.)
+ */
+export function releaseBuffer(buffer: ArrayBufferLike): void {
+  if (!closedPort) {
+    closedPort = new MessageChannel().port1;
+    closedPort.close();
+  }
+  closedPort.postMessage(undefined, [buffer as ArrayBuffer]);
+}
+
+/** Smaller buffers are cheaper to leave to the garbage collector, and may be Node's shared pool. */
+const MIN_RELEASED_BYTES = 64 << 10;
+
+/** For bytes that nothing will read again. A part of a larger buffer is left alone. */
+export function releaseIfLarge(bytes: Uint8Array): void {
+  if (bytes.length >= MIN_RELEASED_BYTES && bytes.length === bytes.buffer.byteLength)
+    releaseBuffer(bytes.buffer);
+}
+
+/** Only an outsize record needs longer arrays, and its memory must not stay taken. */
+const MAX_KEPT_LENGTH = 1 << 20;
+
+/** Short-lived arrays, cut from one buffer. Fresh ones would miss the CPU's cache, and pile up as garbage. */
+export class Scratch {
+  private buffer = new Int32Array(1024);
+  private used = 0;
+
+  /** Its content is whatever was there before. */
+  take(length: number): Int32Array {
+    if (length > MAX_KEPT_LENGTH) return allocateLike(this.buffer, length);
+    // An even number, so that any kind of array may follow.
+    const start = this.used;
+    const end = start + length + (length & 1);
+    // Arrays already taken stay in the old buffer.
+    if (end > this.buffer.length)
+      this.buffer = allocateLike(this.buffer, Math.max(end, 2 * this.buffer.length));
+    this.used = end;
+    return this.buffer.subarray(start, start + length);
+  }
+
+  /** As `allocateLike`. */
+  readonly allocateLike = <T extends TypedArray>(array: T, length: number): T => {
+    const { buffer, byteOffset } = this.take(Math.ceil((length * array.BYTES_PER_ELEMENT) / 4)).fill(0);
+    const Kind = array.constructor as new (buffer: ArrayBufferLike, offset: number, length: number) => T;
+    return new Kind(buffer, byteOffset, length);
+  };
+
+  /** What `work` takes is valid until it returns. */
+  during(work: () => void): void {
+    const { used } = this;
+    try {
+      work();
+    } finally {
+      this.used = used;
+    }
   }
 }

@@ -1,7 +1,13 @@
 import type { ListColumn, MapColumn, StructColumn, Value } from './column.ts';
-import { ColumnBuilder, OffsetBuilder } from './column-builder.ts';
-import type { ArrayType, ColumnType, MapType, StructType } from './column-type.ts';
-import { BitBuilder, BytesBuilder, NumberBuilder, WideBuilder } from './leaf-builders.ts';
+import {
+  BitBuilder,
+  BytesBuilder,
+  ColumnBuilder,
+  NumberBuilder,
+  OffsetBuilder,
+  WideBuilder,
+} from './column-builder.ts';
+import type { ArrayType, ColumnType, MapType, StructType } from './schema.ts';
 
 export function createBuilder(type: ColumnType): ColumnBuilder {
   switch (type.kind) {

@@ -1,9 +1,9 @@
-import { bitmapBytes, clearBit, grown } from './buffers.ts';
-import type { Column, Value } from './column.ts';
-import type { ColumnType } from './column-type.ts';
+import { bitAt, bitmapBytes, clearBit, grown, wordsOf } from './buffers.ts';
+import type { BitColumn, BytesColumn, Column, FixedColumn, Value } from './column.ts';
+import type { ColumnType } from './schema.ts';
 
 /** Small, since a wide table has many builders. */
-export const INITIAL_ROWS = 16;
+const INITIAL_ROWS = 16;
 
 export type ColumnHeader = Pick<Column, 'type' | 'length' | 'nullCount' | 'validity'>;
 
@@ -96,5 +96,177 @@ export abstract class OffsetBuilder extends ColumnBuilder {
     let length = this.length;
     for (let row = start + 1; row <= end; row++) offsets[++length] = source[row]! + shift;
     this.length = length;
+  }
+}
+
+type NumberValues = Int8Array | Int16Array | Int32Array | Float32Array | Float64Array;
+
+/** Types whose values are JavaScript numbers: byte to integer, float, double and date. */
+export class NumberBuilder extends ColumnBuilder {
+  constructor(
+    type: ColumnType,
+    private values: NumberValues,
+  ) {
+    super(type);
+  }
+
+  append(value: number): void {
+    if (this.length === this.values.length) this.values = grown(this.values, INITIAL_ROWS);
+    this.values[this.length++] = value;
+  }
+
+  finish(): FixedColumn {
+    return { layout: 'fixed', ...this.finishHeader(), values: this.values };
+  }
+
+  protected appendPlaceholder(): void {
+    this.append(0);
+  }
+
+  protected appendPresent(value: number): void {
+    this.append(value);
+  }
+
+  protected copyRange(column: FixedColumn, start: number, end: number): void {
+    const length = this.length + end - start;
+    if (length > this.values.length) this.values = grown(this.values, length);
+    this.values.set((column.values as NumberValues).subarray(start, end), this.length);
+    this.length = length;
+  }
+}
+
+/** Types whose values are bigints: long and timestamps (64 bits) and decimal (128 bits). */
+export class WideBuilder extends ColumnBuilder {
+  private values = new BigInt64Array(INITIAL_ROWS);
+  private words = wordsOf(this.values);
+  private readonly wordsPerRow: number = this.type.kind === 'decimal' ? 4 : 2;
+
+  /** Appends a safe integer without making a bigint. */
+  appendSafe(value: number): void {
+    const at = this.reserve(1);
+    const { words } = this;
+    words[at] = value;
+    words[at + 1] = Math.floor(value / 2 ** 32);
+    if (this.wordsPerRow === 4) words[at + 2] = words[at + 3] = value < 0 ? -1 : 0;
+  }
+
+  append(value: bigint): void {
+    const at = this.reserve(1) >>> 1;
+    this.values[at] = value;
+    if (this.wordsPerRow === 4) this.values[at + 1] = value >> 64n;
+  }
+
+  finish(): FixedColumn {
+    return { layout: 'fixed', ...this.finishHeader(), values: this.values };
+  }
+
+  protected appendPlaceholder(): void {
+    this.appendSafe(0);
+  }
+
+  protected appendPresent(value: bigint): void {
+    this.append(value);
+  }
+
+  protected copyRange(column: FixedColumn, start: number, end: number): void {
+    const at = this.reserve(end - start);
+    this.words.set(wordsOf(column.values).subarray(start * this.wordsPerRow, end * this.wordsPerRow), at);
+  }
+
+  /** Adds rows and returns the index of their first word. */
+  private reserve(rows: number): number {
+    const at = this.length * this.wordsPerRow;
+    this.length += rows;
+    const needed = this.length * this.wordsPerRow;
+    if (needed > this.words.length) {
+      this.values = grown(this.values, needed >>> 1);
+      this.words = wordsOf(this.values);
+    }
+    return at;
+  }
+}
+
+export class BitBuilder extends ColumnBuilder {
+  private bits = new Uint8Array(bitmapBytes(INITIAL_ROWS));
+
+  append(value: boolean): void {
+    const row = this.length++;
+    if (row === this.bits.length * 8) this.bits = grown(this.bits, 0);
+    const { bits } = this;
+    // No branch on the value, which the processor cannot predict.
+    bits[row >>> 3] = (bits[row >>> 3]! & ~(1 << (row & 7))) | (+value << (row & 7));
+  }
+
+  finish(): BitColumn {
+    return { layout: 'bits', ...this.finishHeader(), bits: this.bits };
+  }
+
+  protected appendPlaceholder(): void {
+    this.append(false);
+  }
+
+  protected appendPresent(value: boolean): void {
+    this.append(value);
+  }
+
+  protected copyRange(column: BitColumn, start: number, end: number): void {
+    for (let row = start; row < end; row++) this.append(bitAt(column.bits, row));
+  }
+}
+
+const utf8 = new TextEncoder();
+
+/** Below this, a loop copies faster than making a view for `set`. */
+const SHORT_COPY_BYTES = 48;
+
+/** Strings and binary. To write in place: `reserve`, fill `bytes` from `contentLength`, then `endRow`. */
+export class BytesBuilder extends OffsetBuilder {
+  bytes: Uint8Array = new Uint8Array(8 * INITIAL_ROWS);
+  /** The same memory as `bytes`, for writing several at once. */
+  view: DataView = new DataView(this.bytes.buffer);
+
+  /** Makes room for a next row of up to `byteCount` bytes. */
+  reserve(byteCount: number): void {
+    const needed = this.contentLength + byteCount;
+    if (needed <= this.bytes.length) return;
+    this.bytes = grown(this.bytes, needed);
+    this.view = new DataView(this.bytes.buffer);
+  }
+
+  endRow(contentEnd: number): void {
+    this.appendOffset(contentEnd);
+  }
+
+  append(source: Uint8Array, start: number, end: number): void {
+    this.endRow(this.copyBytes(source, start, end));
+  }
+
+  appendString(text: string): void {
+    this.reserve(text.length * 3);
+    const at = this.contentLength;
+    this.endRow(at + utf8.encodeInto(text, this.bytes.subarray(at)).written);
+  }
+
+  finish(): BytesColumn {
+    return { layout: 'bytes', ...this.finishHeader(), offsets: this.offsets, bytes: this.bytes };
+  }
+
+  protected appendPresent(value: string | Uint8Array): void {
+    if (typeof value === 'string') this.appendString(value);
+    else this.append(value, 0, value.length);
+  }
+
+  protected copyRange(column: BytesColumn, start: number, end: number): void {
+    this.copyBytes(column.bytes, column.offsets[start]!, column.offsets[end]!);
+    this.copyOffsets(column.offsets, start, end);
+  }
+
+  private copyBytes(source: Uint8Array, start: number, end: number): number {
+    this.reserve(end - start);
+    const { bytes } = this;
+    const shift = this.contentLength - start;
+    if (end - start > SHORT_COPY_BYTES) bytes.set(source.subarray(start, end), start + shift);
+    else for (let i = start; i < end; i++) bytes[i + shift] = source[i]!;
+    return end + shift;
   }
 }

@@ -1,4 +1,4 @@
-import type { ColumnType, Field } from './column-type.ts';
+import type { ColumnType, Field } from './schema.ts';
 
 /** Columns are plain data in Arrow's memory layout. They start at row 0, and buffers may have spare room. */
 interface ColumnBase {

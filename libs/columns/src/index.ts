@@ -8,6 +8,9 @@ export {
   concatenate,
   grown,
   isNullAt,
+  releaseBuffer,
+  releaseIfLarge,
+  Scratch,
   unfilledBytes,
   wordsOf,
 } from './buffers.ts';
@@ -26,33 +29,32 @@ export type {
   StructColumn,
   Value,
 } from './column.ts';
-export { ColumnBuilder } from './column-builder.ts';
-export type { ColumnType, DecimalType, Field, MapType, PrimitiveKind, Reading } from './column-type.ts';
+export { BitBuilder, BytesBuilder, ColumnBuilder, NumberBuilder, WideBuilder } from './column-builder.ts';
 export {
-  isMarkedInferred,
-  markAnyText,
-  markInferred,
-  recordNameOf,
-  sourceNames,
-  takesAnyText,
-  withRecordName,
-  withSourceNames,
-} from './field-metadata.ts';
-export {
+  type ColumnType,
   changeFieldAt,
+  type DecimalType,
+  type Decoding,
+  type Field,
   type FieldPath,
   fieldsAlong,
   formatFieldPath,
   innermostType,
+  isMarkedInferred,
   isSameName,
+  type MapType,
+  markAnyText,
+  markInferred,
+  type PrimitiveKind,
   parseFieldPath,
+  recordNameOf,
+  sourceNames,
+  takesAnyText,
   withInnermostType,
-} from './field-paths.ts';
-export { BitBuilder, BytesBuilder, NumberBuilder, WideBuilder } from './leaf-builders.ts';
-export { releaseBuffer, releaseIfLarge } from './release-buffer.ts';
-export { nullsAmong, rowNumbers, rowsWithValues } from './row-numbers.ts';
-export { Scratch } from './scratch.ts';
-export { takeRows } from './take.ts';
+  withRecordName,
+  withSourceNames,
+} from './schema.ts';
+export { nullsAmong, rowNumbers, rowsWithValues, takeRows } from './take.ts';
 export { DateTimeText, MAX_EPOCH_DAY, MIN_EPOCH_DAY } from './text/date-time-text.ts';
 export {
   canonicalNumber,
@@ -74,8 +76,10 @@ export {
   formatDecimal,
   formatValue,
   formatValueAsJson,
+  type PartitionValues,
+  parsePartitionValue,
+  partitionValueText,
 } from './text/format-value.ts';
-export { parsePartitionValue, partitionValueText } from './text/partition-values.ts';
 export { createTextAppender, parseValue, type TextAppender, type TextFault } from './text/text-appender.ts';
 export { type TimeZone, timeZoneNamed } from './text/time-zone.ts';
 export {

@@ -1,6 +1,6 @@
 import { WeirError } from '@weir/runtime';
 import { closest } from 'fastest-levenshtein';
-import type { ColumnType, Field, PrimitiveKind } from './column-type.ts';
+import type { ColumnType, Field, PrimitiveKind } from './schema.ts';
 
 export interface ColumnDeclaration {
   readonly type: ColumnType;

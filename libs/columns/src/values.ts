@@ -2,7 +2,7 @@ import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { allocateLike, bitAt, bytesOf, bytesPerRow, isNullAt } from './buffers.ts';
 import { createBuilder } from './builders.ts';
 import type { Column, Value } from './column.ts';
-import type { ColumnType } from './column-type.ts';
+import type { ColumnType } from './schema.ts';
 import { takeRows } from './take.ts';
 
 /** A leading U+FEFF is part of the value, not a mark to drop. */

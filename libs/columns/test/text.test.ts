@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { formatValue } from '../src/text/format-value.ts';
-import { parsePartitionValue, partitionValueText } from '../src/text/partition-values.ts';
+import { formatValue, parsePartitionValue, partitionValueText } from '../src/text/format-value.ts';
 import { parseValue } from '../src/text/text-appender.ts';
 import { timeZoneNamed } from '../src/text/time-zone.ts';
 import { parseColumnType } from '../src/type-names.ts';

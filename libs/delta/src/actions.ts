@@ -1,8 +1,8 @@
 /** The actions of a Delta log, with the protocol's own field names. */
 
-import type { Field } from '@weir/columns';
+import type { Field, PartitionValues } from '@weir/columns';
 import type { Ledger, LedgerKey } from '@weir/ledger';
-import type { CommitInfo, DataFile, PartitionValues, RemovedFile } from '@weir/table';
+import type { CommitInfo, DataFile, RemovedFile } from '@weir/table';
 import * as z from 'zod';
 
 export interface Protocol {

@@ -20,11 +20,8 @@ export function deletionVectorPath({ storageType, pathOrInlineDv }: DeletionVect
   const bytes = decodeZ85(pathOrInlineDv.slice(-UUID_Z85_LENGTH));
   if (storageType !== 'u' || bytes?.length !== 16) {
     const shown = JSON.stringify(storageType + pathOrInlineDv.slice(0, 100));
-    throw new WeirError(
-      'failed',
-      'unreadable_file',
-      `Cannot tell where the deletion vector ${shown} is stored`,
-    );
+    const message = `Cannot tell where the deletion vector ${shown} is stored`;
+    throw new WeirError('failed', 'unreadable_file', message);
   }
   const prefix = pathOrInlineDv.slice(0, -UUID_Z85_LENGTH);
   return pathOfKey(`${prefix && `${prefix}/`}${fileNameOf(bytes)}`);

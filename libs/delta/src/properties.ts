@@ -102,11 +102,8 @@ function readProperty<T>(
   if (text === undefined) return undefined;
   const value = parse(text.trim());
   if (value !== undefined) return value;
-  throw new WeirError(
-    'stop',
-    'bad_property',
-    `The table property ${name} is "${text}"; expected ${expected}`,
-  );
+  const message = `The table property ${name} is "${text}"; expected ${expected}`;
+  throw new WeirError('stop', 'bad_property', message);
 }
 
 function parseIntervalMs(text: string): number | undefined {

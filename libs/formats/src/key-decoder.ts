@@ -1,12 +1,10 @@
 /** Reads a Kafka key in place of a message, for the records that have nothing else to say which row they mean. */
 import type { RowFault } from '@weir/columns';
-import { Output } from './binary/output.ts';
-import { Malformed } from './binary/source.ts';
-import { foldCase } from './claims.ts';
+import { Malformed, Output } from './binary/bytes.ts';
+import { foldCase } from './field-matching.ts';
 import { OPEN_BRACE, QUOTE } from './json/characters.ts';
 import { JsonSource } from './json/source.ts';
-import { type JsonMember, membersAt } from './json/walk.ts';
-import { type JsonSpan, loadDocument } from './json-document.ts';
+import { type JsonMember, type JsonSpan, loadDocument, membersAt } from './json/walk.ts';
 import type { DecodedColumns, DecodeInput, DecodePlan, RecordDecoder } from './record-decoder.ts';
 import type { MessageSchema } from './schemas/message-schema.ts';
 import { jsonOfMessage } from './schemas/schema-decoder.ts';
@@ -70,12 +68,12 @@ export class KeyDecoder implements RecordDecoder {
     const inputs = plan.inputs.map((input) => ({
       ...input,
       path: [flat(input.path)],
-      reading: input.reading && { ...input.reading, names: undefined, isSpelledExactly: false },
+      decoding: input.decoding && { ...input.decoding, names: undefined, isSpelledExactly: false },
     }));
     this.inner = createJsonDecoder({ ...plan, inputs, unknownFields: 'ignore' });
     // A column may hold a field of another name, and one that was renamed has several.
-    const placesOf = ({ path, reading }: DecodeInput): (readonly string[])[] =>
-      reading?.names?.map((name) => [...path.slice(0, -1), name]) ?? [path];
+    const placesOf = ({ path, decoding }: DecodeInput): (readonly string[])[] =>
+      decoding?.names?.map((name) => [...path.slice(0, -1), name]) ?? [path];
     const distinct = new Map(plan.inputs.map((input) => [flat(input.path), placesOf(input)]));
     this.paths = new Map(
       [...distinct].map(([name, places]) => [

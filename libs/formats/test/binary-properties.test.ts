@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import protobuf from 'protobufjs';
 import { describe, expect, it } from 'vitest';
 import { createJsonDecoder } from '../src/json/json-decoder.ts';
-import { parseSchemaFile } from '../src/schemas/parse-schema.ts';
+import { parseSchemaFile } from '../src/schemas/framing.ts';
 import { createSchemaDecoder, jsonOfMessage } from '../src/schemas/schema-decoder.ts';
 
 const record = (name, fields) => ({

@@ -1,13 +1,13 @@
 import { formatColumnType, formatValueAsJson, parseColumnType, valueAt } from '@weir/columns';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { withDecodings } from '../src/field-matching.ts';
 import { inferFields } from '../src/json/infer-fields.ts';
 import { createJsonDecoder } from '../src/json/json-decoder.ts';
-import { withReadings } from '../src/readings.ts';
 import { decodeOne, feed } from './decoding.ts';
 
 function decode(fields, messages) {
-  const inferred = withReadings(fields, () => ({ isExact: true, rescues: true }));
+  const inferred = withDecodings(fields, () => ({ isExact: true, rescues: true }));
   const inputs = inferred.map(({ name, ...field }) => ({ path: [name], ...field }));
   const decoder = createJsonDecoder({ inputs, unknownFields: 'rescue', timeZone: 'UTC' });
   expect(messages.flatMap((message) => feed(decoder, message) ?? [])).toEqual([]);

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { MAX_NESTING_DEPTH, MAX_RECORD_BYTES } from '../src/limits.ts';
+import { MAX_NESTING_DEPTH, MAX_RECORD_BYTES } from '../src/record-decoder.ts';
 import { decodeOne, decoderFor, feed } from './decoding.ts';
 
 const fault = (code, text) => ({ code, message: expect.stringContaining(text) });

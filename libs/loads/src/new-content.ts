@@ -160,7 +160,7 @@ export class NewContent {
 }
 
 // The entries by which a table knows a file again. Tables store their hashes, so what goes into them never changes.
-// A content's entry holds the id of the attempt that loaded it, so that can tell its own commit from a rival's. A
+// A content's entry holds the id of the attempt that loaded it, so an attempt can tell its commit from a rival's. A
 // name's entry holds the size that was loaded last: two loads of one growing file both swap it, so only one commits.
 
 function hashOf(...parts: unknown[]): string {

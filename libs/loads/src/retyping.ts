@@ -61,14 +61,10 @@ export class Retyping {
   async follow({ retypes, fields }: NeedsTypes, { snapshot }: TableState): Promise<void> {
     if (++this.rounds > MAX_ROUNDS) {
       const names = retypes.map(({ path }) => formatFieldPath(path)).join(', ') || 'a column';
-      throw new WeirError(
-        'failed',
-        'unsettled_types',
-        `No type was found for ${names} in ${MAX_ROUNDS} readings`,
-        {
-          hint: 'Nothing was loaded. Declare a type under table.columns.',
-        },
-      );
+      const message = `No type was found for ${names} in ${MAX_ROUNDS} readings`;
+      throw new WeirError('failed', 'unsettled_types', message, {
+        hint: 'Nothing was loaded. Declare a type under table.columns.',
+      });
     }
     const stored = retypes.filter(({ path }) => fieldsAlong(snapshot.fields, path));
     this.fields = fields;

@@ -1,6 +1,8 @@
 /** Sorts a table's partitions into open, sealed and compacted. */
+
+import type { PartitionValues } from '@weir/columns';
 import { completeThroughMs } from '@weir/ledger';
-import { type DataFile, dataTimeOf, type PartitionValues, type Snapshot } from '@weir/table';
+import { type DataFile, dataTimeOf, type Snapshot } from '@weir/table';
 import { type PartitionSummary, summarizePartitions } from './optimize/plan.ts';
 import { Sealing } from './seal/sealing.ts';
 import type { TableSettings } from './table-settings.ts';

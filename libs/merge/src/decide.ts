@@ -85,8 +85,8 @@ export function applies(action: number): boolean {
   return action < ACTION.stays;
 }
 
-export function isPut({ changes, lastWord }: Fold, key: number): boolean {
-  return changes.kinds[lastWord[key]!] === CHANGE.put;
+export function isPut({ changes, winner }: Fold, key: number): boolean {
+  return changes.kinds[winner[key]!] === CHANGE.put;
 }
 
 export function countsOf(fold: Fold, { actions }: Decision): MergeCounts {
@@ -96,7 +96,7 @@ export function countsOf(fold: Fold, { actions }: Decision): MergeCounts {
     const isReplaced = actions[key] === ACTION.replaced;
     const isSuppressedPut = actions[key] === ACTION.suppressed && fold.changes.kinds[row] === CHANGE.put;
     if (isSuppressedPut || fold.afterDeletes.has(row)) counts.suppressed++;
-    if (fold.lastWord[key] !== row || !applies(actions[key]!)) counts.superseded++;
+    if (fold.winner[key] !== row || !applies(actions[key]!)) counts.superseded++;
     else if (isPut(fold, key)) counts[isReplaced ? 'updated' : 'inserted']++;
     else {
       counts.deletes++;

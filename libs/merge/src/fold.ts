@@ -85,7 +85,7 @@ function joinBorrows(pieces: readonly KeyedChanges[]): Map<string, Map<number, n
 export class Fold {
   readonly table: KeyTable;
   /** By key: the winning change, unless the stored row is newer than all of the key's changes. */
-  readonly lastWord: Int32Array;
+  readonly winner: Int32Array;
   /** By change: the put that it replaced, `NO_ROW` if it was the key's first, or a delete that came before it. */
   readonly predecessor: Int32Array;
   /** The puts that lost to a delete among the changes. */
@@ -100,21 +100,21 @@ export class Fold {
     const { rules, keys, ranks, kinds } = changes;
     this.orderings = rules.orderBy.map(({ type }) => orderingOf(type)!);
     this.table = new KeyTable(keys, kinds.length);
-    this.lastWord = new Int32Array(kinds.length).fill(NO_ROW);
+    this.winner = new Int32Array(kinds.length).fill(NO_ROW);
     this.newest = new Int32Array(kinds.length).fill(NO_ROW);
     this.predecessor = new Int32Array(kinds.length).fill(NO_ROW);
     this.newestThrough = new Int32Array(kinds.length);
     for (let row = 0; row < kinds.length; row++) {
       if (kinds[row] === CHANGE.echo) continue;
       const key = this.table.keyOfRow[row]!;
-      const standing = this.lastWord[key]!;
+      const standing = this.winner[key]!;
       const newest = this.newest[key]!;
       if (
         standing === NO_ROW ||
         kinds[standing] === CHANGE.tombstone ||
         !this.losesTo(row, ranks, standing)
       ) {
-        this.lastWord[key] = row;
+        this.winner[key] = row;
         this.predecessor[row] = standing;
       } else if (kinds[row] === CHANGE.put && kinds[standing] !== CHANGE.put) this.afterDeletes.add(row);
       if (newest === NO_ROW || (!this.isUnordered(newest) && !this.losesTo(row, ranks, newest))) {
@@ -127,7 +127,7 @@ export class Fold {
   /** The winning change of each key, in order. */
   survivors(): Uint32Array {
     const { keyOfRow } = this.table;
-    return indexesWhere(keyOfRow.length, (row) => this.lastWord[keyOfRow[row]!] === row);
+    return indexesWhere(keyOfRow.length, (row) => this.winner[keyOfRow[row]!] === row);
   }
 
   /** Whether a stored row of this key stays, whatever the changes say. */

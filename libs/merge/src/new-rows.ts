@@ -41,9 +41,7 @@ export class NewRows {
     const adds: DataFile[] = [];
     for (const { adds: files, firstChange, endChange } of pieces) {
       const isWanted = (key: number): boolean =>
-        applies(decision.actions[key]!) &&
-        fold.lastWord[key]! >= firstChange &&
-        fold.lastWord[key]! < endChange;
+        applies(decision.actions[key]!) && fold.winner[key]! >= firstChange && fold.winner[key]! < endChange;
       for (const file of files) {
         const { keys, rowCount } = await this.finder.matchesIn(this.edit, file);
         if (keys.length !== rowCount) throw new Error(`${file.path} has rows that are not among the changes`);
@@ -102,7 +100,7 @@ export class NewRows {
           keys.length,
           (i) =>
             isPut(fold, keys[i]!) &&
-            (flags?.[fold.lastWord[keys[i]!]!] === 1 || newer?.has(positions[i]!) === true),
+            (flags?.[fold.winner[keys[i]!]!] === 1 || newer?.has(positions[i]!) === true),
         );
         if (chosen.length === 0) continue;
         for (const index of chosen) rowOfKey.set(keys[index]!, rowCount++);

@@ -1,12 +1,10 @@
 export { findExtremes } from './files/extremes.ts';
-export { type EncodedFile, FileEncoder } from './files/file-encoder.ts';
-export type { FileLayout } from './files/file-layout.ts';
-export { joinParquetFiles } from './files/join-files.ts';
-export { splitParquetFile } from './files/split-file.ts';
+export { type EncodedFile, FileEncoder, type FileLayout } from './files/file-encoder.ts';
+export { joinParquetFiles, RowGroupJoiner, splitParquetFile } from './files/row-groups.ts';
 export { StatisticsCollector } from './files/statistics.ts';
-export type { FieldMatching } from './read/matching.ts';
+export type { FieldMatching } from './read/projection.ts';
 export { type ReadOptions, readParquet, readParquetFiles } from './read/read-parquet.ts';
-export { RowGroupJoiner } from './read/row-group-joiner.ts';
 export { type ParquetSource, sourceOfBytes } from './read/source.ts';
 export type { Compression } from './write/compression.ts';
 export { encodeParquet, ParquetWriter } from './write/parquet-writer.ts';
+export { decimalBytes } from './write/schema.ts';

@@ -1,7 +1,6 @@
-export { changeProbe } from './audit/changed-keys.ts';
 export { deadLetterProbe, rowProbe } from './audit/expected-rows.ts';
-export { filterProbe } from './audit/filtered-offsets.ts';
-export { rejectionProbe } from './audit/rejected-offsets.ts';
+export { changeProbe, filterProbe, rejectionProbe } from './audit/offset-probes.ts';
+export { DEAD_LETTER_FIELDS } from './batch/dead-letters.ts';
 export {
   type BadRecord,
   type EncodedBatch,
@@ -9,18 +8,16 @@ export {
   rangesOf,
   type Workers,
 } from './batch/encode-batch.ts';
-export { fitBatch, TOO_LARGE } from './batch/fit-batch.ts';
-export { usefulWorkerCount, WorkerPool } from './batch/worker-pool.ts';
 export {
   dropIdleEncoders,
   type EncodedRecords,
+  encodeRecords,
   type FirstBadRecord,
   type RecordCounts,
-} from './batch-encoder.ts';
-export { SchemasNeeded } from './bodies.ts';
-export { columnOfField } from './column-readings.ts';
-export { DEAD_LETTER_FIELDS } from './dead-letters.ts';
-export { encodeRecords } from './encode-records.ts';
+} from './batch/encode-records.ts';
+export { fitBatch, TOO_LARGE } from './batch/fit-batch.ts';
+export { type Widening, widerType } from './batch/schema-evolution.ts';
+export { usefulWorkerCount, WorkerPool } from './batch/worker-pool.ts';
 export {
   type EventFacts,
   firstEdges,
@@ -28,22 +25,21 @@ export {
   laterEnd,
   MAX_AWAITED_TOMBSTONES,
   type Truncate,
-} from './event-log.ts';
-export { NO_PRIMARY_KEY } from './kafka-key.ts';
+} from './cdc/event-log.ts';
+export { isBefore, type ReplicaStop } from './cdc/replica-stops.ts';
+export type { Identities, RowIdentity } from './cdc/row-identities.ts';
+export { isSameSchema, type SourceChange, versionOf, withSourceSchema } from './cdc/source-history.ts';
+export { columnOfField } from './plan/columns.ts';
+export { NO_PRIMARY_KEY } from './plan/keys.ts';
+export { named, type RowPlan, type TableSchema } from './plan/plan.ts';
 export {
   asTyped,
   messageInputs,
   newTableFields,
   outOfTurn,
   planRows,
+  shapingHash,
   withColumns,
   withRequirement,
-} from './plan-rows.ts';
-export type { ForEachRecord } from './record-chunk.ts';
-export { isBefore, type ReplicaStop } from './replica-stops.ts';
-export type { Identities, RowIdentity } from './row-identities.ts';
-export type { RowPlan, TableSchema } from './row-plan.ts';
-export { shapingHash } from './shaping-hash.ts';
-export { isSameSchema, type SourceChange, versionOf, withSourceSchema } from './source-changes.ts';
-export { named } from './system-columns.ts';
-export { type Widening, widerType } from './widenings.ts';
+} from './plan/planner.ts';
+export { type ForEachRecord, SchemasNeeded } from './records/record-chunk.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { BatchArenas } from '../src/batch/batch-arenas.ts';
+import { BatchArenas } from '../src/batch/worker-pool.ts';
 
 const LARGE = 13 * 2 ** 20 + 1;
 const batch = (size, ...fills) => fills.map((fill) => ({ batches: new Uint8Array(size).fill(fill) }));

@@ -1,7 +1,7 @@
 import { formatColumnType } from '@weir/columns';
 import avsc from 'avsc';
 import { describe, expect, it } from 'vitest';
-import { encodeRecords } from '../src/encode-records.ts';
+import { encodeRecords } from '../src/batch/encode-records.ts';
 import { batchOf, changesIn, planFor, run, TestRecord } from './harness.ts';
 
 const TOAST = '__debezium_unavailable_value';

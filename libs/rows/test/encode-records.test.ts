@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { encodeRecords } from '../src/encode-records.ts';
+import { encodeRecords } from '../src/batch/encode-records.ts';
 import { batchOf, planFor, run, TestRecord } from './harness.ts';
 
 const base64 = (content) => Buffer.from(content).toString('base64');

@@ -5,10 +5,10 @@ import { ABSENT } from '@weir/kafka';
 import { CHANGE } from '@weir/merge';
 import { readParquet, sourceOfBytes } from '@weir/parquet';
 import { stringify } from 'yaml';
-import { plainPlan, revivePlan } from '../src/batch/crossing.ts';
-import { DEAD_LETTER_FIELDS } from '../src/dead-letters.ts';
-import { encodeRecords } from '../src/encode-records.ts';
-import { newTableFields, planRows } from '../src/plan-rows.ts';
+import { DEAD_LETTER_FIELDS } from '../src/batch/dead-letters.ts';
+import { encodeRecords } from '../src/batch/encode-records.ts';
+import { plainPlan, revivePlan } from '../src/batch/serialize.ts';
+import { newTableFields, planRows } from '../src/plan/planner.ts';
 
 /** A pipeline's config, through the real loader. */
 export function pipeline({ filter, checks, flush, write, envelope, ...table }: Record<string, unknown>) {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { encodeRecords } from '../src/encode-records.ts';
-import { outOfTurn, planRows } from '../src/plan-rows.ts';
+import { encodeRecords } from '../src/batch/encode-records.ts';
+import { outOfTurn, planRows } from '../src/plan/planner.ts';
 import { batchOf, changesIn, pipeline, planFor, run, TestRecord } from './harness.ts';
 
 const columns = { id: 'long', name: 'string not null', v: 'int' };

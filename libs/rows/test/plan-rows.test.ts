@@ -1,6 +1,6 @@
 import { parseColumnDeclaration } from '@weir/columns';
 import { describe, expect, it } from 'vitest';
-import { newTableFields, planRows } from '../src/plan-rows.ts';
+import { newTableFields, planRows } from '../src/plan/planner.ts';
 import { pipeline, run, tableOf } from './harness.ts';
 
 function existing(columns: Record<string, string | [string, object]>, options = {}) {

@@ -1,6 +1,6 @@
 import { formatColumnType } from '@weir/columns';
 import { describe, expect, it } from 'vitest';
-import { planRows } from '../src/plan-rows.ts';
+import { planRows } from '../src/plan/planner.ts';
 import { pipeline, planFor, run, tableOf } from './harness.ts';
 
 const added = ({ fields }) =>

@@ -1,5 +1,6 @@
+import type { PartitionValues } from '@weir/columns';
 import type { LedgerHalf, LedgerKey } from '@weir/ledger';
-import type { DataFile, PartitionValues } from './data-file.ts';
+import type { DataFile } from './data-file.ts';
 import type { Definition } from './definition.ts';
 import type { Snapshot } from './table.ts';
 

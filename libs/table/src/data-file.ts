@@ -1,8 +1,8 @@
 /** A table's files as Weir sees them. A format that stores them otherwise translates. */
+
+import type { PartitionValues } from '@weir/columns';
 import { comparablePath, keyOfPath } from './paths.ts';
 import type { Table } from './table.ts';
-
-export type PartitionValues = Readonly<Record<string, string | null>>;
 
 /** The rows of a file that are deleted. Only the table's format can read it. */
 export interface DeletionVector {

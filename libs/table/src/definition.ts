@@ -1,8 +1,8 @@
 /** A table's columns, partitioning and properties, and what its format makes of them. */
-import { type Column, type Field, isSameName } from '@weir/columns';
+import { type Column, type Field, isSameName, type PartitionValues } from '@weir/columns';
 import type { FieldMatching, FileLayout } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
-import type { DataFile, DeletionVector, PartitionValues } from './data-file.ts';
+import type { DataFile, DeletionVector } from './data-file.ts';
 import type { FileReader } from './read-files.ts';
 import type { Snapshot } from './table.ts';
 

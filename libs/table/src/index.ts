@@ -9,7 +9,6 @@ export {
   identityOf,
   keysOf,
   liveRowsOf,
-  type PartitionValues,
   parseStats,
   type RemovedFile,
   type StoredFile,

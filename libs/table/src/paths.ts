@@ -1,8 +1,8 @@
 /** A file has a key in the store, and a path in the log, which is that key URI-encoded once more. */
 
+import type { PartitionValues } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
-import type { PartitionValues } from './data-file.ts';
 
 const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the characters that Spark escapes

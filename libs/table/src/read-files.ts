@@ -2,6 +2,7 @@
 import {
   type Column,
   type Field,
+  type PartitionValues,
   parsePartitionValue,
   type Rows,
   repeatedColumn,
@@ -10,7 +11,7 @@ import {
 import { type ParquetSource, readParquet, readParquetFiles } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
 import type { ByteRange, ObjectStore } from '@weir/store';
-import type { DataFile, PartitionValues } from './data-file.ts';
+import type { DataFile } from './data-file.ts';
 import { type Definition, partitionFieldsOf } from './definition.ts';
 import { keyOfPath } from './paths.ts';
 

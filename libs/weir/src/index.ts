@@ -1,6 +1,6 @@
 /** The public API: what `import 'weir-ingest'` gives, and all that the command line uses. See docs/library.md. */
 
-export { type Field, formatValue, formatValueAsJson, type Value } from '@weir/columns';
+export { type Field, formatValue, formatValueAsJson, type PartitionValues, type Value } from '@weir/columns';
 export {
   type CompactOptions,
   type CompactReport,
@@ -9,7 +9,6 @@ export {
   start as compact,
   type WaitState,
 } from '@weir/compactor';
-// Configs, errors and logs.
 export { configFromFlags, type PipelineFlags, parseTimeMs, type WeirConfig } from '@weir/config';
 export {
   type IngestOptions,
@@ -112,11 +111,12 @@ export {
   WeirError,
   writeToStandardError,
 } from '@weir/runtime';
-export type { HistoryEntry, PartitionValues } from '@weir/table';
+export type { HistoryEntry } from '@weir/table';
 export { loadConfig, parseConfig } from './config.ts';
 export { type LoadOptions, type LoadResult, load } from './load.ts';
 export { type Status, type StatusReport, status } from './status.ts';
 export { type WaitOptions, type WaitReport, wait, waitSubject } from './wait.ts';
+// Configs, errors and logs.
 
 // The operations, with their options and reports.
 

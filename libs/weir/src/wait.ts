@@ -1,9 +1,8 @@
-import { parseValue, timeZoneNamed } from '@weir/columns';
+import { type PartitionValues, parseValue, timeZoneNamed } from '@weir/columns';
 import { findTables, partitionLabel, type WaitGoal, type WaitState, waitFor } from '@weir/compactor';
 import { parseDurationMs, type WeirConfig } from '@weir/config';
 import { type CallOptions, withSystem } from '@weir/operations';
 import { counted, ReportError, WeirError } from '@weir/runtime';
-import type { PartitionValues } from '@weir/table';
 
 export interface WaitOptions extends CallOptions {
   /** Wait until this partition is sealed. */

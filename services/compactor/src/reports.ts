@@ -1,8 +1,8 @@
 /** The compactor's reports of its work, and the log lines that it makes of them. */
 
+import type { PartitionValues } from '@weir/columns';
 import type { TableStats } from '@weir/maintenance';
 import type { Clock, Logger, WeirError } from '@weir/runtime';
-import type { PartitionValues } from '@weir/table';
 
 /** `seal` writes `_SUCCESS` markers, and `expire` drops dead letters that are past their retention. */
 export type Chore = 'seal' | 'optimize' | 'expire' | 'vacuum' | 'clean-log';

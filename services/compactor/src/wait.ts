@@ -1,8 +1,9 @@
+import type { PartitionValues } from '@weir/columns';
 import { completeThroughMs, DEAD_LETTER_FOLDER } from '@weir/ledger';
 import { Sealing, SealState, type TableSettings } from '@weir/maintenance';
 import { isTransient, WeirError } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
-import { type DataFile, logicalPartitionValues, type PartitionValues, type Snapshot } from '@weir/table';
+import { type DataFile, logicalPartitionValues, type Snapshot } from '@weir/table';
 import { deadLettersIn, type RowScope, rowsIn } from './period-counts.ts';
 import { partitionLabel } from './reports.ts';
 import { heldBackWarning } from './sealing.ts';

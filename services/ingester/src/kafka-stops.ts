@@ -24,12 +24,10 @@ export function topicMissing(
 }
 
 export function topicReplaced(pipeline: PipelineConfig, topic: string): WeirError {
-  return new WeirError(
-    'stop',
-    'topic_replaced',
-    `Topic ${topic} is not the one that the table has offsets for: it was deleted and created again, or this is another cluster`,
-    { hint: `To read the new topic from its beginning: ${reset(pipeline, topic, 'earliest')}` },
-  );
+  const message = `Topic ${topic} is not the one that the table has offsets for: it was deleted and created again, or this is another cluster`;
+  return new WeirError('stop', 'topic_replaced', message, {
+    hint: `To read the new topic from its beginning: ${reset(pipeline, topic, 'earliest')}`,
+  });
 }
 
 export function recordsExpired(
@@ -38,12 +36,10 @@ export function recordsExpired(
   nextOffset: bigint,
   logStart: bigint,
 ): WeirError {
-  return new WeirError(
-    'stop',
-    'kafka_data_lost',
-    `Kafka no longer has ${partitionName(at)} offsets ${nextOffset}-${logStart - 1n}, which the table does not hold yet`,
-    { hint: `To go on without them: ${reset(pipeline, at.topic, `${at.partition}=${logStart}`)}` },
-  );
+  const message = `Kafka no longer has ${partitionName(at)} offsets ${nextOffset}-${logStart - 1n}, which the table does not hold yet`;
+  return new WeirError('stop', 'kafka_data_lost', message, {
+    hint: `To go on without them: ${reset(pipeline, at.topic, `${at.partition}=${logStart}`)}`,
+  });
 }
 
 export function logTruncated(
@@ -52,14 +48,10 @@ export function logTruncated(
   nextOffset: bigint,
   logEnd: bigint,
 ): WeirError {
-  return new WeirError(
-    'stop',
-    'kafka_log_truncated',
-    `The table holds ${partitionName(at)} up to offset ${nextOffset - 1n}, but Kafka's next offset is ${logEnd}: the partition was truncated or replaced`,
-    {
-      hint: `Find where the new records begin, then: ${reset(pipeline, at.topic, `${at.partition}=OFFSET`)}`,
-    },
-  );
+  const message = `The table holds ${partitionName(at)} up to offset ${nextOffset - 1n}, but Kafka's next offset is ${logEnd}: the partition was truncated or replaced`;
+  return new WeirError('stop', 'kafka_log_truncated', message, {
+    hint: `Find where the new records begin, then: ${reset(pipeline, at.topic, `${at.partition}=OFFSET`)}`,
+  });
 }
 
 export function badRecord(pipeline: PipelineConfig, bad: BadRecord): WeirError {

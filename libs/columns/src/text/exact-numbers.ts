@@ -1,5 +1,5 @@
 /** Which numeric types hold a number exactly. A double stands for the shortest decimal that reads back as it. */
-import type { ColumnType } from '../column-type.ts';
+import type { ColumnType } from '../schema.ts';
 import { MAX_DECIMAL_PRECISION } from '../type-names.ts';
 
 /** What a set of numbers asks of a type. */

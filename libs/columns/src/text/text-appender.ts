@@ -1,8 +1,13 @@
 import { createBuilder } from '../builders.ts';
 import type { Value } from '../column.ts';
-import type { ColumnBuilder } from '../column-builder.ts';
-import type { ColumnType } from '../column-type.ts';
-import type { BitBuilder, BytesBuilder, NumberBuilder, WideBuilder } from '../leaf-builders.ts';
+import type {
+  BitBuilder,
+  BytesBuilder,
+  ColumnBuilder,
+  NumberBuilder,
+  WideBuilder,
+} from '../column-builder.ts';
+import type { ColumnType } from '../schema.ts';
 import { decodeUtf8, valueAt } from '../values.ts';
 import { DateTimeText, MAX_EPOCH_DAY, MIN_EPOCH_DAY } from './date-time-text.ts';
 import { nearestFloat } from './exact-numbers.ts';

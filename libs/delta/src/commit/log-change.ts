@@ -80,14 +80,10 @@ export function assertAllowed(before: LogDefinition | undefined, change: LogChan
   const removesRows = change.removes?.some((remove) => remove.dataChange);
   if (addsRows && !change.enforcesRowRules) assertNoRowRules(after);
   if (removesRows && booleanProperty((before ?? after).metadata, 'delta.appendOnly')) {
-    throw new WeirError(
-      'stop',
-      'append_only',
-      `${change.operation} would remove rows from an append-only table`,
-      {
-        hint: 'Set the table property delta.appendOnly to false first.',
-      },
-    );
+    const message = `${change.operation} would remove rows from an append-only table`;
+    throw new WeirError('stop', 'append_only', message, {
+      hint: 'Set the table property delta.appendOnly to false first.',
+    });
   }
   if (
     addsRows &&

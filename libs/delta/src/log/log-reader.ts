@@ -105,15 +105,11 @@ export class LogReader {
 
 export function damagedLog(store: ObjectStore, problem: string, cause?: unknown): WeirError {
   const detail = cause === undefined ? '' : ` (${messageOf(cause)})`;
-  return new WeirError(
-    'stop',
-    'damaged_log',
-    `The log of ${store.location} is damaged: ${problem}${detail}`,
-    {
-      cause,
-      hint: "Put the file back from a backup or from the bucket's earlier versions. Weir does not repair a log.",
-    },
-  );
+  const message = `The log of ${store.location} is damaged: ${problem}${detail}`;
+  return new WeirError('stop', 'damaged_log', message, {
+    cause,
+    hint: "Put the file back from a backup or from the bucket's earlier versions. Weir does not repair a log.",
+  });
 }
 
 /** A listed file is gone or has another size, as after log clean-up. A new listing settles it. */
@@ -122,12 +118,8 @@ function logChanged(store: ObjectStore, key: string, what = 'changed or vanished
 }
 
 export function tableReplaced(store: ObjectStore, what: string): WeirError {
-  return new WeirError(
-    'stop',
-    'table_replaced',
-    `The table at ${store.location} ${what} while Weir was using it`,
-    {
-      hint: 'If that was intended, start Weir again.',
-    },
-  );
+  const message = `The table at ${store.location} ${what} while Weir was using it`;
+  return new WeirError('stop', 'table_replaced', message, {
+    hint: 'If that was intended, start Weir again.',
+  });
 }

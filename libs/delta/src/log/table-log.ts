@@ -60,11 +60,8 @@ export class TableLog {
       const reason = isInRange
         ? 'it is no longer in the log'
         : `the newest is ${listing.newestVersion ?? 'none'}`;
-      throw new WeirError(
-        'usage',
-        'no_such_version',
-        `${this.reader.store.location} has no version ${version}: ${reason}`,
-      );
+      const message = `${this.reader.store.location} has no version ${version}: ${reason}`;
+      throw new WeirError('usage', 'no_such_version', message);
     });
   }
 

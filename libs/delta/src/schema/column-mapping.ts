@@ -16,11 +16,8 @@ export function physicalName(metadata: Metadata, field: Field): string {
   if (columnMappingMode(metadata) === 'none') return field.name;
   const name = field.metadata?.[PHYSICAL_NAME];
   if (typeof name === 'string') return name;
-  throw new WeirError(
-    'stop',
-    'damaged_log',
-    `The table maps columns, but ${field.name} has no physical name`,
-  );
+  const message = `The table maps columns, but ${field.name} has no physical name`;
+  throw new WeirError('stop', 'damaged_log', message);
 }
 
 /** The field as a new one, which gets an id and a physical name of its own where the table maps columns. */

@@ -74,11 +74,8 @@ export function assignRowIds(
       return { ...add, defaultRowCommitVersion: add.defaultRowCommitVersion ?? version };
     const rowCount = parseStats(add)?.numRecords;
     if (rowCount === undefined) {
-      throw new WeirError(
-        'stop',
-        'unsupported_table',
-        `The feature rowTracking needs the row count of ${add.path}`,
-      );
+      const message = `The feature rowTracking needs the row count of ${add.path}`;
+      throw new WeirError('stop', 'unsupported_table', message);
     }
     const baseRowId = mark + 1n;
     mark += BigInt(rowCount);

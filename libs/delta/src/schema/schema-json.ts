@@ -126,11 +126,8 @@ function typeOf(json: JsonType, name: string): ColumnType {
     };
   }
   const typeName = typeof json === 'string' ? json : (json as JsonStruct).type;
-  throw new WeirError(
-    'stop',
-    'unsupported_table',
-    `The column ${name} has the type ${typeName}, which Weir does not support`,
-  );
+  const message = `The column ${name} has the type ${typeName}, which Weir does not support`;
+  throw new WeirError('stop', 'unsupported_table', message);
 }
 
 function toJsonType(type: ColumnType): JsonType {

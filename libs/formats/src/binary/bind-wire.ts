@@ -1,6 +1,6 @@
 /** Rearranges a binary schema for the columns that its earlier versions have made. The bytes are read as before. */
 import { type Field, isNumeric } from '@weir/columns';
-import { claimedFields, foldCase } from '../claims.ts';
+import { claimedFields, foldCase } from '../field-matching.ts';
 import { type Binding, boundNames, inferredKind, insideField, insideItems } from '../schemas/binding.ts';
 import { bytesOf, FLOAT_AS_DOUBLE, STRING } from './leaves.ts';
 import {
@@ -112,7 +112,7 @@ function tagOfLoneBranch(wire: Wire, { column }: Binding): string | undefined {
   if (column?.type.kind !== 'struct') return undefined;
   const { fields } = column.type;
   if (wire.kind === 'record') {
-    const held = column.field.reading?.recordName;
+    const held = column.field.decoding?.recordName;
     if (held === undefined ? countShared(wire, fields) > 0 : [wire.name, ...formerNames(wire)].includes(held))
       return undefined;
   }
@@ -123,7 +123,7 @@ function tagOfLoneBranch(wire: Wire, { column }: Binding): string | undefined {
 /** The record that the column held by itself before it had a choice, if it did. Older tables do not name it. */
 function untaggedRecord(branches: readonly Wire[], binding: Binding): RecordWire | undefined {
   const records = branches.filter((branch) => branch.kind === 'record');
-  const held = binding.column?.field.reading?.recordName;
+  const held = binding.column?.field.decoding?.recordName;
   if (held !== undefined)
     return records.find((record) => [record.name, ...formerNames(record, branches)].includes(held));
   const tags = new Set(branches.map((branch) => foldCase(branchName(branch))));

@@ -5,27 +5,34 @@
 import {
   type ColumnBuilder,
   createTextAppender,
+  type Decoding,
   hashBytes,
   type ListBuilder,
   type MapBuilder,
-  type Reading,
   type StructBuilder,
   type TimeZone,
 } from '@weir/columns';
-import { type Named, NameIndex } from '../claims.ts';
+import { type Named, NameIndex } from '../field-matching.ts';
 import { BACKSLASH, COMMA, OPEN_BRACE, QUOTE } from '../json/characters.ts';
 import { JsonSource } from '../json/source.ts';
 import { isVacant } from '../json/walk.ts';
 import type { DecodePlan } from '../record-decoder.ts';
+import { Output } from './bytes.ts';
 import { NOT_DIRECT } from './leaves.ts';
-import { Output } from './output.ts';
-import { skipValue, writeJson } from './to-json.ts';
-import { type Member, type Read, type RecordWire, skipsAbsent, type Wire } from './wire.ts';
+import {
+  type Member,
+  type Read,
+  type RecordWire,
+  skipsAbsent,
+  skipValue,
+  type Wire,
+  writeJson,
+} from './wire.ts';
 
 /** A builder that wants what lies at `path` below the present value. */
 export interface Sink {
   readonly path: readonly Named[];
-  readonly reading: Reading | undefined;
+  readonly decoding: Decoding | undefined;
   readonly builder: ColumnBuilder;
   readonly nullable: boolean;
 }
@@ -127,13 +134,13 @@ export class DirectReaders {
     };
   }
 
-  private whole(wire: Wire, { builder, reading }: Sink, depth: number): Read {
+  private whole(wire: Wire, { builder, decoding }: Sink, depth: number): Read {
     const { type } = builder;
     if (wire.kind === 'array' && type.kind === 'array') {
       const list = builder as ListBuilder;
       const item = this.bind(
         wire.items,
-        [{ path: [], reading, builder: list.elements, nullable: type.containsNull }],
+        [{ path: [], decoding, builder: list.elements, nullable: type.containsNull }],
         depth + 1,
       );
       return (source) => {
@@ -145,14 +152,14 @@ export class DirectReaders {
       const map = builder as MapBuilder;
       const value = this.bind(
         wire.values,
-        [{ path: [], reading, builder: map.values, nullable: type.valueContainsNull }],
+        [{ path: [], decoding, builder: map.values, nullable: type.valueContainsNull }],
         depth + 1,
       );
       const key = wire.key.into(map.keys);
       return key ? readMap(map, key, value) : giveUp;
     }
     if (wire.kind !== 'leaf') return type.kind === 'string' ? this.throughText(wire, builder, depth) : giveUp;
-    const mayRound = type.kind === 'double' && reading?.isExact && wire.type.kind !== 'integer';
+    const mayRound = type.kind === 'double' && decoding?.isExact && wire.type.kind !== 'integer';
     return (
       wire.into(builder) ??
       (type.kind === 'binary' || mayRound ? giveUp : this.throughText(wire, builder, depth))
@@ -177,9 +184,9 @@ export class DirectReaders {
 
 function sinksOfStruct({ type, children }: StructBuilder): Sink[] {
   const fields = type.kind === 'struct' ? type.fields : [];
-  return fields.map(({ name, nullable, reading }, i) => ({
-    path: [{ name, reading }],
-    reading,
+  return fields.map(({ name, nullable, decoding }, i) => ({
+    path: [{ name, decoding }],
+    decoding,
     builder: children[i]!,
     nullable,
   }));

@@ -7,20 +7,20 @@ import {
   formatDateTime,
   formatDecimal,
   formatValue,
+  MAX_DECIMAL_PRECISION,
   MAX_EPOCH_DAY,
   MIN_EPOCH_DAY,
   type NumberBuilder,
   type WideBuilder,
 } from '@weir/columns';
-import type { Output } from './output.ts';
-import { type BinarySource, Malformed } from './source.ts';
+import { type BinarySource, Malformed, type Output } from './bytes.ts';
 import type { Leaf, Read } from './wire.ts';
 
 /** Thrown by a direct reader at a value that it leaves to the JSON rules, which convert it or explain it. */
 export const NOT_DIRECT: Error = new Error('The value cannot be read straight into its column');
 
 const MAX_DECIMAL_BYTES = 512;
-const MAX_DECIMAL_PRECISION = 38;
+
 const MICROS_PER_DAY = 86_400_000_000n;
 
 function leaf<Builder extends ColumnBuilder>(

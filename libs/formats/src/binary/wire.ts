@@ -8,9 +8,17 @@ import {
   withRecordName,
   withSourceNames,
 } from '@weir/columns';
-import { foldCase } from '../claims.ts';
-import type { Output } from './output.ts';
-import type { BinarySource } from './source.ts';
+import { foldCase } from '../field-matching.ts';
+import {
+  CLOSE_BRACE,
+  CLOSE_BRACKET,
+  COLON,
+  COMMA,
+  OPEN_BRACE,
+  OPEN_BRACKET,
+  QUOTE,
+} from '../json/characters.ts';
+import { type BinarySource, checkDepth, type Output } from './bytes.ts';
 
 export type Read = (source: BinarySource) => void;
 
@@ -172,4 +180,56 @@ function unionType(types: readonly ColumnType[]): ColumnType | undefined {
   if (types.every(({ kind }) => kind === 'struct'))
     return { kind: 'struct', fields: types.flatMap((type) => (type.kind === 'struct' ? type.fields : [])) };
   return types.reduce((a, b) => (isNumeric(a) && isNumeric(b) ? widerNumber(a, b) : STRING));
+}
+
+// Walks that need no column: a value as the JSON that means the same, or only checked.
+
+/** `depth` counts the records, arrays and maps around the value. */
+export function writeJson(wire: Wire, source: BinarySource, output: Output, depth: number): void {
+  if (wire.kind === 'leaf') wire.writeJson(source, output);
+  else if (wire.kind === 'null') output.ascii('null');
+  else if (wire.kind === 'union') writeJson(source.choice(wire.branches), source, output, depth);
+  else {
+    checkDepth(depth + 1);
+    output.byte(wire.kind === 'array' ? OPEN_BRACKET : OPEN_BRACE);
+    const start = output.length;
+    if (wire.kind === 'record') {
+      for (const member of wire.members) {
+        if (skipsAbsent(member, source)) continue;
+        if (output.length > start) output.byte(COMMA);
+        output.copy(member.jsonKey);
+        writeJson(member.wire, source, output, depth + 1);
+      }
+    } else {
+      for (let left = source.block(); left > 0; left = left - 1 || source.block()) {
+        if (output.length > start) output.byte(COMMA);
+        if (wire.kind === 'map') writeKey(wire.key, source, output);
+        writeJson(wire.kind === 'map' ? wire.values : wire.items, source, output, depth + 1);
+      }
+    }
+    output.byte(wire.kind === 'array' ? CLOSE_BRACKET : CLOSE_BRACE);
+  }
+}
+
+function writeKey(key: Leaf, source: BinarySource, output: Output): void {
+  const isBare = key.type.kind !== 'string';
+  if (isBare) output.byte(QUOTE);
+  key.writeJson(source, output);
+  if (isBare) output.byte(QUOTE);
+  output.byte(COLON);
+}
+
+export function skipValue(wire: Wire, source: BinarySource, depth: number): void {
+  if (wire.kind === 'leaf') wire.skip(source);
+  else if (wire.kind === 'union') skipValue(source.choice(wire.branches), source, depth);
+  else if (wire.kind === 'record') {
+    checkDepth(depth + 1);
+    for (const member of wire.members) skipValue(member.wire, source, depth + 1);
+  } else if (wire.kind !== 'null') {
+    checkDepth(depth + 1);
+    for (let left = source.block(); left > 0; left = left - 1 || source.block()) {
+      if (wire.kind === 'map') wire.key.skip(source);
+      skipValue(wire.kind === 'map' ? wire.values : wire.items, source, depth + 1);
+    }
+  }
 }

@@ -1,15 +1,19 @@
 /** Takes a Debezium change event apart, into a row that any JSON decoder reads and what happened to it. */
 import { decodeUtf8, type RowFault } from '@weir/columns';
-import { foldCase } from '../claims.ts';
-import { OPEN_BRACE, QUOTE } from '../json/characters.ts';
+import { foldCase } from '../field-matching.ts';
+import { OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../json/characters.ts';
 import { JsonSource } from '../json/source.ts';
-import { type JsonMember, membersAt } from '../json/walk.ts';
-import { loadDocument, withValues } from '../json-document.ts';
+import {
+  elementsAt,
+  type JsonMember,
+  type JsonSpan,
+  loadDocument,
+  membersAt,
+  withValues,
+} from '../json/walk.ts';
 import type { MessageSchema } from '../schemas/message-schema.ts';
 import { jsonOfMessage } from '../schemas/schema-decoder.ts';
-import { isPlaceholder } from './placeholder.ts';
-import { type Position, positionOf } from './position.ts';
-import { stampOf } from './stamp.ts';
+import { type Position, positionOf, stampOf } from './stamp.ts';
 
 /** A snapshot's read, an insert, an update, a delete and a truncate. */
 const OPERATIONS = ['r', 'c', 'u', 'd', 't'] as const;
@@ -93,9 +97,8 @@ export function readChangeEvent(
   const field = (name: string): string | undefined => textOf(originMembers, name);
   const position = positionOf(field, op === 'r');
   const table = ['db', 'schema', 'table'].flatMap((name) => field(name) ?? []).join('.');
-  const fields = image && blanked && op !== 'd' ? membersAt(source, image.valueStart) : [];
-  const placeholders = fields.filter((field) => isPlaceholder(source, field));
-  const nulls = placeholders.filter(({ name }) => blanked!.has(foldCase(name)));
+
+  const row = image && withNullPlaceholders(image, op === 'd' ? undefined : blanked);
   const before = op === 'u' ? objectIn(members, 'before') : undefined;
   return {
     op,
@@ -105,8 +108,84 @@ export function readChangeEvent(
     source: table,
     transaction: op === 'r' ? field('txId') : undefined,
     snapshotEdge: op === 'r' ? SNAPSHOT_EDGES.get(field('snapshot')) : undefined,
-    row: image && withValues(source, image, new Map(nulls.map((field) => [field, 'null']))),
+    row: row?.row,
     schema: schema && rowSchemaOf(schema),
+    unavailable: row?.unavailable ?? [],
+  };
+}
+
+interface RowWithGaps {
+  readonly row: Uint8Array;
+  readonly unavailable: readonly string[];
+}
+
+function withNullPlaceholders(image: JsonSpan, blanked: ReadonlySet<string> | undefined): RowWithGaps {
+  const placeholders = blanked ? membersAt(source, image.valueStart).filter(isPlaceholder) : [];
+  const nulls = placeholders.filter(({ name }) => blanked!.has(foldCase(name)));
+  return {
+    row: withValues(source, image, new Map(nulls.map((field) => [field, 'null']))),
     unavailable: placeholders.map(({ name }) => foldCase(name)),
   };
+}
+
+// What Debezium sends for a large value that an update left alone, in each type's spelling.
+
+const TEXT = '__debezium_unavailable_value';
+/** What Java's `UUID.nameUUIDFromBytes` makes of the text. */
+const UUID = 'b68a35a7-17ad-35b3-af2a-ae46edb4545a';
+const BYTES = Buffer.from(TEXT);
+const AS_MAP = { [TEXT]: TEXT };
+const SCALARS = [TEXT, BYTES.toString('base64'), BYTES.toString('base64url'), BYTES.toString('hex')];
+const SPELLINGS = new Set(
+  [...SCALARS, ...SCALARS.map((each) => [each]), [UUID], AS_MAP, JSON.stringify(AS_MAP)].map((each) =>
+    JSON.stringify(each),
+  ),
+);
+/** A message that holds none of these has no placeholder of text, bytes, UUIDs or, in JSON, whole numbers. */
+export const PLACEHOLDER_TRACES: readonly Buffer[] = [
+  TEXT.slice(TEXT.indexOf('z')),
+  BYTES.toString('base64').slice(0, -4),
+  BYTES.toString('hex'),
+  UUID,
+  BYTES.join(','),
+].map((text) => Buffer.from(text));
+const MAX_BYTES = 2048;
+const MAX_SPELLING_BYTES = 128;
+
+function isPlaceholder({ valueStart, valueEnd }: JsonMember): boolean {
+  const length = valueEnd - valueStart;
+  if (length < TEXT.length || length > MAX_BYTES) return false;
+  const textAt = (start: number, end: number): string => decodeUtf8(source.bytes, start, end);
+  if (length <= MAX_SPELLING_BYTES) {
+    const text = textAt(valueStart, valueEnd);
+    if (SPELLINGS.has(text.startsWith('"') ? text : text.replace(/\s*([[\]{}:])\s*/g, '$1'))) return true;
+  }
+  if (source.bytes[valueStart] !== OPEN_BRACKET) return false;
+  // An array of numbers or times has an element for each letter. In any encoding, they repeat as the letters do.
+  const starts = elementsAt(source, valueStart);
+  if (starts.length !== TEXT.length) return false;
+  const elements = starts.map((start) => textAt(start, source.skipValue(start, 0)));
+  return elements.every((element, i) => elements.indexOf(element) === TEXT.indexOf(TEXT[i]!));
+}
+
+// Changes to a database's row, as a JSON object.
+
+/** The row, which must be valid, with other names for its members, and without those whose new name is null. */
+export function withMemberNames(row: Uint8Array, names: ReadonlyMap<string, string | null>): Uint8Array {
+  source.load(row);
+  const parts = membersAt(source, 0)
+    .filter(({ name }) => names.get(name) !== null)
+    .flatMap(({ name, valueStart, valueEnd }, index) => [
+      Buffer.from(`${index > 0 ? ',' : ''}${JSON.stringify(names.get(name) ?? name)}:`),
+      row.subarray(valueStart, valueEnd),
+    ]);
+  return Buffer.concat([Buffer.from('{'), ...parts, Buffer.from('}')]);
+}
+
+/** For a row that has no envelope, as `readChangeEvent` for one that has. Undefined if it holds no placeholder. */
+export function withoutPlaceholders(json: Uint8Array, blanked: ReadonlySet<string>): RowWithGaps | undefined {
+  const valueStart = loadDocument(source, json);
+  if (typeof valueStart !== 'number' || source.bytes[valueStart] !== OPEN_BRACE) return undefined;
+  const found = withNullPlaceholders({ valueStart, valueEnd: json.length }, blanked);
+  return found.unavailable.length > 0 ? found : undefined;
 }

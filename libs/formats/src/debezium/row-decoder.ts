@@ -1,15 +1,13 @@
 /** In JSON with no schema, only a column's declared type can say that a number is a date, or text a decimal. */
 import { type ColumnType, formatDate, type RowFault } from '@weir/columns';
-import { Malformed } from '../binary/source.ts';
-import { foldCase } from '../claims.ts';
-import { decimalText, isBase64, variableDecimalAt } from '../connect/logical-types.ts';
+import { Malformed } from '../binary/bytes.ts';
+import { boundFor, decimalText, isBase64, variableDecimalAt } from '../connect/logical-types.ts';
+import { foldCase } from '../field-matching.ts';
 import { OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../json/characters.ts';
 import { createJsonDecoder } from '../json/json-decoder.ts';
 import { JsonSource } from '../json/source.ts';
-import { elementsAt, type JsonMember, membersAt } from '../json/walk.ts';
-import { withValues } from '../json-document.ts';
+import { elementsAt, type JsonMember, membersAt, withValues } from '../json/walk.ts';
 import type { DecodePlan, RecordDecoder } from '../record-decoder.ts';
-import { boundFor } from './infinity.ts';
 
 const source = new JsonSource();
 
@@ -50,8 +48,8 @@ function meaningAt(at: number, type: ColumnType): string | undefined {
 export function createChangeRowDecoder(plan: DecodePlan): RecordDecoder {
   const inner = createJsonDecoder(plan);
   const encoded = plan.inputs.filter(
-    ({ path, type, reading }) =>
-      path.length === 1 && isEncoded(type) && (!reading?.isExact || type.kind === 'timestamp'),
+    ({ path, type, decoding }) =>
+      path.length === 1 && isEncoded(type) && (!decoding?.isExact || type.kind === 'timestamp'),
   );
   if (encoded.length === 0) return inner;
   const types = new Map(encoded.map(({ path, type }) => [foldCase(path[0]!), type]));

@@ -10,9 +10,8 @@ import {
   sourceNames,
 } from '@weir/columns';
 import { needMemory, OBJECT_BYTES } from '@weir/runtime';
-import { foldCase } from '../claims.ts';
+import { foldCase } from '../field-matching.ts';
 import { OPEN_BRACE, OPEN_BRACKET, QUOTE } from './characters.ts';
-import { numberAt } from './exact-values.ts';
 import {
   adjustedName,
   columnFor,
@@ -23,7 +22,7 @@ import {
   type Values,
 } from './infer-types.ts';
 import { JsonSource } from './source.ts';
-import { isVacant } from './walk.ts';
+import { isVacant, numberAt } from './walk.ts';
 
 export interface InferOptions {
   /** The most leaf columns, nested ones included, that the result may have. */
@@ -63,8 +62,8 @@ export function inferFields(fields: readonly Field[], rescued: Column, options: 
   source.load(rescued.bytes.subarray(0, rescued.offsets[rescued.length]));
   const rows = [...rescued.offsets.subarray(0, rescued.length)].filter((_, row) => !isNullAt(rescued, row));
   const room = options.maxColumns - countLeaves({ kind: 'struct', fields });
-  const survey = new Survey(source, new TypeInference(source, room), options);
-  return { fields: survey.extendFields(fields, rows, [], 0), misfits: survey.misfits };
+  const extender = new FieldExtender(source, new TypeInference(source, room), options);
+  return { fields: extender.extendFields(fields, rows, [], 0), misfits: extender.misfits };
 }
 
 /** A field's type with the new fields inside it, and what did not fit it. */
@@ -76,7 +75,7 @@ interface Extension {
   readonly numbers: readonly string[];
 }
 
-class Survey {
+class FieldExtender {
   readonly misfits: Misfits[] = [];
   private namedWithoutRoom = 0;
 

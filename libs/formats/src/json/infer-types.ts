@@ -11,11 +11,10 @@ import {
 } from '@weir/columns';
 import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { distinctName } from '../binary/wire.ts';
-import { foldCase } from '../claims.ts';
+import { foldCase } from '../field-matching.ts';
 import { describeValue, OPEN_BRACE, OPEN_BRACKET, QUOTE } from './characters.ts';
-import { isTimeAt } from './exact-values.ts';
 import type { JsonSource } from './source.ts';
-import { elementsAt, isVacant, membersAt } from './walk.ts';
+import { elementsAt, isTimeAt, isVacant, membersAt } from './walk.ts';
 
 const STRING: ColumnType = { kind: 'string' };
 /** Other engines parse a schema to a fixed depth, so deeper objects and arrays get no column. */
@@ -50,7 +49,7 @@ export function isUsableName(name: string, depth: number): boolean {
   return depth > 0 || !RESERVED_NAME.test(foldCase(name));
 }
 
-/** With `_` for what Delta refuses in a name. The column's marks keep the field's own. */
+/** With `_` for what Delta refuses in a name. The column's metadata keeps the field's own. */
 export function adjustedName(name: string): string {
   return name.replace(new RegExp(`${FORBIDDEN_IN_NAME.source}+`, 'gu'), '_');
 }
@@ -180,7 +179,7 @@ export class TypeInference {
     }
     const range = holdableRange(NO_NUMBERS, rangesOfNumbers(texts()));
     if (range === NO_NUMBERS) return STRING;
-    // Whoever writes 10.0 will write 10.5.
+    // A producer that writes 10.0 may write 10.5 next, so the column must hold fractions.
     const hasFractions = values.some((at) => /[.e]/i.test(source.textAt(at)));
     return typeForNumbers(range, hasFractions ? { kind: 'float' } : undefined)!;
   }

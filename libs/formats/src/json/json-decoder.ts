@@ -1,15 +1,21 @@
 import { BytesBuilder, type ColumnBuilder, createBuilder, type RowFault, timeZoneNamed } from '@weir/columns';
-import { claimsOfMessage } from '../claims.ts';
-import { toRowFault } from '../faults.ts';
-import { MAX_RECORD_BYTES } from '../limits.ts';
-import type { DecodedColumns, DecodePlan, MessageList, RecordDecoder } from '../record-decoder.ts';
+import { claimsOfMessage } from '../field-matching.ts';
+import {
+  type DecodedColumns,
+  type DecodePlan,
+  MAX_RECORD_BYTES,
+  type MessageList,
+  type RecordDecoder,
+  tooLarge,
+  toRowFault,
+} from '../record-decoder.ts';
 import type { MessageSchema } from '../schemas/message-schema.ts';
 import { RunDecoder } from './kernel/run-decoder.ts';
 import { shapeOfMessage } from './kernel/shapes.ts';
 import { readerOfPlace } from './reader-tree.ts';
 import { FAILED, JsonSource } from './source.ts';
 import { UnknownFields } from './unknown-fields.ts';
-import type { ValueReader } from './value-reader.ts';
+import type { ValueReader } from './value-readers.ts';
 
 export function createJsonDecoder(plan: DecodePlan): RecordDecoder {
   return new JsonDecoder(plan);
@@ -38,7 +44,7 @@ class JsonDecoder implements RecordDecoder {
       claims,
       depth: 0,
       nullable: false,
-      reading: undefined,
+      decoding: undefined,
     };
     this.root = readerOfPlace(targets, place, timeZoneNamed(plan.timeZone));
     const shape = shapeOfMessage(targets);
@@ -82,9 +88,7 @@ class JsonDecoder implements RecordDecoder {
 
   private readMessage(bytes: Uint8Array, start: number, end: number): number {
     const { source } = this;
-    if (end - start > MAX_RECORD_BYTES) {
-      return source.fail('record_too_large', `has ${end - start} bytes; the limit is ${MAX_RECORD_BYTES}`);
-    }
+    if (end - start > MAX_RECORD_BYTES) return source.failWith(tooLarge(end - start));
     source.borrow(bytes, start, end);
     try {
       return this.readSource();

@@ -1,13 +1,18 @@
 import type { StructBuilder } from '@weir/columns';
 import { needMemory, OBJECT_BYTES } from '@weir/runtime';
-import { claimsOfField, type Named, NameIndex } from '../claims.ts';
-import type { Fault } from '../faults.ts';
+import { claimsOfField, type Named, NameIndex } from '../field-matching.ts';
+import type { Fault } from '../record-decoder.ts';
 import { CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from './characters.ts';
 import { KeyTable } from './keys.ts';
-import { StringReader } from './leaf-readers.ts';
-import { ScalarReader } from './scalar-reader.ts';
 import { FAILED, type JsonSource } from './source.ts';
-import { ColumnReader, type Place, refuseValue, type ValueReader } from './value-reader.ts';
+import {
+  ColumnReader,
+  type Place,
+  refuseValue,
+  ScalarReader,
+  StringReader,
+  type ValueReader,
+} from './value-readers.ts';
 
 export interface NamedReader extends Named {
   readonly reader: ValueReader;
@@ -35,16 +40,16 @@ interface Meaning {
   readonly next: Meaning | undefined;
 }
 
-function slotOf({ name, reading, reader }: NamedReader): Slot {
+function slotOf({ name, decoding, reader }: NamedReader): Slot {
   const string = reader instanceof StringReader ? reader : undefined;
   const scalar = reader instanceof ScalarReader ? reader : undefined;
-  return { name, reading, reader, string, scalar, seenIn: 0, seenAs: undefined, fault: undefined };
+  return { name, decoding, reader, string, scalar, seenIn: 0, seenAs: undefined, fault: undefined };
 }
 
 function meaningOf(name: string, slots: NameIndex<Slot>, { claims }: Place): Meaning {
   let next: Meaning | undefined;
   for (const { named: slot, rank } of slots.matches(name)) {
-    const isOtherName = rank > 0 && slot.reading?.names !== undefined;
+    const isOtherName = rank > 0 && slot.decoding?.names !== undefined;
     next = { name, slot, rank, isUnknown: false, isOtherName, next };
   }
   const isUnknown = claimsOfField(claims, name).length === 0;

@@ -1,6 +1,5 @@
 import { allocateLike, decodeUtf8 } from '@weir/columns';
-import { type Fault, type FaultCode, halfPair } from '../faults.ts';
-import { MAX_NESTING_DEPTH } from '../limits.ts';
+import { type Fault, type FaultCode, halfPair, MAX_NESTING_DEPTH } from '../record-decoder.ts';
 import {
   BACKSLASH,
   CLOSE_BRACE,

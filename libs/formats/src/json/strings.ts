@@ -35,7 +35,7 @@ for (const [letter, character] of ['""', '\\\\', '//', 'b\b', 'f\f', 'n\n', 'r\r
 }
 
 export const BAD_ESCAPE = -1;
-export const LONE_SURROGATE = -2;
+const LONE_SURROGATE = -2;
 
 /** The code point that the escape at `at` stands for, or one of the two faults above. */
 export function escapedCodePoint(bytes: Uint8Array, at: number): number {

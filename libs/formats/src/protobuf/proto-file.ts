@@ -3,11 +3,9 @@ import type { Enum, Field, MapField, Namespace, Type } from 'protobufjs';
 import { bytesOf } from '../binary/leaves.ts';
 import { addMember, type Leaf, memberOf, optional, type RecordWire, type Wire } from '../binary/wire.ts';
 import { binarySchema, type MessageSchema, type SchemaText } from '../schemas/message-schema.ts';
-import { IMPLIED_FILES } from './implied-files.ts';
-import { protoTextOf } from './proto-text.ts';
+import { IMPLIED_FILES, protoTextOf } from './proto-text.ts';
 import { type FieldLayout, MessageLayout } from './reorder.ts';
-import { enumScalar, SCALARS, type Scalar } from './scalars.ts';
-import { type MessageCodec, wellKnownCodec } from './well-known.ts';
+import { enumScalar, type MessageCodec, SCALARS, type Scalar, wellKnownCodec } from './scalars.ts';
 
 /** Holds the bytes of fields that the schema lacks. No column can have this name, so they are rescued. */
 export const UNKNOWN_FIELDS = '(unknown fields)';

@@ -2,9 +2,8 @@
  * A Protobuf message may have its fields in any order, several times or not at all. This copies one into the
  * schema's order, with each field once, and makes no object on the way.
  */
-import type { Output } from '../binary/output.ts';
-import { BinarySource, checkDepth, Malformed } from '../binary/source.ts';
-import { MAX_RECORD_BYTES } from '../limits.ts';
+import { BinarySource, checkDepth, Malformed, type Output } from '../binary/bytes.ts';
+import { MAX_RECORD_BYTES } from '../record-decoder.ts';
 import {
   DELIMITED,
   FIXED_32,

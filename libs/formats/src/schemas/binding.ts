@@ -1,6 +1,6 @@
 /** What a table already has at one place in a message. A schema is read so that its values land where earlier ones did. */
 import type { ColumnType, Field } from '@weir/columns';
-import { type Claims, claimedFields, foldCase, indexOfClaims, namesOf } from '../claims.ts';
+import { type Claims, claimedFields, foldCase, indexOfClaims, namesOf } from '../field-matching.ts';
 
 export interface Binding {
   readonly claims: Claims;
@@ -8,8 +8,8 @@ export interface Binding {
   readonly column?: { readonly field: Field; readonly type: ColumnType } | undefined;
 }
 
-function isColumn({ reading }: Field): boolean {
-  return reading?.column !== undefined;
+function isColumn({ decoding }: Field): boolean {
+  return decoding?.column !== undefined;
 }
 
 export function insideField({ claims }: Binding, key: string): Binding {
@@ -30,7 +30,7 @@ export function insideItems({ claims, column }: Binding): Binding {
 
 /** The kind of an inferred column here. It may have followed another schema, and this one's values must follow it. */
 export function inferredKind({ column }: Binding): ColumnType['kind'] | undefined {
-  return column?.field.reading?.isExact ? column.type.kind : undefined;
+  return column?.field.decoding?.isExact ? column.type.kind : undefined;
 }
 
 /**
@@ -62,7 +62,7 @@ export function boundNames(written: readonly string[], { claims }: Binding): str
   });
   const taken = new Set(names.flatMap((name) => (name === undefined ? [] : foldCase(name))));
   const reserved = new Set(
-    [...written, ...fields.flatMap(({ name, reading }) => (reading?.isExact ? name : []))].map(foldCase),
+    [...written, ...fields.flatMap(({ name, decoding }) => (decoding?.isExact ? name : []))].map(foldCase),
   );
   return written.map((name, index) => {
     let bound = names[index];

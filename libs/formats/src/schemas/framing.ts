@@ -1,10 +1,12 @@
 /** Finds which schema a message was written with, and where its body lies. */
 import type { RowFault } from '@weir/columns';
-import { BinarySource, Malformed } from '../binary/source.ts';
-import { MAX_NESTING_DEPTH } from '../limits.ts';
+import { messageOf, WeirError } from '@weir/runtime';
+import { avroSchema } from '../avro-schema.ts';
+import { BinarySource, Malformed } from '../binary/bytes.ts';
 import { ProtoFile, UNKNOWN_FIELDS } from '../protobuf/proto-file.ts';
+import { MAX_NESTING_DEPTH } from '../record-decoder.ts';
+import { jsonSchema } from './json-schema.ts';
 import type { MessageSchema, SchemaText } from './message-schema.ts';
-import { parseRegistered, type RegisteredSchema } from './parse-schema.ts';
 import { jsonOfMessage } from './schema-decoder.ts';
 
 /** A number, or a GUID in its usual spelling. */
@@ -137,5 +139,48 @@ export class RegistryFraming implements Framing {
     this.parsed.set(answer, schema);
     this.schemas.set(id, schema);
     return schema;
+  }
+}
+
+/** A Protobuf schema describes several messages, and each record says which it is. */
+export type RegisteredSchema = MessageSchema | ProtoFile;
+
+/** Decoders keep a reader for each parsed schema, so a thread parses a schema once, not once a batch. */
+const MAX_PARSED = 1024;
+const parsed = new Map<string, RegisteredSchema>();
+
+function cached<T extends RegisteredSchema>(identity: unknown, parse: () => T): T {
+  const key = JSON.stringify(identity);
+  const schema = (parsed.get(key) as T | undefined) ?? parse();
+  parsed.delete(key);
+  parsed.set(key, schema);
+  if (parsed.size > MAX_PARSED) parsed.delete(parsed.keys().next().value!);
+  return schema;
+}
+
+function parseRegistered(schema: SchemaText): RegisteredSchema {
+  try {
+    return cached(schema, () => {
+      if (schema.format === 'protobuf') return new ProtoFile(schema);
+      return schema.format === 'avro' ? avroSchema(schema, true) : jsonSchema(schema);
+    });
+  } catch (cause) {
+    throw new WeirError('stop', 'unreadable_schema', `Cannot read ${schema.label}: ${messageOf(cause)}`, {
+      hint: 'Check the schema and its references in the registry, or pass its records with `weir offsets reset`.',
+      cause,
+    });
+  }
+}
+
+/** A schema for messages that carry no id. */
+export function parseSchemaFile(schema: SchemaText, messageName: string | undefined): MessageSchema {
+  try {
+    return cached([schema, messageName], () => {
+      if (schema.format === 'protobuf') return new ProtoFile(schema).named(messageName);
+      return schema.format === 'avro' ? avroSchema(schema, false) : jsonSchema(schema);
+    });
+  } catch (cause) {
+    const message = `Cannot use ${schema.label} as a schema for ${schema.format}: ${messageOf(cause)}`;
+    throw new WeirError('usage', 'bad_schema_file', message, { cause });
   }
 }

@@ -1,7 +1,6 @@
 /** Column types from a JSON Schema. What it leaves open gets no type here, and is inferred from the data. */
 import { type ColumnType, type Field, innermostType, markAnyText } from '@weir/columns';
-import { isJsonObject, type JsonObject } from './json-object.ts';
-import type { MessageSchema, SchemaText } from './message-schema.ts';
+import { isJsonObject, type JsonObject, type MessageSchema, type SchemaText } from './message-schema.ts';
 
 const STRING: ColumnType = { kind: 'string' };
 /** For what has no one type: it is kept as its JSON text. */

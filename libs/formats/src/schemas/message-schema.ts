@@ -1,9 +1,8 @@
 import type { ColumnType, Field } from '@weir/columns';
 import { bindWire } from '../binary/bind-wire.ts';
-import type { Output } from '../binary/output.ts';
-import type { BinarySource } from '../binary/source.ts';
+import type { BinarySource, Output } from '../binary/bytes.ts';
 import { columnTypeOf, tagged, type Wire } from '../binary/wire.ts';
-import { claimsOfMessage } from '../claims.ts';
+import { claimsOfMessage } from '../field-matching.ts';
 import type { DecodeInput } from '../record-decoder.ts';
 import type { Binding } from './binding.ts';
 
@@ -33,7 +32,7 @@ export interface MessageSchema {
   readonly rewriteJson?: (message: Uint8Array, output: Output) => void;
   /** Set if the message is a lone value, which is read as the only field of a record. */
   readonly isLoneValue?: boolean;
-  /** Set if a message need not be as it says, so that its values are judged like any JSON. */
+  /** Set if a message need not be as it says, so that its values are checked like any JSON. */
   readonly isUnchecked?: boolean;
   /** The schema as it must be read for a table that earlier versions of it have shaped. */
   readonly bind?: ((binding: Binding) => MessageSchema) | undefined;
@@ -79,4 +78,11 @@ export function schemaBinder(
     if (!bound.has(schema)) bound.set(schema, schema.bind?.(binding) ?? schema);
     return bound.get(schema)!;
   };
+}
+
+/** A part of a schema that is written in JSON. */
+export type JsonObject = Readonly<Record<string, unknown>>;
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -1,15 +1,17 @@
 import { BytesBuilder, createBuilder, type RowFault, timeZoneNamed } from '@weir/columns';
+import { BinarySource, Malformed, Output } from '../binary/bytes.ts';
 import { DirectReaders, type Sink } from '../binary/direct.ts';
 import { NOT_DIRECT } from '../binary/leaves.ts';
-import { Output } from '../binary/output.ts';
-import { BinarySource, Malformed } from '../binary/source.ts';
-import { writeJson } from '../binary/to-json.ts';
-import type { Read } from '../binary/wire.ts';
-import { stepOf } from '../claims.ts';
+import { type Read, writeJson } from '../binary/wire.ts';
+import { stepOf } from '../field-matching.ts';
 import { CLOSE_BRACE } from '../json/characters.ts';
 import { createJsonDecoder } from '../json/json-decoder.ts';
-import { MAX_RECORD_BYTES } from '../limits.ts';
-import type { DecodedColumns, DecodePlan, RecordDecoder } from '../record-decoder.ts';
+import {
+  type DecodedColumns,
+  type DecodePlan,
+  MAX_RECORD_BYTES,
+  type RecordDecoder,
+} from '../record-decoder.ts';
 import type { BinaryLayout, MessageSchema } from './message-schema.ts';
 
 /** After this many messages in a row that could not be read directly, the rest of a chunk does not try. */
@@ -73,7 +75,7 @@ class SchemaDecoder implements RecordDecoder {
   constructor(plan: DecodePlan) {
     this.sinks = plan.inputs.map((input) => ({
       path: input.path.map((_, depth) => stepOf(input, depth)),
-      reading: input.reading,
+      decoding: input.decoding,
       nullable: input.nullable,
       builder: createBuilder(input.type),
     }));

@@ -81,7 +81,7 @@ export class Wanted {
   private readonly known: ReadonlySet<string>;
 
   constructor(private readonly plan: RowPlan) {
-    const inferred = plan.fields.filter(({ reading }) => reading?.isExact);
+    const inferred = plan.fields.filter(({ decoding }) => decoding?.isExact);
     const byName = new Map<string, WantedField>();
     this.fields = inferred.map((field) => ({
       names: sourceNames(field),
@@ -229,7 +229,7 @@ export class Wanted {
       unknownFields === 'add' &&
       !/^_(kafka_|change_type$|commit_)/i.test(name) &&
       !droppedFields(this.plan.table).some((path) => path.length === 1 && isNamed(usable(path[0]!))) &&
-      !fields.some((field) => isNamed(field.name) && (match || !field.reading?.isExact)) &&
+      !fields.some((field) => isNamed(field.name) && (match || !field.decoding?.isExact)) &&
       !declared.some(({ type, from }) => type.kind !== 'date' && isNamed(from?.text.replaceAll('`', '')))
     );
   }

@@ -15,7 +15,7 @@ import {
   type Value,
   valueAt,
 } from '@weir/columns';
-import { createJsonDecoder, type RecordDecoder, withReadings } from '@weir/formats';
+import { createJsonDecoder, type RecordDecoder, withDecodings } from '@weir/formats';
 import { rescuedValues } from '@weir/ledger';
 import type { Snapshot } from '@weir/table';
 import { isSamePath, withFields } from './alteration.ts';
@@ -41,8 +41,8 @@ export class RescuedMover {
   private readonly targets: readonly Target[];
 
   constructor(fields: readonly Field[], paths: readonly FieldPath[], dropped: readonly FieldPath[]) {
-    // Readings are made with all siblings in view, so that a key which is another column's is left alone.
-    const read = withReadings(fields, (_, path) => ({
+    // Decodings are made with all siblings in view, so that a key which is another column's is left alone.
+    const read = withDecodings(fields, (_, path) => ({
       isExact: true,
       rescues: true,
       ...(dropped.some((each) => isSamePath(each, path)) && { isSpelledExactly: true }),
@@ -99,8 +99,8 @@ function wayTo([field, ...deeper]: readonly Field[]): Field {
   return { ...field!, type, nullable: true };
 }
 
-function isSourceOf({ reading }: Field, key: string): boolean {
-  return reading!.names!.some((name) => (reading!.isSpelledExactly ? name === key : isSameName(name, key)));
+function isSourceOf({ decoding }: Field, key: string): boolean {
+  return decoding!.names!.some((name) => (decoding!.isSpelledExactly ? name === key : isSameName(name, key)));
 }
 
 /** Only for looking at keys: numbers lose digits here. */

@@ -1,4 +1,11 @@
-import { parsePartitionValue, type Rows, takeRows, type Value, valueAt } from '@weir/columns';
+import {
+  type PartitionValues,
+  parsePartitionValue,
+  type Rows,
+  takeRows,
+  type Value,
+  valueAt,
+} from '@weir/columns';
 import { compilePredicate, type Predicate, SkippingPredicate } from '@weir/expressions';
 import { WeirError } from '@weir/runtime';
 import {
@@ -6,7 +13,7 @@ import {
   type DataFile,
   type Definition,
   logicalPartitionValues,
-  type PartitionValues,
+  NumberList,
   parseStats,
   partitionFieldsOf,
   type RowEdit,
@@ -117,14 +124,14 @@ export class RowFinder {
   }
 
   private async scan(edit: RowEdit, file: DataFile): Promise<Found> {
-    const pieces: Uint32Array[] = [];
+    const matches = new NumberList();
     let rowCount = 0;
     let isComplete = true;
     for await (const rows of edit.allRows(file, this.condition.columns)) {
       const start = rowCount;
       const every = new Uint32Array(rows.length).map((_, row) => start + row);
       try {
-        pieces.push(this.matching(rows, every));
+        this.collect(rows, every, matches);
       } catch (error) {
         // The row on which the condition fails may be one that was deleted for that very reason.
         if (!file.deletionVector) throw error;
@@ -132,7 +139,7 @@ export class RowFinder {
         const live = every.filter((position) => !isDeleted(position));
         const places = Int32Array.from(live, (position) => position - start);
         const columns = rows.columns.map((column) => takeRows(column, places));
-        pieces.push(this.matching({ ...rows, columns, length: live.length }, live));
+        this.collect({ ...rows, columns, length: live.length }, live, matches);
         isComplete = false;
       }
       rowCount += rows.length;
@@ -140,7 +147,7 @@ export class RowFinder {
     }
     assertHoldsWhatLogSays(file, rowCount);
     this.filesRead++;
-    const found = { rowCount, positions: joined(pieces) };
+    const found = { rowCount, positions: matches.finish() };
     if (isComplete && this.rememberedPositions + found.positions.length <= MAX_REMEMBERED_POSITIONS) {
       this.rememberedPositions += found.positions.length;
       this.remembered.set(file.path, found);
@@ -148,28 +155,15 @@ export class RowFinder {
     return found;
   }
 
-  private matching(rows: Rows, positions: Uint32Array): Uint32Array {
+  private collect(rows: Rows, positions: Uint32Array, matches: NumberList): void {
     const mask = this.condition.test(rows);
-    return positions.filter((_, row) => mask[row] === 1);
+    for (let row = 0; row < positions.length; row++) if (mask[row] === 1) matches.push(positions[row]!);
   }
 }
 
 function assertHoldsWhatLogSays(file: DataFile, rowCount: number): void {
   const stated = parseStats(file)?.numRecords ?? rowCount;
   if (stated === rowCount) return;
-  throw new WeirError(
-    'failed',
-    'unreadable_file',
-    `${file.path} holds ${rowCount} rows where the log says ${stated}`,
-  );
-}
-
-function joined(pieces: readonly Uint32Array[]): Uint32Array {
-  const all = new Uint32Array(pieces.reduce((sum, piece) => sum + piece.length, 0));
-  let end = 0;
-  for (const piece of pieces) {
-    all.set(piece, end);
-    end += piece.length;
-  }
-  return all;
+  const message = `${file.path} holds ${rowCount} rows where the log says ${stated}`;
+  throw new WeirError('failed', 'unreadable_file', message);
 }

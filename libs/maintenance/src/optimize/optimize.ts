@@ -1,3 +1,4 @@
+import type { PartitionValues } from '@weir/columns';
 import type { Compression } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
 import {
@@ -11,7 +12,6 @@ import {
   type MaintenanceOptions,
   type OrderedRewrite,
   outrun,
-  type PartitionValues,
   type Replacement,
   type Rewritten,
   RowEdit,

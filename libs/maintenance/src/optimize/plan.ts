@@ -1,6 +1,6 @@
 /** Groups the live files by partition, and decides which of them OPTIMIZE rewrites. */
 
-import { formatColumnType } from '@weir/columns';
+import { formatColumnType, type PartitionValues } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
 import {
   type DataFile,
@@ -9,7 +9,6 @@ import {
   identityOf,
   liveRowsOf,
   logicalPartitionValues,
-  type PartitionValues,
   partitionFieldsOf,
   type Snapshot,
   totalBytes,

@@ -2,10 +2,10 @@
  * A time partition is sealed when its end plus `sealAfter` is at or before complete-through. Any other is sealed
  * by idleness. Sealing only saves work and signals schedulers, so a wrong answer loses no row.
  */
-import { type Field, isSameName, type TimeZone, timeZoneNamed } from '@weir/columns';
+import { type Field, isSameName, type PartitionValues, type TimeZone, timeZoneNamed } from '@weir/columns';
 import type { TableConfig } from '@weir/config';
 import { WeirError } from '@weir/runtime';
-import type { Definition, PartitionValues, RowRule } from '@weir/table';
+import type { Definition, RowRule } from '@weir/table';
 import { type CalendarFields, type Period, periodAround, periodNamed } from './periods.ts';
 import { type ParsedTime, type TimeColumn, timeColumnOf } from './time-columns.ts';
 

@@ -4,6 +4,7 @@ import {
   type ColumnType,
   type Field,
   formatColumnType,
+  type PartitionValues,
   parsePartitionValue,
   partitionValueText,
   type Value,
@@ -17,7 +18,6 @@ import {
   type Definition,
   logicalPartitionValues,
   NumberList,
-  type PartitionValues,
   partitionFieldsOf,
   type RowEdit,
 } from '@weir/table';
@@ -93,7 +93,7 @@ export class KeyFinder {
         if (fold.isOutranked(key, ranks, row)) outranking.push(matchCount);
         matchCount++;
         for (const [name, sources] of borrows) {
-          const source = sources.get(fold.lastWord[key]!);
+          const source = sources.get(fold.winner[key]!);
           if (source !== undefined && fold.outlasts(source, ranks, row))
             newerValues.get(name)!.add(rowCount + row);
         }

@@ -112,14 +112,10 @@ function filesOf(key: string | undefined, { runs, moveFiles }: MergeState): stri
 export async function readStateFile(reader: FileReader, key: string): Promise<Uint8Array> {
   const bytes = await reader.get(key);
   if (bytes) return bytes;
-  throw new WeirError(
-    'stop',
-    'missing_file',
-    `${reader.location}/${key} is missing, and with it what the table knows of deleted keys`,
-    {
-      hint: 'Put it back, or restore an earlier version. No lifecycle rule may delete from _weir/.',
-    },
-  );
+  const message = `${reader.location}/${key} is missing, and with it what the table knows of deleted keys`;
+  throw new WeirError('stop', 'missing_file', message, {
+    hint: 'Put it back, or restore an earlier version. No lifecycle rule may delete from _weir/.',
+  });
 }
 
 async function readStored(reader: FileReader, key: string): Promise<Stored> {

@@ -120,7 +120,7 @@ export class MoveKeeper {
     return [...touched].flatMap(([key, debt]) => {
       if (arriving.has(key)) return [];
       const owed = Object.entries(debt.owed).filter(
-        ([name]) => fold.changes.keeps.get(name)?.[fold.lastWord[key]!] === 1,
+        ([name]) => fold.changes.keeps.get(name)?.[fold.winner[key]!] === 1,
       );
       return isPut(fold, key) && owed.length > 0 ? { ...debt, owed: Object.fromEntries(owed) } : [];
     });

@@ -133,14 +133,14 @@ export class RememberedDeletes {
 
   /** A tombstone counts even where its key was put again, since a dead letter may be from before it. */
   private deletesAmong(actions: Uint8Array): number[] {
-    const { changes, table, lastWord } = this.fold;
+    const { changes, table, winner } = this.fold;
     const deletes: number[] = [];
     for (const [change, kind] of changes.kinds.entries()) {
       const key = table.keyOfRow[change]!;
       const isKept =
         kind === CHANGE.tombstone
           ? changes.origins?.partitions[change] !== undefined || this.orderBy.length > 0
-          : kind !== CHANGE.put && lastWord[key] === change;
+          : kind !== CHANGE.put && winner[key] === change;
       if (isKept && applies(actions[key]!)) deletes.push(change);
     }
     return deletes;

@@ -220,10 +220,6 @@ function assertReadableWidening({ name, metadata }: Field): void {
 }
 
 function unsupported(reason: string, hint?: string): WeirError {
-  return new WeirError(
-    'stop',
-    'iceberg_unsupported',
-    `Iceberg readers could not read this table: ${reason}`,
-    { hint },
-  );
+  const message = `Iceberg readers could not read this table: ${reason}`;
+  return new WeirError('stop', 'iceberg_unsupported', message, { hint });
 }

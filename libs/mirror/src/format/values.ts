@@ -1,6 +1,7 @@
 /** Single values as Iceberg stores them: in bounds, and in a manifest's partition record. */
 import { type ColumnType, parseValue, type Value } from '@weir/columns';
 import type { AddFile } from '@weir/delta';
+import { decimalBytes } from '@weir/parquet';
 import { parseStats } from '@weir/table';
 import { longOf } from './avro.ts';
 import type { ContentFile } from './manifests.ts';
@@ -49,7 +50,7 @@ export function avroTypeOf(type: ColumnType, fieldId: number): string | object {
       return { type: 'long', logicalType: 'timestamp-micros', 'adjust-to-utc': type.kind === 'timestamp' };
     case 'decimal': {
       const { precision, scale } = type;
-      const size = decimalBytes(precision);
+      const size = decimalBytes(type);
       return { type: 'fixed', name: `decimal_${fieldId}`, size, logicalType: 'decimal', precision, scale };
     }
     case 'binary':
@@ -62,7 +63,7 @@ export function avroTypeOf(type: ColumnType, fieldId: number): string | object {
 export function toAvroValue(type: ColumnType, value: Value): AvroValue {
   if (value instanceof Uint8Array) return Buffer.from(value);
   if (typeof value !== 'bigint') return value as AvroValue;
-  return type.kind === 'decimal' ? twosComplement(value, decimalBytes(type.precision)) : longOf(value);
+  return type.kind === 'decimal' ? twosComplement(value, decimalBytes(type)) : longOf(value);
 }
 
 export function fromAvroValue(type: ColumnType, value: AvroValue): Value {
@@ -80,10 +81,6 @@ export function compareValues(a: Value, b: Value): number {
   if (a instanceof Uint8Array) return Buffer.compare(a, b as Uint8Array);
   if (a === b) return Number(Object.is(b, -0)) - Number(Object.is(a, -0));
   return (a as number) < (b as number) ? -1 : 1;
-}
-
-function decimalBytes(precision: number): number {
-  return bytesToHold(10n ** BigInt(precision) - 1n);
 }
 
 function bytesToHold(value: bigint): number {

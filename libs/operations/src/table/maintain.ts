@@ -1,6 +1,6 @@
 /** Compacts, deletes from, vacuums or restores any table, with its pipeline's settings as the defaults. */
 
-import { columnFromValues, parsePartitionValue } from '@weir/columns';
+import { columnFromValues, type PartitionValues, parsePartitionValue } from '@weir/columns';
 import { kafkaFromFlag, parseDurationMs, parseSizeBytes, type WeirConfig } from '@weir/config';
 import { compilePredicate } from '@weir/expressions';
 import { pendingOutboxKeys } from '@weir/ledger';
@@ -14,7 +14,7 @@ import {
 } from '@weir/maintenance';
 import { pipelinesAt } from '@weir/opener';
 import { counted, ReportError, WeirError } from '@weir/runtime';
-import { type PartitionValues, partitionFieldsOf, type Snapshot } from '@weir/table';
+import { partitionFieldsOf, type Snapshot } from '@weir/table';
 import { type RestoreReport, restoreTable } from '../restore/restore.ts';
 import { unlessInterrupted } from '../system.ts';
 import { type ChangeOptions, withTarget } from './target.ts';

@@ -5,6 +5,7 @@ import {
   createBuilder,
   type Field,
   grown,
+  type PartitionValues,
   type Rows,
   releaseIfLarge,
   Scratch,
@@ -12,9 +13,17 @@ import {
 } from '@weir/columns';
 import type { Compression } from '../write/compression.ts';
 import { ParquetWriter } from '../write/parquet-writer.ts';
-import type { FileLayout } from './file-layout.ts';
-import { groupRows, isGrouped, Partitioner, type PartitionValues } from './partitioner.ts';
+import { groupRows, isGrouped, Partitioner } from './partitioner.ts';
 import { StatisticsCollector } from './statistics.ts';
+
+/** How a table's rows are laid out in its data files. All names are physical ones. */
+export interface FileLayout {
+  /** In table order, partition columns included. `delta.columnMapping.id` becomes the Parquet field id. */
+  readonly fields: readonly Field[];
+  readonly partitionColumns: readonly string[];
+  /** Paths of the leaf columns that get statistics. */
+  readonly statsColumns: readonly (readonly string[])[];
+}
 
 export interface EncodedFile {
   /** The whole of its own buffer, so it can be transferred to another thread. */

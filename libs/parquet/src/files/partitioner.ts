@@ -7,12 +7,11 @@ import {
   type Field,
   grown,
   isNullAt,
+  type PartitionValues,
   partitionValueText,
   rowNumbers,
   valueAt,
 } from '@weir/columns';
-
-export type PartitionValues = Record<string, string | null>;
 
 /** UTF-8 never holds this byte, so it ends a string unambiguously. */
 const END_OF_STRING = 0xff;

@@ -1,7 +1,8 @@
-/** A wrong bound makes readers skip rows that match, so every bound encloses the data or is left out. */
+/** A file's statistics for the log. A wrong bound makes readers skip rows that match, so every bound encloses the data or is left out. */
 import {
   type Column,
   type ColumnType,
+  decodeUtf8,
   type Field,
   formatDate,
   formatDateTime,
@@ -15,8 +16,7 @@ import {
   valueAt,
 } from '@weir/columns';
 import type { ExtremeRows } from './extremes.ts';
-import type { FileLayout } from './file-layout.ts';
-import { STRING_PREFIX_BYTES, stringBound } from './string-bound.ts';
+import type { FileLayout } from './file-encoder.ts';
 
 const MICROS_PER_DAY = 86_400_000_000n;
 const UNBOUNDED_KINDS: readonly ColumnType['kind'][] = ['boolean', 'binary', 'array', 'map'];
@@ -158,4 +158,20 @@ function timeBound(micros: bigint, side: 'min' | 'max', suffix: string): string 
   if (bound < BigInt(MIN_EPOCH_DAY) * MICROS_PER_DAY) return undefined;
   if (bound >= BigInt(MAX_EPOCH_DAY + 1) * MICROS_PER_DAY) return undefined;
   return `"${formatDateTime(bound).slice(0, -3)}${suffix}"`;
+}
+
+const STRING_BOUND_CHARACTERS = 32;
+/** Enough UTF-8 to tell whether a string is longer than its bound may be. */
+const STRING_PREFIX_BYTES: number = 4 * (STRING_BOUND_CHARACTERS + 2);
+
+/** A short string that is no greater than this one (`min`) or no less (`max`), if there is such a one. */
+export function stringBound(utf8: Uint8Array, side: 'min' | 'max'): string | undefined {
+  const characters = [...decodeUtf8(utf8, 0, Math.min(utf8.length, STRING_PREFIX_BYTES))];
+  const kept = characters.slice(0, STRING_BOUND_CHARACTERS);
+  if (side === 'min' || kept.length === characters.length) return kept.join('');
+  // A cut maximum must still come after the whole string: raise the last character that can be raised.
+  const last = kept.findLastIndex((character) => character !== '\u{10FFFF}');
+  if (last < 0) return undefined;
+  const raised = kept[last]!.codePointAt(0)! + 1;
+  return kept.slice(0, last).join('') + String.fromCodePoint(raised === 0xd800 ? 0xe000 : raised);
 }

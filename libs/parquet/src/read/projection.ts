@@ -15,11 +15,10 @@ import {
   MAGIC,
   metadataOf,
   movedChunk,
+  PHYSICAL,
   ROW_GROUP,
   serializeFooter,
-} from './footer.ts';
-import { type FieldMatching, indexOfStored, type StoredField } from './matching.ts';
-import type { OpenFile } from './source.ts';
+} from '../metadata.ts';
 import {
   numberIn,
   pick,
@@ -30,10 +29,11 @@ import {
   type ThriftStruct,
   textIn,
   WIRE,
-} from './thrift.ts';
+} from '../thrift.ts';
+import type { OpenFile } from './source.ts';
 
 const INT96 = 3;
-const FIXED_LEN_BYTE_ARRAY = 7;
+
 export const INT96_BYTES = 12;
 
 const NEEDED_TO_DECODE: readonly number[] = [
@@ -103,7 +103,7 @@ function topLevelColumns(elements: readonly ThriftStruct[]): StoredColumn[] {
 function withInt96AsBytes(element: ThriftStruct): ThriftStruct {
   if (numberIn(element, ELEMENT.type) !== INT96) return element;
   const changed = new Map(element);
-  setNumber(changed, ELEMENT.type, WIRE.i32, FIXED_LEN_BYTE_ARRAY);
+  setNumber(changed, ELEMENT.type, WIRE.i32, PHYSICAL.fixedBytes);
   setNumber(changed, ELEMENT.typeLength, WIRE.i32, INT96_BYTES);
   return changed;
 }
@@ -145,7 +145,7 @@ export function rowGroupsOf(file: OpenFile, footer: ThriftStruct, projection: Pr
       const chunks = projection.leaves.map((leaf) => {
         const metadata = pick(metadataOf(stored[leaf]), NEEDED_TO_DECODE);
         if (numberIn(metadata, CHUNK_METADATA.type) === INT96) {
-          setNumber(metadata, CHUNK_METADATA.type, WIRE.i32, FIXED_LEN_BYTE_ARRAY);
+          setNumber(metadata, CHUNK_METADATA.type, WIRE.i32, PHYSICAL.fixedBytes);
         }
         const extent = extentOf(metadata);
         file.checkExtent(extent);
@@ -194,4 +194,28 @@ export async function fetchAsFile(groups: readonly RowGroup[], projection: Proje
     position += sizeBytes;
   }
   return bytes;
+}
+
+/** How a table's fields are found in a file: by their names, or as Delta's column mapping modes say. */
+export type FieldMatching = 'name' | 'physical-name' | 'id';
+
+export interface StoredField {
+  readonly name: string;
+  readonly id: number | undefined;
+}
+
+/** The position of the stored field that holds `field`, or -1. An exact name beats one in another case. */
+export function indexOfStored(stored: readonly StoredField[], field: Field, matching: FieldMatching): number {
+  const wantedId = field.metadata?.['delta.columnMapping.id'];
+  // A hidden column, such as a row id, has no id even then.
+  if (matching === 'id' && wantedId !== undefined) {
+    if (stored.every(({ id }) => id === undefined)) {
+      throw new Error('it has no field ids, which a table with column mapping by id needs');
+    }
+    return stored.findIndex(({ id }) => id === Number(wantedId));
+  }
+  const physicalName = matching === 'physical-name' && field.metadata?.['delta.columnMapping.physicalName'];
+  const wantedName = typeof physicalName === 'string' ? physicalName : field.name;
+  const exact = stored.findIndex(({ name }) => name === wantedName);
+  return exact >= 0 ? exact : stored.findIndex(({ name }) => name.toLowerCase() === wantedName.toLowerCase());
 }

@@ -1,8 +1,9 @@
 import { type Field, nullColumn, type Rows, releaseIfLarge } from '@weir/columns';
 import { messageOf, WeirError } from '@weir/runtime';
-import { FILE } from './footer.ts';
-import type { FieldMatching } from './matching.ts';
+import { FILE } from '../metadata.ts';
+import { pick, serializeThrift } from '../thrift.ts';
 import {
+  type FieldMatching,
   fetchAsFile,
   type Projection,
   project,
@@ -11,7 +12,6 @@ import {
   rowGroupsOf,
 } from './projection.ts';
 import { OpenFile, type ParquetSource } from './source.ts';
-import { pick, serializeThrift } from './thrift.ts';
 
 export interface ReadOptions {
   /** By `name` unless stated. */

@@ -1,5 +1,5 @@
-import { type Extent, footerLengthOf, TRAILER_BYTES } from './footer.ts';
-import { parseThrift, type ThriftStruct } from './thrift.ts';
+import { type Extent, footerLengthOf, TRAILER_BYTES } from '../metadata.ts';
+import { parseThrift, type ThriftStruct } from '../thrift.ts';
 
 /** A Parquet file that can be read in pieces. */
 export interface ParquetSource {

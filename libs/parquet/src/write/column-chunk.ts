@@ -1,27 +1,44 @@
 /** Writes one leaf of a row group as pages. */
-
-import { releaseIfLarge, type Scratch } from '@weir/columns';
+import { releaseIfLarge, type Scratch, valueAt } from '@weir/columns';
 import { needMemory } from '@weir/runtime';
 import { ByteSink } from '../byte-sink.ts';
 import { type ExtremeRows, findExtremes } from '../files/extremes.ts';
+import { stringBound } from '../files/statistics.ts';
 import {
+  CHUNK,
+  CHUNK_METADATA,
   CODEC,
   DATA_PAGE,
   DICTIONARY_PAGE,
   ENCODING,
   PAGE_CONTENT,
   PAGE_HEADER,
-} from '../parquet-numbers.ts';
-import { CHUNK, CHUNK_METADATA } from '../read/footer.ts';
-import { type ThriftField, WIRE, writeThrift } from '../read/thrift.ts';
-import { chunkStatistics } from './chunk-statistics.ts';
+} from '../metadata.ts';
+import {
+  binary,
+  bool,
+  i32,
+  i64,
+  list,
+  struct,
+  type ThriftField,
+  text,
+  WIRE,
+  writeThrift,
+} from '../thrift.ts';
 import { type Compression, compress } from './compression.ts';
 import { dictionaryOf } from './dictionary.ts';
-import { bitWidthOf, writeRun, writeRuns } from './runs.ts';
+import {
+  bitWidthOf,
+  plainByteLength,
+  type Values,
+  valuesOf,
+  writePlain,
+  writeRun,
+  writeRuns,
+} from './encodings.ts';
 import { physicalTypeOf } from './schema.ts';
 import { type Entries, type Leaf, PRESENT } from './shred.ts';
-import { i32, i64, list, struct, text } from './thrift-fields.ts';
-import { plainByteLength, valuesOf, writePlain } from './values.ts';
 
 /** On average. Such a page fits the CPU's cache while it is compressed. */
 const PAGE_BYTES = 256 << 10;
@@ -181,4 +198,55 @@ function endPage(
   const uncompressedBytes = headerBytes + page.length;
   page.clear();
   return uncompressedBytes;
+}
+
+// The null count and bounds of a column chunk, by which readers skip row groups.
+
+/** Field ids of `Statistics` in parquet.thrift. */
+const STATISTICS = { nullCount: 3, max: 5, min: 6, isMaxExact: 7, isMinExact: 8 } as const;
+const MAX_EXACT_BYTES = 64;
+
+interface Bound {
+  readonly bytes: Uint8Array;
+  readonly isExact: boolean;
+}
+
+const sink = new ByteSink();
+
+function chunkStatistics(leaf: Leaf, values: Values, extremes: ExtremeRows | undefined): ThriftField {
+  const nullCount = { [STATISTICS.nullCount]: i64(leaf.entries.count - leaf.entries.rows.length) };
+  const min = extremes && boundOf(leaf, values, extremes.minRow, 'min');
+  const max = extremes && boundOf(leaf, values, extremes.maxRow, 'max');
+  if (!min || !max) return struct(nullCount);
+  return struct({
+    ...nullCount,
+    [STATISTICS.max]: binary(max.bytes),
+    [STATISTICS.min]: binary(min.bytes),
+    [STATISTICS.isMaxExact]: bool(max.isExact),
+    [STATISTICS.isMinExact]: bool(min.isExact),
+  });
+}
+
+function boundOf(
+  { type, column }: Leaf,
+  values: Values,
+  row: number,
+  side: 'min' | 'max',
+): Bound | undefined {
+  if (values.kind === 'strings') {
+    const bytes = values.bytes.subarray(values.offsets[row], values.offsets[row + 1]);
+    if (bytes.length <= MAX_EXACT_BYTES) return { bytes: new Uint8Array(bytes), isExact: true };
+    const shortened = type.kind === 'string' ? stringBound(bytes, side) : undefined;
+    return shortened === undefined ? undefined : { bytes: Buffer.from(shortened), isExact: false };
+  }
+  sink.length = 0;
+  writePlain(sink, values, Int32Array.of(row));
+  const bytes = sink.bytes.slice(0, sink.length);
+  if (type.kind === 'float' || type.kind === 'double') {
+    const value = valueAt(column, row);
+    // Readers rank NaN in different ways, and may put -0 before 0.
+    if (Number.isNaN(value)) return undefined;
+    if (value === 0) bytes[bytes.length - 1] = side === 'min' ? 0x80 : 0;
+  }
+  return { bytes, isExact: true };
 }

@@ -1,7 +1,6 @@
 import { createRequire } from 'node:module';
 import zlib from 'node:zlib';
 import { releaseBuffer } from '@weir/columns';
-import { snappy } from '../snappy.ts';
 
 export type Compression = 'snappy' | 'zstd';
 
@@ -46,4 +45,12 @@ function loadZstd(): (page: Uint8Array) => Uint8Array {
     '@dweb-browser/zstd-wasm',
   ) as typeof import('@dweb-browser/zstd-wasm');
   return (page) => wasm.compress(page, ZSTD_LEVEL);
+}
+
+let library: typeof import('snappy') | undefined;
+
+/** Loaded on first use, so commands that touch no Parquet do not pay for it. */
+export function snappy(): typeof import('snappy') {
+  library ??= createRequire(import.meta.url)('snappy') as typeof import('snappy');
+  return library;
 }

@@ -1,6 +1,6 @@
 /** Numbers a leaf's distinct values, for as long as they repeat often enough to be worth it. */
 import type { Scratch } from '@weir/columns';
-import type { Strings, Values, Words } from './values.ts';
+import type { Strings, Values, Words } from './encodings.ts';
 
 export interface Dictionary {
   /** Where each distinct value is first met. */

@@ -6,13 +6,12 @@ import { type Column, concatenate, type Field, type Rows, rowNumbers, Scratch } 
 import { needMemory } from '@weir/runtime';
 import { ByteSink } from '../byte-sink.ts';
 import type { ExtremeRows } from '../files/extremes.ts';
-import { ELEMENT, FILE, MAGIC, ROW_GROUP, serializeFooter } from '../read/footer.ts';
-import { type ThriftValue, WIRE } from '../read/thrift.ts';
+import { ELEMENT, FILE, MAGIC, ROW_GROUP, serializeFooter } from '../metadata.ts';
+import { i32, i64, list, struct, type ThriftValue, text, WIRE } from '../thrift.ts';
 import { type WrittenChunk, writeColumnChunk } from './column-chunk.ts';
 import type { Compression } from './compression.ts';
 import { schemaElements } from './schema.ts';
 import { shred } from './shred.ts';
-import { i32, i64, list, struct, text } from './thrift-fields.ts';
 
 /** Java's reader trusts the bounds of strings only from a writer that names itself in this form. */
 const CREATED_BY = 'weir version 1.0.0 (build 1)';

@@ -1,9 +1,7 @@
 /** How column types are spelt in a Parquet footer. The numbers are those of parquet.thrift. */
 import type { ColumnType, DecimalType, Field } from '@weir/columns';
-import { CONVERTED, PHYSICAL, REPETITION } from '../parquet-numbers.ts';
-import { ELEMENT } from '../read/footer.ts';
-import type { ThriftField, ThriftStruct } from '../read/thrift.ts';
-import { bool, byte, i32, struct, text } from './thrift-fields.ts';
+import { CONVERTED, ELEMENT, PHYSICAL, REPETITION } from '../metadata.ts';
+import { bool, byte, i32, struct, type ThriftField, type ThriftStruct, text } from '../thrift.ts';
 
 const LOGICAL = { string: 1, map: 2, list: 3, decimal: 5, date: 6, timestamp: 8, integer: 10 } as const;
 const MICROS_UNIT = 2;

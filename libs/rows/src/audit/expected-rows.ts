@@ -4,14 +4,16 @@ import {
   formatValueAsJson,
   innermostType,
   type Rows,
+  rowNumbers,
   sourceNames,
   type Value,
 } from '@weir/columns';
-import { ABSENT, offsetOf, type RecordSlice, readRecords } from '@weir/kafka';
+import { ABSENT, offsetOf, type RecordCursor, type RecordSlice } from '@weir/kafka';
 import { everDropped, type Ledger } from '@weir/ledger';
 import { droppedFields } from '@weir/maintenance';
-import { DEAD_LETTER_FIELDS } from '../dead-letters.ts';
-import { RecordChunk } from '../record-chunk.ts';
+import { DEAD_LETTER_FIELDS } from '../batch/dead-letters.ts';
+import { named, RESCUED_FIELD, type RowPlan } from '../plan/plan.ts';
+import { RecordChunk } from '../records/record-chunk.ts';
 import {
   headerListColumn,
   offsetColumn,
@@ -19,11 +21,10 @@ import {
   rawColumn,
   timestampColumn,
   topicColumn,
-} from '../record-columns.ts';
-import type { RowPlan } from '../row-plan.ts';
-import { differingMembers, isJsonObject, type Members, membersOf, parseJson } from '../same-values.ts';
-import { Shaper } from '../shaper.ts';
-import { named, RESCUED_FIELD } from '../system-columns.ts';
+} from '../records/record-columns.ts';
+import { Shaper } from '../shape/shaper.ts';
+import { forEachChunk } from './offset-probes.ts';
+import { differingMembers, isJsonObject, type Members, membersOf, parseJson } from './same-values.ts';
 
 interface ExpectedRows {
   /** Valid only during the call that receives them. */
@@ -53,15 +54,9 @@ function mapChunks(
   return (slice, isWanted, each, schemas) => {
     const chunk = new RecordChunk({ ...plan, schemas }, shaper?.bindSchema);
     const results: ReturnType<typeof each>[] = [];
-    const takeChunk = (): void => {
-      results.push(each(shape(chunk)));
-      chunk.clear();
-    };
-    readRecords(slice, (record) => {
-      if ((!shaper || record.valueStart !== ABSENT) && isWanted(offsetOf(record))) chunk.add(slice, record);
-      if (chunk.isFull) takeChunk();
-    });
-    if (chunk.length > 0) takeChunk();
+    const isShaped = (record: RecordCursor): boolean =>
+      (!shaper || record.valueStart !== ABSENT) && isWanted(offsetOf(record));
+    forEachChunk(chunk, slice, isShaped, () => results.push(each(shape(chunk))));
     return results;
   };
 }
@@ -75,8 +70,7 @@ export function deadLetterProbe(): RowProbe {
   return {
     fields,
     map: mapChunks({ encodings }, (chunk) => {
-      const records = Int32Array.from({ length: chunk.length }, (_, record) => record);
-      const columns = readers.map((reader) => reader.read(chunk, records));
+      const columns = readers.map((reader) => reader.read(chunk, rowNumbers(chunk.length)));
       return { rows: { fields, columns, length: chunk.length }, kept: new Map() };
     }),
     differences: (stored, expected) => differingCells(fields, stored, expected).map(({ name }) => name),
@@ -109,12 +103,12 @@ function differingCells(fields: readonly Field[], a: readonly Value[], b: readon
   );
 }
 
-function isRead(how: 'isExact' | 'isSpelledExactly', { type, reading }: Field): boolean {
+function isRead(how: 'isExact' | 'isSpelledExactly', { type, decoding }: Field): boolean {
   const inner = innermostType(type);
-  return !!reading?.[how] || (inner.kind === 'struct' && inner.fields.some((each) => isRead(how, each)));
+  return !!decoding?.[how] || (inner.kind === 'struct' && inner.fields.some((each) => isRead(how, each)));
 }
 
-/** Inferred columns and `_rescued` are judged together, as the message that they hold. The rest must be equal. */
+/** Inferred columns and `_rescued` are compared together, as the message that they hold. The rest must be equal. */
 function rowDifferences(
   { fields, declared, table, partitionColumns }: RowPlan,
   txns: Ledger,

@@ -14,9 +14,6 @@ import {
 } from '@weir/kafka';
 import type { OffsetRange } from '@weir/ledger';
 import { OutOfMemory } from '@weir/runtime';
-import { BatchEncoder, type EncodedRecords } from '../batch-encoder.ts';
-import { encodeRecords } from '../encode-records.ts';
-import type { ForEachRecord } from '../record-chunk.ts';
 import {
   earliestOf,
   firstOfEachPartition,
@@ -24,8 +21,10 @@ import {
   isReplica,
   type ReplicaStop,
   SourceChanged,
-} from '../replica-stops.ts';
-import type { RowPlan } from '../row-plan.ts';
+} from '../cdc/replica-stops.ts';
+import type { RowPlan } from '../plan/plan.ts';
+import type { ForEachRecord } from '../records/record-chunk.ts';
+import { BatchEncoder, type EncodedRecords, encodeRecords } from './encode-records.ts';
 
 export interface BatchTask {
   readonly plan: RowPlan;
@@ -294,7 +293,7 @@ function slicesBefore(unordered: readonly RecordSlice[], place: Place): RecordSl
   return slicesUpTo(slices.slice(0, last + 1), [place]);
 }
 
-/** The first promise, checked before anything is written: each record is in exactly one place. */
+/** Checks, before anything is written, that each record is a row, a dead letter or counted as skipped. */
 function assertAccountedFor(recordCount: number, records: EncodedRecords): void {
   const { files, deadLetters, counts, changes } = records;
   const rows = changes?.kinds.length ?? files.reduce((sum, file) => sum + file.numRecords, 0);

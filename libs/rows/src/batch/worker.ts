@@ -3,10 +3,10 @@ import { releaseBuffer } from '@weir/columns';
 import { loadCodecs } from '@weir/kafka';
 import { type ErrorKind, HeapKeeper, threadBytes, WeirError } from '@weir/runtime';
 import { move, transferableSymbol, valueSymbol } from 'piscina';
-import { SchemasNeeded } from '../bodies.ts';
-import { type PlainPlan, type PlainRecords, plainRecords, revivePlan } from './crossing.ts';
+import { SchemasNeeded } from '../records/record-chunk.ts';
 import type { BatchTask, EncodedBatch } from './encode-batch.ts';
 import { fitBatch } from './fit-batch.ts';
+import { type PlainPlan, type PlainRecords, plainRecords, revivePlan } from './serialize.ts';
 
 export type WorkerTask = Omit<BatchTask, 'plan'> & { readonly plan: PlainPlan };
 

@@ -104,7 +104,9 @@ async function laterStamp(
 /** Whether a declared column, an expression or the key in the config names the field. */
 function isConfigured(plan: RowPlan, name: string): boolean {
   const { write } = plan;
-  const read = messageInputs(plan).flatMap(({ path, reading }) => (reading?.isExact ? [] : path.slice(0, 1)));
+  const read = messageInputs(plan).flatMap(({ path, decoding }) =>
+    decoding?.isExact ? [] : path.slice(0, 1),
+  );
   return [...read, ...(write?.isKafkaKey ? [] : (write?.key ?? [])), ...(write?.orderBy ?? [])].some(
     (each) => each.toLowerCase() === name.toLowerCase(),
   );

@@ -63,7 +63,9 @@ function otherFeed(
   // Version 0.1 did not note which table a row came from. A topic that is named after one has no other.
   const name = truncate.source.split('.').at(-1)!;
   const isAlone =
-    !plan.lacksMarks || truncate.topic.endsWith(`.${name}`) || plan.filter?.text.includes(`'${name}'`);
+    !plan.lacksInferredFlags ||
+    truncate.topic.endsWith(`.${name}`) ||
+    plan.filter?.text.includes(`'${name}'`);
   return isAlone ? undefined : 'the topic may have carried other source tables before the upgrade';
 }
 

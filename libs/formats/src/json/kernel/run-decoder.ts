@@ -1,9 +1,26 @@
 /** Hands runs of messages to the kernel, for as long as that pays. */
+
+import type { Column, ColumnType, FixedValues } from '@weir/columns';
 import type { MessageList } from '../../record-decoder.ts';
-import { MAX_INPUT_BYTES, MAX_MESSAGES } from './contract.ts';
-import { type Kernel, loadKernel } from './instance.ts';
-import { Output } from './outputs.ts';
-import type { Shape } from './shapes.ts';
+import { fitsDouble } from '../walk.ts';
+import { KERNEL_BASE64 } from './compiled.ts';
+import {
+  BOOLEAN,
+  CELL_BYTES,
+  COLUMN_BYTES,
+  CONVERTED,
+  DOUBLE,
+  FLOAT,
+  INTEGER,
+  LIST,
+  MAX_INPUT_BYTES,
+  MAX_MESSAGES,
+  MAX_NAME_BYTES,
+  STRING,
+  STRUCT,
+  TYPED,
+} from './contract.ts';
+import { nodeCountOf, type Shape } from './shapes.ts';
 
 /** A run has a cost for each column, which fewer messages than this do not earn back. */
 const MIN_RUN = 16;
@@ -80,4 +97,164 @@ function copyIn({ input, spans }: Kernel, { bytes, starts, ends }: MessageList, 
     filled = to + shift;
   }
   return count;
+}
+
+// A thread's one instance of the kernel, whose source is in `libs/formats/kernel`.
+
+/** A node is its address, and a boolean is 0 or 1. */
+interface Calls {
+  clear(rows: number): void;
+  addNode(parent: number, kind: number, nullable: number, fit: number, nameSize: number): number;
+  cellsOf(node: number): number;
+  validityOf(node: number): number;
+  mayHaveNulls(node: number): number;
+  decode(messageCount: number, skipsUnknownFields: number): number;
+  readonly messagesWithUnknownFields: { readonly value: number };
+}
+
+type Exports = Calls &
+  Record<'INPUT' | 'SPANS' | 'TEXT' | 'NAME', { readonly value: number }> & {
+    readonly memory: { readonly buffer: ArrayBuffer };
+  };
+
+declare const WebAssembly: {
+  Module: new (bytes: Uint8Array) => object;
+  Instance: new (module: object, imports: object) => { readonly exports: Exports };
+  validate(bytes: Uint8Array): boolean;
+};
+
+export interface Kernel {
+  readonly calls: Calls;
+  /** It never grows, so views of it last. */
+  readonly memory: ArrayBuffer;
+  readonly input: Buffer;
+  readonly spans: Int32Array;
+  readonly text: Uint8Array;
+  readonly name: Buffer;
+}
+
+let loaded: { readonly kernel: Kernel | undefined } | undefined;
+
+/** Undefined on a processor without SIMD. */
+function loadKernel(): Kernel | undefined {
+  loaded ??= { kernel: instantiate(Buffer.from(KERNEL_BASE64, 'base64')) };
+  return loaded.kernel;
+}
+
+function instantiate(code: Uint8Array): Kernel | undefined {
+  if (!WebAssembly.validate(code)) return undefined;
+  const parseDouble = (start: number, end: number, fit: number): number => {
+    const text = bytes.toString('latin1', start, end);
+    return fit === CONVERTED || fitsDouble(text, fit === TYPED) ? Number(text) : Number.NaN;
+  };
+  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(code), { numbers: { parseDouble } });
+  const memory = exports.memory.buffer;
+  const bytes: Buffer = Buffer.from(memory);
+  return {
+    calls: exports,
+    memory,
+    input: Buffer.from(memory, exports.INPUT.value, MAX_INPUT_BYTES),
+    spans: new Int32Array(memory, exports.SPANS.value, 2 * MAX_MESSAGES),
+    text: new Uint8Array(memory, exports.TEXT.value, MAX_INPUT_BYTES),
+    name: Buffer.from(memory, exports.NAME.value, MAX_NAME_BYTES),
+  };
+}
+
+// Sets the kernel up for a shape, and takes the rows out of its memory.
+
+/** No power of two, or the columns would all meet in the same lines of the CPU's cache. */
+const MAX_ROWS = 8192 + 64;
+
+/** One node of the kernel's, with views of its column. */
+export class Output {
+  private readonly node: number;
+  private readonly children: readonly Output[];
+  private readonly validity: Uint8Array;
+  private readonly cells: FixedValues | Uint8Array;
+
+  /** Ends the use of every earlier output. */
+  static install(kernel: Kernel, root: Shape): Output {
+    const fitting = Math.floor(COLUMN_BYTES / nodeCountOf(root) / (CELL_BYTES + 1));
+    const capacity = Math.min(MAX_ROWS, fitting & ~63);
+    kernel.calls.clear(capacity);
+    return new Output(kernel, root, 0, capacity);
+  }
+
+  private constructor(
+    private readonly kernel: Kernel,
+    private readonly shape: Shape,
+    parent: number,
+    /** The rows that each column has room for. */
+    readonly capacity: number,
+  ) {
+    const { calls, memory } = kernel;
+    this.node = calls.addNode(
+      parent,
+      shape.kind,
+      Number(shape.nullable),
+      shape.fit,
+      kernel.name.write(shape.name ?? ''),
+    );
+    this.validity = new Uint8Array(memory, calls.validityOf(this.node), capacity / 8);
+    this.cells = cellsOf(shape.kind, memory, calls.cellsOf(this.node), capacity);
+    this.children = shape.children.map((child) => new Output(kernel, child, this.node, capacity));
+  }
+
+  /** Appends the rows just decoded to the inputs' builders. */
+  drain(length: number): void {
+    const { builder } = this.shape;
+    if (builder) builder.appendRange(this.column(length), 0, length);
+    else for (const child of this.children) child.drain(length);
+  }
+
+  /** Only for `appendRange`: the nulls are not counted, and a string column's offsets do not start at 0. */
+  private column(length: number): Column {
+    const { cells, children, kernel } = this;
+    const type = this.shape.type as ColumnType;
+    const validity = kernel.calls.mayHaveNulls(this.node) ? this.validity : undefined;
+    const offsets = cells as Int32Array;
+    const nullCount = Number.NaN;
+    switch (this.shape.kind) {
+      case STRING:
+        return { layout: 'bytes', type, length, nullCount, validity, offsets, bytes: kernel.text };
+      case BOOLEAN:
+        return { layout: 'bits', type, length, nullCount, validity, bits: cells as Uint8Array };
+      case LIST:
+        return {
+          layout: 'list',
+          type,
+          length,
+          nullCount,
+          validity,
+          offsets,
+          elements: children[0]!.column(offsets[length]!),
+        };
+      case STRUCT:
+        return {
+          layout: 'struct',
+          type,
+          length,
+          nullCount,
+          validity,
+          children: children.map((child) => child.column(length)),
+        };
+      default:
+        return { layout: 'fixed', type, length, nullCount, validity, values: cells as FixedValues };
+    }
+  }
+}
+
+function cellsOf(
+  kind: number,
+  memory: ArrayBuffer,
+  start: number,
+  capacity: number,
+): FixedValues | Uint8Array {
+  if (kind === STRING || kind === LIST || kind === INTEGER)
+    return new Int32Array(memory, start, capacity + 1);
+  if (kind === FLOAT) return new Float32Array(memory, start, capacity);
+  if (kind === DOUBLE) return new Float64Array(memory, start, capacity);
+  return kind === BOOLEAN
+    ? new Uint8Array(memory, start, capacity / 8)
+    : new BigInt64Array(memory, start, capacity);
 }

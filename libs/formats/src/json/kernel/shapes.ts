@@ -1,6 +1,6 @@
 /** Whether the kernel can read a plan's inputs, and as what tree. */
-import type { ColumnBuilder, ColumnType, Reading } from '@weir/columns';
-import { foldCase, type Named, namesOf } from '../../claims.ts';
+import type { ColumnBuilder, ColumnType, Decoding } from '@weir/columns';
+import { foldCase, type Named, namesOf } from '../../field-matching.ts';
 import { groupByStep, type Target } from '../reader-tree.ts';
 import {
   BOOLEAN,
@@ -61,14 +61,14 @@ export function nodeCountOf({ children }: Shape): number {
 /** The kernel knows a field by one name, in any letter case. The empty name makes a shape unreadable. */
 function nameOf(named: Named): string {
   const [name, ...others] = namesOf(named);
-  return others.length > 0 || named.reading?.isSpelledExactly ? '' : foldCase(name!);
+  return others.length > 0 || named.decoding?.isSpelledExactly ? '' : foldCase(name!);
 }
 
 function shapeOfPlace(name: string | undefined, targets: readonly Target[], depth: number): Shape {
   const ending = targets.find(({ input }) => input.path.length === depth);
   if (ending) {
-    const { type, nullable, reading } = ending.input;
-    const shape = { ...shapeOfType(name, type, nullable, reading), builder: ending.builder };
+    const { type, nullable, decoding } = ending.input;
+    const shape = { ...shapeOfType(name, type, nullable, decoding), builder: ending.builder };
     return targets.length === 1 ? shape : { ...shape, kind: UNREADABLE };
   }
   const children = groupByStep(targets, depth).map(({ step, group }) =>
@@ -81,16 +81,16 @@ function shapeOfType(
   name: string | undefined,
   type: ColumnType,
   nullable: boolean,
-  reading: Reading = {},
+  decoding: Decoding = {},
 ): Shape {
   let children: Shape[] = [];
-  if (type.kind === 'array') children = [shapeOfType(undefined, type.element, type.containsNull, reading)];
+  if (type.kind === 'array') children = [shapeOfType(undefined, type.element, type.containsNull, decoding)];
   if (type.kind === 'struct') {
     children = type.fields.map((field) =>
-      shapeOfType(nameOf(field), field.type, field.nullable, field.reading),
+      shapeOfType(nameOf(field), field.type, field.nullable, field.decoding),
     );
   }
-  const fit = reading.isExact ? (reading.isTyped ? TYPED : EXACT) : CONVERTED;
+  const fit = decoding.isExact ? (decoding.isTyped ? TYPED : EXACT) : CONVERTED;
   // No JSON is ever inferred as one of these, so only the general decoder knows which values they keep.
   const isUnusual = fit === EXACT && (type.kind === 'float' || type.kind === 'timestamp_ntz');
   return {

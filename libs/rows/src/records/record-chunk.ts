@@ -1,0 +1,309 @@
+import type { RowFault } from '@weir/columns';
+import {
+  type ChangeEvent,
+  ConnectFraming,
+  type Framing,
+  type MessageSchema,
+  parseSchemaFile,
+  type RegistryAnswers,
+  RegistryFraming,
+  type SchemaKey,
+} from '@weir/formats';
+import { ABSENT, type RecordCursor, type RecordHeader, readHeaders } from '@weir/kafka';
+import {
+  ChangeEvents,
+  type FlattenedRows,
+  type Gaps,
+  readFlattenedRows,
+  withTombstone,
+} from '../cdc/change-events.ts';
+import { SourceVersions } from '../cdc/source-history.ts';
+import { type Encoding, hasSchemas } from '../plan/encodings.ts';
+import type { RowPlan } from '../plan/plan.ts';
+
+export interface RecordSource {
+  readonly topic: string;
+  readonly partition: number;
+  /** Set for a row of a file, whose offset is then its line. */
+  readonly file?: string | undefined;
+}
+
+/** Visits a batch's records. It may be called again, and must then visit the same ones. */
+export type ForEachRecord = (visit: (source: RecordSource, record: RecordCursor) => void) => void;
+
+/** Small enough that a chunk's columns stay in the processor's cache, large enough to spread fixed costs. */
+const MAX_RECORDS = 4096;
+const MAX_BYTES = 2 << 20;
+
+/** Where each record's key or value lies in its bytes. */
+class Spans {
+  readonly starts = new Int32Array(MAX_RECORDS);
+  readonly ends = new Int32Array(MAX_RECORDS);
+
+  isAbsent(record: number): boolean {
+    return this.starts[record] === ABSENT;
+  }
+}
+
+/** A few thousand records, remembered by position so that none needs an object. */
+export class RecordChunk {
+  length = 0;
+  byteCount = 0;
+  readonly bytes: Uint8Array[] = [];
+  readonly sources: RecordSource[] = [];
+  readonly timestampsMs = new Float64Array(MAX_RECORDS);
+  readonly keys = new Spans();
+  readonly values = new Spans();
+  readonly baseOffsets: bigint[] = [];
+  readonly offsetDeltas = new Int32Array(MAX_RECORDS);
+  readonly headers = new Spans();
+  private changeEvents: ChangeEvents | undefined;
+  private readonly versions: SourceVersions | undefined;
+  private flattened: FlattenedRows | undefined;
+  private readonly wrapped: Partial<Record<'keys' | 'values', Bodies>> = {};
+  private readonly opened = new Set<Bodies>();
+
+  constructor(
+    private readonly plan: Pick<RowPlan, 'encodings' | 'schemas'> &
+      Partial<Pick<RowPlan, 'sourceHistory' | 'write'>>,
+    /** For the values' schemas. */
+    private readonly bind?: BindSchema,
+  ) {
+    this.versions = plan.sourceHistory && new SourceVersions(plan.sourceHistory);
+  }
+
+  /** Undefined if the part's encoding has no schemas. Throws `SchemasNeeded`. */
+  bodies(part: 'keys' | 'values'): Bodies | undefined {
+    const { plan, wrapped, opened } = this;
+    if (!hasSchemas(plan.encodings[part])) return undefined;
+    wrapped[part] ??= new Bodies(
+      part,
+      plan.encodings[part],
+      plan.schemas,
+      part === 'values' ? this.bind : undefined,
+    );
+    if (!opened.has(wrapped[part])) {
+      wrapped[part].open(this);
+      opened.add(wrapped[part]);
+      if (wrapped[part].missing.size > 0) throw this.schemasNeeded();
+    }
+    return wrapped[part];
+  }
+
+  /** The values, or the rows inside them. Undefined for plain JSON. */
+  get messages(): Messages | undefined {
+    return this.plan.encodings.areChangeEvents
+      ? (this.changeEvents ?? this.readEvents())
+      : (this.flattened ?? this.bodies('values'));
+  }
+
+  /** `blanked` is as for `readChangeEvent`. */
+  readEvents(blanked?: ReadonlySet<string>): ChangeEvents {
+    this.changeEvents = new ChangeEvents(this, blanked, this.versions);
+    return this.changeEvents;
+  }
+
+  /** For values that are no change events. */
+  readPlaceholders(blanked: ReadonlySet<string>): void {
+    this.flattened = readFlattenedRows(this, blanked);
+  }
+
+  /** If not, `gapsAt` is undefined for every record. */
+  get mayHaveGaps(): boolean {
+    return (this.changeEvents ?? this.flattened) !== undefined;
+  }
+
+  gapsAt(record: number): Gaps | undefined {
+    const unavailable = this.flattened?.unavailable.get(record);
+    return unavailable ? { unavailable } : this.eventAt(record);
+  }
+
+  eventAt(record: number): ChangeEvent | undefined {
+    return this.changeEvents?.events[record];
+  }
+
+  /** As `ChangeEvents.withUnknownColumns`. */
+  get withUnknownColumns(): readonly number[] {
+    return this.changeEvents?.withUnknownColumns ?? [];
+  }
+
+  /** Once some schemas are needed, the rest of a batch is only searched for more. */
+  noteSchemaIds(): void {
+    for (const bodies of Object.values(this.wrapped)) bodies.open(this);
+  }
+
+  schemasNeeded(): SchemasNeeded {
+    return new SchemasNeeded(new Map(Object.values(this.wrapped).flatMap(({ missing }) => [...missing])));
+  }
+
+  get isFull(): boolean {
+    return this.length === MAX_RECORDS || this.byteCount >= MAX_BYTES;
+  }
+
+  add(source: RecordSource, given: RecordCursor): void {
+    const cursor = withTombstone(this.plan, given);
+    const record = this.length++;
+    this.bytes[record] = cursor.bytes;
+    this.sources[record] = source;
+    this.baseOffsets[record] = cursor.baseOffset;
+    this.offsetDeltas[record] = cursor.offsetDelta;
+    this.timestampsMs[record] = cursor.timestampMs;
+    this.keys.starts[record] = cursor.keyStart;
+    this.keys.ends[record] = cursor.keyEnd;
+    this.values.starts[record] = cursor.valueStart;
+    this.values.ends[record] = cursor.valueEnd;
+    this.headers.starts[record] = cursor.headersStart;
+    this.headers.ends[record] = cursor.headersEnd;
+    this.byteCount +=
+      cursor.keyEnd -
+      cursor.keyStart +
+      (cursor.valueEnd - cursor.valueStart) +
+      (cursor.headersEnd - cursor.headersStart);
+  }
+
+  clear(): void {
+    this.length = 0;
+    this.byteCount = 0;
+    this.opened.clear();
+    this.changeEvents = this.flattened = undefined;
+  }
+
+  /** The key's bytes without their framing, and their schema, or why they cannot be read. */
+  keyAt(record: number): { key: Uint8Array; schema: MessageSchema | RowFault | undefined } {
+    const bodies = this.bodies('keys');
+    const { starts, ends } = bodies ?? this.keys;
+    return {
+      key: this.bytes[record]!.subarray(starts[record], ends[record]),
+      schema: bodies?.schemas[record],
+    };
+  }
+
+  offsetAt(record: number): bigint {
+    return this.baseOffsets[record]! + BigInt(this.offsetDeltas[record]!);
+  }
+
+  headersAt(record: number): RecordHeader[] {
+    const { starts, ends } = this.headers;
+    return readHeaders({
+      bytes: this.bytes[record]!,
+      headersStart: starts[record]!,
+      headersEnd: ends[record]!,
+    });
+  }
+}
+
+// Takes the wrapping off a chunk's keys or values: a schema id, or an envelope.
+
+export interface KnownSchemas {
+  readonly answers: RegistryAnswers;
+  /** Set when no more will be looked up, so that a record with any other id is a bad one. */
+  readonly areFinal: boolean;
+}
+
+/** Shaping does no I/O, so it ends with this when it meets new ids. `withSchemas` then runs it again. */
+export class SchemasNeeded extends Error {
+  /** With the number of records that bear each. */
+  constructor(readonly ids: ReadonlyMap<SchemaKey, number>) {
+    super('Records name schemas that have not been looked up');
+  }
+}
+
+const ID_HEADERS = { keys: '__key_schema_id', values: '__value_schema_id' } as const;
+/** Subjects are named as serializers name them by default. */
+const SUBJECT_SUFFIXES = { keys: '-key', values: '-value' } as const;
+/** A name of either kind, a version byte and a number. */
+const MIN_ID_HEADER_BYTES = 20;
+
+const NO_SCHEMA_ID: RowFault = {
+  code: 'no_schema_id',
+  message:
+    'The message has no schema id, in its first bytes or in a header; for such messages set source.schemaFile',
+};
+
+/** What a decoder is given for each record of a chunk. */
+export interface Messages {
+  /** Its schema, or why it cannot be read. Undefined for plain JSON and for an absent key. */
+  readonly schemas: readonly (MessageSchema | RowFault | undefined)[];
+  readonly bytes: readonly Uint8Array[];
+  readonly starts: readonly number[];
+  readonly ends: readonly number[];
+}
+
+export type BindSchema = (schema: MessageSchema) => MessageSchema;
+
+class Bodies implements Messages {
+  readonly schemas: (MessageSchema | RowFault | undefined)[] = [];
+  bytes: readonly Uint8Array[] = [];
+  readonly starts: number[] = [];
+  readonly ends: number[] = [];
+  private readonly registry: RegistryFraming | undefined;
+  private readonly connect: ConnectFraming | undefined;
+  private readonly fileSchema: MessageSchema | undefined;
+
+  constructor(
+    private readonly part: 'keys' | 'values',
+    private readonly encoding: Encoding,
+    private readonly known: KnownSchemas = { answers: new Map(), areFinal: false },
+    private readonly bind: BindSchema = (schema) => schema,
+  ) {
+    const isAny = encoding.kind === 'any json';
+    if (encoding.kind === 'registry' || (isAny && encoding.hasRegistry))
+      this.registry = new RegistryFraming(known.answers);
+    if (encoding.kind === 'connect' || isAny) this.connect = new ConnectFraming();
+    if (encoding.kind === 'file')
+      this.fileSchema = bind(parseSchemaFile(encoding.schema, encoding.messageName));
+  }
+
+  /** The ids met so far that are still to be looked up. */
+  get missing(): ReadonlyMap<SchemaKey, number> {
+    return this.registry && !this.known.areFinal ? this.registry.missing : new Map();
+  }
+
+  open(chunk: RecordChunk): void {
+    const { registry, connect, part, encoding } = this;
+    this.bytes = chunk.bytes;
+    const spans = chunk[part];
+    const isRequired = 'isRequired' in encoding && encoding.isRequired;
+    let topic: string | undefined;
+    for (let record = 0; record < chunk.length; record++) {
+      this.starts[record] = spans.starts[record]!;
+      this.ends[record] = spans.ends[record]!;
+      this.schemas[record] = this.fileSchema;
+      let framing: Framing | undefined = registry ?? connect;
+      if (!framing || spans.isAbsent(record)) continue;
+      const bytes = chunk.bytes[record]!;
+      if (registry && chunk.sources[record]!.topic !== topic) {
+        topic = chunk.sources[record]!.topic;
+        registry.useSubject(topic + SUBJECT_SUFFIXES[part]);
+      }
+      const header = registry && idHeader(chunk, record, ID_HEADERS[part]);
+      let schema = framing.open(bytes, spans.starts[record]!, spans.ends[record]!, header);
+      if (!schema && registry && connect && !header && bytes[spans.starts[record]!] !== 0) {
+        framing = connect;
+        schema = connect.open(bytes, spans.starts[record]!, spans.ends[record]!);
+      }
+      // A connector may wrap its values and leave its keys plain.
+      if (framing === connect && !isRequired && schema && 'code' in schema) continue;
+      if (schema && !('code' in schema)) schema = this.bind(schema);
+      this.schemas[record] = schema ?? (isRequired && registry ? NO_SCHEMA_ID : undefined);
+      this.starts[record] = framing.bodyStart;
+      this.ends[record] = framing.bodyEnd;
+    }
+  }
+}
+
+function idHeader(chunk: RecordChunk, record: number, name: string): Uint8Array | undefined {
+  const { starts, ends } = chunk.headers;
+  const bytes = chunk.bytes[record]!;
+  // Most headers are of other kinds, and reading them makes objects, so look for the name's start first.
+  for (let at = starts[record]!; at <= ends[record]! - MIN_ID_HEADER_BYTES; at++) {
+    if (
+      bytes[at] === name.charCodeAt(0) &&
+      bytes[at + 1] === name.charCodeAt(1) &&
+      bytes[at + 2] === name.charCodeAt(2)
+    ) {
+      return chunk.headersAt(record).findLast(({ key }) => key === name)?.value ?? undefined;
+    }
+  }
+  return undefined;
+}
