@@ -30,6 +30,7 @@ export type { OffsetMove } from './offsets/reset-plan.ts';
 export { type RestoreReport, restoreTable } from './restore/restore.ts';
 export { type PipelineStatus, pipelineStatus } from './status.ts';
 export {
+  assertCount,
   assertNotAborted,
   type CallOptions,
   connectKafka,

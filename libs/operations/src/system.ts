@@ -126,6 +126,15 @@ export function unlessInterrupted<T>(report: T, isInterrupted: boolean): T {
   return report;
 }
 
+export function assertCount(option: string, value: number | undefined, least: number): void {
+  if (value === undefined || (Number.isSafeInteger(value) && value >= least)) return;
+  throw new WeirError(
+    'usage',
+    'bad_option',
+    `${option} is ${value}; expected a whole number, ${least} or more`,
+  );
+}
+
 export function lockOwnerOf({ owner }: CallOptions): string | undefined {
   return (owner ?? process.env.WEIR_LOCK_OWNER) || undefined;
 }

@@ -1,7 +1,7 @@
 import { type PartitionValues, parseValue, timeZoneNamed } from '@weir/columns';
 import { findTables, partitionLabel, type WaitGoal, type WaitState, waitFor } from '@weir/compactor';
 import { parseDurationMs, type WeirConfig } from '@weir/config';
-import { type CallOptions, withSystem } from '@weir/operations';
+import { assertCount, type CallOptions, withSystem } from '@weir/operations';
 import { counted, ReportError, WeirError } from '@weir/runtime';
 
 export interface WaitOptions extends CallOptions {
@@ -22,6 +22,7 @@ export interface WaitReport {
 
 export async function wait(config: WeirConfig, options: WaitOptions): Promise<WaitReport> {
   const { partition, through, timeout = '1h', maxDeadLetters = Infinity } = options;
+  assertCount('maxDeadLetters', options.maxDeadLetters, 0);
   if ((partition === undefined) === (through === undefined)) {
     throw new WeirError('usage', 'no_goal', 'Give either --partition or --through', {
       hint: 'For example: weir wait --partition day=2026-03-01',

@@ -3,6 +3,7 @@
 import { type PipelineConfig, selectorOf, selectPipelines, type WeirConfig } from '@weir/config';
 import { withConcreteTables } from '@weir/sink';
 import {
+  assertCount,
   assertNotAborted,
   type CallOptions,
   memoryLimitBytes,
@@ -34,8 +35,9 @@ export interface ReplayOptions extends Omit<ListOptions, 'limit'> {
 
 export type Listing = Awaited<ReturnType<typeof listDeadLetters>>;
 
-export function list(config: WeirConfig, options: ListOptions = {}): Promise<EachTable<Listing>> {
+export async function list(config: WeirConfig, options: ListOptions = {}): Promise<EachTable<Listing>> {
   const { where, limit = 20 } = options;
+  assertCount('limit', limit, 1);
   return eachTable(config, options, 'read', ({ env }, pipeline) =>
     listDeadLetters(openTablePair(env, pipeline.table.location), pipeline, { where, limit }),
   );

@@ -12,6 +12,7 @@ import {
   retryOf,
   type Snapshot,
 } from '@weir/table';
+import { assertCount } from '../system.ts';
 import { type TableOptions, withTarget } from './target.ts';
 
 export interface TableSummary
@@ -62,6 +63,7 @@ export function headTable(
   options: HeadOptions = {},
 ): Promise<{ readonly fields: readonly Field[]; readonly rows: readonly Value[][] }> {
   return withTarget(config, options, 'read', async ({ table, snapshot, maintenance }) => {
+    assertCount('limit', options.limit, 1);
     const fields = options.columns?.map((name) => fieldNamed(snapshot.fields, name)) ?? snapshot.fields;
     const reader = retryingReader(table.store, retryOf(maintenance));
     return { fields, rows: await firstRows(reader, snapshot, fields, options.limit ?? 10) };
@@ -74,6 +76,7 @@ export function tableHistory(
   options: TableOptions & { readonly limit?: number | undefined } = {},
 ): Promise<{ readonly entries: readonly HistoryEntry[]; readonly hasMore: boolean }> {
   return withTarget(config, options, 'read', async ({ table }) => {
+    assertCount('limit', options.limit, 1);
     const entries: HistoryEntry[] = [];
     for await (const entry of table.history()) {
       if (entries.length === options.limit) return { entries, hasMore: true };

@@ -16,7 +16,7 @@ import { pipelinesAt } from '@weir/opener';
 import { counted, ReportError, WeirError } from '@weir/runtime';
 import { partitionFieldsOf, type Snapshot } from '@weir/table';
 import { type RestoreReport, restoreTable } from '../restore/restore.ts';
-import { unlessInterrupted } from '../system.ts';
+import { assertCount, unlessInterrupted } from '../system.ts';
 import { type ChangeOptions, withTarget } from './target.ts';
 
 const MAX_FAILURES_SHOWN = 10;
@@ -129,8 +129,12 @@ export async function vacuum(
   throw new ReportError({ kind: 'failed', code: 'delete_failed', message, hint }, result);
 }
 
-export function restore(config: WeirConfig | undefined, options: RestoreOptions): Promise<RestoreReport> {
+export async function restore(
+  config: WeirConfig | undefined,
+  options: RestoreOptions,
+): Promise<RestoreReport> {
   const { version, dryRun, force, brokers } = options;
+  assertCount('version', version, 0);
   return withTarget(config, options, 'write', ({ table, env, access, connect }) => {
     const kafka = brokers === undefined ? config?.kafka : kafkaFromFlag(brokers);
     const cluster = kafka && connect(kafka);

@@ -42,6 +42,8 @@ export function withTarget<T>(
   return withSystem(config, options, use, async (system) => {
     const { env, signal } = system;
     assertNotAborted(signal);
+    if (!config && name !== undefined)
+      throw new WeirError('usage', 'no_pipelines', `There is no config to find pipeline ${name} in`);
     const candidates =
       config && name !== undefined ? selectPipelines(config, name) : (config?.pipelines ?? []);
     const { location } = openStore(stated ?? onlyLocationOf(config, candidates));
