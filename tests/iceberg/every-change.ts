@@ -1,9 +1,9 @@
 /** One table's life, with every kind of change and of column, for each Iceberg reader to judge. */
 import { parseColumnType, parseValue } from '@weir/columns';
-import { removeOf } from '@weir/delta';
 import { alterTable } from '@weir/maintenance';
-import { LocalStore } from '@weir/store';
+import { removeOf } from '../../libs/delta/src/actions.ts';
 import { PublishedLake } from '../../libs/mirror/test/published-lake.ts';
+import { LocalStore } from '../../libs/store/src/local-store.ts';
 import { tempFolder } from '../support/index.ts';
 
 const COLUMNS = {

@@ -1,7 +1,7 @@
 import { alterTable } from '@weir/maintenance';
-import { LocalStore } from '@weir/store';
 import { expect, it } from 'vitest';
 import { PublishedLake } from '../../libs/mirror/test/published-lake.ts';
+import { LocalStore } from '../../libs/store/src/local-store.ts';
 import { describeWith, tempFolder } from '../support/index.ts';
 import {
   FILTERS,

@@ -1,7 +1,7 @@
 import { createHash, createHmac } from 'node:crypto';
-import { LocalStore } from '@weir/store';
 import { beforeAll, expect, it } from 'vitest';
 import { PublishedLake } from '../../libs/mirror/test/published-lake.ts';
+import { LocalStore } from '../../libs/store/src/local-store.ts';
 import { describeWith, tempFolder, uniqueName } from '../support/index.ts';
 import { describeWithInstalled } from '../support/installed.ts';
 import { installCatalog, startCatalog, startGateway } from './catalog.ts';

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { Deletion, deleteRows } from '@weir/maintenance';
 import { openStore } from '@weir/store';
-import { retryOf } from '@weir/table';
 import { expect, it } from 'vitest';
 import { Lake } from '../../libs/maintenance/test/lake.ts';
 import { describeWith, runPython, runWeir, tempFolder } from '../support/index.ts';
@@ -29,7 +28,7 @@ describeWith(['python'], 'a delete, as other engines read it', () => {
       const context = {
         ...lake.context,
         store: lake.store,
-        retry: retryOf(lake.context),
+        retry: lake.table.retry,
         compression: 'snappy',
       };
       const { adds } = await lake.stage([[40, 'c']]);

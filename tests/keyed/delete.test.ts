@@ -3,7 +3,7 @@ import { readCommitFiles } from '@weir/delta';
 import { compilePredicate } from '@weir/expressions';
 import { DELETED_ROWS } from '@weir/ledger';
 import { Deletion, deleteRows, RowCondition } from '@weir/maintenance';
-import { changeProperties, retryOf } from '@weir/table';
+import { changeProperties } from '@weir/table';
 import fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
 import { all, fieldsOf, Lake } from '../../libs/maintenance/test/lake.ts';
@@ -276,7 +276,7 @@ describe('a deletion with replacements', () => {
     const context = {
       ...lake.context,
       store: lake.store,
-      retry: retryOf(lake.context),
+      retry: lake.table.retry,
       compression: 'snappy',
     };
     const { adds } = await lake.stage(rows);

@@ -1,6 +1,6 @@
-import { removeOf } from '@weir/delta';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { removeOf } from '../../libs/delta/src/actions.ts';
 import { DEBEZIUM, event, Replica, tombstone } from '../../libs/operations/test/replica.ts';
 import { refusing } from '../../libs/operations/test/workshop.ts';
 

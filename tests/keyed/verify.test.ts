@@ -1,13 +1,14 @@
-import { readCommitFiles, removeOf } from '@weir/delta';
+import { readCommitFiles } from '@weir/delta';
 import { Deletion, deleteRows, vacuumTable } from '@weir/maintenance';
-import { verifyPipeline } from '@weir/operations';
 import { systemClock, systemRandom } from '@weir/runtime';
 import { commitKey } from '@weir/store';
-import { changeProperties, retryOf } from '@weir/table';
+import { changeProperties } from '@weir/table';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { removeOf } from '../../libs/delta/src/actions.ts';
 import { absenceRules } from '../../libs/operations/src/verify/rules.ts';
 import { findRepeatedKeys, keyText } from '../../libs/operations/src/verify/stored-keys.ts';
+import { verifyPipeline } from '../../libs/operations/src/verify/verify.ts';
 import { verdictText } from '../../services/cli/src/commands/verify.ts';
 import { memoryWorld, span } from '../../services/ingester/test/world.ts';
 
@@ -50,7 +51,7 @@ function pipelineOf(settings, partitions = 1) {
     tamper: async (change) => main.commitActions(await main.load(), { operation: 'WRITE', ...change }),
     /** Takes rows out as a bug would, with no mark of a delete. */
     async lose(where) {
-      const context = { ...chore, store: main.store, retry: retryOf(chore), compression: 'snappy' };
+      const context = { ...chore, store: main.store, retry: main.retry, compression: 'snappy' };
       const { adds, removes } = (await new Deletion(context, { where }).plan(await main.load())).change;
       await this.tamper({ adds, removes });
     },

@@ -1,10 +1,10 @@
 import { Readable } from 'node:stream';
 import { loadFiles } from '@weir/loads';
 import { optimizeTable, vacuumTable } from '@weir/maintenance';
-import { verifyPipeline } from '@weir/operations';
 import { describe, expect, it } from 'vitest';
 import { access, time } from '../../libs/loads/test/depot.ts';
 import { absenceRules } from '../../libs/operations/src/verify/rules.ts';
+import { verifyPipeline } from '../../libs/operations/src/verify/verify.ts';
 import { verdictText } from '../../services/cli/src/commands/verify.ts';
 import { memoryWorld } from '../../services/ingester/test/world.ts';
 

@@ -1,6 +1,6 @@
 /** Keeps a number of ingesters running, as Kubernetes would. */
 import type { PipelineConfig } from '@weir/config';
-import { Ingester } from '@weir/ingester';
+import { Ingester } from '../../services/ingester/src/ingester.ts';
 import { SESSION_TIMEOUT_MS, type SimulatedProcess } from './world/simulated-process.ts';
 import type { Program, World } from './world/world.ts';
 

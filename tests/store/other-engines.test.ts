@@ -2,12 +2,13 @@ import { cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { columnFromValues, nullColumn, partitionValueText } from '@weir/columns';
-import { fileLayout, removeOf } from '@weir/delta';
 import { encodeParquet } from '@weir/parquet';
 import { systemClock } from '@weir/runtime';
 import { openStore } from '@weir/store';
 import { partitionFolder, pathOfKey } from '@weir/table';
 import { expect, test } from 'vitest';
+import { removeOf } from '../../libs/delta/src/actions.ts';
+import { fileLayout } from '../../libs/delta/src/schema/column-mapping.ts';
 import { collect, commitNow, define, keysOf, openTable } from '../../libs/delta/test/tables.ts';
 import {
   describeWith,

@@ -2,11 +2,11 @@ import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { formatValue, formatValueAsJson, type Value } from '@weir/columns';
-import { deletionVectorPath } from '@weir/delta';
 import { deleteRows } from '@weir/maintenance';
 import { openStore } from '@weir/store';
 import { keyOfPath } from '@weir/table';
 import { describe, expect, it } from 'vitest';
+import { deletionVectorPath } from '../../libs/delta/src/deletion-vector.ts';
 import { Lake } from '../../libs/maintenance/test/lake.ts';
 import { describeWith, runPython, tempFolder } from '../support/index.ts';
 

@@ -1,12 +1,8 @@
 import { type Field, formatValue, parseColumnType, valueAt } from '@weir/columns';
-import {
-  type ParquetSource,
-  type ReadOptions,
-  RowGroupJoiner,
-  readParquet,
-  sourceOfBytes,
-} from '@weir/parquet';
+import { type ParquetSource, readParquet, sourceOfBytes } from '@weir/parquet';
 import { beforeAll, expect, it } from 'vitest';
+import { RowGroupJoiner } from '../../libs/parquet/src/files/row-groups.ts';
+import type { ReadOptions } from '../../libs/parquet/src/read/read-parquet.ts';
 import { describeWith, runPython } from '../support/index.ts';
 
 const fieldsOf = (columns: Record<string, string>): Field[] =>

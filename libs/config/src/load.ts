@@ -46,14 +46,10 @@ export interface PipelineFlags {
 export function configFromFlags(flags: PipelineFlags): WeirConfig {
   const missing = (['brokers', 'topic', 'table'] as const).filter((name) => flags[name] === undefined);
   if (missing.length > 0) {
-    throw new WeirError(
-      'usage',
-      'missing_flags',
-      `Missing ${missing.map((name) => `--${name}`).join(' and ')}`,
-      {
-        hint: 'Give all of --brokers, --topic and --table, or none of them and a config file.',
-      },
-    );
+    const message = `Missing ${missing.map((name) => `--${name}`).join(' and ')}`;
+    throw new WeirError('usage', 'missing_flags', message, {
+      hint: 'Give all of --brokers, --topic and --table, or none of them and a config file.',
+    });
   }
   // Each flag gets a line, by which a mistake finds its flag.
   const text = `{kafka: {brokers: ${literal(flags.brokers)}},

@@ -40,14 +40,10 @@ function selectedPart(pipeline: PipelineConfig, selector: string): PipelineConfi
 
 export function requireKafka(config: WeirConfig): KafkaConfig {
   if (config.kafka) return config.kafka;
-  throw new WeirError(
-    'usage',
-    'no_kafka',
-    `This command needs Kafka, and ${config.origin} has no kafka section`,
-    {
-      hint: 'Add "kafka: {brokers: HOST:PORT}".',
-    },
-  );
+  const message = `This command needs Kafka, and ${config.origin} has no kafka section`;
+  throw new WeirError('usage', 'no_kafka', message, {
+    hint: 'Add "kafka: {brokers: HOST:PORT}".',
+  });
 }
 
 export function readsKafka({ source }: PipelineConfig): boolean {

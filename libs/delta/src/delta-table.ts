@@ -6,11 +6,14 @@ import {
   activeLock,
   type Change,
   type CommitOutcome,
+  type FileReader,
   type HistoryEntry,
   isDraft,
   type LogCleanUp,
   lockedError,
   type MaintenanceLock,
+  type Retry,
+  retryingReader,
   runCommit,
   type Snapshot,
   type Table,
@@ -50,6 +53,8 @@ export interface DeltaTableOptions {
 export class DeltaTable implements Table {
   readonly format: TableFormat = delta;
   readonly store: ObjectStore;
+  readonly retry: Retry = (request) => this.log.reader.retrying(request);
+  readonly reader: FileReader;
   readonly iceberg: IcebergConfig | undefined;
   private readonly onSnapshot: DeltaTableOptions['onSnapshot'];
   private readonly log: TableLog;
@@ -64,6 +69,7 @@ export class DeltaTable implements Table {
       logger.warn(`${error.message}; trying again`, { retry: retries + 1 });
     const onRetry = options.onRetry ?? warn;
     this.store = store;
+    this.reader = retryingReader(store, this.retry);
     this.iceberg = options.iceberg;
     this.onSnapshot = options.onSnapshot;
     this.lockOwner = options.lockOwner;
@@ -130,7 +136,7 @@ export class DeltaTable implements Table {
   }
 
   filesOf(version: number): Promise<CommitActions | undefined> {
-    return this.log.reader.retrying(() => readCommitFiles(this.store, version));
+    return readCommitFiles(this.reader, version);
   }
 
   /** Deletes log files older than `delta.logRetentionDuration` that a checkpoint covers. */

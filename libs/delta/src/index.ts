@@ -1,10 +1,9 @@
-export { type AddFile, type Metadata, removeOf } from './actions.ts';
-export type { LogChange } from './commit/log-change.ts';
-export { DeletionVectorFile, deletionVectorPath, readDeletedRows } from './deletion-vector.ts';
+export type { AddFile, Metadata } from './actions.ts';
+export { readDeletedRows } from './deletion-vector.ts';
 export { DeltaDefinition, delta } from './delta-definition.ts';
 export { DeltaTable, type DeltaTableOptions } from './delta-table.ts';
 export { type CommitActions, readCommitFiles } from './log/history.ts';
 export { LogSnapshot } from './log/log-snapshot.ts';
 export { columnMappingMode, integerProperty } from './properties.ts';
-export { fileLayout, physicalName } from './schema/column-mapping.ts';
-export { newTable, withFields, withProperties } from './schema/redefine.ts';
+export { physicalName } from './schema/column-mapping.ts';
+export { withFields } from './schema/redefine.ts';

@@ -4,19 +4,17 @@ export {
   type FetchLimits,
   type FetchPosition,
   type GroupMember,
-  type GroupOptions,
   type KafkaCluster,
   type OffsetQuery,
   partitionName,
   partitionsOf,
   type ReadPartition,
-  type SubscribedTopic,
   type TopicInfo,
   type TopicPartition,
 } from './cluster.ts';
 export { Fetcher, type FetchResult } from './fetcher.ts';
 export { recycleFrame } from './frames.ts';
-export { divergingOffset, extendRun, type LeaderRun } from './leader-runs.ts';
+export { extendRun, type LeaderRun } from './leader-runs.ts';
 export { readSpan } from './read-span.ts';
 export { ABSENT, type RecordCursor, type RecordHeader } from './record-cursor.ts';
 export { loadCodecs } from './records/codecs.ts';

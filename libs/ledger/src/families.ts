@@ -176,14 +176,10 @@ export function ownEntries(ledger: Ledger): OwnEntry[] {
       const parts = family.parse(key);
       if (parts) return { key, value, family, parts };
     }
-    throw new WeirError(
-      'stop',
-      'unsupported_table',
-      `The table has an entry that this Weir does not know: ${key}`,
-      {
-        hint: 'Use the newest release that has written to the table.',
-      },
-    );
+    const message = `The table has an entry that this Weir does not know: ${key}`;
+    throw new WeirError('stop', 'unsupported_table', message, {
+      hint: 'Use the newest release that has written to the table.',
+    });
   });
 }
 

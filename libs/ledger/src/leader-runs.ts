@@ -63,14 +63,10 @@ export async function assertLogsContinue(
   const ofTopic = divergences.filter(({ topic }) => topic === first.topic);
   const places = ofTopic.map(({ topic, partition, offset }) => `${topic}-${partition} at offset ${offset}`);
   const to = ofTopic.map(({ partition, offset }) => `${partition}=${offset}`);
-  throw new WeirError(
-    'stop',
-    'kafka_log_truncated',
-    `Kafka's log parts from the table's in ${places.join(', ')}: a new leader lacks records that the table has, and uses their offsets again`,
-    {
-      hint: `To keep those rows and read the new records: weir offsets reset -p ${pipeline} --topic ${first.topic} --to ${to.join(',')} --execute`,
-    },
-  );
+  const message = `Kafka's log parts from the table's in ${places.join(', ')}: a new leader lacks records that the table has, and uses their offsets again`;
+  throw new WeirError('stop', 'kafka_log_truncated', message, {
+    hint: `To keep those rows and read the new records: weir offsets reset -p ${pipeline} --topic ${first.topic} --to ${to.join(',')} --execute`,
+  });
 }
 
 export function noteLeaderRuns(change: LedgerChange, txns: Ledger, { pipeline, ranges }: BatchClaim): void {

@@ -51,12 +51,10 @@ export function pendingOutboxKeys(main: Ledger, deadLetters: Ledger | undefined)
 export function assertNotAhead(main: Ledger, deadLetters: Ledger, location: string): void {
   for (const [slot, sequence] of deadLetters) {
     if (!isSlot(slot) || sequence <= (main.get(slot) ?? 0n)) continue;
-    throw new WeirError(
-      'stop',
-      'table_replaced',
-      `The dead letters of ${location} are ahead of the table, so the table was replaced or rolled back`,
-      { hint: `Move ${location}/${DEAD_LETTER_FOLDER} away: it belongs to the earlier table.` },
-    );
+    const message = `The dead letters of ${location} are ahead of the table, so the table was replaced or rolled back`;
+    throw new WeirError('stop', 'table_replaced', message, {
+      hint: `Move ${location}/${DEAD_LETTER_FOLDER} away: it belongs to the earlier table.`,
+    });
   }
 }
 

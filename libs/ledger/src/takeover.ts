@@ -25,12 +25,10 @@ export function formerNames(txns: Ledger, pipeline: string): string[] {
 
 export function assertNotRenamed(txns: Ledger, pipeline: string): void {
   if (txns.get(renamedEntry(pipeline)) !== 1n) return;
-  throw new WeirError(
-    'stop',
-    'pipeline_adopted',
-    `Another pipeline has taken over the offsets of ${pipeline}; going on under this name would repeat rows`,
-    { hint: 'Give the pipeline its new name in the config. weir table history shows the takeover.' },
-  );
+  const message = `Another pipeline has taken over the offsets of ${pipeline}; going on under this name would repeat rows`;
+  throw new WeirError('stop', 'pipeline_adopted', message, {
+    hint: 'Give the pipeline its new name in the config. weir table history shows the takeover.',
+  });
 }
 
 export function kafkaDeltaIngestEntry(appId: string, partition: number): LedgerKey {

@@ -1,10 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { columnFromValues, type Field, parseColumnType, type Value, valueAt } from '@weir/columns';
-import { type AddFile, DeltaTable, fileLayout, type LogChange, newTable, removeOf } from '@weir/delta';
+import { type AddFile, DeltaTable } from '@weir/delta';
 import { FileEncoder } from '@weir/parquet';
 import { silentLogger } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
 import { type Change, generationOf, readFileRows, uploadDataFiles } from '@weir/table';
+import { removeOf } from '../../delta/src/actions.ts';
+import type { LogChange } from '../../delta/src/commit/log-change.ts';
+import { fileLayout } from '../../delta/src/schema/column-mapping.ts';
+import { newTable } from '../../delta/src/schema/redefine.ts';
 import { MemoryStore } from '../../store/test/memory-store.ts';
 import { type OptimizeOptions, optimizeTable } from '../src/optimize/optimize.ts';
 import { type VacuumOptions, vacuumTable } from '../src/vacuum/vacuum.ts';

@@ -1,5 +1,4 @@
 import { columnFromValues, parseValue } from '@weir/columns';
-import { retryOf } from '@weir/table';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Lake } from '../../maintenance/test/lake.ts';
@@ -45,7 +44,7 @@ async function merge(lake, mode, pieces, cache) {
   const context = {
     ...lake.context,
     store: lake.store,
-    retry: retryOf(lake.context),
+    retry: lake.table.retry,
     compression: 'snappy',
     cache,
     rememberDeletesForMs: 3_600_000,

@@ -1,6 +1,9 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { DeletionVectorFile, DeltaTable, newTable, removeOf } from '@weir/delta';
+import { DeltaTable } from '@weir/delta';
 import { silentLogger } from '@weir/runtime';
+import { removeOf } from '../../delta/src/actions.ts';
+import { DeletionVectorFile } from '../../delta/src/deletion-vector.ts';
+import { newTable } from '../../delta/src/schema/redefine.ts';
 import { fieldsOf, Lake } from '../../maintenance/test/lake.ts';
 import { IcebergTable } from '../src/iceberg-table.ts';
 import { Publisher } from '../src/publish/publisher.ts';

@@ -56,4 +56,4 @@ export { openTablePair, READING_RETRY } from './table-pair.ts';
 export { type VerifyOptions, type VerifyReport, verify } from './verify/call.ts';
 export type { Exemption, Fault, Finding, RepeatedKeys } from './verify/findings.ts';
 export type { KeyCoverage } from './verify/key-audit.ts';
-export { type Verdict, verifyPipeline } from './verify/verify.ts';
+export type { Verdict } from './verify/verify.ts';

@@ -10,6 +10,7 @@ import {
   type Logger,
   messageOf,
   ReportError,
+  retryTransient,
   systemClock,
   systemRandom,
   WeirError,
@@ -17,7 +18,7 @@ import {
 } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
 import { type ObjectStore, openLogStore, openStore, type S3Options } from '@weir/store';
-import { type Retry, retryOf } from '@weir/table';
+import type { Retry } from '@weir/table';
 import { READING_RETRY } from './table-pair.ts';
 
 const DEFAULT_MEMORY_BYTES = 1024 * 1024 * 1024;
@@ -86,9 +87,8 @@ export async function withSystem<T>(
       return openTable({ store, logStore, lockOwner, ...time, ...access }, publishing);
     },
   };
-  const retrying = retryOf({ ...time, retry: READING_RETRY, signal });
   const retry: Retry = (request) =>
-    retrying(() => {
+    retryTransient({ ...time, policy: READING_RETRY, signal }, () => {
       assertNotAborted(signal);
       return request();
     });
@@ -128,11 +128,8 @@ export function unlessInterrupted<T>(report: T, isInterrupted: boolean): T {
 
 export function assertCount(option: string, value: number | undefined, least: number): void {
   if (value === undefined || (Number.isSafeInteger(value) && value >= least)) return;
-  throw new WeirError(
-    'usage',
-    'bad_option',
-    `${option} is ${value}; expected a whole number, ${least} or more`,
-  );
+  const message = `${option} is ${value}; expected a whole number, ${least} or more`;
+  throw new WeirError('usage', 'bad_option', message);
 }
 
 export function lockOwnerOf({ owner }: CallOptions): string | undefined {

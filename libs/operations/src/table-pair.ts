@@ -2,7 +2,7 @@
 import { correctionCount, DEAD_LETTER_FOLDER, pendingCorrection } from '@weir/ledger';
 import type { RetryPolicy } from '@weir/runtime';
 import { type Environment, Outbox, type OutboxParts, type TableAccess } from '@weir/sink';
-import { retryOf, type Snapshot } from '@weir/table';
+import type { Retry, Snapshot } from '@weir/table';
 
 const MAX_READS = 3;
 
@@ -12,6 +12,7 @@ export const READING_RETRY: RetryPolicy = { retries: 5, minWaitMs: 200, maxWaitM
 /** A table, its dead-letter table, and the outbox between them. */
 export interface TablePair extends OutboxParts {
   readonly outbox: Outbox;
+  readonly retry: Retry;
 }
 
 export function openTablePair(
@@ -23,9 +24,8 @@ export function openTablePair(
     main: env.openTable(location, access),
     deadLetters: env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access),
     env,
-    retry: retryOf({ ...env, ...access }),
   };
-  return { ...parts, outbox: new Outbox(parts) };
+  return { ...parts, outbox: new Outbox(parts), retry: parts.main.retry };
 }
 
 export interface SnapshotPair {

@@ -1,8 +1,8 @@
-import { newTable } from '@weir/delta';
 import { completeThroughMs } from '@weir/ledger';
 import { newTableFields } from '@weir/rows';
 import { systemClock } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
+import { newTable } from '../../delta/src/schema/redefine.ts';
 import { MemoryStore } from '../../store/test/memory-store.ts';
 import { adoptFormerName, adoptOffsets } from '../src/adopt/adopt.ts';
 import { readSparkCheckpoint } from '../src/adopt/spark-checkpoint.ts';

@@ -1,9 +1,10 @@
-import { DeltaTable, withProperties } from '@weir/delta';
+import { DeltaTable } from '@weir/delta';
 import { completeThroughMs } from '@weir/ledger';
 import { silentLogger, systemClock, systemRandom } from '@weir/runtime';
 import { cleanUpLog } from '@weir/sink';
 import { keyOfPath } from '@weir/table';
 import { describe, expect, it } from 'vitest';
+import { withProperties } from '../../delta/src/schema/redefine.ts';
 import { confirmOffsets } from '../src/offsets/repairs.ts';
 import { holdCommit, killBetweenTables, killed, span, Workshop } from './workshop.ts';
 

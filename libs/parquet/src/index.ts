@@ -1,9 +1,9 @@
 export { findExtremes } from './files/extremes.ts';
 export { type EncodedFile, FileEncoder, type FileLayout } from './files/file-encoder.ts';
-export { joinParquetFiles, RowGroupJoiner, splitParquetFile } from './files/row-groups.ts';
+export { joinParquetFiles, splitParquetFile } from './files/row-groups.ts';
 export { StatisticsCollector } from './files/statistics.ts';
 export type { FieldMatching } from './read/projection.ts';
-export { type ReadOptions, readParquet, readParquetFiles } from './read/read-parquet.ts';
+export { readParquet, readParquetFiles } from './read/read-parquet.ts';
 export { type ParquetSource, sourceOfBytes } from './read/source.ts';
 export type { Compression } from './write/compression.ts';
 export { encodeParquet, ParquetWriter } from './write/parquet-writer.ts';

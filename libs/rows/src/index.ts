@@ -15,7 +15,7 @@ export {
   type FirstBadRecord,
   type RecordCounts,
 } from './batch/encode-records.ts';
-export { fitBatch, TOO_LARGE } from './batch/fit-batch.ts';
+export { TOO_LARGE } from './batch/fit-batch.ts';
 export { type Widening, widerType } from './batch/schema-evolution.ts';
 export { usefulWorkerCount, WorkerPool } from './batch/worker-pool.ts';
 export {

@@ -7,14 +7,7 @@ import {
 } from '@weir/config';
 import type { SchemaRegistry } from '@weir/formats';
 import type { KeyCache } from '@weir/merge';
-import {
-  type Clock,
-  type Logger,
-  type Random,
-  type RetryPolicy,
-  retryTransient,
-  type WeirError,
-} from '@weir/runtime';
+import type { Clock, Logger, Random, RetryPolicy, WeirError } from '@weir/runtime';
 import type { Table } from '@weir/table';
 
 export interface TableAccess {
@@ -63,7 +56,7 @@ export async function withConcreteTables(
 async function topicsWithTables(pipeline: PipelineConfig, env: Environment): Promise<readonly string[]> {
   if (pipeline.source?.pattern === undefined) return pipeline.source?.topics ?? [];
   const { parent, topicOf } = tableFoldersOf(pipeline);
-  const { store } = env.openTable(parent, { retry: LISTING_RETRY, logger: env.logger });
-  const folders = await retryTransient({ ...env, policy: LISTING_RETRY }, () => store.folders());
+  const { store, retry } = env.openTable(parent, { retry: LISTING_RETRY, logger: env.logger });
+  const folders = await retry(() => store.folders());
   return folders.flatMap((folder) => topicOf(folder) ?? []).sort();
 }

@@ -22,7 +22,6 @@ import {
   isOutdatedRead,
   type NamingContext,
   nameTag,
-  retryingReader,
   type Snapshot,
   type Table,
   uploadDataFiles,
@@ -35,7 +34,6 @@ export interface OutboxParts {
   readonly main: Table;
   readonly deadLetters: Table;
   readonly env: Environment;
-  readonly retry: <T>(request: () => Promise<T>) => Promise<T>;
 }
 
 export type SlotEntry = Pick<OutboxEntry, 'slot' | 'sequence'>;
@@ -72,7 +70,7 @@ export class Outbox {
   /** Returns the file's id, for the commit to name. Until then the file counts for nothing. */
   async stage(bytes: Uint8Array, naming: NamingContext): Promise<bigint> {
     const fileId = BigInt(`0x${nameTag(contentDigest(bytes), naming)}`) >> 1n;
-    await this.parts.retry(() => this.parts.main.store.put(outboxKey(fileId), bytes));
+    await this.parts.main.retry(() => this.parts.main.store.put(outboxKey(fileId), bytes));
     return fileId;
   }
 
@@ -120,11 +118,11 @@ export class Outbox {
   }
 
   private async append(target: Snapshot | undefined, pending: readonly OutboxEntry[]): Promise<Draft> {
-    const { main, retry } = this.parts;
+    const { main } = this.parts;
     const adds: DataFile[] = [];
     const missing: LostFile[] = [];
     for (const entry of pending) {
-      const bytes = await retry(() => main.store.get(entry.key));
+      const bytes = await main.reader.get(entry.key);
       if (bytes === undefined) missing.push(entry);
       else adds.push(await this.upload(target, await stagedFile(entry.key, bytes), publishedBatchId(entry)));
     }
@@ -134,13 +132,13 @@ export class Outbox {
 
   /** Undefined if the dead-letter table moved on, and its old files went, while they were being read. */
   private async correct(target: Snapshot | undefined, id: CorrectionId): Promise<Draft | undefined> {
-    const { main, deadLetters, retry } = this.parts;
+    const { main, deadLetters } = this.parts;
     const entry = { slot: CORRECTION_SLOT, sequence: id.sequence };
     let uploads = 0;
     try {
       const { added, removed, missingKeys } = await changesFor(id, {
-        staging: retryingReader(main.store, retry),
-        deadLetters: retryingReader(deadLetters.store, retry),
+        staging: main.reader,
+        deadLetters: deadLetters.reader,
         target,
         upload: (file) => this.upload(target, file, `${publishedBatchId(entry)}-${uploads++}`),
       });
@@ -176,9 +174,9 @@ export class Outbox {
   }
 
   private async upload(target: Snapshot | undefined, file: EncodedFile, batchId: string): Promise<DataFile> {
-    const { deadLetters, env, retry } = this.parts;
+    const { deadLetters, env } = this.parts;
     const naming = { batchId, generation: target ? generationOf(target) : 0n, nowMs: env.clock.nowMs() };
-    const upload = { ...naming, partitionColumns: [], retry };
+    const upload = { ...naming, partitionColumns: [], retry: deadLetters.retry };
     const [add] = await uploadDataFiles(deadLetters.store, [file], upload);
     return add!;
   }
@@ -212,10 +210,8 @@ async function stagedFile(key: string, bytes: Uint8Array): Promise<EncodedFile> 
 }
 
 function lostFile(location: string, entry: LostFile): WeirError {
-  return new WeirError(
-    'stop',
-    'dead_letters_missing',
-    `${location} committed dead letters that are neither in its dead-letter table nor at ${entry.key}`,
-    { hint: 'Put back whichever was deleted, or give them up with weir dead-letters abandon.' },
-  );
+  const message = `${location} committed dead letters that are neither in its dead-letter table nor at ${entry.key}`;
+  return new WeirError('stop', 'dead_letters_missing', message, {
+    hint: 'Put back whichever was deleted, or give them up with weir dead-letters abandon.',
+  });
 }

@@ -2,7 +2,7 @@ import { type PipelineConfig, readsKafka } from '@weir/config';
 import { assertNotRenamed, CREATED_ENTRY, DEAD_LETTER_FOLDER, FORMAT_VERSION } from '@weir/ledger';
 import { assertMergeable, KeyCache, type MergeContext } from '@weir/merge';
 import { newTableFields, planRows, type RowPlan } from '@weir/rows';
-import { type Logger, retryTransient, type WeirError } from '@weir/runtime';
+import type { Logger, WeirError } from '@weir/runtime';
 import {
   type Change,
   type CommitOutcome,
@@ -10,6 +10,7 @@ import {
   isLockedError,
   lockedError,
   type NewTable,
+  type Retry,
   type Snapshot,
   type Table,
   type TableFormat,
@@ -45,7 +46,7 @@ export class PipelineTable {
     const { location } = config.table;
     this.main = env.openTable(location, access);
     const deadLetters = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
-    this.outbox = new Outbox({ main: this.main, deadLetters, env, retry: this.retry });
+    this.outbox = new Outbox({ main: this.main, deadLetters, env });
     this.widener = new Widener(this, access);
     this.mergeContext = {
       store: this.main.store,
@@ -58,20 +59,9 @@ export class PipelineTable {
     };
   }
 
-  /** For requests to the store that do not go through the table's log. */
-  readonly retry = <T>(request: () => Promise<T>): Promise<T> =>
-    retryTransient(
-      {
-        policy: this.access.retry,
-        clock: this.env.clock,
-        random: this.env.random,
-        signal: this.access.signal,
-        onRetry:
-          this.access.onRetry ??
-          ((error, retry) => this.logger.warn(`${error.message}; trying again`, { retry: retry + 1 })),
-      },
-      request,
-    );
+  get retry(): Retry {
+    return this.main.retry;
+  }
 
   get logger(): Logger {
     return this.access.logger;

@@ -15,12 +15,10 @@ import type { LogCleanUp, Snapshot, Table } from '@weir/table';
 export function assertOffsetsAreKept(snapshot: Snapshot, location: string): void {
   const { ledgerRetention } = snapshot.format.propertyNames;
   if (snapshot.properties[ledgerRetention] === undefined) return;
-  throw new WeirError(
-    'stop',
-    'txn_retention',
-    `${location} sets ${ledgerRetention}, which lets other engines drop the offsets that Weir keeps there`,
-    { hint: `Remove the property: weir table set ${location} --unset ${ledgerRetention}` },
-  );
+  const message = `${location} sets ${ledgerRetention}, which lets other engines drop the offsets that Weir keeps there`;
+  throw new WeirError('stop', 'txn_retention', message, {
+    hint: `Remove the property: weir table set ${location} --unset ${ledgerRetention}`,
+  });
 }
 
 /** For a pipeline's first commit: starting from nothing must not repeat what the table already holds. */
@@ -30,14 +28,10 @@ export async function assertNoReingestion(snapshot: Snapshot, config: PipelineCo
   if (registered.some(({ pipeline }) => pipeline === name)) return;
   const earlier = registered.find(({ topic }) => source !== undefined && readsTopic(source, topic));
   if (earlier !== undefined) {
-    throw new WeirError(
-      'stop',
-      'pipeline_renamed',
-      `${table.location} holds offsets of topic ${earlier.topic} under pipeline ${earlier.pipeline}, and none under ${name}; reading it again would repeat rows`,
-      {
-        hint: `Name the pipeline ${earlier.pipeline} again, or run: weir offsets adopt -p ${selectorOf(config)} --from weir:${earlier.pipeline}`,
-      },
-    );
+    const message = `${table.location} holds offsets of topic ${earlier.topic} under pipeline ${earlier.pipeline}, and none under ${name}; reading it again would repeat rows`;
+    throw new WeirError('stop', 'pipeline_renamed', message, {
+      hint: `Name the pipeline ${earlier.pipeline} again, or run: weir offsets adopt -p ${selectorOf(config)} --from weir:${earlier.pipeline}`,
+    });
   }
   if (source?.startFrom !== undefined) return;
   for await (const _ of snapshot.liveFiles()) {
@@ -95,23 +89,17 @@ export async function assertNotRestored(
   const { location } = table.store;
   if (restored === CLEARED || (restored === MAYBE_RESTORED && acceptsDoubt)) return;
   if (restored === MAYBE_RESTORED) {
-    throw new WeirError(
-      'stop',
-      'log_gap',
-      `The log of ${location} no longer reaches the last commit of pipeline ${pipeline}, so another engine may have restored the table since`,
-      { hint: `If none did, or weir verify finds no missing rows: weir offsets confirm -p ${pipeline}` },
-    );
+    const message = `The log of ${location} no longer reaches the last commit of pipeline ${pipeline}, so another engine may have restored the table since`;
+    throw new WeirError('stop', 'log_gap', message, {
+      hint: `If none did, or weir verify finds no missing rows: weir offsets confirm -p ${pipeline}`,
+    });
   }
-  throw new WeirError(
-    'stop',
-    'foreign_restore',
-    `Another engine restored ${location} in version ${restored}, which left its offsets ahead of its rows`,
-    {
-      hint:
-        `Rewind both together: weir table restore ${location} --version N, with the N that was restored. ` +
-        `To go on without those rows: weir offsets confirm -p ${pipeline}`,
-    },
-  );
+  const message = `Another engine restored ${location} in version ${restored}, which left its offsets ahead of its rows`;
+  throw new WeirError('stop', 'foreign_restore', message, {
+    hint:
+      `Rewind both together: weir table restore ${location} --version N, with the N that was restored. ` +
+      `To go on without those rows: weir offsets confirm -p ${pipeline}`,
+  });
 }
 
 /** Deletes nothing if another writer came between the look at the log and its record. */

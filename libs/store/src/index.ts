@@ -1,9 +1,14 @@
-export { LocalStore } from './local-store.ts';
 export { commitKey, conditionalPutLogStore, LOG_FOLDER, type LogStore, versionPrefix } from './log-store.ts';
 export { openLogStore } from './log-stores/open-log-store.ts';
 export { assertAtomicCreate } from './log-stores/probe.ts';
-export type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from './object-store.ts';
-export { PART_BYTES, type PartUpload } from './object-store.ts';
+export {
+  type ByteRange,
+  type DeleteFailure,
+  type ObjectInfo,
+  type ObjectStore,
+  PART_BYTES,
+  type PartUpload,
+} from './object-store.ts';
 export { openStore } from './open-store.ts';
 export type { S3Options } from './s3-client.ts';
 export { writeOnce } from './write-once.ts';

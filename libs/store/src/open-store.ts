@@ -22,14 +22,10 @@ export function openStore(location: string, options: StoreOptions = {}): ObjectS
   // The location is not repeated here: what stands in the bucket's place may be a credential.
   if (!/^[\w.-]+$/.test(bucket)) throw badLocation(`${scheme}://`, 'a bucket name must follow');
   if (/--xa?-s3$/.test(bucket)) {
-    throw new WeirError(
-      'usage',
-      'bad_location',
-      `Cannot use ${bucket}: it is an S3 Express directory bucket`,
-      {
-        hint: 'Use a general purpose bucket. A directory bucket cannot list a log from a given version on.',
-      },
-    );
+    const message = `Cannot use ${bucket}: it is an S3 Express directory bucket`;
+    throw new WeirError('usage', 'bad_location', message, {
+      hint: 'Use a general purpose bucket. A directory bucket cannot list a log from a given version on.',
+    });
   }
   return new S3Store(bucket, folders.filter((folder) => folder !== '').join('/'), options.s3 ?? {});
 }

@@ -40,8 +40,8 @@ export {
   type MaintenanceOptions,
   outrun,
   type Retry,
+  replan,
   retryingReader,
-  retryOf,
 } from './maintenance.ts';
 export { comparablePath, keyOfPath, partitionFolder, pathOfKey } from './paths.ts';
 export {

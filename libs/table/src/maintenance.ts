@@ -1,15 +1,13 @@
 /** What OPTIMIZE, VACUUM and the other maintenance have in common. */
 
-import { type Clock, type Random, type RetryPolicy, retryTransient, WeirError } from '@weir/runtime';
+import { type Clock, type Random, WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
 import type { FileReader } from './read-files.ts';
-import type { Snapshot, Table } from './table.ts';
+import { isOutdatedRead, type Snapshot, type Table } from './table.ts';
 
 export interface MaintenanceOptions {
   readonly clock: Clock;
   readonly random: Random;
-  /** For requests about data files. The table has its own for the log. */
-  readonly retry: RetryPolicy;
   /** Plans and reports, and changes nothing. */
   readonly dryRun?: boolean | undefined;
   /** Ends the work at the next safe point. */
@@ -22,10 +20,6 @@ export type Retry = <T>(request: () => Promise<T>) => Promise<T>;
 /** How often an operation starts again because other writers got in its way. */
 export const MAX_ATTEMPTS = 10;
 
-export function retryOf({ retry, clock, random, signal }: MaintenanceOptions): Retry {
-  return (request) => retryTransient({ policy: retry, clock, random, signal }, request);
-}
-
 export function retryingReader(store: ObjectStore, retry: Retry): FileReader {
   return { location: store.location, get: (key, range) => retry(() => store.get(key, range)) };
 }
@@ -33,14 +27,10 @@ export function retryingReader(store: ObjectStore, retry: Retry): FileReader {
 export async function loadExisting(table: Table): Promise<Snapshot> {
   const snapshot = await table.load();
   if (snapshot) return snapshot;
-  throw new WeirError(
-    'failed',
-    'no_table',
-    `There is no ${table.format.name} table at ${table.store.location}`,
-    {
-      hint: 'A pipeline creates its table when it first runs.',
-    },
-  );
+  const message = `There is no ${table.format.name} table at ${table.store.location}`;
+  throw new WeirError('failed', 'no_table', message, {
+    hint: 'A pipeline creates its table when it first runs.',
+  });
 }
 
 /** Refuses a table with a feature that Weir cannot honour, before anything is written or deleted. */
@@ -48,6 +38,22 @@ export async function loadWritable(table: Table): Promise<Snapshot> {
   const snapshot = await loadExisting(table);
   snapshot.assertWritable();
   return snapshot;
+}
+
+/** Plans from the newest version until `attempt` returns a result, which it does not after a lost race. */
+export async function replan<T>(
+  table: Table,
+  operation: string,
+  attempt: (snapshot: Snapshot) => Promise<T | undefined>,
+): Promise<T> {
+  for (let attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
+    const snapshot = await loadWritable(table);
+    const result = await attempt(snapshot).catch(async (error: unknown) => {
+      if (!(await isOutdatedRead(error, snapshot, () => loadWritable(table)))) throw error;
+    });
+    if (result !== undefined) return result;
+  }
+  throw outrun(operation, table);
 }
 
 export function outrun(operation: string, table: Table): WeirError {

@@ -32,14 +32,10 @@ export function keyOfPath(store: Pick<ObjectStore, 'location'>, path: string): s
     const root = `${store.location}/`;
     const absolute = key.replace(/^s3[an]?:/i, 's3:').replace(/^file:(\/\/(localhost)?(?=\/))?/i, '');
     if (!absolute.startsWith(root)) {
-      throw new WeirError(
-        'stop',
-        'foreign_path',
-        `The log names ${path}, which is outside ${store.location}`,
-        {
-          hint: 'Weir reads and maintains only files under the table, so it cannot serve a shallow clone.',
-        },
-      );
+      const message = `The log names ${path}, which is outside ${store.location}`;
+      throw new WeirError('stop', 'foreign_path', message, {
+        hint: 'Weir reads and maintains only files under the table, so it cannot serve a shallow clone.',
+      });
     }
     key = absolute.slice(root.length);
   }

@@ -148,12 +148,8 @@ export async function readTableFile(store: FileReader, path: string, range: Byte
   const key = keyOfPath(store, path);
   const bytes = await store.get(key, range);
   if (bytes) return bytes;
-  throw new WeirError(
-    'failed',
-    'missing_file',
-    `${store.location}/${key} is in the table's log but is missing`,
-    {
-      hint: "If a VACUUM ran meanwhile, try again. Otherwise put the file back from a backup or the bucket's versions.",
-    },
-  );
+  const message = `${store.location}/${key} is in the table's log but is missing`;
+  throw new WeirError('failed', 'missing_file', message, {
+    hint: "If a VACUUM ran meanwhile, try again. Otherwise put the file back from a backup or the bucket's versions.",
+  });
 }

@@ -6,12 +6,18 @@ import type { DeleteFailure, ObjectStore } from '@weir/store';
 import type { Change, CommitOutcome } from './change.ts';
 import type { DataFile, RemovedFile, StoredFile } from './data-file.ts';
 import type { Definition, TableFormat } from './definition.ts';
+import type { Retry } from './maintenance.ts';
 import type { MaintenanceLock } from './property-changes.ts';
+import type { FileReader } from './read-files.ts';
 
 /** One table. Every method may be called while any other is running. */
 export interface Table {
   readonly format: TableFormat;
   readonly store: ObjectStore;
+  /** Repeats one idempotent request through passing faults, by the policy that the table was opened with. */
+  readonly retry: Retry;
+  /** The store, with such retries. */
+  readonly reader: FileReader;
   /** How this process claims a version: `conditional-put`, or the name of a registry. */
   readonly logStoreType: string;
   /** Set if this process's config publishes an Iceberg view of the table. */

@@ -116,8 +116,5 @@ export { loadConfig, parseConfig } from './config.ts';
 export { type LoadOptions, type LoadResult, load } from './load.ts';
 export { type Status, type StatusReport, status } from './status.ts';
 export { type WaitOptions, type WaitReport, wait, waitSubject } from './wait.ts';
-// Configs, errors and logs.
-
-// The operations, with their options and reports.
 
 // What the command line parses and prints with. These may change in any release.

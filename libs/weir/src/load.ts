@@ -62,14 +62,10 @@ export async function load(config: WeirConfig, options: LoadOptions): Promise<Lo
 function onePipeline(config: WeirConfig, name: string | undefined): PipelineConfig {
   const pipelines = selectPipelines(config, name);
   if (pipelines.length === 1) return pipelines[0]!;
-  throw new WeirError(
-    'usage',
-    'pipeline_not_chosen',
-    `${config.origin} has several pipelines, and a load goes through one`,
-    {
-      hint: `Choose with -p: ${pipelines.map((pipeline) => pipeline.name).join(', ')}.`,
-    },
-  );
+  const message = `${config.origin} has several pipelines, and a load goes through one`;
+  throw new WeirError('usage', 'pipeline_not_chosen', message, {
+    hint: `Choose with -p: ${pipelines.map((pipeline) => pipeline.name).join(', ')}.`,
+  });
 }
 
 function knownEncoding(label: string): string {
@@ -88,12 +84,8 @@ function parseMode(text: string): SaveMode {
     .replace(/^error$/, 'errorifexists');
   const mode = MODES.find((each) => each.replaceAll('-', '') === folded);
   if (mode) return mode;
-  throw new WeirError(
-    'usage',
-    'bad_mode',
-    `There is no mode ${JSON.stringify(text)}${didYouMean(text, MODES)}`,
-    {
-      hint: `The modes: ${MODES.join(', ')}.`,
-    },
-  );
+  const message = `There is no mode ${JSON.stringify(text)}${didYouMean(text, MODES)}`;
+  throw new WeirError('usage', 'bad_mode', message, {
+    hint: `The modes: ${MODES.join(', ')}.`,
+  });
 }

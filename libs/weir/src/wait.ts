@@ -80,9 +80,6 @@ export function waitSubject({ location }: WaitState, partition: PartitionValues 
 function timeOf(text: string, timeZone: string): number {
   const micros = parseValue({ kind: 'timestamp' }, text, { timeZone: timeZoneNamed(timeZone) });
   if (typeof micros === 'bigint') return Number((micros + 999n) / 1000n);
-  throw new WeirError(
-    'usage',
-    'bad_time',
-    `--through is "${text}"; expected an ISO time such as 2026-03-01T12:00:00Z, or now`,
-  );
+  const message = `--through is "${text}"; expected an ISO time such as 2026-03-01T12:00:00Z, or now`;
+  throw new WeirError('usage', 'bad_time', message);
 }

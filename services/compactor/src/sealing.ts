@@ -2,8 +2,7 @@
 import { isRetired, type Ledger, registeredPartitions, timeOf } from '@weir/ledger';
 import type { PartitionStatus, SealState } from '@weir/maintenance';
 import { mapLimited } from '@weir/runtime';
-import type { ObjectStore } from '@weir/store';
-import { type MaintenanceOptions, partitionFolder, retryOf, type Snapshot } from '@weir/table';
+import { type MaintenanceOptions, partitionFolder, type Snapshot, type Table } from '@weir/table';
 import type { Warning } from './reports.ts';
 
 const MARKER = '_SUCCESS';
@@ -14,7 +13,7 @@ export class SuccessMarkers {
   /** Known to exist, so that a pass with nothing new makes no request. */
   private present: ReadonlySet<string> = new Set();
 
-  constructor(private readonly store: ObjectStore) {}
+  constructor(private readonly table: Table) {}
 
   /** Returns how many were missing. */
   async write(
@@ -27,17 +26,17 @@ export class SuccessMarkers {
     const keys = partitions
       .filter(({ state }) => state !== 'open')
       .map(({ files }) => partitionFolder(partitionColumns, files[0]!.partitionValues) + MARKER);
-    const retry = retryOf(options);
+    const { store, retry } = this.table;
     const present = new Set(keys.filter((key) => this.present.has(key)));
     this.present = present;
     let missing = 0;
 
     const mark = async (key: string): Promise<void> => {
       if (present.has(key) || options.signal?.aborted) return;
-      if (!(await retry(() => this.store.head(key)))) {
+      if (!(await retry(() => store.head(key)))) {
         missing++;
         if (options.dryRun) return;
-        await retry(() => this.store.put(key, new Uint8Array()));
+        await retry(() => store.put(key, new Uint8Array()));
       }
       present.add(key);
     };

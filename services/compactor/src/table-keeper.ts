@@ -47,8 +47,8 @@ export class TableKeeper {
     const access = { retry, signal, logger: env.logger.child({ table: location }) };
     this.main = env.openTable(location, access);
     this.deadLetters = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
-    this.markers = new SuccessMarkers(this.main.store);
-    this.maintenance = { clock: env.clock, random: env.random, retry, signal, dryRun };
+    this.markers = new SuccessMarkers(this.main);
+    this.maintenance = { clock: env.clock, random: env.random, signal, dryRun };
   }
 
   /** The time from the end of one pass to the next. */

@@ -1,9 +1,10 @@
 /** A pipeline's tables in memory, with a clock that moves only when told to. */
 import { parseConfig } from '@weir/config';
-import { DeltaTable, newTable } from '@weir/delta';
+import { DeltaTable } from '@weir/delta';
 import { CREATED_ENTRY, DEAD_LETTER_FOLDER, offsetEntry, partitionEntry } from '@weir/ledger';
 import { tablesOf } from '@weir/maintenance';
 import { silentLogger } from '@weir/runtime';
+import { newTable } from '../../../libs/delta/src/schema/redefine.ts';
 import { fieldsOf, Lake } from '../../../libs/maintenance/test/lake.ts';
 import { compactOnce } from '../src/compactor.ts';
 

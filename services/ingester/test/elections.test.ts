@@ -1,6 +1,6 @@
-import { divergingOffset } from '@weir/kafka';
 import { completeThroughMs, leaderRunOf } from '@weir/ledger';
 import { describe, expect, it } from 'vitest';
+import { divergingOffset } from '../../../libs/kafka/src/leader-runs.ts';
 import { WatermarkHistory } from '../src/complete-through.ts';
 import { FetchBuffer } from '../src/fetch-buffer.ts';
 import { memoryWorld, soon, span } from './world.ts';

@@ -1,9 +1,9 @@
 import { gzipSync } from 'node:zlib';
-import { fitBatch } from '@weir/rows';
 import { collectGarbage, threadBytes } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
 import { bodyOf, sliceOf, withBody } from '../../../libs/kafka/test/batches.ts';
 import { writeBatch } from '../../../libs/kafka/test/memory/write-batch.ts';
+import { fitBatch } from '../../../libs/rows/src/batch/fit-batch.ts';
 import { planFor } from '../../../libs/rows/test/harness.ts';
 import { MemoryBudget, planMemory } from '../src/memory-budget.ts';
 import { gate, memoryWorld, soon, span } from './world.ts';

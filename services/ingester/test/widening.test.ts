@@ -1,9 +1,9 @@
 import { formatColumnType, formatValue, valueAt } from '@weir/columns';
-import { newTable } from '@weir/delta';
 import { rescuedValues } from '@weir/ledger';
 import { alterColumns } from '@weir/sink';
 import { readFileRows } from '@weir/table';
 import { describe, expect, it } from 'vitest';
+import { newTable } from '../../../libs/delta/src/schema/redefine.ts';
 import { gate, memoryWorld } from './world.ts';
 
 /** A table with no declared columns, which takes each batch in a run of its own. */

@@ -1,9 +1,10 @@
 /** Maintenance, each run as a process of its own, so that faults hit it too. */
 
-import { type PassReport, runCompactor } from '@weir/compactor';
+import type { PassReport } from '@weir/compactor';
 import { pendingOutboxKeys } from '@weir/ledger';
 import { optimizeTable, tablesOf, vacuumTable } from '@weir/maintenance';
 import { cleanUpLog } from '@weir/sink';
+import { runCompactor } from '../../../services/compactor/src/compactor.ts';
 import { Violation } from '../model/violation.ts';
 import { command } from './command.ts';
 import type { Operation } from './operation.ts';

@@ -1,7 +1,7 @@
 /** What an operator does to a table while its ingesters run. */
 import type { PipelineConfig } from '@weir/config';
 import { type ResetTarget, replayDeadLetters, resetOffsets, restoreTable } from '@weir/operations';
-import { lockTable, retryOf } from '@weir/table';
+import { lockTable } from '@weir/table';
 import { nextOffsetAt } from '../model/entries.ts';
 import { TOPIC } from '../world/producer.ts';
 import type { Program } from '../world/world.ts';
@@ -14,7 +14,7 @@ export function reset(config: PipelineConfig, to: ResetTarget, allowDuplicates: 
   return command(
     'reset',
     config,
-    ({ process, table, options }) =>
+    ({ process, table }) =>
       resetOffsets({
         table,
         cluster: process.env.connectKafka(),
@@ -23,7 +23,7 @@ export function reset(config: PipelineConfig, to: ResetTarget, allowDuplicates: 
         to,
         allowDuplicates,
         execute: true,
-        retry: retryOf(options),
+        retry: table.retry,
       }),
     ['would_duplicate', 'offset_out_of_range'],
   );

@@ -1,7 +1,8 @@
 /** One process's way to Kafka. News of a rebalance takes time to arrive, so owners go stale. */
 
-import type { GroupMember, GroupOptions, KafkaCluster, SubscribedTopic, TopicPartition } from '@weir/kafka';
+import type { GroupMember, KafkaCluster, TopicPartition } from '@weir/kafka';
 import { WeirError } from '@weir/runtime';
+import type { GroupOptions, SubscribedTopic } from '../../../libs/kafka/src/cluster.ts';
 import type { SimulatedProcess } from './simulated-process.ts';
 
 const LATENCY_MS = [2, 20] as const;

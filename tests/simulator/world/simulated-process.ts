@@ -4,9 +4,9 @@
  */
 
 import type { PipelineConfig } from '@weir/config';
-import type { IngestEnvironment } from '@weir/ingester';
 import { encodeBatch } from '@weir/rows';
 import { type Clock, type LogFields, type Logger, silentLogger } from '@weir/runtime';
+import type { IngestEnvironment } from '../../../services/ingester/src/run-context.ts';
 import { connectKafka, type Membership } from './process-kafka.ts';
 import { ProcessStore } from './process-store.ts';
 import { WatchedTable } from './watched-table.ts';

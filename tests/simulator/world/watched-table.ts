@@ -1,5 +1,6 @@
-import { DeltaTable, type DeltaTableOptions, type LogChange, type LogSnapshot } from '@weir/delta';
+import { DeltaTable, type DeltaTableOptions, type LogSnapshot } from '@weir/delta';
 import type { CommitOutcome } from '@weir/table';
+import type { LogChange } from '../../../libs/delta/src/commit/log-change.ts';
 import type { SimulatedProcess } from './simulated-process.ts';
 
 /** The real table, with each commit labelled, so that its outcome can be held against the log. */

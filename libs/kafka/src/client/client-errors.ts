@@ -113,14 +113,10 @@ export function explainClientError(error: unknown, broker: string, subject: stri
     return credentialsRefused(broker);
   }
   if (typeof code === 'string' && TLS_REFUSAL.test(code)) {
-    return new WeirError(
-      'failed',
-      'kafka_tls',
-      `TLS with Kafka at ${broker} failed: ${tlsReason(error, code)}`,
-      {
-        hint: 'Check kafka.ssl, and that the port is a TLS listener.',
-      },
-    );
+    const message = `TLS with Kafka at ${broker} failed: ${tlsReason(error, code)}`;
+    return new WeirError('failed', 'kafka_tls', message, {
+      hint: 'Check kafka.ssl, and that the port is a TLS listener.',
+    });
   }
   const why = typeof code === 'string' ? code : messageOf(error);
   return new WeirError('transient', 'kafka_unreachable', `Cannot reach Kafka at ${broker}: ${why}`, {

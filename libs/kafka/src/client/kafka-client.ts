@@ -379,10 +379,8 @@ function noLeader(partition: TopicPartition): WeirError {
 }
 
 function staleLeader({ lastRun, ...at }: ReadPartition, leaderEpoch: number): WeirError {
-  return new WeirError(
-    'transient',
-    'kafka_stale_leader',
-    `Kafka gives ${partitionName(at)} the leader epoch ${leaderEpoch}, but records of epoch ${lastRun!.leaderEpoch} have been read`,
-    { hint: 'If the cluster was restored from a backup, choose where to go on with weir offsets reset.' },
-  );
+  const message = `Kafka gives ${partitionName(at)} the leader epoch ${leaderEpoch}, but records of epoch ${lastRun!.leaderEpoch} have been read`;
+  return new WeirError('transient', 'kafka_stale_leader', message, {
+    hint: 'If the cluster was restored from a backup, choose where to go on with weir offsets reset.',
+  });
 }

@@ -145,10 +145,8 @@ function corrupt(position: FetchPosition, why: string, hint?: string): WeirError
 }
 
 function oldFormat(position: FetchPosition): WeirError {
-  return new WeirError(
-    'stop',
-    'kafka_old_format',
-    `${partitionName(position)} holds records from offset ${position.offset} in the format from before Kafka 0.11`,
-    { hint: 'Copy the topic with a current producer, or start after those records.' },
-  );
+  const message = `${partitionName(position)} holds records from offset ${position.offset} in the format from before Kafka 0.11`;
+  return new WeirError('stop', 'kafka_old_format', message, {
+    hint: 'Copy the topic with a current producer, or start after those records.',
+  });
 }

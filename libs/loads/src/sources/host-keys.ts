@@ -39,11 +39,8 @@ export async function trustedKeys(config: SftpConfig, host: string, port: number
   const path = config.knownHosts ?? join(homedir(), '.ssh', 'known_hosts');
   const text = await readFile(path, 'utf8').catch((error: unknown) => {
     if (config.knownHosts === undefined) return '';
-    throw new WeirError(
-      'usage',
-      'bad_known_hosts',
-      `Cannot read storage.sftp.knownHosts: ${messageOf(error)}`,
-    );
+    const message = `Cannot read storage.sftp.knownHosts: ${messageOf(error)}`;
+    throw new WeirError('usage', 'bad_known_hosts', message);
   });
   const name = (port === DEFAULT_PORT ? host : `[${host}]:${port}`).toLowerCase();
   const lines = text.split('\n').map((line) => line.trim());

@@ -16,8 +16,6 @@ import {
   MAX_ATTEMPTS,
   type MaintenanceOptions,
   outrun,
-  retryingReader,
-  retryOf,
   type Snapshot,
   type Table,
   totalBytes,
@@ -124,11 +122,11 @@ class Alterer {
     this.aboveColumnId ??= snapshot.highestColumnId + SPARE_COLUMN_IDS;
     const plan = planAlteration(withoutAlterLock(snapshot), alteration, this.aboveColumnId);
     if (alteration.key) {
-      const reader = retryingReader(table.store, retryOf(options));
+      const reader = table.reader;
       await assertUniqueKey(reader, snapshot, keyColumns(snapshot, alteration.key));
     }
     if (!this.rewrites?.follow(snapshot, plan)) {
-      const context = { store: table.store, clock, random, retry: retryOf(options), compression, signal };
+      const context = { store: table.store, clock, random, retry: table.retry, compression, signal };
       this.rewrites = new Rewrites(context, snapshot, plan);
     }
     const { rewrites } = this;
@@ -151,7 +149,7 @@ class Alterer {
   private async followMoves(snapshot: Snapshot): Promise<LedgerChange | undefined> {
     const { renames = [], drops = [], clears } = this.alteration;
     if (renames.length + drops.length === 0 && !clears?.paths.length) return undefined;
-    const context = { store: this.table.store, random: this.options.random, retry: retryOf(this.options) };
+    const context = { store: this.table.store, random: this.options.random, retry: this.table.retry };
     const newNames = snapshot.fields.flatMap(({ name }) => {
       const rename = renames.find(({ path }) => isSamePath(path, [name]));
       return rename ? [[name, rename.name] as const] : [];

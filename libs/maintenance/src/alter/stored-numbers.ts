@@ -12,14 +12,7 @@ import {
   rangeOfNumber,
   valueAt,
 } from '@weir/columns';
-import {
-  type DataFile,
-  type MaintenanceOptions,
-  readInput,
-  retryOf,
-  type Snapshot,
-  type Table,
-} from '@weir/table';
+import { type DataFile, type MaintenanceOptions, readInput, type Snapshot, type Table } from '@weir/table';
 import { LiveFiles } from '../optimize/plan.ts';
 import { cannotAlter, innerFields } from './alteration.ts';
 import { numberText } from './convert.ts';
@@ -41,7 +34,7 @@ export async function storedNumbers(
     snapshot,
     files,
     rowCounts,
-    retry: retryOf(options),
+    retry: table.retry,
     signal: options.signal,
   };
   let range = NO_NUMBERS;

@@ -13,15 +13,11 @@ import {
   type EditContext,
   generationOf,
   identityOf,
-  isOutdatedRead,
   liveRowsOf,
-  loadWritable,
-  MAX_ATTEMPTS,
   type MaintenanceOptions,
-  outrun,
   RowEdit,
   RowRemover,
-  retryOf,
+  replan,
   type Snapshot,
   type Table,
 } from '@weir/table';
@@ -45,35 +41,30 @@ export function deleteRows(table: Table, options: DeleteOptions): Promise<Delete
   });
 }
 
-async function planAndCommit(table: Table, options: DeleteOptions): Promise<DeleteReport> {
+function planAndCommit(table: Table, options: DeleteOptions): Promise<DeleteReport> {
   const { clock, random, signal, compression = 'snappy' } = options;
-  const context = { store: table.store, clock, random, signal, compression, retry: retryOf(options) };
+  const context = { store: table.store, clock, random, signal, compression, retry: table.retry };
   const deletion = new Deletion(context, options);
   let unconfirmed: DeletionCounts | undefined;
-  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    const snapshot = await loadWritable(table);
-    try {
-      if (options.dryRun) return { version: snapshot.version, ...(await deletion.count(snapshot)) };
-      table.assertSameLogStore(snapshot);
-      const { change, counts } = await deletion.plan(snapshot);
-      if (change.removes.length === 0) return { version: snapshot.version, ...(unconfirmed ?? counts) };
-      const outcome = await table.commit(snapshot, {
-        ...change,
-        operation: 'DELETE',
-        parameters: { predicate: JSON.stringify([options.where]) },
-        // The rows that stay met the table's rules when they were written.
-        enforcesRowRules: true,
-      });
-      if (outcome.kind === 'committed') return { version: outcome.version, ...counts };
-      // A new plan finds what is left. If that is nothing, it must not pass for a table that had no such rows.
-      const isCounted =
-        (outcome.snapshot.txns.get(DELETED_ROWS) ?? 0n) >= (change.txns?.get(DELETED_ROWS) ?? 0n);
-      if (outcome.kind === 'unknown' && isCounted) unconfirmed = counts;
-    } catch (error) {
-      if (!(await isOutdatedRead(error, snapshot, () => loadWritable(table)))) throw error;
-    }
-  }
-  throw outrun('DELETE', table);
+  return replan(table, 'DELETE', async (snapshot) => {
+    if (options.dryRun) return { version: snapshot.version, ...(await deletion.count(snapshot)) };
+    table.assertSameLogStore(snapshot);
+    const { change, counts } = await deletion.plan(snapshot);
+    if (change.removes.length === 0) return { version: snapshot.version, ...(unconfirmed ?? counts) };
+    const outcome = await table.commit(snapshot, {
+      ...change,
+      operation: 'DELETE',
+      parameters: { predicate: JSON.stringify([options.where]) },
+      // The rows that stay met the table's rules when they were written.
+      enforcesRowRules: true,
+    });
+    if (outcome.kind === 'committed') return { version: outcome.version, ...counts };
+    // A new plan finds what is left. If that is nothing, it must not pass for a table that had no such rows.
+    const isCounted =
+      (outcome.snapshot.txns.get(DELETED_ROWS) ?? 0n) >= (change.txns?.get(DELETED_ROWS) ?? 0n);
+    if (outcome.kind === 'unknown' && isCounted) unconfirmed = counts;
+    return undefined;
+  });
 }
 
 // Works out the change that takes the matching rows out of a table, and commits nothing. After a lost race it is

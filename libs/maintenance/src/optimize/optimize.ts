@@ -15,7 +15,6 @@ import {
   type Replacement,
   type Rewritten,
   RowEdit,
-  retryOf,
   rewriteFiles,
   type Snapshot,
   type Table,
@@ -186,7 +185,7 @@ class Optimizer {
   ): Promise<Replacement | undefined> {
     const { clock, random, compression = 'snappy' } = this.options;
     const { snapshot } = this.live;
-    const context = { store: this.table.store, clock, random, retry: retryOf(this.options), compression };
+    const context = { store: this.table.store, clock, random, retry: this.table.retry, compression };
     const edit = new RowEdit(context, snapshot, generationOf(read));
     const keptOrder = this.settings.zOrderBy.length === 0;
     if (!keptOrder || !edit.table.usesDeletionVectors || !snapshot.equals(read)) return undefined;
@@ -210,7 +209,7 @@ class Optimizer {
         generation: generationOf(snapshot),
         files,
         rowCounts,
-        retry: retryOf(this.options),
+        retry: this.table.retry,
         signal,
       };
       return await rewriteFiles({ ...input, ...this.settings, compression, clock, random });

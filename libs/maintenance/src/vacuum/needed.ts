@@ -9,8 +9,6 @@ import {
   type FileReader,
   keysOf,
   type MaintenanceOptions,
-  retryingReader,
-  retryOf,
   type Snapshot,
   type Table,
 } from '@weir/table';
@@ -143,12 +141,7 @@ export async function icebergNeeds(
   const { needed, publishedVersion = -1 } = await retentionOf(table, options);
   // From further behind, or across a gap in the log, a publisher goes straight to the newest version.
   const after = Math.max(publishedVersion, version - MAX_VERSIONS_BEHIND);
-  const unpublished = await addedBetween(
-    table,
-    retryingReader(table.store, retryOf(options)),
-    after,
-    version,
-  );
+  const unpublished = await addedBetween(table, table.reader, after, version);
   return [...needed, ...(unpublished ?? [])];
 }
 
@@ -164,5 +157,5 @@ export async function icebergGarbage(
 
 async function retentionOf(table: Table, options: MaintenanceOptions): Promise<Retention> {
   const { readRetention } = await import('@weir/mirror');
-  return retryOf(options)(() => readRetention(table, options));
+  return table.retry(() => readRetention(table, options));
 }

@@ -7,19 +7,15 @@
 import { GENERATION, OLDEST_SPARED_VERSION } from '@weir/ledger';
 import { mergeStateFiles } from '@weir/merge';
 import { WeirError } from '@weir/runtime';
-import type { DeleteFailure, ObjectInfo, ObjectStore } from '@weir/store';
+import type { DeleteFailure, ObjectInfo } from '@weir/store';
 import {
   type Change,
   generationOf,
   ICEBERG_FOLDER,
-  isOutdatedRead,
   loadWritable,
-  MAX_ATTEMPTS,
   type MaintenanceOptions,
-  outrun,
   partitionFolder,
-  retryingReader,
-  retryOf,
+  replan,
   type Snapshot,
   type Table,
 } from '@weir/table';
@@ -67,36 +63,27 @@ interface VacuumInputs {
 }
 
 export async function vacuumTable(table: Table, options: VacuumOptions): Promise<VacuumReport> {
-  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    const unlisted = await loadWritable(table);
+  return replan(table, 'VACUUM', async (unlisted) => {
     const retainMs = retentionOf(unlisted, options);
     const cutoffMs = options.clock.nowMs() - retainMs;
-    const listing = await retryOf(options)(() => listTable(table, scopeOf(unlisted, options)));
+    const listing = await table.retry(() => listTable(table, scopeOf(unlisted, options)));
     const hasIceberg = listing.icebergObjects.length > 0;
     if (hasIceberg && !options.dryRun) await publishBeforeVacuum(table, unlisted, options);
-    const report = await attemptVacuum(table, { listing, retainMs, cutoffMs }, options).catch(
-      async (error: unknown) => {
-        // Another VACUUM may have taken a merge state that has been replaced meanwhile.
-        if (await isOutdatedRead(error, unlisted, () => loadWritable(table))) return undefined;
-        throw error;
-      },
-    );
-    if (!report) continue;
-    if (!hasIceberg || report.interrupted) return report;
+    const report = await attemptVacuum(table, { listing, retainMs, cutoffMs }, options);
+    if (!report || !hasIceberg || report.interrupted) return report;
 
     const old = listing.icebergObjects.filter(({ modifiedMs }) => modifiedMs <= cutoffMs);
     const garbage = await icebergGarbage(table, old, options);
     const { deleted, failures, interrupted } = options.dryRun
       ? { ...report, deleted: garbage }
-      : await deleteAll(table.store, garbage, options);
+      : await deleteAll(table, garbage, options);
     return {
       ...report,
       deleted: [...report.deleted, ...deleted],
       failures: [...report.failures, ...failures],
       interrupted,
     };
-  }
-  throw outrun('VACUUM', table);
+  });
 }
 
 /** Undefined if it must start again from the listing. */
@@ -105,7 +92,7 @@ async function attemptVacuum(
   { listing, retainMs, cutoffMs }: VacuumInputs,
   options: VacuumOptions,
 ): Promise<VacuumReport | undefined> {
-  const reader = retryingReader(table.store, retryOf(options));
+  const reader = table.reader;
   const sweep = async (snapshot: Snapshot): Promise<ObjectInfo[]> => {
     const needed = await neededBy(table, snapshot, cutoffMs);
     for (const key of await mergeStateFiles(reader, snapshot)) needed.add(key);
@@ -145,7 +132,7 @@ async function attemptVacuum(
     const stillDeletable = new Set(await sweep(outcome.snapshot));
     deletable = without(deletable, added).filter((object) => stillDeletable.has(object));
   }
-  return { version: outcome.version, retainMs, ...(await deleteAll(table.store, deletable, options)) };
+  return { version: outcome.version, retainMs, ...(await deleteAll(table, deletable, options)) };
 }
 
 function retentionOf(
@@ -211,7 +198,7 @@ function startChange(
 }
 
 async function deleteAll(
-  store: ObjectStore,
+  { store, retry }: Table,
   deletable: readonly ObjectInfo[],
   options: VacuumOptions,
 ): Promise<Pick<VacuumReport, 'deleted' | 'failures' | 'interrupted'>> {
@@ -219,7 +206,7 @@ async function deleteAll(
   let done = 0;
   for (; done < deletable.length && !options.signal?.aborted; done += KEYS_PER_DELETE) {
     const keys = deletable.slice(done, done + KEYS_PER_DELETE).map(({ key }) => key);
-    failures.push(...(await retryOf(options)(() => store.delete(keys))));
+    failures.push(...(await retry(() => store.delete(keys))));
   }
   const failed = failures.map(({ key }) => key);
   return {

@@ -26,11 +26,8 @@ export async function detectFormat(
   }
   const schema = await registry.schema(look.schemaId, `${slices[0]!.topic}-value`);
   if (schema === undefined) {
-    throw new WeirError(
-      'usage',
-      'unknown_schema',
-      `The records use schema ${look.schemaId}, which this registry does not have`,
-    );
+    const message = `The records use schema ${look.schemaId}, which this registry does not have`;
+    throw new WeirError('usage', 'unknown_schema', message);
   }
   return {
     format: schema.format,

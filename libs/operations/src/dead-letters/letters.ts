@@ -6,7 +6,7 @@ import type { RecordHeader } from '@weir/kafka';
 import { formerNames, type Ledger } from '@weir/ledger';
 import { DEAD_LETTER_FIELDS } from '@weir/rows';
 import { deadLetterIds, rowsWhere } from '@weir/sink';
-import { type FileReader, loadExisting, readFileRows, retryingReader, type Snapshot } from '@weir/table';
+import { type FileReader, loadExisting, readFileRows, type Snapshot } from '@weir/table';
 import type { TablePair } from '../table-pair.ts';
 
 const COLUMN_NAMES = DEAD_LETTER_FIELDS.map(({ name }) => name);
@@ -85,13 +85,13 @@ export interface DeadLetterList {
 
 /** Publishes first what a killed process left staged, so that the list is whole. */
 export async function listDeadLetters(
-  { main, deadLetters, outbox, retry }: TablePair,
+  { main, deadLetters, outbox }: TablePair,
   config: PipelineConfig,
   options: { readonly where?: string | undefined; readonly limit: number },
 ): Promise<DeadLetterList> {
   const select = selectionOf(config, (await loadExisting(main)).txns, options.where);
   await outbox.publish();
-  const reader = retryingReader(deadLetters.store, retry);
+  const reader = deadLetters.reader;
   const counts = new Map<string, number>();
   let count = 0;
   let letters: DeadLetter[] = [];

@@ -7,7 +7,7 @@ import { correctionCount, LOST_CORRECTION } from '@weir/ledger';
 import { type FirstBadRecord, TOO_LARGE } from '@weir/rows';
 import { OutOfMemory } from '@weir/runtime';
 import { type Environment, PipelineTable, type TableAccess } from '@weir/sink';
-import { isOutdatedRead, loadExisting, retryingReader, type Table } from '@weir/table';
+import { isOutdatedRead, loadExisting, type Table } from '@weir/table';
 import { correctionAfter, untilSettled } from '../attempts.ts';
 import { openTablePair } from '../table-pair.ts';
 import { isFromKafka, type KafkaLetter } from './as-records.ts';
@@ -81,7 +81,7 @@ class Replay {
     await table.refresh();
     this.report = { ...this.report, ...nothingLeft(), ...(dryRun && { recovered: 0, skipped: 0 }) };
     let corrections = correctionCount(published?.txns);
-    const letters = readDeadLetters(retryingReader(deadLetters.store, table.retry), published, select);
+    const letters = readDeadLetters(deadLetters.reader, published, select);
     try {
       for await (const all of this.batchesOf(letters)) {
         if (access.signal?.aborted) return { ...this.report, interrupted: true };

@@ -13,7 +13,7 @@ import {
   type SlotEntry,
   stageCorrection,
 } from '@weir/sink';
-import { type DataFile, keyOfPath, liveRowsOf, retryingReader, type Snapshot } from '@weir/table';
+import { type DataFile, keyOfPath, liveRowsOf, type Snapshot } from '@weir/table';
 import type { TablePair } from '../table-pair.ts';
 import { cannotRestore } from './rewind-table.ts';
 
@@ -90,13 +90,12 @@ async function* filesAt(
 }
 
 async function contentsOf(
-  { deadLetters: { store }, retry }: TablePair,
+  { deadLetters: { reader } }: TablePair,
   snapshot: Snapshot,
   add: DataFile,
 ): Promise<{ readonly bytes: Uint8Array; readonly numRecords: number } | undefined> {
-  const reader = retryingReader(store, retry);
   const numRecords = add.deletionVector ? undefined : liveRowsOf(add);
-  const bytes = numRecords === undefined ? undefined : await reader.get(keyOfPath(store, add.path));
+  const bytes = numRecords === undefined ? undefined : await reader.get(keyOfPath(reader, add.path));
   // Reading the rows copes with a deletion vector or a missing count, and reports a missing file.
   return bytes && numRecords !== undefined
     ? { bytes, numRecords }

@@ -56,7 +56,7 @@ export async function restoreTable(env: Environment, request: RestoreRequest): P
   // After another engine's RESTORE, a version's own offsets are ahead of its rows.
   for (const pipeline of pipelinesOf(then.txns))
     await assertNotRestored(main, then, pipeline, { acceptsDoubt: true });
-  await assertFilesExist(main, then, tables.retry);
+  await assertFilesExist(main, then);
 
   const restore = new Restore(tables, then, request.refillFrom);
   if (request.dryRun) return (await restore.plan(await loadExisting(main))).report;

@@ -2,16 +2,7 @@ import { OLDEST_SPARED_VERSION } from '@weir/ledger';
 import { mergeStateFiles } from '@weir/merge';
 import { hasCode, WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
-import {
-  type DataFile,
-  keyOfPath,
-  keysOf,
-  type Retry,
-  retryingReader,
-  type Snapshot,
-  type Table,
-  vectorIdOf,
-} from '@weir/table';
+import { type DataFile, keyOfPath, keysOf, type Snapshot, type Table, vectorIdOf } from '@weir/table';
 
 export interface FileDifference {
   readonly restored: readonly DataFile[];
@@ -38,22 +29,18 @@ export async function differenceOf(
 export function assertSpared(now: Snapshot, version: number, location: string): void {
   const oldest = now.txns.get(OLDEST_SPARED_VERSION) ?? 0n;
   if (version >= oldest) return;
-  throw new WeirError(
-    'stop',
-    'version_not_spared',
-    `VACUUM did not spare version ${version} of ${location}`,
-    {
-      hint: `The oldest that can be restored is ${oldest}.`,
-    },
-  );
+  const message = `VACUUM did not spare version ${version} of ${location}`;
+  throw new WeirError('stop', 'version_not_spared', message, {
+    hint: `The oldest that can be restored is ${oldest}.`,
+  });
 }
 
 /** For what other engines' VACUUM, or a person, has deleted. */
-export async function assertFilesExist(table: Table, then: Snapshot, retry: Retry): Promise<void> {
-  const { store } = table;
+export async function assertFilesExist(table: Table, then: Snapshot): Promise<void> {
+  const { store, reader, retry } = table;
   const unseen = new Set<string>();
   for await (const file of then.liveFiles()) for (const key of keysOf(table, file)) unseen.add(key);
-  const stateFiles = await mergeStateFiles(retryingReader(store, retry), then).catch((error: unknown) => {
+  const stateFiles = await mergeStateFiles(reader, then).catch((error: unknown) => {
     throw hasCode(error, 'missing_file') ? cannotRestore(then.version, error.message) : error;
   });
   for (const key of stateFiles) unseen.add(key);

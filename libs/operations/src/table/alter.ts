@@ -66,14 +66,10 @@ export async function alter(config: WeirConfig | undefined, options: AlterOption
       (await settleSourceChange(snapshot, planOf, alteration, checkedAlter)) ??
       (await checkedAlter(alteration));
     if (outcome.kind === 'unchanged' && outcome.isOvertaken) {
-      throw new WeirError(
-        'failed',
-        'altered_meanwhile',
-        'Another process changed the columns meanwhile, so nothing was altered',
-        {
-          hint: 'See weir table show, and run the command again if it is still wanted.',
-        },
-      );
+      const message = 'Another process changed the columns meanwhile, so nothing was altered';
+      throw new WeirError('failed', 'altered_meanwhile', message, {
+        hint: 'See weir table show, and run the command again if it is still wanted.',
+      });
     }
 
     const isAltered = outcome.kind === 'altered';

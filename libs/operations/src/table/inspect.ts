@@ -8,8 +8,6 @@ import {
   type HistoryEntry,
   liveRowsOf,
   readFileRows,
-  retryingReader,
-  retryOf,
   type Snapshot,
 } from '@weir/table';
 import { assertCount } from '../system.ts';
@@ -30,12 +28,11 @@ export interface HeadOptions extends TableOptions {
 }
 
 export function showTable(config: WeirConfig | undefined, options: TableOptions = {}): Promise<TableSummary> {
-  return withTarget(config, options, 'read', async ({ table, snapshot, maintenance }) => {
-    const reader = retryingReader(table.store, retryOf(maintenance));
+  return withTarget(config, options, 'read', async ({ table, snapshot }) => {
     const totals = { files: 0, rows: 0n, sizeBytes: 0n };
     for await (const file of snapshot.liveFiles()) {
       totals.files++;
-      totals.rows += BigInt(liveRowsOf(file) ?? (await countFileRows(reader, snapshot, file)));
+      totals.rows += BigInt(liveRowsOf(file) ?? (await countFileRows(table.reader, snapshot, file)));
       totals.sizeBytes += BigInt(file.size);
     }
 
@@ -62,11 +59,10 @@ export function headTable(
   config: WeirConfig | undefined,
   options: HeadOptions = {},
 ): Promise<{ readonly fields: readonly Field[]; readonly rows: readonly Value[][] }> {
-  return withTarget(config, options, 'read', async ({ table, snapshot, maintenance }) => {
+  return withTarget(config, options, 'read', async ({ table, snapshot }) => {
     assertCount('limit', options.limit, 1);
     const fields = options.columns?.map((name) => fieldNamed(snapshot.fields, name)) ?? snapshot.fields;
-    const reader = retryingReader(table.store, retryOf(maintenance));
-    return { fields, rows: await firstRows(reader, snapshot, fields, options.limit ?? 10) };
+    return { fields, rows: await firstRows(table.reader, snapshot, fields, options.limit ?? 10) };
   });
 }
 

@@ -150,11 +150,8 @@ export async function restore(
 function fileSizeOf(text: string): number {
   const sizeBytes = parseSizeBytes(text);
   if (sizeBytes !== undefined && sizeBytes >= 1000) return sizeBytes;
-  throw new WeirError(
-    'usage',
-    'bad_size',
-    `--target-file-size is "${text}"; expected a size of 1kB or more, such as 256MiB`,
-  );
+  const message = `--target-file-size is "${text}"; expected a size of 1kB or more, such as 256MiB`;
+  throw new WeirError('usage', 'bad_size', message);
 }
 
 function labelOf(values: PartitionValues): string {
@@ -165,11 +162,8 @@ function labelOf(values: PartitionValues): string {
 function retentionOf(text: string): number {
   const retainMs = parseDurationMs(text);
   if (retainMs !== undefined) return retainMs;
-  throw new WeirError(
-    'usage',
-    'bad_duration',
-    `--retain is "${text}"; expected a duration with a unit, such as 7d or 12h`,
-  );
+  const message = `--retain is "${text}"; expected a duration with a unit, such as 7d or 12h`;
+  throw new WeirError('usage', 'bad_duration', message);
 }
 
 /** A `--where` condition over partition columns, as a test of a partition's values. */
@@ -183,17 +177,13 @@ function partitionFilter(
   const predicate = compilePredicate(where, snapshot.fields, { timeZone });
   const other = predicate.columns.find((name) => !names.includes(name));
   if (other !== undefined) {
-    throw new WeirError(
-      'usage',
-      'not_a_partition_column',
-      `--where chooses whole partitions, and ${other} is not a partition column`,
-      {
-        hint:
-          names.length > 0
-            ? `The partition columns: ${names.join(', ')}.`
-            : 'This table has no partitions: leave --where out.',
-      },
-    );
+    const message = `--where chooses whole partitions, and ${other} is not a partition column`;
+    throw new WeirError('usage', 'not_a_partition_column', message, {
+      hint:
+        names.length > 0
+          ? `The partition columns: ${names.join(', ')}.`
+          : 'This table has no partitions: leave --where out.',
+    });
   }
   return (values) => {
     const columns = fields.map(({ name, type }) =>

@@ -58,7 +58,7 @@ export function withTarget<T>(
         hint: 'Give the folder that holds _delta_log. A pipeline creates its table when it first runs.',
       });
     }
-    const maintenance = { clock: env.clock, random: env.random, retry, signal };
+    const maintenance = { clock: env.clock, random: env.random, signal };
     try {
       return await work({ ...system, table, deadLetters, snapshot, access, pipeline, maintenance });
     } finally {

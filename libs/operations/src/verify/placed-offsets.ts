@@ -91,11 +91,8 @@ async function* deadLetterPositions(
   for (const { key } of pendingOutbox(snapshot.txns, published?.txns)) {
     const bytes = await main.store.get(key);
     if (bytes === undefined) {
-      throw new WeirError(
-        'failed',
-        'dead_letters_missing',
-        `The staged dead letters ${main.store.location}/${key} are missing`,
-      );
+      const message = `The staged dead letters ${main.store.location}/${key} are missing`;
+      throw new WeirError('failed', 'dead_letters_missing', message);
     }
     yield* readParquet(sourceOfBytes(key, bytes), POSITION_FIELDS);
   }

@@ -86,12 +86,8 @@ async function storedHolders(
 }
 
 function cannotFollow({ partition, offset }: RowIdentity, problem: string, hint: string): WeirError {
-  return new WeirError(
-    'stop',
-    'key_changed',
-    `The change at ${partition ?? 'line'} offset ${offset} ${problem}`,
-    { hint },
-  );
+  const message = `The change at ${partition ?? 'line'} offset ${offset} ${problem}`;
+  return new WeirError('stop', 'key_changed', message, { hint });
 }
 
 function isOrdered(rules: MergeRules, { ranks }: RowIdentity): boolean {

@@ -39,14 +39,10 @@ export function staleRowsError(
   rows: number,
 ): WeirError {
   const those = rows === 1 ? '1 older row' : `${rows} older rows`;
-  return new WeirError(
-    'stop',
-    'rows_not_in_snapshot',
-    `A snapshot of ${name} has ended, and ${selectorOf(config)} has ${those} that it did not send`,
-    {
-      hint: 'If it was of the whole table, set write.afterSnapshot: remove. If it was filtered, set write.afterSnapshot: keep.',
-    },
-  );
+  const message = `A snapshot of ${name} has ended, and ${selectorOf(config)} has ${those} that it did not send`;
+  return new WeirError('stop', 'rows_not_in_snapshot', message, {
+    hint: 'If it was of the whole table, set write.afterSnapshot: remove. If it was filtered, set write.afterSnapshot: keep.',
+  });
 }
 
 function staleRows(table: PipelineTable, source: EndedSnapshot, { sources }: MergeState): Deletion {

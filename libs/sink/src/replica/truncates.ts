@@ -80,16 +80,12 @@ export function assertApplicable(
   if (reason === undefined) return;
   const { source, place, position } = truncate;
   const condition = position ? `not (_op = 't' and _position = '${position}')` : "_op <> 't'";
-  throw new WeirError(
-    'stop',
-    'source_truncated',
-    `The source table ${source} was truncated (${place}), but ${reason}`,
-    {
-      hint:
-        'Give each source table a table of its own, with no write.orderBy. Or remove its rows with weir table delete, and pass the truncate ' +
-        `by adding \`${condition}\` to the filter.`,
-    },
-  );
+  const message = `The source table ${source} was truncated (${place}), but ${reason}`;
+  throw new WeirError('stop', 'source_truncated', message, {
+    hint:
+      'Give each source table a table of its own, with no write.orderBy. Or remove its rows with weir table delete, and pass the truncate ' +
+      `by adding \`${condition}\` to the filter.`,
+  });
 }
 
 /** Stops as a commit of the events would, and writes nothing. */

@@ -211,7 +211,7 @@ export class Widener {
 
   private get options(): MaintenanceOptions {
     const { clock, random } = this.table.env;
-    return { clock, random, retry: this.access.retry, signal: this.access.signal, dryRun: this.dryRun };
+    return { clock, random, signal: this.access.signal, dryRun: this.dryRun };
   }
 }
 

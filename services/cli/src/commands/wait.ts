@@ -59,11 +59,8 @@ function partitionOf(texts: readonly string[]): PartitionValues {
     pairs.map((pair) => {
       const [, name, value] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
       if (name !== undefined) return [name.trim(), value || null];
-      throw new WeirError(
-        'usage',
-        'bad_partition',
-        `--partition is "${pair}"; expected COLUMN=VALUE, such as day=2026-03-01`,
-      );
+      const message = `--partition is "${pair}"; expected COLUMN=VALUE, such as day=2026-03-01`;
+      throw new WeirError('usage', 'bad_partition', message);
     }),
   );
 }
