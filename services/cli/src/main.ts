@@ -1,31 +1,10 @@
 #!/usr/bin/env node
-import { addCheck } from './commands/check.ts';
-import { addCompact } from './commands/compact.ts';
-import { addDeadLetters } from './commands/dead-letters.ts';
-import { addIngest } from './commands/ingest.ts';
-import { addInit } from './commands/init.ts';
-import { addLoad } from './commands/load.ts';
-import { addOffsets } from './commands/offsets.ts';
-import { addStatus } from './commands/status.ts';
-import { addTableCommand } from './commands/table.ts';
-import { addVerify } from './commands/verify.ts';
-import { addWait } from './commands/wait.ts';
-import { run } from './run.ts';
-import type { AddCommand } from './shell.ts';
+import { setFlagsFromString } from 'node:v8';
 
-/** In the order that `weir --help` lists them. */
-const COMMANDS: readonly AddCommand[] = [
-  addInit,
-  addCheck,
-  addIngest,
-  addLoad,
-  addCompact,
-  addStatus,
-  addVerify,
-  addWait,
-  addOffsets,
-  addDeadLetters,
-  addTableCommand,
-];
+// The heap is small and the buffers are large, and V8 would start marking for every few megabytes of them: a fifth of
+// the CPU. It is set before anything else loads, since a collection that is under way must not see its flags change.
+if (process.argv.some((word) => ['ingest', 'load', 'compact'].includes(word)))
+  setFlagsFromString('--no-incremental-marking');
 
+const [{ run }, { COMMANDS }] = await Promise.all([import('./run.ts'), import('./commands/all.ts')]);
 void run(COMMANDS);
