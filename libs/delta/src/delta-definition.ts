@@ -38,12 +38,7 @@ import {
   withProperties,
   withSchema,
 } from './schema/redefine.ts';
-import {
-  keepsRowIds,
-  ROW_ID_PROPERTIES,
-  rowTrackingFields,
-  withRowTrackingDefaults,
-} from './schema/row-tracking.ts';
+import { ROW_ID_PROPERTIES, rowTrackingFields, withRowTrackingDefaults } from './schema/row-tracking.ts';
 import { parseSchema } from './schema/schema-json.ts';
 
 const MATCHING: Record<ColumnMappingMode, FieldMatching> = { none: 'name', name: 'physical-name', id: 'id' };
@@ -150,7 +145,7 @@ export class DeltaDefinition implements Definition {
   }
 
   get keepsRowIds(): boolean {
-    return keepsRowIds(this.metadata);
+    return booleanProperty(this.metadata, delta.propertyNames.rowIds) === true;
   }
 
   get rowIdFields(): Field[] {

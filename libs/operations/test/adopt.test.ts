@@ -6,7 +6,7 @@ import { newTable } from '../../delta/src/schema/redefine.ts';
 import { MemoryStore } from '../../store/test/memory-store.ts';
 import { adoptFormerName, adoptOffsets } from '../src/adopt/adopt.ts';
 import { readSparkCheckpoint } from '../src/adopt/spark-checkpoint.ts';
-import { describeOffsets } from '../src/offsets/describe.ts';
+import { describeOffsets } from '../src/offsets/calls.ts';
 import { holdCommit, once, span, Workshop } from './workshop.ts';
 
 const entries = (object) => new Map(Object.entries(object).map(([appId, value]) => [appId, BigInt(value)]));

@@ -1,7 +1,7 @@
 import { crc32c } from '@node-rs/crc32';
 import { completeThroughMs, epochEntry } from '@weir/ledger';
 import { describe, expect, it } from 'vitest';
-import { describeOffsets } from '../src/offsets/describe.ts';
+import { describeOffsets } from '../src/offsets/calls.ts';
 import { retireTopic } from '../src/offsets/repairs.ts';
 import { holdCommit, span, Workshop } from './workshop.ts';
 

@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto';
+
 /** The only source of time for core code, so that tests can replace it. */
 export interface Clock {
   nowMs(): number;
@@ -22,3 +24,32 @@ export const systemClock: Clock = {
       signal?.addEventListener('abort', wake);
     }),
 };
+
+/** The only source of randomness for core code, so that a seed can replay a run. */
+export interface Random {
+  /** Uniform in [0, 1). */
+  fraction(): number;
+  uuid(): string;
+}
+
+export const systemRandom: Random = {
+  fraction: (): number => Math.random(),
+  uuid: (): string => randomUUID(),
+};
+
+/** Lets background work signal the one loop that owns the state. A signal sent between waits is kept. */
+export class Wakeup {
+  private signalled: AbortController = new AbortController();
+
+  constructor(private readonly clock: Clock) {}
+
+  readonly notify = (): void => {
+    // A reason is given because the default one captures a stack trace.
+    this.signalled.abort('wake');
+  };
+
+  async wait(timeoutMs: number): Promise<void> {
+    await this.clock.sleep(timeoutMs, this.signalled.signal);
+    if (this.signalled.signal.aborted) this.signalled = new AbortController();
+  }
+}

@@ -1,17 +1,23 @@
 export { needMemory, noteHiddenMemory, OBJECT_BYTES, OutOfMemory, threadBytes, within } from './allowance.ts';
 export { counted, formatCount, formatDuration, formatSize } from './amounts.ts';
-export { type Clock, systemClock } from './clock.ts';
-export { createLogger, type Emit, type Level, logFormat, writeToStandardError } from './create-logger.ts';
+export { type Clock, type Random, systemClock, systemRandom, Wakeup } from './clock.ts';
 export { collectGarbage, HeapKeeper, withHeapKept } from './heap-keeper.ts';
 export { type HttpReply, type HttpRequest, isRefusal, requestJson } from './http.ts';
 export { INSTRUMENTS, type Instrument, prometheusName } from './instruments.ts';
-export { type LogFields, type Logger, silentLogger } from './logger.ts';
+export {
+  createLogger,
+  type Emit,
+  type Level,
+  type LogFields,
+  type Logger,
+  logFormat,
+  silentLogger,
+  writeToStandardError,
+} from './logger.ts';
 export { mapLimited } from './map-limited.ts';
 export { AccessTokenCache, requestAccessToken } from './oauth.ts';
 export { formatJson, printable } from './printable.ts';
-export { type Random, systemRandom } from './random.ts';
 export { backoffMs, type RetryOptions, type RetryPolicy, retryTransient } from './retry.ts';
-export { Wakeup } from './wakeup.ts';
 export {
   type ErrorKind,
   exitCodeOf,

@@ -1,5 +1,4 @@
-import type { Clock } from './clock.ts';
-import type { Random } from './random.ts';
+import type { Clock, Random } from './clock.ts';
 import { isTransient, type WeirError } from './weir-error.ts';
 
 export interface RetryPolicy {

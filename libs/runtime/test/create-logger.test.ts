@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { createLogger } from '../src/create-logger.ts';
+import { createLogger } from '../src/logger.ts';
 
 function capture(options = {}) {
   const lines = [];

@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
-import { systemClock } from '../src/clock.ts';
+import { systemClock, Wakeup } from '../src/clock.ts';
 import { retryTransient } from '../src/retry.ts';
-import { Wakeup } from '../src/wakeup.ts';
 import { WeirError } from '../src/weir-error.ts';
 
 function failing(kind, times, retries) {

@@ -35,14 +35,10 @@ export async function assertNoReingestion(snapshot: Snapshot, config: PipelineCo
   }
   if (source?.startFrom !== undefined) return;
   for await (const _ of snapshot.liveFiles()) {
-    throw new WeirError(
-      'stop',
-      'table_has_rows',
-      `${table.location} already holds rows and has no offsets for pipeline ${name}; reading from the start could repeat them`,
-      {
-        hint: 'State source.startFrom (earliest, latest or a time), or take over a position with weir offsets adopt.',
-      },
-    );
+    const message = `${table.location} already holds rows and has no offsets for pipeline ${name}; reading from the start could repeat them`;
+    throw new WeirError('stop', 'table_has_rows', message, {
+      hint: 'State source.startFrom (earliest, latest or a time), or take over a position with weir offsets adopt.',
+    });
   }
 }
 

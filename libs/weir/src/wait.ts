@@ -30,11 +30,8 @@ export async function wait(config: WeirConfig, options: WaitOptions): Promise<Wa
   }
   const timeoutMs = parseDurationMs(timeout);
   if (timeoutMs === undefined) {
-    throw new WeirError(
-      'usage',
-      'bad_duration',
-      `--timeout is "${timeout}"; expected a duration such as 30s or 1h`,
-    );
+    const message = `--timeout is "${timeout}"; expected a duration such as 30s or 1h`;
+    throw new WeirError('usage', 'bad_duration', message);
   }
   return withSystem(config, options, 'read', async ({ env, signal }) => {
     const tables = await findTables(config, options.pipeline, env);

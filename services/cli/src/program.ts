@@ -1,7 +1,6 @@
 import { printable, writeToStandardError } from '@weir/weir';
-import { Command } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
-import { examples } from './command-parts.ts';
+import { Command } from './command.ts';
 import type { AddCommand, SharedOptions, Shell } from './shell.ts';
 
 const SHARED_OPTIONS = [
@@ -21,14 +20,11 @@ export function createProgram(commands: readonly AddCommand[], shell: Shell): Co
   const program = new Command('weir')
     .description(manifest.description)
     .version(manifest.version)
-    .addHelpText(
-      'after',
-      examples(
-        'weir ingest --brokers localhost:9092 --topic clicks --table ./lake/clicks',
-        'weir ingest -c weir.yaml --until-caught-up',
-        'weir verify -p clicks',
-        'weir table head ./lake/clicks',
-      ),
+    .examples(
+      'weir ingest --brokers localhost:9092 --topic clicks --table ./lake/clicks',
+      'weir ingest -c weir.yaml --until-caught-up',
+      'weir verify -p clicks',
+      'weir table head ./lake/clicks',
     )
     .addHelpText('after', EXIT_CODES)
     .hook('preAction', (_program, command) => {
@@ -40,7 +36,7 @@ export function createProgram(commands: readonly AddCommand[], shell: Shell): Co
 }
 
 /** Each level has its own copy of the shared options, which leaves a name like `--version` free below the top. */
-function applyConventions(command: Command, fullName: string): void {
+function applyConventions(command: Command['commands'][number], fullName: string): void {
   for (const [flags, description] of SHARED_OPTIONS) {
     if (!command.options.some((option) => flags.includes(`--${option.name()} `) || flags === option.long)) {
       command.option(flags, description);
@@ -57,7 +53,7 @@ function applyConventions(command: Command, fullName: string): void {
 }
 
 /** Where an option is given twice, the later wins. */
-function sharedOptionsOf(command: Command | null): SharedOptions {
+function sharedOptionsOf(command: Command['parent']): SharedOptions {
   if (!command) return {};
   const outer = sharedOptionsOf(command.parent);
   const {

@@ -18,7 +18,7 @@ import {
   WeirError,
   writeToStandardError,
 } from '@weir/weir';
-import type { Command } from 'commander';
+import type { Command } from './command.ts';
 import { ProgressLine } from './progress-line.ts';
 
 const DEFAULT_CONFIG_PATH = 'weir.yaml';

@@ -15,14 +15,11 @@ export const ROW_ID_PROPERTIES = [
   'delta.rowTracking.materializedRowCommitVersionColumnName',
 ];
 
-export function keepsRowIds(metadata: Metadata): boolean {
-  return booleanProperty(metadata, 'delta.enableRowTracking') === true;
-}
-
 /** The hidden columns for row id and row commit version. Empty unless the table keeps row ids and names both. */
 export function rowTrackingFields(metadata: Metadata): Field[] {
   const names = ROW_ID_PROPERTIES.flatMap((property) => textProperty(metadata, property) ?? []);
-  if (names.length < ROW_ID_PROPERTIES.length || !keepsRowIds(metadata)) return [];
+  if (names.length < ROW_ID_PROPERTIES.length || !booleanProperty(metadata, 'delta.enableRowTracking'))
+    return [];
   return names.map((name) => ({ name, type: { kind: 'long' }, nullable: true }));
 }
 

@@ -4,11 +4,11 @@ import { posix } from 'node:path';
 import { unescape as percentDecode } from 'node:querystring';
 import type { SftpConfig } from '@weir/config';
 import { type Clock, WeirError } from '@weir/runtime';
+import type { ObjectStore } from '@weir/store';
 import pLimit from 'p-limit';
 import { liveFiles, type TableOpener, tableFolders } from './delta-folders.ts';
-import { type FileSystem, type SourceFile, sourceFile } from './file-system.ts';
+import { type FileStatus, type FileSystem, type SourceFile, sourceFile } from './file-system.ts';
 import { isPipe, localFiles, type SpooledFile, spool } from './local-files.ts';
-import { storeFiles } from './store-files.ts';
 
 export interface SourceAccess extends TableOpener {
   readonly clock: Clock;
@@ -140,4 +140,34 @@ async function matchingFiles(
     path.startsWith(posix.join(folder, '/')) && matches(posix.relative(folder, path));
   for (const table of tables) files.push(await liveFiles(system, table, isChosen, opener));
   return files.flat().sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+type Retry = <T>(request: () => Promise<T>) => Promise<T>;
+
+/** `bucket` is the store at the top of a bucket. */
+export function storeFiles(bucket: ObjectStore, retry: Retry): FileSystem {
+  const keyOf = (path: string): string => path.replace(/^\/+/, '');
+  const prefixOf = (folder: string): string => keyOf(folder).replace(/([^/])$/, '$1/');
+  return {
+    nameOf: (path: string): string => `${bucket.location}/${keyOf(path)}`,
+
+    status: (path: string): Promise<FileStatus | 'folder' | undefined> =>
+      retry(async () => {
+        const found = path.endsWith('/') ? undefined : await bucket.head(keyOf(path));
+        if (found) return { sizeBytes: found.sizeBytes, revision: found.etag ?? String(found.modifiedMs) };
+        for await (const _ of bucket.list(prefixOf(path))) return 'folder';
+        return undefined;
+      }),
+
+    list: (folder: string): Promise<string[]> =>
+      retry(async () => {
+        const prefix = prefixOf(folder);
+        const paths: string[] = [];
+        for await (const { key } of bucket.list(prefix)) paths.push(key.slice(prefix.length));
+        return paths;
+      }),
+
+    read: async (path: string, start: number, end: number): Promise<Uint8Array> =>
+      (await retry(() => bucket.get(keyOf(path), { start, end }))) ?? new Uint8Array(),
+  };
 }

@@ -164,13 +164,12 @@ function withPaid({ fields, columns, length }: Rows, accounts: readonly Account[
     for (const { paid } of accounts) {
       const json = Buffer.from(`{"v":${paid.get(name) ?? 'null'}}`);
       const fault = decoder.decode(json, 0, json.length);
-      if (fault)
-        throw new WeirError(
-          'stop',
-          'unavailable_value',
-          `A value that a row had under its old key no longer fits the column ${name}`,
-          { hint: 'Give the column its earlier type with weir table alter.' },
-        );
+      if (fault) {
+        const message = `A value that a row had under its old key no longer fits the column ${name}`;
+        throw new WeirError('stop', 'unavailable_value', message, {
+          hint: 'Give the column its earlier type with weir table alter.',
+        });
+      }
     }
     const choice = Int32Array.from(accounts, ({ paid }, row) => (paid.has(name) ? length + row : row));
     return takeRows(concatColumns([columns[index]!, decoder.finish().columns[0]!]), choice);

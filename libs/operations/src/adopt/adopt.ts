@@ -1,5 +1,4 @@
 /** Gives a pipeline the position of the writer that filled its table before it. */
-
 import { type KafkaCluster, partitionName, partitionsOf, type TopicInfo } from '@weir/kafka';
 import {
   kafkaDeltaIngestEntry,
@@ -16,7 +15,6 @@ import type { ObjectStore } from '@weir/store';
 import type { Retry, Snapshot, Table } from '@weir/table';
 import { loadForRepair, untilSettled } from '../attempts.ts';
 import { type AdoptPlan, planRename, planTakeover } from './adopt-plan.ts';
-import { kafkaDeltaIngestOffsets } from './kafka-delta-ingest.ts';
 import { readSparkCheckpoint } from './spark-checkpoint.ts';
 
 export type FormerWriter =
@@ -181,4 +179,28 @@ async function checkAgainstKafka(
     });
   }
   return { topic, logEnds };
+}
+
+// kafka-delta-ingest keeps the last offset that it wrote in a `txn` for each partition, with no topic name.
+
+const ENTRY = /^(?!weir:)(.+)-(\d{1,9})$/s;
+
+/** The next offset to read, by partition. Never empty. */
+export function kafkaDeltaIngestOffsets(txns: Ledger, appId: string): Map<number, bigint> {
+  const offsets = new Map<number, bigint>();
+  const others = new Set<string>();
+  for (const [entry, lastOffset] of txns) {
+    const [, owner, partition] = ENTRY.exec(entry) ?? [];
+    if (owner === undefined) continue;
+    if (entry === kafkaDeltaIngestEntry(appId, Number(partition)))
+      offsets.set(Number(partition), lastOffset + 1n);
+    else others.add(owner);
+  }
+  if (offsets.size > 0) return offsets;
+  throw new WeirError('usage', 'nothing_to_adopt', `The table has no txn entries named ${appId}-PARTITION`, {
+    hint:
+      others.size > 0
+        ? `It has entries of ${[...others].join(', ')}.`
+        : "Check the job's --app_id and its table.",
+  });
 }

@@ -1,5 +1,4 @@
 /** Shows or changes the offsets that a config's tables hold. A change is to one pipeline and one table. */
-
 import {
   hasTablePerTopic,
   type PipelineConfig,
@@ -11,14 +10,21 @@ import {
   selectPipelines,
   type WeirConfig,
 } from '@weir/config';
-import { type KafkaCluster, topicNamesOf } from '@weir/kafka';
+import { type KafkaCluster, type OffsetSpan, type TopicPartition, topicNamesOf } from '@weir/kafka';
+import {
+  isRetired,
+  type Ledger,
+  operatorRanges,
+  partitionEntry,
+  registeredPartitions,
+  timeOf,
+} from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 import { withConcreteTables } from '@weir/sink';
 import type { Retry, Table } from '@weir/table';
 import { type AdoptReport, adoptFormerName, adoptOffsets, type FormerWriter } from '../adopt/adopt.ts';
 import { assertNotAborted, type CallOptions, type System, withSystem } from '../system.ts';
 import { openTablePair, READING_RETRY } from '../table-pair.ts';
-import { describeOffsets, type PartitionOffsets } from './describe.ts';
 import { confirmOffsets, retireTopic } from './repairs.ts';
 import { type ResetReport, type ResetTarget, resetOffsets } from './reset.ts';
 
@@ -152,12 +158,10 @@ function change<T extends object>(
     });
     const openKafka: Subject['openKafka'] = async () => {
       const source = requireSource(pipeline);
-      if (topic !== undefined && !readsTopic(source, topic))
-        throw new WeirError(
-          'usage',
-          'unknown_topic',
-          `Pipeline ${pipeline.name} does not read topic ${topic}`,
-        );
+      if (topic !== undefined && !readsTopic(source, topic)) {
+        const message = `Pipeline ${pipeline.name} does not read topic ${topic}`;
+        throw new WeirError('usage', 'unknown_topic', message);
+      }
       const cluster = system.connect(requireKafka(config));
       return {
         cluster,
@@ -184,5 +188,32 @@ function onePipeline(selected: readonly PipelineConfig[], topic: string | undefi
   if (topic !== undefined) return pipelineForTopic(pipeline, topic);
   throw new WeirError('usage', 'ambiguous_topic', `Pipeline ${pipeline.name} has a table for each topic`, {
     hint: 'Choose one with --topic.',
+  });
+}
+
+export interface PartitionOffsets extends TopicPartition {
+  /** The first offset that the pipeline answers for. */
+  readonly startOffset: bigint;
+  readonly nextOffset: bigint;
+  readonly completeThrough: string | null;
+  readonly retired: boolean;
+  readonly skipped: readonly OffsetSpan[];
+  readonly repeated: readonly OffsetSpan[];
+}
+
+/** All that the table records about each of a pipeline's partitions. */
+export function describeOffsets(txns: Ledger, pipeline: string): PartitionOffsets[] {
+  return registeredPartitions(txns, pipeline).map(({ topic, partition, nextOffset }) => {
+    const at = { topic, partition };
+    const timeMs = timeOf(txns, pipeline, at);
+    return {
+      ...at,
+      startOffset: txns.get(partitionEntry(pipeline, at, 'start')) ?? 0n,
+      nextOffset,
+      completeThrough: timeMs === undefined ? null : new Date(timeMs).toISOString(),
+      retired: isRetired(txns, pipeline, topic),
+      skipped: operatorRanges(txns, pipeline, at, 'skip'),
+      repeated: operatorRanges(txns, pipeline, at, 'repeat'),
+    };
   });
 }

@@ -1,5 +1,4 @@
 import { type CheckResult, check, formatValue, type PipelineCheck } from '@weir/weir';
-import { examples } from '../command-parts.ts';
 import type { AddCommand } from '../shell.ts';
 import { formatFields, formatRows } from '../text-table.ts';
 
@@ -7,7 +6,7 @@ export const addCheck: AddCommand = (parent, shell): void => {
   parent
     .command('check')
     .description('Try the config, Kafka, the registry and the store, and preview rows; changes no table')
-    .addHelpText('after', examples('weir check', 'weir check -c prod.yaml -p clicks'))
+    .examples('weir check', 'weir check -c prod.yaml -p clicks')
     .action(async () =>
       shell.show(
         check(await shell.config(), shell.call),

@@ -8,19 +8,16 @@ import {
   type TableStats,
   type WeirError,
 } from '@weir/weir';
-import { examples, listenOption, pipelineCommand } from '../command-parts.ts';
 import type { AddCommand } from '../shell.ts';
 
 export const addCompact: AddCommand = (parent, shell): void => {
-  pipelineCommand(parent, shell, 'compact')
+  parent
+    .pipelineCommand('compact', shell)
     .description('Seal finished partitions, merge their files, and delete what is no longer needed')
     .option('--once', 'make one pass and exit')
     .option('--dry-run', 'say what one pass would do, and change nothing')
-    .option(...listenOption('compactor'))
-    .addHelpText(
-      'after',
-      examples('weir compact', 'weir compact -p clicks --dry-run', 'weir compact --once --json'),
-    )
+    .listenOption('compactor')
+    .examples('weir compact', 'weir compact -p clicks --dry-run', 'weir compact --once --json')
     .action(async (flags: { once?: boolean; dryRun?: boolean; listen?: string }) => {
       const options = { ...flags, ...shell.service(flags.listen) };
       const work = compact(await shell.config(), options);

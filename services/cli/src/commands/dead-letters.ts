@@ -15,7 +15,6 @@ import {
   type ReplayReport,
   replayDeadLetters,
 } from '@weir/weir';
-import { examples, pipelineCommand } from '../command-parts.ts';
 import type { AddCommand } from '../shell.ts';
 import { formatTable } from '../text-table.ts';
 import { parseLimit } from './table.ts';
@@ -29,13 +28,14 @@ export const addDeadLetters: AddCommand = (parent, shell): void => {
   const deadLetters = parent
     .command('dead-letters')
     .description('List the records that did not fit, or run them through the config again')
-    .addHelpText('after', examples('weir dead-letters list', 'weir dead-letters replay -p clicks --dry-run'));
+    .examples('weir dead-letters list', 'weir dead-letters replay -p clicks --dry-run');
 
-  pipelineCommand(deadLetters, shell, 'list')
+  deadLetters
+    .pipelineCommand('list', shell)
     .description('count them by error, and print the first few')
     .option(...WHERE)
     .option('-n, --limit <count>', 'how many to print', parseLimit, 20)
-    .addHelpText('after', examples('weir dead-letters list --where "_kafka_partition = 3" --json'))
+    .examples('weir dead-letters list --where "_kafka_partition = 3" --json')
     .action(async (flags: ListOptions) =>
       shell.show(
         listDeadLetters(await shell.config(), { ...flags, ...shell.call }),
@@ -46,12 +46,13 @@ export const addDeadLetters: AddCommand = (parent, shell): void => {
       ),
     );
 
-  pipelineCommand(deadLetters, shell, 'replay')
+  deadLetters
+    .pipelineCommand('replay', shell)
     .description("run them through today's config; those that fit become rows, once")
     .option(...WHERE)
     .option('--dry-run', 'report what would be recovered')
     .option('--insert-old', 'insert absent keys also from dead letters older than write.rememberDeletesFor')
-    .addHelpText('after', examples(`weir dead-letters replay --where "_kafka_timestamp >= '2026-03-01'"`))
+    .examples(`weir dead-letters replay --where "_kafka_timestamp >= '2026-03-01'"`)
     .action(async (flags: ReplayOptions) => {
       const options = { ...flags, ...shell.stoppableCall() };
       await shell.show(
@@ -60,9 +61,10 @@ export const addDeadLetters: AddCommand = (parent, shell): void => {
       );
     });
 
-  pipelineCommand(deadLetters, shell, 'abandon')
+  deadLetters
+    .pipelineCommand('abandon', shell)
     .description('give up staged dead letters whose file is lost, so that the pipeline can go on')
-    .addHelpText('after', examples('weir dead-letters abandon -p clicks'))
+    .examples('weir dead-letters abandon -p clicks')
     .action(async () =>
       shell.show(abandonDeadLetters(await shell.config(), shell.call), eachText(abandonedText)),
     );

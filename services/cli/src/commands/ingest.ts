@@ -1,21 +1,18 @@
 import { formatCount, formatDuration, ingest, type PipelineProgress } from '@weir/weir';
-import { examples, listenOption, pipelineCommand } from '../command-parts.ts';
 import type { AddCommand } from '../shell.ts';
 
 const REDRAW_EVERY_MS = 500;
 
 export const addIngest: AddCommand = (parent, shell): void => {
-  pipelineCommand(parent, shell, 'ingest')
+  parent
+    .pipelineCommand('ingest', shell)
     .description('Move Kafka topics into their tables, exactly once')
     .option('--until-caught-up', 'exit once the tables cover all that was in Kafka at the start')
-    .option(...listenOption('ingester'))
-    .addHelpText(
-      'after',
-      examples(
-        'weir ingest',
-        'weir ingest -c prod.yaml -p clicks --until-caught-up',
-        'weir ingest --brokers localhost:9092 --topic clicks --table ./lake/clicks',
-      ),
+    .listenOption('ingester')
+    .examples(
+      'weir ingest',
+      'weir ingest -c prod.yaml -p clicks --until-caught-up',
+      'weir ingest --brokers localhost:9092 --topic clicks --table ./lake/clicks',
     )
     .action(async ({ untilCaughtUp, listen }: { untilCaughtUp?: boolean; listen?: string }) => {
       let timer: NodeJS.Timeout | undefined;

@@ -1,5 +1,4 @@
 import { type InitOptions, init } from '@weir/weir';
-import { examples } from '../command-parts.ts';
 import type { AddCommand } from '../shell.ts';
 
 export const addInit: AddCommand = (parent, shell): void => {
@@ -13,13 +12,10 @@ export const addInit: AddCommand = (parent, shell): void => {
     .requiredOption('--topic <name>', "the topic to sample, or a Debezium connector's topic.prefix")
     .requiredOption('--table <location>', 'where its table will be: s3://bucket/folder or a path')
     .option('--schema-registry <url>', 'for Avro, Protobuf or JSON Schema')
-    .addHelpText(
-      'after',
-      examples(
-        'weir init --brokers localhost:9092 --topic clicks --table ./lake/clicks > weir.yaml',
-        'weir init --brokers localhost:9092 --topic shop.public.orders --table ./lake/shop',
-        'weir init -c secured.yaml --topic orders --table s3://lake/orders',
-      ),
+    .examples(
+      'weir init --brokers localhost:9092 --topic clicks --table ./lake/clicks > weir.yaml',
+      'weir init --brokers localhost:9092 --topic shop.public.orders --table ./lake/shop',
+      'weir init -c secured.yaml --topic orders --table s3://lake/orders',
     )
     .action(async (flags: InitOptions) => {
       const config = flags.brokers === undefined ? await shell.optionalConfig() : undefined;

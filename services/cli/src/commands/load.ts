@@ -11,7 +11,6 @@ import {
   type RescuedValues,
   WeirError,
 } from '@weir/weir';
-import { examples } from '../command-parts.ts';
 import type { AddCommand } from '../shell.ts';
 
 const REDRAW_EVERY_MS = 100;
@@ -38,13 +37,10 @@ export const addLoad: AddCommand = (parent, shell): void => {
     .option('--force', 'also load files whose content the table has already')
     .option('--allow-no-files', 'a glob or folder with no files is not a mistake')
     .option('--success-marker', "write _SUCCESS in the table's folder after the commit")
-    .addHelpText(
-      'after',
-      examples(
-        'weir load orders.csv',
-        "weir load -p orders 'sftp://acme@files.example.com/drop/*.csv' --set customer=acme",
-        `weir load march.parquet --mode overwrite --replace-where "month = '2026-03'"`,
-      ),
+    .examples(
+      'weir load orders.csv',
+      "weir load -p orders 'sftp://acme@files.example.com/drop/*.csv' --set customer=acme",
+      `weir load march.parquet --mode overwrite --replace-where "month = '2026-03'"`,
     )
     .action(async (files: string[], flags: LoadFlags) => {
       let drawnAtMs = 0;

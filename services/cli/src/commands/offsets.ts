@@ -16,7 +16,6 @@ import {
   WeirError,
 } from '@weir/weir';
 import { Option } from 'commander';
-import { examples } from '../command-parts.ts';
 import type { AddCommand } from '../shell.ts';
 import { formatTable } from '../text-table.ts';
 
@@ -26,12 +25,12 @@ export const addOffsets: AddCommand = (parent, shell): void => {
   const offsets = parent
     .command('offsets')
     .description("Show or move the Kafka offsets that a pipeline's table holds")
-    .addHelpText('after', examples('weir offsets show', 'weir offsets reset -p clicks --to latest'));
+    .examples('weir offsets show', 'weir offsets reset -p clicks --to latest');
 
   offsets
     .command('show')
     .description('print the offsets, and the ranges that were skipped or repeated')
-    .addHelpText('after', examples('weir offsets show -p clicks --json'))
+    .examples('weir offsets show -p clicks --json')
     .action(async () =>
       shell.show(
         showOffsets(await shell.config(), shell.call),
@@ -50,10 +49,7 @@ export const addOffsets: AddCommand = (parent, shell): void => {
     .option('--topic <name>', 'only this topic')
     .option('--allow-duplicates', 'allow going back, which repeats rows')
     .option('--execute', EXECUTE)
-    .addHelpText(
-      'after',
-      examples('weir offsets reset --to latest', 'weir offsets reset --topic clicks --to 3=1200 --execute'),
-    )
+    .examples('weir offsets reset --to latest', 'weir offsets reset --topic clicks --to 3=1200 --execute')
     .action(async (flags: Omit<ResetOptions, 'to'> & { to: string }) => {
       const options = { ...flags, ...shell.call, to: parseTarget(flags.to) };
       await shell.show(resetOffsets(await shell.config(), options), (report) =>
@@ -73,12 +69,9 @@ export const addOffsets: AddCommand = (parent, shell): void => {
       ]),
     )
     .option('--execute', EXECUTE)
-    .addHelpText(
-      'after',
-      examples(
-        'weir offsets adopt --from kafka-delta-ingest:clicks',
-        'weir offsets adopt --from spark:s3://lake/checkpoints/clicks --execute',
-      ),
+    .examples(
+      'weir offsets adopt --from kafka-delta-ingest:clicks',
+      'weir offsets adopt --from spark:s3://lake/checkpoints/clicks --execute',
     )
     .action(async (flags: AdoptOptions) =>
       shell.show(adoptOffsets(await shell.config(), { ...flags, ...shell.call }), adoptText),
@@ -88,7 +81,7 @@ export const addOffsets: AddCommand = (parent, shell): void => {
     .command('confirm')
     .description('go on from the offsets, although another engine may have restored the table')
     .option('--topic <name>', 'if the pipeline has a table for each topic')
-    .addHelpText('after', examples('weir offsets confirm -p clicks'))
+    .examples('weir offsets confirm -p clicks')
     .action(async ({ topic }: { topic?: string }) =>
       shell.show(confirmOffsets(await shell.config(), { ...shell.call, topic }), ({ version }) =>
         outcomeText(version),
@@ -99,7 +92,7 @@ export const addOffsets: AddCommand = (parent, shell): void => {
     .command('retire')
     .description('stop a topic that was removed from holding back sealing')
     .requiredOption('--topic <name>', 'the topic')
-    .addHelpText('after', examples('weir offsets retire -p clicks --topic clicks-v1'))
+    .examples('weir offsets retire -p clicks --topic clicks-v1')
     .action(async ({ topic }: { topic: string }) =>
       shell.show(retireTopic(await shell.config(), { ...shell.call, topic }), ({ version }) =>
         version === null

@@ -7,14 +7,14 @@ import {
   type Status,
   status,
 } from '@weir/weir';
-import { examples, pipelineCommand } from '../command-parts.ts';
 import type { AddCommand } from '../shell.ts';
 import { formatFields, formatTable } from '../text-table.ts';
 
 export const addStatus: AddCommand = (parent, shell): void => {
-  pipelineCommand(parent, shell, 'status')
+  parent
+    .pipelineCommand('status', shell)
     .description('Show whether each pipeline can run, with its lag, dead letters and rescued values')
-    .addHelpText('after', examples('weir status', 'weir status -p clicks --json'))
+    .examples('weir status', 'weir status -p clicks --json')
     .action(async () =>
       shell.show(status(await shell.config(), shell.call), ({ pipelines }) =>
         pipelines.map(statusText).join('\n\n'),

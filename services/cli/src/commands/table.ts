@@ -20,8 +20,8 @@ import {
   type WeirConfig,
   WeirError,
 } from '@weir/weir';
-import { type Command, InvalidArgumentError } from 'commander';
-import { examples } from '../command-parts.ts';
+import { InvalidArgumentError } from 'commander';
+import type { Command } from '../command.ts';
 import type { Shell } from '../shell.ts';
 import { formatRows } from '../text-table.ts';
 import {
@@ -50,8 +50,8 @@ export function addTableCommand(parent: Command, shell: Shell): void {
       .command(name)
       .description(description)
       .argument('[location]', "a folder or s3://bucket/folder (default: the pipeline's table)")
-      .addHelpText('after', examples(...usage.map((rest) => `weir table ${name} ${rest}`)));
-  table.addHelpText('after', examples('weir table show ./lake/clicks', 'weir table optimize -p clicks'));
+      .examples(...usage.map((rest) => `weir table ${name} ${rest}`));
+  table.examples('weir table show ./lake/clicks', 'weir table optimize -p clicks');
 
   subcommand(
     'show',

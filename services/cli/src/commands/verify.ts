@@ -10,18 +10,18 @@ import {
   type VerifyOptions,
   verify,
 } from '@weir/weir';
-import { examples, pipelineCommand } from '../command-parts.ts';
 import type { AddCommand } from '../shell.ts';
 import { formatFields } from '../text-table.ts';
 
 export const addVerify: AddCommand = (parent, shell): void => {
-  pipelineCommand(parent, shell, 'verify')
+  parent
+    .pipelineCommand('verify', shell)
     .description('Audit tables and dead letters against Kafka, offset by offset')
     .option(
       '--trust-other-engines',
       "do not count rows that another engine's DELETE or overwrite removed as lost",
     )
-    .addHelpText('after', examples('weir verify', 'weir verify -p clicks --json'))
+    .examples('weir verify', 'weir verify -p clicks --json')
     .action(async (flags: VerifyOptions) =>
       shell.show(
         verify(await shell.config(), { ...flags, ...shell.call }),

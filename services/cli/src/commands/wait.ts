@@ -7,11 +7,11 @@ import {
   waitSubject,
 } from '@weir/weir';
 import { InvalidArgumentError } from 'commander';
-import { examples, pipelineCommand } from '../command-parts.ts';
 import type { AddCommand } from '../shell.ts';
 
 export const addWait: AddCommand = (parent, shell): void => {
-  pipelineCommand(parent, shell, 'wait')
+  parent
+    .pipelineCommand('wait', shell)
     .description('Wait until a partition is sealed, or the table is complete through a time')
     .option(
       '--partition <column=value>',
@@ -25,13 +25,10 @@ export const addWait: AddCommand = (parent, shell): void => {
       'exit 1 if the period has more; it always does if they outnumber its rows',
       parseCount,
     )
-    .addHelpText(
-      'after',
-      examples(
-        'weir wait --partition day=2026-03-01',
-        'weir wait -p clicks --partition day=2026-03-01/hour=7 --timeout 10m',
-        'weir wait --through 2026-03-01T12:00:00Z',
-      ),
+    .examples(
+      'weir wait --partition day=2026-03-01',
+      'weir wait -p clicks --partition day=2026-03-01/hour=7 --timeout 10m',
+      'weir wait --through 2026-03-01T12:00:00Z',
     )
     .action(async (flags: Omit<WaitOptions, 'partition'> & { partition?: string[] }) => {
       const partition = flags.partition && partitionOf(flags.partition);
