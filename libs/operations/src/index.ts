@@ -32,6 +32,7 @@ export { type PipelineStatus, pipelineStatus } from './status.ts';
 export {
   assertCount,
   assertNotAborted,
+  badFlag,
   type CallOptions,
   connectKafka,
   memoryLimitBytes,
@@ -52,7 +53,6 @@ export {
 } from './table/maintain.ts';
 export { type LockOptions, lock, setProperties, unlock } from './table/properties.ts';
 export type { TableOptions } from './table/target.ts';
-export { openTablePair, READING_RETRY } from './table-pair.ts';
 export { type VerifyOptions, type VerifyReport, verify } from './verify/call.ts';
 export type { Exemption, Fault, Finding, RepeatedKeys } from './verify/findings.ts';
 export type { KeyCoverage } from './verify/key-audit.ts';

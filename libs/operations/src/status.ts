@@ -14,10 +14,10 @@ import {
 import { type RescuedColumn, rescuedColumns } from '@weir/maintenance';
 import { readMergeState } from '@weir/merge';
 import type { IcebergStatus } from '@weir/mirror';
-import { isTransient, systemClock, systemRandom } from '@weir/runtime';
+import { isoTime, isTransient, systemClock, systemRandom } from '@weir/runtime';
+import { loadPair, type TablePair } from '@weir/sink';
 import { ICEBERG_MARKER, liveRowsOf, type Snapshot, type Table } from '@weir/table';
 import { lookAtKafka, type PartitionView } from './kafka-view.ts';
-import { loadPair, type TablePair } from './table-pair.ts';
 import { type AddedColumn, addedColumns } from './verify/added-columns.ts';
 
 export interface StatusRequest {
@@ -64,6 +64,7 @@ interface KafkaSide {
 
 export async function pipelineStatus(request: StatusRequest): Promise<PipelineStatus> {
   const { pipeline, tables } = request;
+  const { store } = tables.main;
   const { main: snapshot, deadLetters, mismatch } = await loadPair(tables);
   const txns: Ledger = snapshot?.txns ?? new Map();
   const kafka = await kafkaSide(request, txns);
@@ -78,16 +79,15 @@ export async function pipelineStatus(request: StatusRequest): Promise<PipelineSt
   const iceberg = snapshot && (await lookAtIceberg(tables.main, snapshot));
   return {
     pipeline,
-    location: tables.main.store.location,
+    location: store.location,
     version: snapshot?.version ?? null,
     ...(await sizeOf(snapshot)),
     deadLetters: (await sizeOf(deadLetters)).rows,
     suppressedByDeletes: snapshot
-      ? (await readMergeState({ store: tables.main.store, retry: (request) => request() }, snapshot))
-          .suppressed
+      ? (await readMergeState({ store, retry: (request) => request() }, snapshot)).suppressed
       : 0,
-    rescued: snapshot ? rescuedColumns(snapshot, tables.main.store.location) : [],
-    addedColumns: snapshot ? await addedColumns(tables.main.store, snapshot) : [],
+    rescued: snapshot ? rescuedColumns(snapshot, store.location) : [],
+    addedColumns: snapshot ? await addedColumns(store, snapshot) : [],
     lag: lags.length === 0 ? null : lags.reduce((sum, lag) => sum + lag),
     completeThrough: isoTime(completeThroughMs(txns, pipeline)),
     ...(iceberg && { iceberg }),
@@ -161,8 +161,4 @@ async function sizeOf(
     rows += liveRowsOf(add) ?? Number.NaN;
   }
   return { files, bytes, rows: Number.isNaN(rows) ? null : rows };
-}
-
-function isoTime(timeMs: number | undefined): string | null {
-  return timeMs === undefined ? null : new Date(timeMs).toISOString();
 }

@@ -10,16 +10,16 @@ import {
   type Logger,
   messageOf,
   ReportError,
+  type RetryPolicy,
   retryTransient,
   systemClock,
   systemRandom,
   WeirError,
   withHeapKept,
 } from '@weir/runtime';
-import type { Environment } from '@weir/sink';
+import { type Environment, READING_RETRY, type TableAccess } from '@weir/sink';
 import { type ObjectStore, openLogStore, openStore, type S3Options } from '@weir/store';
 import type { Retry } from '@weir/table';
-import { READING_RETRY } from './table-pair.ts';
 
 const DEFAULT_MEMORY_BYTES = 1024 * 1024 * 1024;
 const INTERRUPTED = {
@@ -54,6 +54,8 @@ export interface System {
   /** For requests that a person waits for. */
   readonly retry: Retry;
   connect(kafka: KafkaConfig): KafkaClient;
+  /** For opening a table whose retries end with the call. */
+  access(retry: RetryPolicy): TableAccess;
 }
 
 /**
@@ -81,10 +83,10 @@ export async function withSystem<T>(
     ...time,
     logger,
     openRegistry: (registry) => new RegistryClient(registry),
-    openTable: (location, access) => {
+    openTable: (location, tableAccess) => {
       const opened = openStore(location, { s3 });
       const store = use === 'read' ? interruptible(opened, signal) : opened;
-      return openTable({ store, logStore, lockOwner, ...time, ...access }, publishing);
+      return openTable({ store, logStore, lockOwner, ...time, ...tableAccess }, publishing);
     },
   };
   const retry: Retry = (request) =>
@@ -103,7 +105,8 @@ export async function withSystem<T>(
   };
   if (options.signal?.aborted) abort();
   options.signal?.addEventListener('abort', abort);
-  const run = (): Promise<T> => work({ env, signal, publishing, retry, connect });
+  const access = (policy: RetryPolicy): TableAccess => ({ retry: policy, logger, signal });
+  const run = (): Promise<T> => work({ env, signal, publishing, retry, connect, access });
   try {
     // A read that was cut short may have taken the abort for a fault of Kafka or the store.
     if (use === 'read') return await run().finally(() => assertNotAborted(signal));
@@ -130,6 +133,10 @@ export function assertCount(option: string, value: number | undefined, least: nu
   if (value === undefined || (Number.isSafeInteger(value) && value >= least)) return;
   const message = `${option} is ${value}; expected a whole number, ${least} or more`;
   throw new WeirError('usage', 'bad_option', message);
+}
+
+export function badFlag(code: string, flag: string, text: string, expected: string): WeirError {
+  return new WeirError('usage', code, `${flag} is "${text}"; expected ${expected}`);
 }
 
 export function lockOwnerOf({ owner }: CallOptions): string | undefined {

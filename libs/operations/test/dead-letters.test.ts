@@ -1,9 +1,9 @@
 import { valueAt } from '@weir/columns';
 import { collectGarbage, threadBytes } from '@weir/runtime';
-import { Outbox } from '@weir/sink';
 import { readFileRows } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { gate } from '../../../services/ingester/test/world.ts';
+import { Outbox } from '../../sink/src/outbox.ts';
 import { adoptFormerName } from '../src/adopt/adopt.ts';
 import { abandonDeadLetters } from '../src/dead-letters/abandon.ts';
 import { holdCommit, killBetweenTables, killed, once, refusing, span, Workshop } from './workshop.ts';

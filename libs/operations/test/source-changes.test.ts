@@ -330,7 +330,7 @@ it("makes dead letters of the user's own rules, and counts the keys that they le
       logger: silentLogger,
     });
     await table.refresh();
-    return countStaleKeys(table, source.tables.deadLetters);
+    return countStaleKeys(table);
   };
   const values = [
     [1, '1'],

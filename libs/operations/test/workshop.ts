@@ -4,12 +4,12 @@ import { DeltaTable } from '@weir/delta';
 import { DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledger';
 import { optimizeTable, vacuumTable } from '@weir/maintenance';
 import { silentLogger, systemClock, systemRandom, WeirError } from '@weir/runtime';
+import { openTablePair } from '@weir/sink';
 import { COMMIT_KEY, gate, World } from '../../../services/ingester/test/world.ts';
 import { listDeadLetters } from '../src/dead-letters/letters.ts';
 import { replayDeadLetters } from '../src/dead-letters/replay.ts';
 import { resetOffsets } from '../src/offsets/reset.ts';
 import { restoreTable } from '../src/restore/restore.ts';
-import { openTablePair } from '../src/table-pair.ts';
 import { absenceRules } from '../src/verify/rules.ts';
 import { verifyPipeline } from '../src/verify/verify.ts';
 

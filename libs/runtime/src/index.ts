@@ -1,5 +1,5 @@
 export { needMemory, noteHiddenMemory, OBJECT_BYTES, OutOfMemory, threadBytes, within } from './allowance.ts';
-export { counted, formatCount, formatDuration, formatSize } from './amounts.ts';
+export { counted, formatCount, formatDuration, formatSize, isoTime } from './amounts.ts';
 export { type Clock, type Random, systemClock, systemRandom, Wakeup } from './clock.ts';
 export { collectGarbage, HeapKeeper, withHeapKept } from './heap-keeper.ts';
 export { type HttpReply, type HttpRequest, isRefusal, requestJson } from './http.ts';

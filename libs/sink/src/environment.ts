@@ -33,7 +33,8 @@ export interface Environment {
   openRegistry?(config: SchemaRegistryConfig): SchemaRegistry;
 }
 
-const LISTING_RETRY: RetryPolicy = { retries: 5, minWaitMs: 200, maxWaitMs: 3000 };
+/** A person is waiting for a command that only reads, so it gives up on an outage within seconds. */
+export const READING_RETRY: RetryPolicy = { retries: 5, minWaitMs: 200, maxWaitMs: 3000 };
 
 /**
  * Replaces each pipeline whose location holds `{topic}` by one for each of its tables. A pattern's tables are
@@ -56,7 +57,7 @@ export async function withConcreteTables(
 async function topicsWithTables(pipeline: PipelineConfig, env: Environment): Promise<readonly string[]> {
   if (pipeline.source?.pattern === undefined) return pipeline.source?.topics ?? [];
   const { parent, topicOf } = tableFoldersOf(pipeline);
-  const { store, retry } = env.openTable(parent, { retry: LISTING_RETRY, logger: env.logger });
+  const { store, retry } = env.openTable(parent, { retry: READING_RETRY, logger: env.logger });
   const folders = await retry(() => store.folders());
   return folders.flatMap((folder) => topicOf(folder) ?? []).sort();
 }

@@ -2,15 +2,8 @@ export { commitBatch, commitTimes, type TimesFor, type UploadedBatch, uploadBatc
 export { type CommittedRecords, commitRecords, type RecordsClaim } from './commit-records.ts';
 export { type CopiedFile, stageCorrection } from './dead-letters/correction.ts';
 export { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './dead-letters/files.ts';
-export { type Environment, type TableAccess, withConcreteTables } from './environment.ts';
-export {
-  type LostFile,
-  Outbox,
-  type OutboxParts,
-  pendingEntries,
-  publishedBatchId,
-  type SlotEntry,
-} from './outbox.ts';
+export { type Environment, READING_RETRY, type TableAccess, withConcreteTables } from './environment.ts';
+export { type LostFile, pendingEntries, publishedBatchId, type SlotEntry } from './outbox.ts';
 export { draftTable, PipelineTable, type TableState, tableCreation } from './pipeline-table.ts';
 export { settleSourceChange } from './replica/follow-source.ts';
 export { repayMovedValues } from './replica/moved-values.ts';
@@ -21,4 +14,5 @@ export { alterColumns } from './schema/alter-columns.ts';
 export { followTypes, wideningsFor } from './schema/widener.ts';
 export { type SchemaAccess, withSchemas } from './schema/with-schemas.ts';
 export { assertNoReingestion, assertNotRestored, cleanUpLog } from './table-guards.ts';
+export { loadPair, openTablePair, type TablePair } from './table-pair.ts';
 export { type UploadedRecords, uploadRecords, withoutBytes } from './upload-records.ts';

@@ -1,5 +1,5 @@
 import { type PipelineConfig, readsKafka } from '@weir/config';
-import { assertNotRenamed, CREATED_ENTRY, DEAD_LETTER_FOLDER, FORMAT_VERSION } from '@weir/ledger';
+import { assertNotRenamed, CREATED_ENTRY, FORMAT_VERSION } from '@weir/ledger';
 import { assertMergeable, KeyCache, type MergeContext } from '@weir/merge';
 import { newTableFields, planRows, type RowPlan } from '@weir/rows';
 import type { Logger, WeirError } from '@weir/runtime';
@@ -16,9 +16,10 @@ import {
   type TableFormat,
 } from '@weir/table';
 import type { Environment, TableAccess } from './environment.ts';
-import { Outbox } from './outbox.ts';
+import type { Outbox } from './outbox.ts';
 import { Widener } from './schema/widener.ts';
 import { assertNotRestored, assertOffsetsAreKept } from './table-guards.ts';
+import { openTablePair } from './table-pair.ts';
 
 const OWN_KEY_CACHE_BYTES = 32 << 20;
 
@@ -30,6 +31,7 @@ export interface TableState {
 
 export class PipelineTable {
   readonly main: Table;
+  readonly deadLetters: Table;
   readonly outbox: Outbox;
   readonly mergeContext: MergeContext;
   readonly widener: Widener;
@@ -43,10 +45,10 @@ export class PipelineTable {
     readonly env: Environment,
     private readonly access: TableAccess,
   ) {
-    const { location } = config.table;
-    this.main = env.openTable(location, access);
-    const deadLetters = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
-    this.outbox = new Outbox({ main: this.main, deadLetters, env });
+    const { main, deadLetters, outbox } = openTablePair(env, config.table.location, access);
+    this.main = main;
+    this.deadLetters = deadLetters;
+    this.outbox = outbox;
     this.widener = new Widener(this, access);
     this.mergeContext = {
       store: this.main.store,

@@ -43,7 +43,7 @@ export {
   replan,
   retryingReader,
 } from './maintenance.ts';
-export { comparablePath, keyOfPath, partitionFolder, pathOfKey } from './paths.ts';
+export { comparablePath, keyOfPath, partitionFolder, partitionLabel, pathOfKey } from './paths.ts';
 export {
   activeLock,
   changeProperties,

@@ -71,3 +71,10 @@ function shortened(name: string): string {
   const { read } = new TextEncoder().encodeInto(name, new Uint8Array(MAX_FOLDER_BYTES));
   return name.slice(0, read).replace(/%.?$/, '');
 }
+
+/** For messages: `day=2026-03-01/country=se`. */
+export function partitionLabel(values: PartitionValues): string {
+  return Object.entries(values)
+    .map(([name, value]) => `${name}=${value}`)
+    .join('/');
+}

@@ -40,12 +40,12 @@ export async function load(config: WeirConfig, options: LoadOptions): Promise<Lo
     set: set instanceof Map ? set : new Map(Object.entries(set)),
     encoding: encoding === undefined ? undefined : knownEncoding(encoding),
   };
-  return withSystem(config, options, 'feed', async ({ env, signal }) => {
+  return withSystem(config, options, 'feed', async ({ env, signal, access }) => {
     assertNotAborted(signal);
     const report = await loadFiles(env, {
       pipeline,
       request,
-      access: { retry: pipeline.commit, logger: env.logger, signal },
+      access: access(pipeline.commit),
       sftp: config.storage.sftp,
       sshAgent: process.env.SSH_AUTH_SOCK || undefined,
       standardInput: () => process.stdin,

@@ -3,14 +3,18 @@ import { type Diagnosis, diagnose } from '@weir/ingester';
 import {
   type CallOptions,
   countStaleKeys,
-  openTablePair,
   type PipelineStatus,
   pipelineStatus,
-  READING_RETRY,
   withSystem,
 } from '@weir/operations';
 import { exitCodeOf, ReportError, WeirError } from '@weir/runtime';
-import { type Environment, PipelineTable, withConcreteTables } from '@weir/sink';
+import {
+  type Environment,
+  openTablePair,
+  PipelineTable,
+  READING_RETRY,
+  withConcreteTables,
+} from '@weir/sink';
 
 export interface Status extends PipelineStatus {
   readonly state: Diagnosis['state'];
@@ -69,9 +73,7 @@ export function status(config: WeirConfig, options: CallOptions = {}): Promise<S
 async function staleKeysOf(pipeline: PipelineConfig, env: Environment): Promise<number | null> {
   const table = new PipelineTable(pipeline, env, { retry: READING_RETRY, logger: env.logger });
   try {
-    return (await table.refresh())
-      ? await countStaleKeys(table, openTablePair(env, pipeline.table.location).deadLetters)
-      : 0;
+    return (await table.refresh()) ? await countStaleKeys(table) : 0;
   } catch (error) {
     if (error instanceof WeirError) return null;
     throw error;

@@ -1,8 +1,9 @@
 import { type PartitionValues, parseValue, timeZoneNamed } from '@weir/columns';
-import { findTables, partitionLabel, type WaitGoal, type WaitState, waitFor } from '@weir/compactor';
+import { findTables, type WaitGoal, type WaitState, waitFor } from '@weir/compactor';
 import { parseDurationMs, type WeirConfig } from '@weir/config';
-import { assertCount, type CallOptions, withSystem } from '@weir/operations';
+import { assertCount, badFlag, type CallOptions, withSystem } from '@weir/operations';
 import { counted, ReportError, WeirError } from '@weir/runtime';
+import { partitionLabel } from '@weir/table';
 
 export interface WaitOptions extends CallOptions {
   /** Wait until this partition is sealed. */
@@ -29,10 +30,8 @@ export async function wait(config: WeirConfig, options: WaitOptions): Promise<Wa
     });
   }
   const timeoutMs = parseDurationMs(timeout);
-  if (timeoutMs === undefined) {
-    const message = `--timeout is "${timeout}"; expected a duration such as 30s or 1h`;
-    throw new WeirError('usage', 'bad_duration', message);
-  }
+  if (timeoutMs === undefined)
+    throw badFlag('bad_duration', '--timeout', timeout, 'a duration such as 30s or 1h');
   return withSystem(config, options, 'read', async ({ env, signal }) => {
     const tables = await findTables(config, options.pipeline, env);
     if (tables.length === 0) {
@@ -77,6 +76,5 @@ export function waitSubject({ location }: WaitState, partition: PartitionValues 
 function timeOf(text: string, timeZone: string): number {
   const micros = parseValue({ kind: 'timestamp' }, text, { timeZone: timeZoneNamed(timeZone) });
   if (typeof micros === 'bigint') return Number((micros + 999n) / 1000n);
-  const message = `--through is "${text}"; expected an ISO time such as 2026-03-01T12:00:00Z, or now`;
-  throw new WeirError('usage', 'bad_time', message);
+  throw badFlag('bad_time', '--through', text, 'an ISO time such as 2026-03-01T12:00:00Z, or now');
 }

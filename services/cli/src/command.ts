@@ -32,3 +32,8 @@ export class Command extends Commander {
     );
   }
 }
+
+/** For an option that may be repeated. */
+export function collect(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, text];
+}

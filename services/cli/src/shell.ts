@@ -113,6 +113,15 @@ export class Shell {
     });
   }
 
+  /** The action of a command that passes its flags to one library call, and shows the report. */
+  action<Flags, T>(
+    call: (config: WeirConfig, options: Flags) => Promise<T>,
+    toText: (report: T) => string,
+    toJson?: (report: T) => unknown,
+  ): (flags: Flags) => Promise<void> {
+    return async (flags) => this.show(call(await this.config(), { ...flags, ...this.call }), toText, toJson);
+  }
+
   /** From the first call on, SIGTERM and SIGINT abort this signal instead of ending the process. */
   stopSignal(): AbortSignal {
     this.stop ??= listenForStop(this.logger);

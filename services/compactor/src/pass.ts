@@ -17,16 +17,10 @@ import {
   type DataFile,
   isLockedError,
   type MaintenanceOptions,
+  partitionLabel,
   type Table,
 } from '@weir/table';
-import {
-  type Chore,
-  type CompactorObserver,
-  type PassReport,
-  partitionLabel,
-  type Run,
-  type RunCounts,
-} from './reports.ts';
+import type { Chore, CompactorObserver, PassReport, Run, RunCounts } from './reports.ts';
 
 const NO_COUNTS = { filesRemoved: 0, filesAdded: 0, bytesRemoved: 0, bytesAdded: 0 };
 

@@ -3,7 +3,9 @@ import { type Field, valueAt } from '@weir/columns';
 import { pendingOutbox } from '@weir/ledger';
 import type { Period, Sealing } from '@weir/maintenance';
 import { WeirError } from '@weir/runtime';
+import type { TablePair } from '@weir/sink';
 import {
+  countFileRows,
   type DataFile,
   type Definition,
   liveRowsOf,
@@ -15,19 +17,17 @@ import {
 } from '@weir/table';
 
 const KAFKA_TIME: Field = { name: '_kafka_timestamp', type: { kind: 'timestamp' }, nullable: true };
-const ALL_TIME: Period = { startMs: -Infinity, endMs: Infinity };
 
 /** By Kafka time. Those that are committed but still staged count too. `main` must have been read first. */
 export async function deadLettersIn(
-  period: Period | undefined,
-  table: Table,
+  period: Period,
+  { main: table, deadLetters }: TablePair,
   main: Snapshot,
-  deadLetters: Table,
 ): Promise<number> {
   const published = await deadLetters.load();
   let count = 0;
   for await (const add of published?.liveFiles() ?? [])
-    count += await countIn(period ?? ALL_TIME, deadLetters, published!, add);
+    count += await countIn(period, deadLetters, published!, add);
   const layout = table.format.draft({
     fields: [KAFKA_TIME],
     partitionColumns: [],
@@ -45,7 +45,7 @@ export async function deadLettersIn(
       size: staged.sizeBytes,
       modificationTime: 0,
     };
-    count += await countIn(period ?? ALL_TIME, table, layout, add);
+    count += await countIn(period, table, layout, add);
   }
   return count;
 }
@@ -70,21 +70,13 @@ export async function rowsIn(
     const isByTime = scope && !scope.partitions && timeFieldOf(snapshot);
     count += isByTime
       ? await countIn(scope.period, table, snapshot, add)
-      : await sizeOf(table, snapshot, add);
+      : (liveRowsOf(add) ?? (await countFileRows(table.store, snapshot, add)));
   }
   return count;
 }
 
 function timeFieldOf({ fields }: Definition): Field | undefined {
   return fields.find(({ name, type }) => name === KAFKA_TIME.name && type.kind === 'timestamp');
-}
-
-async function sizeOf({ store }: Table, layout: Definition, add: DataFile): Promise<number> {
-  let count = liveRowsOf(add);
-  if (count !== undefined) return count;
-  count = 0;
-  for await (const { length } of readFileRows(store, layout, add)) count += length;
-  return count;
 }
 
 async function countIn(

@@ -1,6 +1,5 @@
 /** The compactor's reports of its work, and the log lines that it makes of them. */
 
-import type { PartitionValues } from '@weir/columns';
 import type { TableStats } from '@weir/maintenance';
 import type { Clock, Logger, WeirError } from '@weir/runtime';
 
@@ -52,13 +51,6 @@ export interface CompactorObserver {
   onStats?(location: string, stats: TableStats): void;
   onRun?(location: string, run: Run): void;
   onPass?(report: PassReport): void;
-}
-
-/** `day=2026-03-01/country=se`. */
-export function partitionLabel(values: PartitionValues): string {
-  return Object.entries(values)
-    .map(([name, value]) => `${name}=${value}`)
-    .join('/');
 }
 
 // The service's log: work when it is done, and a lasting condition once an hour.

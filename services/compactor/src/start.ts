@@ -74,8 +74,7 @@ export async function findTables(
   selector: string | undefined,
   env: Environment,
 ): Promise<TableSettings[]> {
-  let chosen = selectPipelines(config, selector);
-  if (chosen.some(hasTablePerTopic)) chosen = await withConcreteTables(chosen, env);
+  const chosen = await withConcreteTables(selectPipelines(config, selector), env);
   const perTopic = chosen.filter((pipeline) => pipeline.tableTopic !== undefined);
   return tablesOf([...config.pipelines, ...perTopic], chosen);
 }

@@ -1,4 +1,4 @@
-import { CREATED_ENTRY, DEAD_LETTER_FOLDER, pendingOutboxKeys } from '@weir/ledger';
+import { CREATED_ENTRY, pendingOutboxKeys } from '@weir/ledger';
 import {
   type PartitionStatus,
   SealState,
@@ -6,7 +6,7 @@ import {
   tableStatsOf,
   type VacuumOptions,
 } from '@weir/maintenance';
-import type { Environment } from '@weir/sink';
+import { type Environment, openTablePair } from '@weir/sink';
 import { lockedError, type MaintenanceOptions, type Snapshot, type Table } from '@weir/table';
 import { cleanLog, expire, type Outcome, optimizeDeadLetters, optimizeSealed, Pass, vacuum } from './pass.ts';
 import type { Chore, CompactorObserver, PassReport, Run } from './reports.ts';
@@ -45,8 +45,9 @@ export class TableKeeper {
     const { location, retry } = settings;
     const { signal, dryRun } = options;
     const access = { retry, signal, logger: env.logger.child({ table: location }) };
-    this.main = env.openTable(location, access);
-    this.deadLetters = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
+    const { main, deadLetters } = openTablePair(env, location, access);
+    this.main = main;
+    this.deadLetters = deadLetters;
     this.markers = new SuccessMarkers(this.main);
     this.maintenance = { clock: env.clock, random: env.random, signal, dryRun };
   }

@@ -1,17 +1,17 @@
 import type { PartitionValues } from '@weir/columns';
-import { completeThroughMs, DEAD_LETTER_FOLDER } from '@weir/ledger';
-import { Sealing, SealState, type TableSettings } from '@weir/maintenance';
+import { completeThroughMs } from '@weir/ledger';
+import { type Period, Sealing, SealState, type TableSettings } from '@weir/maintenance';
 import { isTransient, WeirError } from '@weir/runtime';
-import type { Environment } from '@weir/sink';
-import { type DataFile, logicalPartitionValues, type Snapshot } from '@weir/table';
+import { type Environment, openTablePair } from '@weir/sink';
+import { type DataFile, logicalPartitionValues, partitionLabel, type Snapshot } from '@weir/table';
 import { deadLettersIn, type RowScope, rowsIn } from './period-counts.ts';
-import { partitionLabel } from './reports.ts';
 import { heldBackWarning } from './sealing.ts';
 
 const FIRST_POLL_MS = 250;
 const SLOWEST_POLL_MS = 5000;
 /** The polling loop is the retry, and it alone knows the deadline. */
 const NO_RETRY = { retries: 0, minWaitMs: 0, maxWaitMs: 0 };
+const ALL_TIME: Period = { startMs: -Infinity, endMs: Infinity };
 
 export type WaitGoal = { readonly throughMs: number } | { readonly partition: PartitionValues };
 
@@ -46,22 +46,20 @@ export async function waitFor(
   { deadlineMs, signal }: WaitOptions,
 ): Promise<WaitState> {
   const { location } = settings;
-  const access = { retry: NO_RETRY, signal, logger: env.logger };
-  const table = env.openTable(location, access);
-  const deadLetterTable = env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access);
+  const tables = openTablePair(env, location, { retry: NO_RETRY, signal, logger: env.logger });
   const unread = { location, isReached: false, completeThroughMs: undefined, neededMs: undefined };
   const look = async (): Promise<WaitState> => {
     try {
-      const snapshot = await table.load();
+      const snapshot = await tables.main.load();
       if (!snapshot) return { ...unread, obstacle: { message: `There is no table at ${location} yet` } };
       const state = await stateOf(goal, settings, snapshot, env.clock.nowMs());
       if (!state.isReached) return state;
       const scope = scopeOf(goal, settings, snapshot);
-      const deadLetters = await deadLettersIn(scope?.period, table, snapshot, deadLetterTable);
+      const deadLetters = await deadLettersIn(scope?.period ?? ALL_TIME, tables, snapshot);
       // An upsert moves a key's row on to a later Kafka time.
       const isUpserted =
         'throughMs' in goal && settings.pipelines.some(({ write }) => write.mode === 'upsert');
-      const rows = await rowsIn(isUpserted ? undefined : scope, table, snapshot, deadLetters);
+      const rows = await rowsIn(isUpserted ? undefined : scope, tables.main, snapshot, deadLetters);
       return { ...state, counts: { deadLetters, rows } };
     } catch (error) {
       if (!isTransient(error)) throw error;

@@ -8,10 +8,9 @@ import {
   registeredPartitions,
 } from '@weir/ledger';
 import { hasCode } from '@weir/runtime';
-import type { LostFile } from '@weir/sink';
+import type { LostFile, TablePair } from '@weir/sink';
 import { loadExisting, type Table } from '@weir/table';
 import { loadForRepair, untilSettled } from '../attempts.ts';
-import type { TablePair } from '../table-pair.ts';
 
 export interface AbandonedFile {
   readonly key: string;

@@ -1,7 +1,7 @@
 /** Lists, replays or abandons the dead letters of each selected pipeline that has a table. */
 
 import { type PipelineConfig, selectorOf, selectPipelines, type WeirConfig } from '@weir/config';
-import { withConcreteTables } from '@weir/sink';
+import { openTablePair, withConcreteTables } from '@weir/sink';
 import {
   assertCount,
   assertNotAborted,
@@ -12,7 +12,6 @@ import {
   unlessInterrupted,
   withSystem,
 } from '../system.ts';
-import { openTablePair } from '../table-pair.ts';
 import { type AbandonedFile, abandonDeadLetters } from './abandon.ts';
 import { listDeadLetters } from './letters.ts';
 import { type ReplayReport, replayDeadLetters } from './replay.ts';
@@ -48,11 +47,10 @@ export async function replay(
   options: ReplayOptions = {},
 ): Promise<EachTable<ReplayReport & { readonly dryRun: boolean }>> {
   const { where, dryRun = false, insertOld } = options;
-  const report = await eachTable(config, options, 'write', async ({ env, signal }, pipeline) => {
-    const access = { retry: pipeline.commit, logger: env.logger, signal };
+  const report = await eachTable(config, options, 'write', async ({ env, access }, pipeline) => {
     const request = {
       config: pipeline,
-      access,
+      access: access(pipeline.commit),
       where,
       dryRun,
       insertsOld: insertOld,
@@ -70,10 +68,9 @@ export function abandon(
   config: WeirConfig,
   options: CallOptions = {},
 ): Promise<EachTable<{ readonly abandoned: readonly AbandonedFile[] }>> {
-  return eachTable(config, options, 'write', async ({ env, signal }, { table, commit }) => {
+  return eachTable(config, options, 'write', async ({ env, signal, access }, { table, commit }) => {
     assertNotAborted(signal);
-    const access = { retry: commit, logger: env.logger, signal };
-    return { abandoned: await abandonDeadLetters(openTablePair(env, table.location, access)) };
+    return { abandoned: await abandonDeadLetters(openTablePair(env, table.location, access(commit))) };
   });
 }
 

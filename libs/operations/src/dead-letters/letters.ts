@@ -5,9 +5,8 @@ import { compilePredicate } from '@weir/expressions';
 import type { RecordHeader } from '@weir/kafka';
 import { formerNames, type Ledger } from '@weir/ledger';
 import { DEAD_LETTER_FIELDS } from '@weir/rows';
-import { deadLetterIds, rowsWhere } from '@weir/sink';
+import { deadLetterIds, rowsWhere, type TablePair } from '@weir/sink';
 import { type FileReader, loadExisting, readFileRows, type Snapshot } from '@weir/table';
-import type { TablePair } from '../table-pair.ts';
 
 const COLUMN_NAMES = DEAD_LETTER_FIELDS.map(({ name }) => name);
 

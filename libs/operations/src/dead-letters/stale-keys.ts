@@ -3,7 +3,6 @@ import { hash } from 'node:crypto';
 import { Merge, readMergeState } from '@weir/merge';
 import { encodeRecords, outOfTurn } from '@weir/rows';
 import { type PipelineTable, withSchemas } from '@weir/sink';
-import type { Table } from '@weir/table';
 import { asRecords, isFromKafka, type KafkaLetter } from './as-records.ts';
 import { readDeadLetters, selectionOf } from './letters.ts';
 
@@ -11,7 +10,8 @@ import { readDeadLetters, selectionOf } from './letters.ts';
 export const MAX_STALE_KEYS = 100_000;
 
 /** How many Kafka keys have a dead letter as their last record. One that has no key counts as a key of its own. */
-export async function countStaleKeys(table: PipelineTable, deadLetters: Table): Promise<number> {
+export async function countStaleKeys(table: PipelineTable): Promise<number> {
+  const { deadLetters } = table;
   const { snapshot, plan } = await table.state();
   const newest = new Map<string, KafkaLetter>();
   const selection = selectionOf(table.config, snapshot.txns, undefined);

@@ -19,12 +19,11 @@ import {
   registeredPartitions,
   timeOf,
 } from '@weir/ledger';
-import { WeirError } from '@weir/runtime';
-import { withConcreteTables } from '@weir/sink';
+import { isoTime, WeirError } from '@weir/runtime';
+import { openTablePair, READING_RETRY, withConcreteTables } from '@weir/sink';
 import type { Retry, Table } from '@weir/table';
 import { type AdoptReport, adoptFormerName, adoptOffsets, type FormerWriter } from '../adopt/adopt.ts';
-import { assertNotAborted, type CallOptions, type System, withSystem } from '../system.ts';
-import { openTablePair, READING_RETRY } from '../table-pair.ts';
+import { assertNotAborted, badFlag, type CallOptions, type System, withSystem } from '../system.ts';
 import { confirmOffsets, retireTopic } from './repairs.ts';
 import { type ResetReport, type ResetTarget, resetOffsets } from './reset.ts';
 
@@ -104,7 +103,7 @@ export async function adopt(config: WeirConfig, options: AdoptOptions): Promise<
   const [, kind, name] = /^(kafka-delta-ingest|spark|weir):(.+)$/s.exec(options.from) ?? [];
   if (name === undefined) {
     const expected = 'kafka-delta-ingest:APP_ID, spark:CHECKPOINT or weir:OLD_NAME';
-    throw new WeirError('usage', 'bad_writer', `--from is "${options.from}"; expected ${expected}`);
+    throw badFlag('bad_writer', '--from', options.from, expected);
   }
   return change(config, options, async ({ env, table, pipeline, openKafka }) => {
     const request = { table, pipeline: pipeline.name, execute };
@@ -121,9 +120,7 @@ export function confirm(
   config: WeirConfig,
   options: TopicOptions = {},
 ): Promise<OfPipeline<{ readonly version: number | null }>> {
-  return change(config, options, async ({ table, pipeline }) => ({
-    version: (await confirmOffsets(table, pipeline.name)).version,
-  }));
+  return change(config, options, ({ table, pipeline }) => confirmOffsets(table, pipeline.name));
 }
 
 export function retire(
@@ -151,11 +148,7 @@ function change<T extends object>(
     const { env, signal, retry } = system;
     assertNotAborted(signal);
     const pipeline = onePipeline(selectPipelines(config, options.pipeline), topic);
-    const table = env.openTable(pipeline.table.location, {
-      retry: pipeline.commit,
-      logger: env.logger,
-      signal,
-    });
+    const table = env.openTable(pipeline.table.location, system.access(pipeline.commit));
     const openKafka: Subject['openKafka'] = async () => {
       const source = requireSource(pipeline);
       if (topic !== undefined && !readsTopic(source, topic)) {
@@ -205,12 +198,11 @@ export interface PartitionOffsets extends TopicPartition {
 export function describeOffsets(txns: Ledger, pipeline: string): PartitionOffsets[] {
   return registeredPartitions(txns, pipeline).map(({ topic, partition, nextOffset }) => {
     const at = { topic, partition };
-    const timeMs = timeOf(txns, pipeline, at);
     return {
       ...at,
       startOffset: txns.get(partitionEntry(pipeline, at, 'start')) ?? 0n,
       nextOffset,
-      completeThrough: timeMs === undefined ? null : new Date(timeMs).toISOString(),
+      completeThrough: isoTime(timeOf(txns, pipeline, at)),
       retired: isRetired(txns, pipeline, topic),
       skipped: operatorRanges(txns, pipeline, at, 'skip'),
       repeated: operatorRanges(txns, pipeline, at, 'repeat'),

@@ -12,9 +12,9 @@ import {
   rewriteDeadLetters,
   type SlotEntry,
   stageCorrection,
+  type TablePair,
 } from '@weir/sink';
 import { type DataFile, keyOfPath, liveRowsOf, type Snapshot } from '@weir/table';
-import type { TablePair } from '../table-pair.ts';
 import { cannotRestore } from './rewind-table.ts';
 
 /** Where the dead-letter table's history passes a version of the main table. */
@@ -32,14 +32,14 @@ export async function stageEarlierDeadLetters(
   then: Snapshot,
   id: CorrectionId,
 ): Promise<void> {
-  const { main, deadLetters, retry } = tables;
+  const { main, deadLetters } = tables;
   const files: CopiedFile[] = [];
   try {
     for await (const [snapshot, add] of filesAt(tables, await findCrossing(tables, published, then))) {
       const contents = await contentsOf(tables, snapshot, add);
       if (contents === undefined) continue;
       const copy = `${files.length}.parquet`;
-      await retry(() => main.store.put(correctionKey(id, copy), contents.bytes));
+      await main.retry(() => main.store.put(correctionKey(id, copy), contents.bytes));
       const { partitionValues, modificationTime, tags } = add;
       const path = add.deletionVector ? undefined : add.path;
       files.push({ copy, path, numRecords: contents.numRecords, partitionValues, modificationTime, tags });
@@ -53,7 +53,7 @@ export async function stageEarlierDeadLetters(
       `${deadLetters.store.location} no longer has the dead letters of that time`,
     );
   }
-  await retry(() => stageCorrection(main.store, id, { kind: 'replace', files }));
+  await main.retry(() => stageCorrection(main.store, id, { kind: 'replace', files }));
 }
 
 async function findCrossing(

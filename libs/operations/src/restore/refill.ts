@@ -10,7 +10,7 @@ import {
   registeredPartitions,
 } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
-import type { TablePair } from '../table-pair.ts';
+import type { Retry } from '@weir/table';
 import type { RewoundPartition } from './restore.ts';
 
 const MAX_GAPS_SHOWN = 10;
@@ -27,7 +27,7 @@ export async function assertRefillable(
   { cluster, upserting }: RefillSource,
   moves: readonly RewoundPartition[],
   { now, restored }: { readonly now: Ledger; readonly restored: Ledger },
-  retry: TablePair['retry'],
+  retry: Retry,
 ): Promise<void> {
   const rewound = moves.filter(({ from, to }) => (to ?? 0n) < from);
   if (cluster === undefined) {

@@ -10,10 +10,16 @@ import {
   rewindLedger,
 } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
-import { assertNotRestored, type Environment, pendingEntries, type TableAccess } from '@weir/sink';
+import {
+  assertNotRestored,
+  type Environment,
+  openTablePair,
+  pendingEntries,
+  type TableAccess,
+  type TablePair,
+} from '@weir/sink';
 import { type Change, loadExisting, type Snapshot } from '@weir/table';
 import { correctionAfter, untilSettled } from '../attempts.ts';
-import { openTablePair, type TablePair } from '../table-pair.ts';
 import { stageEarlierDeadLetters } from './earlier-dead-letters.ts';
 import { assertRefillable, type RefillSource } from './refill.ts';
 import { assertFilesExist, assertSpared, differenceOf, type FileDifference } from './rewind-table.ts';
@@ -113,7 +119,7 @@ class Restore {
     const restored = new Map([...now.txns, ...ledger.txns]);
     const offsets = rewoundPartitions(now.txns, restored);
     if (this.refillFrom)
-      await assertRefillable(this.refillFrom, offsets, { now: now.txns, restored }, tables.retry);
+      await assertRefillable(this.refillFrom, offsets, { now: now.txns, restored }, tables.main.retry);
     const files = await differenceOf(tables.main.store, now, then);
     const rewound = now.rewoundTo(then);
     const definition = rewound.equals(now) ? undefined : rewound;

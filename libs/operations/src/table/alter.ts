@@ -5,6 +5,7 @@ import { planRows } from '@weir/rows';
 import { formatSize, WeirError } from '@weir/runtime';
 import { alterColumns, settleSourceChange } from '@weir/sink';
 import type { Snapshot } from '@weir/table';
+import { badFlag } from '../system.ts';
 import { configChanges } from './alter-config.ts';
 import { type ChangeOptions, withTarget } from './target.ts';
 
@@ -126,7 +127,7 @@ function alterationOf({
 function halvesOf(text: string, flag: string, form: string): [string, string] {
   const [, left, right] = /^((?:`[^`]*`|[^`=])+)=(.+)$/s.exec(text) ?? [];
   if (left && right) return [left.trim(), right.trim()];
-  throw new WeirError('usage', 'bad_flag', `${flag} is "${text}"; expected ${form}`);
+  throw badFlag('bad_flag', flag, text, form);
 }
 
 /** An ingester may widen a column while this runs, and that must not be undone unseen. */

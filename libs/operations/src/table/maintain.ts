@@ -14,9 +14,9 @@ import {
 } from '@weir/maintenance';
 import { pipelinesAt } from '@weir/opener';
 import { counted, ReportError, WeirError } from '@weir/runtime';
-import { partitionFieldsOf, type Snapshot } from '@weir/table';
+import { partitionFieldsOf, partitionLabel, type Snapshot } from '@weir/table';
 import { type RestoreReport, restoreTable } from '../restore/restore.ts';
-import { assertCount, unlessInterrupted } from '../system.ts';
+import { assertCount, badFlag, unlessInterrupted } from '../system.ts';
 import { type ChangeOptions, withTarget } from './target.ts';
 
 const MAX_FAILURES_SHOWN = 10;
@@ -150,20 +150,18 @@ export async function restore(
 function fileSizeOf(text: string): number {
   const sizeBytes = parseSizeBytes(text);
   if (sizeBytes !== undefined && sizeBytes >= 1000) return sizeBytes;
-  const message = `--target-file-size is "${text}"; expected a size of 1kB or more, such as 256MiB`;
-  throw new WeirError('usage', 'bad_size', message);
+  throw badFlag('bad_size', '--target-file-size', text, 'a size of 1kB or more, such as 256MiB');
 }
 
 function labelOf(values: PartitionValues): string {
-  const pairs = Object.entries(values).map(([name, value]) => `${name}=${value}`);
-  return pairs.length > 0 ? `${pairs.join('/')}: ` : '';
+  const label = partitionLabel(values);
+  return label && `${label}: `;
 }
 
 function retentionOf(text: string): number {
   const retainMs = parseDurationMs(text);
   if (retainMs !== undefined) return retainMs;
-  const message = `--retain is "${text}"; expected a duration with a unit, such as 7d or 12h`;
-  throw new WeirError('usage', 'bad_duration', message);
+  throw badFlag('bad_duration', '--retain', text, 'a duration with a unit, such as 7d or 12h');
 }
 
 /** A `--where` condition over partition columns, as a test of a partition's values. */

@@ -1,7 +1,7 @@
 /** `weir table set`, `lock` and `unlock`: commits that change only table properties. */
 
 import { parseDurationMs, type WeirConfig } from '@weir/config';
-import { WeirError } from '@weir/runtime';
+import { isoTime, WeirError } from '@weir/runtime';
 import {
   activeLock,
   changeProperties,
@@ -12,7 +12,7 @@ import {
   type Table,
   unlockTable,
 } from '@weir/table';
-import { lockOwnerOf } from '../system.ts';
+import { badFlag, lockOwnerOf } from '../system.ts';
 import { type TableOptions, withTarget } from './target.ts';
 
 const MAX_LOCK_MS = 3650 * 86_400_000;
@@ -65,16 +65,20 @@ export async function lock(
   }
   const forMs = options.for === undefined ? undefined : parseDurationMs(options.for);
   if (options.for !== undefined && !(forMs && forMs <= MAX_LOCK_MS)) {
-    throw usage(
-      `--for is "${options.for}"; expected a duration with a unit, such as 30m or 2h, up to ten years`,
-    );
+    const expected = 'a duration with a unit, such as 30m or 2h, up to ten years';
+    throw badFlag('bad_arguments', '--for', options.for, expected);
   }
   const { reason } = options;
   return withTarget(config, options, 'write', async ({ table, env }) => {
     const untilMs = forMs === undefined ? undefined : env.clock.nowMs() + forMs;
     const version = await lockTable(table, { owner, reason, untilMs });
-    const until = untilMs === undefined ? null : new Date(untilMs).toISOString();
-    return { location: table.store.location, version: version ?? null, owner, reason, until };
+    return {
+      location: table.store.location,
+      version: version ?? null,
+      owner,
+      reason,
+      until: isoTime(untilMs),
+    };
   });
 }
 

@@ -1,18 +1,17 @@
 import { hasTablePerTopic, type PipelineConfig, selectPipelines, type WeirConfig } from '@weir/config';
 import { pipelinesAt } from '@weir/opener';
 import { WeirError } from '@weir/runtime';
-import type { TableAccess } from '@weir/sink';
+import { openTablePair, type TableAccess } from '@weir/sink';
 import { openStore } from '@weir/store';
 import type { MaintenanceOptions, Snapshot, Table } from '@weir/table';
 import { assertNotAborted, type ProgressOptions, type System, withSystem } from '../system.ts';
-import { openTablePair } from '../table-pair.ts';
 
 /** Someone is waiting for the answer, so a store that does not reply is reported within seconds. */
 const READ_RETRY = { retries: 3, minWaitMs: 100, maxWaitMs: 1000 };
 const WRITE_RETRY = { retries: 50, minWaitMs: 50, maxWaitMs: 5000 };
 
 /** The table that a `weir table` command works on. */
-export interface Target extends System {
+export interface Target extends Omit<System, 'access'> {
   readonly table: Table;
   readonly snapshot: Snapshot;
   readonly deadLetters: Table;
@@ -49,8 +48,7 @@ export function withTarget<T>(
     const { location } = openStore(stated ?? onlyLocationOf(config, candidates));
     const pipeline = pipelinesAt(candidates, location)[0] ?? (name === undefined ? undefined : candidates[0]);
 
-    const retry = use === 'read' ? READ_RETRY : (pipeline?.commit ?? WRITE_RETRY);
-    const access = { retry, logger: env.logger, signal };
+    const access = system.access(use === 'read' ? READ_RETRY : (pipeline?.commit ?? WRITE_RETRY));
     const { main: table, deadLetters } = openTablePair(env, location, access);
     const snapshot = await table.load();
     if (!snapshot) {

@@ -1,8 +1,7 @@
 import { requireKafka, selectorOf, topicPipelines, type WeirConfig } from '@weir/config';
 import { ReportError } from '@weir/runtime';
-import { withConcreteTables } from '@weir/sink';
+import { openTablePair, withConcreteTables } from '@weir/sink';
 import { type ProgressOptions, withSystem } from '../system.ts';
-import { openTablePair } from '../table-pair.ts';
 import { absenceRules, contentRules } from './rules.ts';
 import { type Verdict, verifyPipeline } from './verify.ts';
 export interface VerifyOptions extends ProgressOptions {

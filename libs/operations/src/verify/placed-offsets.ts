@@ -4,8 +4,8 @@ import { partitionName, type TopicPartition } from '@weir/kafka';
 import { nextOffsetOf, pendingOutbox } from '@weir/ledger';
 import { readParquet, sourceOfBytes } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
+import type { TablePair } from '@weir/sink';
 import { readFileRows, type Snapshot, type Table } from '@weir/table';
-import type { TablePair } from '../table-pair.ts';
 import { OffsetSet } from './offset-set.ts';
 
 const POSITION_FIELDS: readonly Field[] = [

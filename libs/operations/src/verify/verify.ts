@@ -18,8 +18,8 @@ import {
   shapedSpan,
 } from '@weir/ledger';
 import { type MergeRules, readMergeState } from '@weir/merge';
+import { loadPair, type TablePair } from '@weir/sink';
 import type { Retry, Snapshot } from '@weir/table';
-import { loadPair, type TablePair } from '../table-pair.ts';
 import { ContentAudit, type ContentRules, type Mismatch } from './content-audit.ts';
 import { readDeletions } from './deletions.ts';
 import type { Exemption, Fault, Finding, RepeatedKeys } from './findings.ts';

@@ -7,9 +7,9 @@ export const addCheck: AddCommand = (parent, shell): void => {
     .command('check')
     .description('Try the config, Kafka, the registry and the store, and preview rows; changes no table')
     .examples('weir check', 'weir check -c prod.yaml -p clicks')
-    .action(async () =>
-      shell.show(
-        check(await shell.config(), shell.call),
+    .action(
+      shell.action(
+        check,
         ({ pipelines }) => pipelines.map(textOf).join('\n\n'),
         ({ ok, pipelines }) => ({ ok, pipelines: pipelines.map(jsonOf) }),
       ),

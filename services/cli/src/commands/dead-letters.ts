@@ -8,7 +8,6 @@ import {
   type EachTable,
   formatCount,
   type Listing,
-  type ListOptions,
   listDeadLetters,
   partitionName,
   type ReplayOptions,
@@ -36,14 +35,10 @@ export const addDeadLetters: AddCommand = (parent, shell): void => {
     .option(...WHERE)
     .option('-n, --limit <count>', 'how many to print', parseLimit, 20)
     .examples('weir dead-letters list --where "_kafka_partition = 3" --json')
-    .action(async (flags: ListOptions) =>
-      shell.show(
-        listDeadLetters(await shell.config(), { ...flags, ...shell.call }),
-        eachText(listingText),
-        ({ pipelines }) => ({
-          pipelines: pipelines.map(({ letters, ...rest }) => ({ ...rest, deadLetters: letters.map(shown) })),
-        }),
-      ),
+    .action(
+      shell.action(listDeadLetters, eachText(listingText), ({ pipelines }) => ({
+        pipelines: pipelines.map(({ letters, ...rest }) => ({ ...rest, deadLetters: letters.map(shown) })),
+      })),
     );
 
   deadLetters
@@ -55,19 +50,14 @@ export const addDeadLetters: AddCommand = (parent, shell): void => {
     .examples(`weir dead-letters replay --where "_kafka_timestamp >= '2026-03-01'"`)
     .action(async (flags: ReplayOptions) => {
       const options = { ...flags, ...shell.stoppableCall() };
-      await shell.show(
-        replayDeadLetters(await shell.config(), options),
-        eachText((report) => replayText(report, report.dryRun)),
-      );
+      await shell.show(replayDeadLetters(await shell.config(), options), eachText(replayText));
     });
 
   deadLetters
     .pipelineCommand('abandon', shell)
     .description('give up staged dead letters whose file is lost, so that the pipeline can go on')
     .examples('weir dead-letters abandon -p clicks')
-    .action(async () =>
-      shell.show(abandonDeadLetters(await shell.config(), shell.call), eachText(abandonedText)),
-    );
+    .action(shell.action(abandonDeadLetters, eachText(abandonedText)));
 };
 
 function eachText<T>(toText: (result: T) => string): (report: EachTable<T>) => string {
@@ -126,8 +116,8 @@ function excerptOf(value: Content): string | null {
   return value.length > MAX_VALUE_CHARACTERS ? `${value.slice(0, MAX_VALUE_CHARACTERS - 1)}…` : value;
 }
 
-function replayText(report: ReplayReport, dryRun: boolean): string {
-  const { recovered, skipped, failing, firstFailure: first, notFromKafka } = report;
+function replayText(report: ReplayReport & { readonly dryRun: boolean }): string {
+  const { recovered, skipped, failing, firstFailure: first, notFromKafka, dryRun } = report;
   const lines = [`${dryRun ? 'would recover' : 'recovered'} ${counted(recovered, 'row')}`];
   if (skipped > 0) lines.push(`Skipped by a rule of the pipeline: ${formatCount(skipped)}`);
   if (first !== null) {

@@ -11,6 +11,7 @@ import {
   type RescuedValues,
   WeirError,
 } from '@weir/weir';
+import { collect } from '../command.ts';
 import type { AddCommand } from '../shell.ts';
 
 const REDRAW_EVERY_MS = 100;
@@ -27,11 +28,7 @@ export const addLoad: AddCommand = (parent, shell): void => {
       'append, dedupe, upsert, overwrite, error-if-exists or ignore (default: write.mode)',
     )
     .option('--replace-where <condition>', 'the rows that an overwrite replaces; true for all')
-    .option(
-      '--set <column=value>',
-      'give a column this value in every row; may be repeated',
-      (pair, earlier: string[] = []) => [...earlier, pair],
-    )
+    .option('--set <column=value>', 'give a column this value in every row; may be repeated', collect)
     .option('--key <column,...>', 'what identifies a row, in place of write.key')
     .option('--encoding <name>', 'of text files with no byte-order mark (default: source.encoding, or utf-8)')
     .option('--force', 'also load files whose content the table has already')

@@ -1,5 +1,4 @@
 import {
-  type AdoptOptions,
   type AdoptReport,
   adoptOffsets,
   confirmOffsets,
@@ -31,9 +30,9 @@ export const addOffsets: AddCommand = (parent, shell): void => {
     .command('show')
     .description('print the offsets, and the ranges that were skipped or repeated')
     .examples('weir offsets show -p clicks --json')
-    .action(async () =>
-      shell.show(
-        showOffsets(await shell.config(), shell.call),
+    .action(
+      shell.action(
+        showOffsets,
         ({ pipelines }) => pipelines.map(offsetsText).join('\n\n') || 'There are no tables yet.',
       ),
     );
@@ -73,28 +72,22 @@ export const addOffsets: AddCommand = (parent, shell): void => {
       'weir offsets adopt --from kafka-delta-ingest:clicks',
       'weir offsets adopt --from spark:s3://lake/checkpoints/clicks --execute',
     )
-    .action(async (flags: AdoptOptions) =>
-      shell.show(adoptOffsets(await shell.config(), { ...flags, ...shell.call }), adoptText),
-    );
+    .action(shell.action(adoptOffsets, adoptText));
 
   offsets
     .command('confirm')
     .description('go on from the offsets, although another engine may have restored the table')
     .option('--topic <name>', 'if the pipeline has a table for each topic')
     .examples('weir offsets confirm -p clicks')
-    .action(async ({ topic }: { topic?: string }) =>
-      shell.show(confirmOffsets(await shell.config(), { ...shell.call, topic }), ({ version }) =>
-        outcomeText(version),
-      ),
-    );
+    .action(shell.action(confirmOffsets, ({ version }) => outcomeText(version)));
 
   offsets
     .command('retire')
     .description('stop a topic that was removed from holding back sealing')
     .requiredOption('--topic <name>', 'the topic')
     .examples('weir offsets retire -p clicks --topic clicks-v1')
-    .action(async ({ topic }: { topic: string }) =>
-      shell.show(retireTopic(await shell.config(), { ...shell.call, topic }), ({ version }) =>
+    .action(
+      shell.action(retireTopic, ({ topic, version }) =>
         version === null
           ? `Topic ${topic} is retired already.`
           : `Topic ${topic} no longer holds back sealing.`,

@@ -15,11 +15,7 @@ export const addStatus: AddCommand = (parent, shell): void => {
     .pipelineCommand('status', shell)
     .description('Show whether each pipeline can run, with its lag, dead letters and rescued values')
     .examples('weir status', 'weir status -p clicks --json')
-    .action(async () =>
-      shell.show(status(await shell.config(), shell.call), ({ pipelines }) =>
-        pipelines.map(statusText).join('\n\n'),
-      ),
-    );
+    .action(shell.action(status, ({ pipelines }) => pipelines.map(statusText).join('\n\n')));
 };
 
 /** Where a keyed table is known to differ from its source. */

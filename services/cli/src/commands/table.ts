@@ -1,27 +1,22 @@
 import {
-  type AlterOptions,
   alterTable,
   deleteRows,
   formatValueAsJson,
   type HeadOptions,
   headTable,
-  type LockOptions,
   lockTable,
-  type OptimizeOptions,
   optimizeTable,
-  type RestoreOptions,
   restoreTable,
   setTableProperties,
   showTable,
   tableHistory,
   unlockTable,
-  type VacuumOptions,
   vacuumTable,
   type WeirConfig,
   WeirError,
 } from '@weir/weir';
 import { InvalidArgumentError } from 'commander';
-import type { Command } from '../command.ts';
+import { type Command, collect } from '../command.ts';
 import type { Shell } from '../shell.ts';
 import { formatRows } from '../text-table.ts';
 import {
@@ -51,6 +46,22 @@ export function addTableCommand(parent: Command, shell: Shell): void {
       .description(description)
       .argument('[location]', "a folder or s3://bucket/folder (default: the pipeline's table)")
       .examples(...usage.map((rest) => `weir table ${name} ${rest}`));
+  /** The action of a subcommand that makes one change, which a signal can stop, and shows the report. */
+  const changing =
+    <Flags, T>(
+      call: (config: WeirConfig | undefined, options: Flags) => Promise<T>,
+      toText: (report: T, dryRun: boolean) => string,
+      toJson: (report: T, dryRun: boolean) => unknown = (report) => report,
+    ) =>
+    async (location: Location, flags: Flags & { dryRun?: boolean }): Promise<void> => {
+      const options = { ...flags, ...shell.stoppableCall(), location };
+      const dryRun = flags.dryRun === true;
+      await shell.show(
+        call(await config(), options),
+        (report) => toText(report, dryRun),
+        (report) => toJson(report, dryRun),
+      );
+    };
   table.examples('weir table show ./lake/clicks', 'weir table optimize -p clicks');
 
   subcommand(
@@ -95,21 +106,16 @@ export function addTableCommand(parent: Command, shell: Shell): void {
     .option('--target-file-size <size>', "the size to aim for (default: the pipeline's, or 256MiB)")
     .option('--z-order-by <names>', 'cluster rows by these columns, separated by commas', parseNames)
     .option('--dry-run', 'report what would be compacted')
-    .action(async (location: Location, flags: OptimizeOptions) => {
-      const options = { ...flags, ...shell.stoppableCall(), location };
-      await shell.show(
-        optimizeTable(await config(), options),
-        (report) => optimizeText(report, flags.dryRun === true),
-        (report) => ({
-          ...report,
-          partitions: report.partitions.map(({ error, ...rest }) => ({
-            ...rest,
-            error: error?.message ?? null,
-          })),
-          dryRun: flags.dryRun === true,
-        }),
-      );
-    });
+    .action(
+      changing(optimizeTable, optimizeText, (report, dryRun) => ({
+        ...report,
+        partitions: report.partitions.map(({ error, ...rest }) => ({
+          ...rest,
+          error: error?.message ?? null,
+        })),
+        dryRun,
+      })),
+    );
 
   subcommand(
     'alter',
@@ -127,10 +133,7 @@ export function addTableCommand(parent: Command, shell: Shell): void {
       text === '' ? [] : parseNames(text, earlier),
     )
     .option('--dry-run', 'check the values, and report what would be rewritten')
-    .action(async (location: Location, flags: AlterOptions) => {
-      const options = { ...flags, ...shell.stoppableCall(), location };
-      await shell.show(alterTable(await config(), options), alterText);
-    });
+    .action(changing(alterTable, alterText));
 
   subcommand(
     'delete',
@@ -140,14 +143,7 @@ export function addTableCommand(parent: Command, shell: Shell): void {
   )
     .requiredOption('--where <condition>', 'which rows; true for all of them')
     .option('--dry-run', 'count the rows that would be deleted')
-    .action(async (location: Location, flags: { where: string; dryRun?: boolean }) => {
-      const options = { ...flags, ...shell.stoppableCall(), location };
-      await shell.show(
-        deleteRows(await config(), options),
-        (report) => deleteText(report, flags.dryRun === true),
-        (report) => ({ ...report, dryRun: flags.dryRun === true }),
-      );
-    });
+    .action(changing(deleteRows, deleteText, (report, dryRun) => ({ ...report, dryRun })));
 
   subcommand(
     'vacuum',
@@ -161,10 +157,7 @@ export function addTableCommand(parent: Command, shell: Shell): void {
     )
     .option('--force', "allow a retention below the table's")
     .option('--dry-run', 'list what would be deleted')
-    .action(async (location: Location, flags: VacuumOptions) => {
-      const options = { ...flags, ...shell.stoppableCall(), location };
-      await shell.show(vacuumTable(await config(), options), vacuumText);
-    });
+    .action(changing(vacuumTable, vacuumText));
 
   subcommand(
     'set',
@@ -191,23 +184,19 @@ export function addTableCommand(parent: Command, shell: Shell): void {
   )
     .requiredOption('--reason <text>', 'what paused processes will say')
     .option('--for <duration>', 'let the lock run out (default: it holds until unlocked)')
-    .action(async (location: Location, flags: LockOptions) => {
-      const options = { ...flags, ...shell.stoppableCall(), location };
-      await shell.show(
-        lockTable(await config(), options),
+    .action(
+      changing(
+        lockTable,
         (lock) => `${lock.location} is locked by ${lock.owner} until ${lock.until ?? 'it is unlocked'}.`,
-      );
-    });
+      ),
+    );
 
   subcommand('unlock', "release the lock, or with --owner only that owner's", './lake/clicks').action(
-    async (location: Location, flags: object) => {
-      const options = { ...flags, ...shell.stoppableCall(), location };
-      await shell.show(unlockTable(await config(), options), (lock) =>
-        lock.owner === null
-          ? `${lock.location} is not locked.`
-          : `Released the lock of ${lock.owner} on ${lock.location}.`,
-      );
-    },
+    changing(unlockTable, (lock) =>
+      lock.owner === null
+        ? `${lock.location} is not locked.`
+        : `Released the lock of ${lock.owner} on ${lock.location}.`,
+    ),
   );
 
   subcommand(
@@ -222,18 +211,11 @@ export function addTableCommand(parent: Command, shell: Shell): void {
       "the Kafka that must be able to refill the rows (default: the config's)",
     )
     .option('--force', 'restore even if Kafka cannot refill the rows, or cannot be asked')
-    .action(async (location: Location, flags: RestoreOptions) => {
-      const options = { ...flags, ...shell.stoppableCall(), location };
-      await shell.show(restoreTable(await config(), options), restoreText);
-    });
+    .action(changing(restoreTable, restoreText));
 
   for (const command of table.commands.filter((each) => !READ_ONLY.has(each.name()))) {
     command.option('--owner <name>', 'act as this owner of a maintenance lock (default: $WEIR_LOCK_OWNER)');
   }
-}
-
-function collect(text: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, text];
 }
 
 function parseVersion(text: string): number {

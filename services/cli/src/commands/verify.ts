@@ -7,7 +7,6 @@ import {
   partitionName,
   type RepeatedKeys,
   type Verdict,
-  type VerifyOptions,
   verify,
 } from '@weir/weir';
 import type { AddCommand } from '../shell.ts';
@@ -22,9 +21,9 @@ export const addVerify: AddCommand = (parent, shell): void => {
       "do not count rows that another engine's DELETE or overwrite removed as lost",
     )
     .examples('weir verify', 'weir verify -p clicks --json')
-    .action(async (flags: VerifyOptions) =>
-      shell.show(
-        verify(await shell.config(), { ...flags, ...shell.call }),
+    .action(
+      shell.action(
+        verify,
         ({ pipelines }) =>
           pipelines.map(verdictText).join('\n\n') || 'Nothing could be checked: there are no tables yet',
       ),

@@ -7,6 +7,7 @@ import {
   waitSubject,
 } from '@weir/weir';
 import { InvalidArgumentError } from 'commander';
+import { collect } from '../command.ts';
 import type { AddCommand } from '../shell.ts';
 
 export const addWait: AddCommand = (parent, shell): void => {
@@ -16,7 +17,7 @@ export const addWait: AddCommand = (parent, shell): void => {
     .option(
       '--partition <column=value>',
       'the partition; for several columns, repeat it or join them with /',
-      (value: string, earlier: readonly string[] = []) => [...earlier, value],
+      collect,
     )
     .option('--through <time>', 'an ISO time, or now; with no zone it is in table.timeZone')
     .option('--timeout <duration>', 'exit 1 after this long; 0 looks once', '1h')

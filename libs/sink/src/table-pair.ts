@@ -1,18 +1,14 @@
 /** A table and its dead letters, opened and read together. */
 import { correctionCount, DEAD_LETTER_FOLDER, pendingCorrection } from '@weir/ledger';
-import type { RetryPolicy } from '@weir/runtime';
-import { type Environment, Outbox, type OutboxParts, type TableAccess } from '@weir/sink';
-import type { Retry, Snapshot } from '@weir/table';
+import type { Snapshot } from '@weir/table';
+import { type Environment, READING_RETRY, type TableAccess } from './environment.ts';
+import { Outbox, type OutboxParts } from './outbox.ts';
 
 const MAX_READS = 3;
-
-/** A person is waiting for a command that only reads, so it gives up on an outage within seconds. */
-export const READING_RETRY: RetryPolicy = { retries: 5, minWaitMs: 200, maxWaitMs: 3000 };
 
 /** A table, its dead-letter table, and the outbox between them. */
 export interface TablePair extends OutboxParts {
   readonly outbox: Outbox;
-  readonly retry: Retry;
 }
 
 export function openTablePair(
@@ -25,7 +21,7 @@ export function openTablePair(
     deadLetters: env.openTable(`${location}/${DEAD_LETTER_FOLDER}`, access),
     env,
   };
-  return { ...parts, outbox: new Outbox(parts), retry: parts.main.retry };
+  return { ...parts, outbox: new Outbox(parts) };
 }
 
 export interface SnapshotPair {
