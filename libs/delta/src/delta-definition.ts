@@ -1,4 +1,5 @@
 /** Delta's protocol and metadata, as a `Definition`, and Delta as a `TableFormat`. */
+
 import { isDeepStrictEqual } from 'node:util';
 import type { Field } from '@weir/columns';
 import type { Ledger } from '@weir/ledger';
@@ -24,9 +25,9 @@ import {
   booleanProperty,
   type ColumnMappingMode,
   columnMappingMode,
+  DAY_MS,
   deletedFileRetentionMs,
   durationPropertyMs,
-  logRetentionMs,
   statsColumnPaths,
 } from './properties.ts';
 import { fileLayout, highestColumnId, physicalName, withoutColumnId } from './schema/column-mapping.ts';
@@ -161,7 +162,7 @@ export class DeltaDefinition implements Definition {
   }
 
   get logRetentionMs(): number {
-    return logRetentionMs(this.metadata);
+    return durationPropertyMs(this.metadata, 'delta.logRetentionDuration') ?? 30 * DAY_MS;
   }
 
   assertWritable(): void {

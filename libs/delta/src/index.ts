@@ -5,5 +5,4 @@ export { DeltaTable, type DeltaTableOptions } from './delta-table.ts';
 export { type CommitActions, readCommitFiles } from './log/history.ts';
 export { LogSnapshot } from './log/log-snapshot.ts';
 export { columnMappingMode, integerProperty } from './properties.ts';
-export { physicalName } from './schema/column-mapping.ts';
 export { withFields } from './schema/redefine.ts';

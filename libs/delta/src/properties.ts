@@ -1,4 +1,6 @@
 /** Typed readers of table properties. A value that cannot be read stops the work that depends on it. */
+
+import { isSameName } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
 import type { IsolationLevel } from '@weir/table';
 import type { Metadata } from './actions.ts';
@@ -6,7 +8,7 @@ import type { Metadata } from './actions.ts';
 export type ColumnMappingMode = 'none' | 'name' | 'id';
 type Configured = Pick<Metadata, 'configuration'>;
 
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 const UNIT_MS: ReadonlyMap<string, number> = new Map([
   ['nanosecond', 1e-6],
   ['microsecond', 1e-3],
@@ -21,8 +23,7 @@ const UNIT_MS: ReadonlyMap<string, number> = new Map([
 /** Spark matches the names of its own properties in any letter case. */
 export function textProperty({ configuration }: Configured, name: string): string | undefined {
   if (Object.hasOwn(configuration, name)) return configuration[name];
-  const wanted = name.toLowerCase();
-  return Object.entries(configuration).find(([key]) => key.toLowerCase() === wanted)?.[1];
+  return Object.entries(configuration).find(([key]) => isSameName(key, name))?.[1];
 }
 
 export function booleanProperty(metadata: Configured, name: string): boolean | undefined {
@@ -42,10 +43,6 @@ export function durationPropertyMs(metadata: Configured, name: string): number |
 
 export function checkpointInterval(metadata: Configured): number {
   return integerProperty(metadata, 'delta.checkpointInterval', 1) ?? 10;
-}
-
-export function logRetentionMs(metadata: Configured): number {
-  return durationPropertyMs(metadata, 'delta.logRetentionDuration') ?? 30 * DAY_MS;
 }
 
 export function deletedFileRetentionMs(metadata: Configured): number {

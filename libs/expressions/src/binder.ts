@@ -3,6 +3,7 @@ import {
   type ColumnType,
   formatColumnType,
   isNumeric,
+  isSameName,
   type StructColumn,
   type Value,
 } from '@weir/columns';
@@ -189,7 +190,7 @@ export class Binder {
       throw this.error(syntax, `A value of type ${formatColumnType(parent.type)} has no field ${name}`);
     }
     const names = parent.type.fields.map((field) => field.name);
-    const index = names.findIndex((candidate) => candidate.toLowerCase() === name.toLowerCase());
+    const index = names.findIndex((candidate) => isSameName(candidate, name));
     if (index < 0) throw this.error(syntax, `There is no field ${name}`, suggest(name, names));
     const { type } = parent.type.fields[index]!;
     const { stored } = parent;

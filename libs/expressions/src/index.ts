@@ -1,4 +1,4 @@
-export { Zone } from './calendar.ts';
+export { MONTH_NAMES, Zone } from './calendar.ts';
 export {
   compileExpression,
   compilePredicate,
@@ -14,4 +14,4 @@ export { fieldScope, type Scope, type ScopedName, type Slot } from './scope.ts';
 export type { Syntax } from './syntax.ts';
 export { Incalculable } from './term.ts';
 export { compileTimePattern } from './time-pattern.ts';
-export { isNested } from './types.ts';
+export { isIntegral, isNested, isTemporal } from './types.ts';

@@ -1,7 +1,7 @@
 /** Shapes a load's rows a piece at a time and uploads each piece, so that memory holds only one. */
 import { columnFromValues, type Field, fieldsAlong, formatFieldPath, type RowFault } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
-import { ABSENT } from '@weir/kafka';
+import { newCursor } from '@weir/kafka';
 import type { RescuedValues } from '@weir/ledger';
 import { type EncodedFile, FileEncoder, joinParquetFiles } from '@weir/parquet';
 import {
@@ -36,18 +36,9 @@ function asRecords(batches: readonly FileMessages[]): ForEachRecord {
   return (visit) => {
     for (const { file, bytes, starts, ends, lines } of batches) {
       const source = { topic: '', partition: 0, file };
-      const cursor = {
-        bytes,
-        baseOffset: BigInt(lines[0] ?? 0),
-        offsetDelta: 0,
-        timestampMs: -1,
-        keyStart: ABSENT,
-        keyEnd: ABSENT,
-        valueStart: 0,
-        valueEnd: 0,
-        headersStart: 0,
-        headersEnd: 0,
-      };
+      const cursor = newCursor(bytes);
+      cursor.baseOffset = BigInt(lines[0] ?? 0);
+      cursor.timestampMs = -1;
       for (let row = 0; row < lines.length; row++) {
         cursor.offsetDelta = lines[row]! - lines[0]!;
         cursor.valueStart = starts[row]!;

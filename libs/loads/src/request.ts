@@ -1,5 +1,5 @@
 /** What one `weir load` asks for, and the pipeline as that changes it. */
-import { formatColumnType, parseColumnDeclaration, parseValue } from '@weir/columns';
+import { formatColumnType, isSameName, parseColumnDeclaration, parseValue } from '@weir/columns';
 import { type ColumnConfig, didYouMean, hasTablePerTopic, type PipelineConfig } from '@weir/config';
 import { KEY_PROPERTY } from '@weir/maintenance';
 import { planRows } from '@weir/rows';
@@ -107,8 +107,7 @@ function withValue(
   name: string,
   value: string,
 ): ColumnConfig[] {
-  const isNamed = (column: { readonly name: string }): boolean =>
-    column.name.toLowerCase() === name.toLowerCase();
+  const isNamed = (column: { readonly name: string }): boolean => isSameName(column.name, name);
   const declared = columns.find(isNamed);
   const stored = existing?.fields.find(isNamed);
   if (!declared && !stored && (table.unknownFields ?? (table.columns ? 'rescue' : 'add')) !== 'add') {

@@ -48,18 +48,13 @@ export async function requestJson(
     signal,
   };
   const request = url.protocol === 'https:' ? httpsRequest : httpRequest;
-  const chunks: Buffer[] = [];
+  let bytes: Buffer;
   let response: IncomingMessage;
   try {
     response = await new Promise((resolve, reject) => {
       request(url, options, resolve).on('error', reject).end(body);
     });
-    let length = 0;
-    for await (const chunk of response as AsyncIterable<Buffer>) {
-      length += chunk.length;
-      if (length > maxBytes) throw new Error(`the reply has more than ${maxBytes} bytes`);
-      chunks.push(chunk);
-    }
+    bytes = await readReply(response, maxBytes);
   } catch (cause) {
     // When every address of a host refuses the connection, the error has a code and no message.
     const reason = messageOf(cause) || (cause as NodeJS.ErrnoException).code;
@@ -67,8 +62,20 @@ export async function requestJson(
   }
   const status = response.statusCode ?? 0;
   try {
-    return { status, body: parse(Buffer.concat(chunks).toString()) };
+    return { status, body: parse(bytes.toString()) };
   } catch {
     return { status, body: undefined };
   }
+}
+
+/** The whole body of a reply, unless it is longer than `maxBytes`. */
+export async function readReply(body: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of body) {
+    length += chunk.length;
+    if (length > maxBytes) throw new Error(`the reply has more than ${maxBytes} bytes`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
 }

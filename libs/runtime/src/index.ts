@@ -2,7 +2,7 @@ export { needMemory, noteHiddenMemory, OBJECT_BYTES, OutOfMemory, threadBytes, w
 export { counted, formatCount, formatDuration, formatSize, isoTime } from './amounts.ts';
 export { type Clock, type Random, systemClock, systemRandom, Wakeup } from './clock.ts';
 export { collectGarbage, HeapKeeper, withHeapKept } from './heap-keeper.ts';
-export { type HttpReply, type HttpRequest, isRefusal, requestJson } from './http.ts';
+export { type HttpReply, type HttpRequest, isRefusal, readReply, requestJson } from './http.ts';
 export { INSTRUMENTS, type Instrument, prometheusName } from './instruments.ts';
 export {
   createLogger,

@@ -1,3 +1,4 @@
+export { readInto } from './local-store.ts';
 export { commitKey, conditionalPutLogStore, LOG_FOLDER, type LogStore, versionPrefix } from './log-store.ts';
 export { openLogStore } from './log-stores/open-log-store.ts';
 export { assertAtomicCreate } from './log-stores/probe.ts';

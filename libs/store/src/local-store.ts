@@ -160,17 +160,21 @@ async function readRange(path: string, range: ByteRange): Promise<Uint8Array> {
   const file = await open(path, 'r');
   try {
     const end = Math.min(range.end, (await file.stat()).size);
-    const bytes = new Uint8Array(Math.max(0, end - range.start));
-    let filled = 0;
-    while (filled < bytes.length) {
-      const { bytesRead } = await file.read(bytes, filled, bytes.length - filled, range.start + filled);
-      if (bytesRead === 0) break;
-      filled += bytesRead;
-    }
-    return bytes.subarray(0, filled);
+    return await readInto(new Uint8Array(Math.max(0, end - range.start)), file, range.start);
   } finally {
     await file.close();
   }
+}
+
+/** Returns the part of `bytes` that was filled, which is shorter if the file ends first. */
+export async function readInto(bytes: Uint8Array, file: FileHandle, position: number): Promise<Uint8Array> {
+  let filled = 0;
+  while (filled < bytes.length) {
+    const { bytesRead } = await file.read(bytes, filled, bytes.length - filled, position + filled);
+    if (bytesRead === 0) break;
+    filled += bytesRead;
+  }
+  return bytes.subarray(0, filled);
 }
 
 /** Runs a file operation and explains its failure. */

@@ -1,7 +1,7 @@
 /** What Weir adds to the SDK's requests, and asks of their replies. */
 import { createHash } from 'node:crypto';
 import type { Readable } from 'node:stream';
-import { messageOf } from '@weir/runtime';
+import { messageOf, readReply } from '@weir/runtime';
 import type * as Sdk from './s3-sdk.ts';
 
 interface RawRequest {
@@ -45,7 +45,7 @@ export function checkReplies(client: Sdk.S3Client): void {
           body.destroy();
           response.body = new Uint8Array();
         } else if (statusCode < 300 && ending) {
-          const bytes = await readXml(body);
+          const bytes = await readReply(body, MAX_XML_BYTES);
           if (!ending.test(bytes.subarray(-CHECKED_END_BYTES).toString())) throw notS3();
           response.body = bytes;
         } else if (statusCode < 300 && headers['content-type']?.startsWith('text/html') && !headers.etag) {
@@ -56,17 +56,6 @@ export function checkReplies(client: Sdk.S3Client): void {
       },
     { step: 'deserialize', priority: 'low' },
   );
-}
-
-async function readXml(body: Readable): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let sizeBytes = 0;
-  for await (const chunk of body as AsyncIterable<Buffer>) {
-    sizeBytes += chunk.length;
-    if (sizeBytes > MAX_XML_BYTES) throw new Error(`the reply has more than ${MAX_XML_BYTES} bytes`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }
 
 /**

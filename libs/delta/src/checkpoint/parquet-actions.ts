@@ -15,6 +15,7 @@ import {
 import { compressors } from 'hyparquet-compressors';
 import { type Action, parseAction } from '../actions.ts';
 import type { LogReader } from '../log/log-reader.ts';
+import { DAY_MS } from '../properties.ts';
 
 export type ActionName = keyof Action;
 type Row = Record<string, unknown>;
@@ -156,7 +157,6 @@ function blockFile(reader: LogReader, file: Pick<ObjectInfo, 'key' | 'sizeBytes'
 
 // Rebuilds a file's JSON statistics from the typed `stats_parsed` column of a checkpoint.
 
-const DAY_MS = 86_400_000;
 const UNITS_PER_MS = { MILLIS: 1n, MICROS: 1000n, NANOS: 1_000_000n };
 
 /** `value` is as stored, with no conversion applied. A bound that cannot be put exactly is left out. */

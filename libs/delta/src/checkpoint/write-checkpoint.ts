@@ -6,7 +6,7 @@ import { versionPrefix, writeOnce } from '@weir/store';
 import { comparablePath } from '@weir/table';
 import type { LogReader } from '../log/log-reader.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
-import { checkpointInterval, deletedFileRetentionMs } from '../properties.ts';
+import { checkpointInterval } from '../properties.ts';
 import { addLayout, checkpointFields, columnValue } from './checkpoint-schema.ts';
 import { writeCheckpointHint } from './read-checkpoint.ts';
 
@@ -16,7 +16,7 @@ async function writeCheckpoint(reader: LogReader, snapshot: LogSnapshot): Promis
   const { version, protocol, metadata, state } = snapshot;
   const { moreFields, rowOf } = addLayout(metadata);
   const fields = checkpointFields(moreFields);
-  const expiredBeforeMs = reader.retry.clock.nowMs() - deletedFileRetentionMs(metadata);
+  const expiredBeforeMs = reader.retry.clock.nowMs() - snapshot.fileRetentionMs;
   // Every txn is kept whatever the table's retention for them: they are the only record of the offsets.
   let others: Row[] = [
     { protocol },

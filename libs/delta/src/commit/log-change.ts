@@ -19,10 +19,8 @@ import {
   type RemoveFile,
   removeOf,
 } from '../actions.ts';
-import { type DeltaDefinition, isSame } from '../delta-definition.ts';
+import { DeltaDefinition, isSame } from '../delta-definition.ts';
 import { assertNoRowRules, assertWritable, featuresOf } from '../features.ts';
-import { booleanProperty } from '../properties.ts';
-import { parseSchema } from '../schema/schema-json.ts';
 
 export interface LogChange extends Omit<Change, 'definition' | 'onlyMovesRows' | 'adds' | 'removes'> {
   readonly protocol?: Protocol | undefined;
@@ -48,15 +46,11 @@ export function logChangeOf(base: Snapshot, change: Change, nowMs: number): LogC
 // What a table's features forbid a change to do.
 
 /** The table as it will be once the change has landed. */
-export function definitionAfter(before: LogDefinition | undefined, change: LogChange): LogDefinition {
+export function definitionAfter(before: LogDefinition | undefined, change: LogChange): DeltaDefinition {
   const protocol = change.protocol ?? before?.protocol;
   const metadata = change.metadata ?? before?.metadata;
   assert(protocol && metadata, 'the first commit of a table needs a protocol and metadata');
-  return {
-    protocol,
-    metadata,
-    fields: before && !change.metadata ? before.fields : parseSchema(metadata.schemaString),
-  };
+  return new DeltaDefinition({ protocol, metadata });
 }
 
 /** Faults here are bugs in the caller, which readers would resolve in different ways. */
@@ -72,14 +66,14 @@ export function assertWellFormed({ adds = [], removes = [] }: LogChange): void {
   assert(!adds.some((add) => removed.has(identityOf(add))), 'a file is both added and removed');
 }
 
-export function assertAllowed(before: LogDefinition | undefined, change: LogChange): void {
+export function assertAllowed(before: DeltaDefinition | undefined, change: LogChange): void {
   const after = definitionAfter(before, change);
   if (before && (change.protocol || change.metadata)) assertWritable(before);
   assertWritable(after);
   const addsRows = change.adds?.some((add) => add.dataChange);
   const removesRows = change.removes?.some((remove) => remove.dataChange);
   if (addsRows && !change.enforcesRowRules) assertNoRowRules(after);
-  if (removesRows && booleanProperty((before ?? after).metadata, 'delta.appendOnly')) {
+  if (removesRows && (before ?? after).isAppendOnly) {
     const message = `${change.operation} would remove rows from an append-only table`;
     throw new WeirError('stop', 'append_only', message, {
       hint: 'Set the table property delta.appendOnly to false first.',
@@ -90,7 +84,7 @@ export function assertAllowed(before: LogDefinition | undefined, change: LogChan
     removesRows &&
     !change.replacesWholeFiles &&
     !change.changeFiles?.length &&
-    booleanProperty(after.metadata, 'delta.enableChangeDataFeed')
+    after.hasChangeFeed
   ) {
     const message = `${change.operation} would change rows without the files that the feature changeDataFeed needs`;
     throw new WeirError('stop', 'unsupported_table', message, {

@@ -1,4 +1,5 @@
 /** Deletes the part of the log that has expired and that a checkpoint has made unnecessary. */
+
 import type { ObjectInfo } from '@weir/store';
 import type { LogCleanUp } from '@weir/table';
 import {
@@ -8,7 +9,7 @@ import {
   readSidecarKeys,
 } from '../checkpoint/read-checkpoint.ts';
 import { assertWritable } from '../features.ts';
-import { integerProperty, isLogCleanUpEnabled, logRetentionMs } from '../properties.ts';
+import { DAY_MS, integerProperty, isLogCleanUpEnabled } from '../properties.ts';
 import {
   type Checkpoint,
   type LogFile,
@@ -20,7 +21,6 @@ import {
 import type { LogReader } from './log-reader.ts';
 import type { LogSnapshot } from './log-snapshot.ts';
 
-const DAY_MS = 86_400_000;
 const KEYS_PER_DELETE = 1000;
 
 export interface LogCleanUpFacts {
@@ -84,7 +84,7 @@ export async function cleanUpLog(
     files: files.filter((file) => !reader.damagedCheckpoints.has(objectIdOf(file))),
     hintedVersion: await readCheckpointHint(reader),
     nowMs,
-    retentionMs: logRetentionMs(snapshot.metadata),
+    retentionMs: snapshot.logRetentionMs,
     protectedBefore: integerProperty(snapshot.metadata, 'delta.requireCheckpointProtectionBeforeVersion', 0),
   });
   if (plan === undefined) return nothing;

@@ -1,5 +1,5 @@
 /** Makes the metadata and protocol for a new table, new columns or new properties. */
-import { type Field, formatColumnType } from '@weir/columns';
+import { type Field, formatColumnType, isSameName } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
 import type { NewSchema, NewTable } from '@weir/table';
 import type { LogDefinition, Metadata, Protocol } from '../actions.ts';
@@ -201,7 +201,7 @@ function checkFields(
     }
     if (acceptedPaths.has(JSON.stringify(path))) continue;
     if (field.name === '') throw badDefinition('A column has an empty name');
-    if (mapping === 'none' && !isPlainColumnName(field.name)) {
+    if (mapping === 'none' && NEEDS_MAPPING.test(field.name)) {
       throw badDefinition(
         `The column name ${JSON.stringify(path.join('.'))} has white space or one of ,;{}()=`,
         'Rename it, or create the table with the property delta.columnMapping.mode: name.',
@@ -210,15 +210,10 @@ function checkFields(
   }
 }
 
-/** Whether a table without column mapping may have a column of this name. */
-function isPlainColumnName(name: string): boolean {
-  return name !== '' && !NEEDS_MAPPING.test(name);
-}
-
 /** Returns the names as the fields spell them. */
 function checkPartitionColumns(fields: readonly Field[], columns: readonly string[]): string[] {
   const names = columns.map((column) => {
-    const field = fields.find(({ name }) => name.toLowerCase() === column.toLowerCase());
+    const field = fields.find(({ name }) => isSameName(name, column));
     if (field === undefined)
       throw badDefinition(`The partition column ${column} is not a column of the table`);
     if (['struct', 'array', 'map', 'binary'].includes(field.type.kind)) {

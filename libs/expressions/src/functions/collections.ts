@@ -1,4 +1,4 @@
-import type { MapType, Value } from '@weir/columns';
+import { isSameName, type MapType, type Value } from '@weir/columns';
 import { type Call, type Definition, type Definitions, define, MANY } from '../call.ts';
 import { orderingOf } from '../ordering.ts';
 import { Incalculable, strict, type Term } from '../term.ts';
@@ -77,7 +77,7 @@ function namedStruct(call: Call): Term {
   const hints = call.hint?.kind === 'struct' ? call.hint.fields : [];
   const members = Array.from({ length: call.args.length / 2 }, (_, pair) => {
     const name = call.literalText(2 * pair, 'a field name');
-    const hint = hints.find((field) => field.name.toLowerCase() === name.toLowerCase());
+    const hint = hints.find((field) => isSameName(field.name, name));
     return { name, term: call.term(2 * pair + 1, hint?.type) };
   });
   return {

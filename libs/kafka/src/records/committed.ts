@@ -1,7 +1,7 @@
 /** Turns a fetch into a slice: checks each batch, and leaves out markers and aborted transactions. */
 import { crc32c } from '@node-rs/crc32';
 import { WeirError } from '@weir/runtime';
-import { type AbortedTransaction, type FetchPosition, partitionName } from '../cluster.ts';
+import { type AbortedTransaction, type FetchPosition, partitionName, type RawFetch } from '../cluster.ts';
 import { type LeaderRun, runsWithin } from '../leader-runs.ts';
 import {
   type BatchHeader,
@@ -19,13 +19,7 @@ import { countWithin, type OffsetSpan, type RecordSlice } from './slice.ts';
 
 const ABORT_MARKER = 0;
 
-export interface FetchedBatches {
-  readonly position: FetchPosition;
-  readonly batches: Uint8Array;
-  readonly ownsBuffer?: boolean;
-  readonly aborted: readonly AbortedTransaction[];
-  readonly lastStableOffset: bigint;
-}
+type FetchedBatches = Extract<RawFetch, { kind: 'records' }>;
 
 /** Undefined if the fetch holds no whole batch at or after its position. */
 export function committedSlice(fetched: FetchedBatches): RecordSlice | undefined {

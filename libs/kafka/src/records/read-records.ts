@@ -66,7 +66,7 @@ export function firstRecordKey(batches: Uint8Array, header: BatchHeader): Uint8A
   return batches.subarray(cursor.keyStart, cursor.keyEnd);
 }
 
-function newCursor(bytes: Uint8Array): RecordCursor {
+export function newCursor(bytes: Uint8Array): RecordCursor {
   return {
     bytes,
     baseOffset: 0n,

@@ -3,6 +3,7 @@ import type { CsvConfig } from '@weir/config';
 import { WeirError } from '@weir/runtime';
 import type { Sample } from '../readers/text.ts';
 import type { Wanted } from '../readers/wanted.ts';
+import { USUAL_DELIMITERS } from './plain-rows.ts';
 import { type CsvRecord, csvRecords, type Dialect } from './records.ts';
 
 export interface Layout {
@@ -19,7 +20,6 @@ export interface Layout {
   readonly rows: readonly CsvRecord[];
 }
 
-const DELIMITERS = [',', ';', '\t', '|'];
 /** Excel's way to state the separator, on a line of its own. */
 const SEPARATOR_LINE = /^"?sep=(.)"?[,;\t]*\n/i;
 const MAX_ROWS_ABOVE_HEADER = 50;
@@ -100,7 +100,7 @@ function scoreOf({ header, matches, rows }: Layout, config: CsvConfig): number[]
 
 export async function findLayout(sample: Sample, config: CsvConfig, wanted: Wanted): Promise<Layout> {
   const stated = config.delimiter ?? SEPARATOR_LINE.exec(sample.text)?.[1];
-  const present = DELIMITERS.filter((each, index) => index === 0 || sample.text.includes(each));
+  const present = USUAL_DELIMITERS.filter((each, index) => index === 0 || sample.text.includes(each));
   const layouts = await Promise.all(
     (stated ? [stated] : present).map((each) => layoutWith(each, sample, config, wanted)),
   );

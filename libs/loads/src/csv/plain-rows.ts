@@ -7,7 +7,7 @@ import type { CsvRecord, Dialect } from './records.ts';
 
 const QUOTE = '"';
 const NEWLINE = '\n';
-const USUAL_DELIMITERS = [',', ';', '\t', '|'];
+export const USUAL_DELIMITERS: readonly string[] = [',', ';', '\t', '|'];
 /** A longer row is for csv-parse to judge. */
 const MAX_ROW_CHARACTERS = 1 << 20;
 /** Returned in place of a row's end. */

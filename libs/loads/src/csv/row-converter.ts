@@ -1,8 +1,7 @@
 /** Makes a JSON message of each CSV row, with its numbers and dates in their one spelling. */
-import { type ColumnType, formatColumnType, type RowFault } from '@weir/columns';
+import { type ColumnType, formatColumnType, isNumeric, type RowFault } from '@weir/columns';
 import type { CsvConfig } from '@weir/config';
-import { isNested } from '@weir/expressions';
-import { isTime } from '../readers/wanted.ts';
+import { isIntegral, isNested, isTemporal } from '@weir/expressions';
 import { ColumnConvention, DATES, Evidence, NUMBERS, type Spelling } from './conventions.ts';
 import { isAnnotation, TypeGuess } from './infer-type.ts';
 import type { CsvRecord } from './records.ts';
@@ -31,14 +30,12 @@ interface CellReader {
   readonly convention: ColumnConvention | undefined;
 }
 
-const WHOLE_NUMBERS = new Set(['byte', 'short', 'integer', 'long']);
-const FRACTIONS = new Set(['float', 'double', 'decimal']);
 /** As databases export it. In a text column it is text. */
 export const NULL_WORD: RegExp = /^(?:null|\\N)$/i;
 
 function spellingOf(types: readonly ColumnType[]): Spelling | undefined {
-  if (types.some(isTime)) return DATES;
-  return types.some(({ kind }) => WHOLE_NUMBERS.has(kind) || FRACTIONS.has(kind)) ? NUMBERS : undefined;
+  if (types.some(isTemporal)) return DATES;
+  return types.some(isNumeric) ? NUMBERS : undefined;
 }
 
 function isJsonText(cell: string): boolean {
@@ -141,6 +138,6 @@ export class RowConverter {
     if (spelling === DATES) return /^\d+\. ?\d+\./.test(cell) ? 'dmy' : undefined;
     // Semicolons are the mark of a spreadsheet in a country of decimal commas, but no proof.
     if (this.shape.delimiter === ';') return undefined;
-    return cell.includes('.') || types.every(({ kind }) => WHOLE_NUMBERS.has(kind)) ? 'point' : undefined;
+    return cell.includes('.') || types.every(isIntegral) ? 'point' : undefined;
   }
 }

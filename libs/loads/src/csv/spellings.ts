@@ -1,4 +1,5 @@
 /** Numbers and dates as people write them, put as JSON writes them. Pure. */
+import { MONTH_NAMES } from '@weir/expressions';
 
 /**
  * What a cell means under each convention that can explain it: `point` or `comma` for a number, and `dmy`, `mdy`
@@ -39,9 +40,7 @@ function readingsOf(candidates: Record<string, string | undefined>): Interpretat
   return needsNone ? valid[0]![1] : Object.fromEntries(valid);
 }
 
-const MONTHS = 'january february march april may june july august september october november december'.split(
-  ' ',
-);
+const MONTHS = MONTH_NAMES.map((name) => name.toLowerCase());
 const ISO = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?$/;
 const TIME =
   /(?:,?\s+(?:at\s+)?|T)(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?:([ap])\.?m\.?)?\s*(Z|UTC|GMT|[-+]\d\d:?\d\d|[-+]\d\d)?$/i;

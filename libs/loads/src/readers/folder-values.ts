@@ -1,5 +1,5 @@
 /** Gives every row of a file the values that its folders name, as `region=eu` does. */
-import { type ColumnType, type Field, isCanonicalNumber, isNumeric } from '@weir/columns';
+import { type ColumnType, type Field, isCanonicalNumber, isNumeric, isSameName } from '@weir/columns';
 import { TypeGuess } from '../csv/infer-type.ts';
 import type { SourceFile } from '../sources/file-system.ts';
 import { type Batch, type FileRows, messagesOf, textsOf } from './messages.ts';
@@ -50,7 +50,7 @@ export function withFolderValues(rows: FileRows, file: SourceFile, wanted: Wante
     if (types.length === 0 && wanted.rejectsUnknown) continue;
     const guess = guessOf(key, value);
     const added = newField?.(guess.type(['point']));
-    const ofFile = fields.find(({ name }) => name.toLowerCase() === added?.name.toLowerCase());
+    const ofFile = fields.find(({ name }) => isSameName(name, added?.name));
     if (added && !ofFile) fields.push(added);
     const column = inferred ?? ofFile ?? added;
     const wider = column ? guess.widerTypes(column.type, ['point']) : [];

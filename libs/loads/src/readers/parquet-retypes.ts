@@ -6,6 +6,7 @@ import {
   formatColumnType,
   formatValue,
   isNumeric,
+  isSameName,
   joinRanges,
   NO_NUMBERS,
   type NumberRange,
@@ -57,7 +58,7 @@ function differences(leaf: Difference): Difference[] {
   if (current.kind === 'struct' && given.kind === 'struct') {
     return given.fields.flatMap(({ name, type }, index) => {
       const field = current.fields.find((each) =>
-        sourceNames(each).some((source) => source.toLowerCase() === name.toLowerCase()),
+        sourceNames(each).some((source) => isSameName(source, name)),
       );
       return field
         ? inside({ path: [...path, field.name], current: field.type, given: type }, (items) => [

@@ -1,5 +1,5 @@
 /** The Delta type of each Parquet column. A type that Delta lacks is read as it is stored, and then converted. */
-import { type ColumnType, type Field, formatDecimal, type Value } from '@weir/columns';
+import { type ColumnType, type Field, formatDecimal, MAX_DECIMAL_PRECISION, type Value } from '@weir/columns';
 import type { SchemaElement, SchemaTree } from 'hyparquet';
 
 export interface ParquetType {
@@ -13,7 +13,6 @@ export interface ParquetColumn extends ParquetType {
   readonly name: string;
 }
 
-const MAX_DECIMAL_DIGITS = 38;
 const TEXT_ANNOTATIONS = new Set(['UTF8', 'STRING', 'ENUM', 'JSON', 'NULL']);
 /** An unsigned integer takes the next wider type. */
 const INTEGER_TYPES: Readonly<Record<number, ColumnType>> = {
@@ -63,7 +62,7 @@ function leafType(element: SchemaElement): ParquetType {
   const annotation = element.converted_type ?? logical?.type ?? '';
   if (annotation === 'DECIMAL') {
     const { precision = 0, scale = 0 } = logical?.type === 'DECIMAL' ? logical : element;
-    if (precision <= MAX_DECIMAL_DIGITS) return { type: { kind: 'decimal', precision, scale } };
+    if (precision <= MAX_DECIMAL_PRECISION) return { type: { kind: 'decimal', precision, scale } };
     return fromBytes('string', (bytes) =>
       formatDecimal(BigInt.asIntN(8 * bytes.length, BigInt(`0x0${bytes.toString('hex')}`)), scale),
     );

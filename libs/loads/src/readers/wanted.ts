@@ -4,9 +4,11 @@ import {
   type Field,
   type FieldPath,
   formatFieldPath,
+  isSameName,
   sourceNames,
   withSourceNames,
 } from '@weir/columns';
+import { isTemporal } from '@weir/expressions';
 import { droppedFields } from '@weir/maintenance';
 import { messageInputs, type RowPlan } from '@weir/rows';
 import { unreadable } from '../sources/file-system.ts';
@@ -31,10 +33,6 @@ export interface FileColumn {
 
 const NESTED: ColumnType = { kind: 'struct', fields: [] };
 const MAX_NAMES_SHOWN = 8;
-
-export function isTime({ kind }: ColumnType): boolean {
-  return kind === 'date' || kind === 'timestamp' || kind === 'timestamp_ntz';
-}
 
 /** Without the characters that Delta refuses in a column's name. */
 function usable(heading: string): string {
@@ -128,7 +126,7 @@ export class Wanted {
     };
     const leaves = this.inputs.flatMap(({ path, type }) => leavesOf(path, type));
     const others = new Set(
-      leaves.flatMap(({ path, type }) => (isTime(type) ? [] : formatFieldPath(path).toLowerCase())),
+      leaves.flatMap(({ path, type }) => (isTemporal(type) ? [] : formatFieldPath(path).toLowerCase())),
     );
     return leaves
       .filter(({ path }) => !others.has(formatFieldPath(path).toLowerCase()))
@@ -224,7 +222,7 @@ export class Wanted {
   /** Whether the table is to grow. A field that a column merely renames, or computes, needs no other. */
   private getsColumn(name: string, match: WantedField | undefined): boolean {
     const { unknownFields, fields, declared } = this.plan;
-    const isNamed = (other: string | undefined): boolean => other?.toLowerCase() === name.toLowerCase();
+    const isNamed = (other: string | undefined): boolean => isSameName(name, other);
     return (
       unknownFields === 'add' &&
       !/^_(kafka_|change_type$|commit_)/i.test(name) &&

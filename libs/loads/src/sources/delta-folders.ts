@@ -1,6 +1,7 @@
 /** A folder that is a Delta table also holds files and rows that were deleted, so its log says what to load. */
+
 import { posix } from 'node:path';
-import { keyOfPath, type Table } from '@weir/table';
+import { keyOfPath, type Retry, retryingReader, type Table } from '@weir/table';
 import pLimit from 'p-limit';
 import { type FileSystem, PARTITION_FOLDER, type SourceFile, sourceFile, unreadable } from './file-system.ts';
 
@@ -8,7 +9,7 @@ const LOOK_UPS_AT_ONCE = 8;
 
 export interface TableOpener {
   openTable(location: string): Table;
-  retry<T>(request: () => Promise<T>): Promise<T>;
+  readonly retry: Retry;
 }
 
 /** The outermost tables that hold the folder, as one of their partitions, or any of these paths inside it. */
@@ -45,8 +46,7 @@ export async function liveFiles(
   const table = openTable(location);
   const snapshot = await table.load();
   if (!snapshot) throw unreadable(location, 'it has a _delta_log folder with no commit in it');
-  const get: typeof table.store.get = (...request) => retry(() => table.store.get(...request));
-  const store = { location: table.store.location, get };
+  const store = retryingReader(table.store, retry);
   const files: SourceFile[] = [];
   for await (const add of snapshot.liveFiles()) {
     const path = posix.join(folder, keyOfPath(store, add.path));

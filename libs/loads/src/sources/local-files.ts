@@ -3,6 +3,7 @@ import { type FileHandle, open, stat, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf, WeirError } from '@weir/runtime';
+import { readInto } from '@weir/store';
 import { type FileStatus, type FileSystem, type SourceFile, unreadable } from './file-system.ts';
 
 const ABSENT = new Set(['ENOENT', 'ENOTDIR']);
@@ -31,7 +32,7 @@ export const localFiles: FileSystem = {
     let handle: FileHandle | undefined;
     try {
       handle = await open(path);
-      return await readRange(handle, start, end);
+      return await readInto(Buffer.allocUnsafe(end - start), handle, start);
     } catch (error) {
       throw unreadable(path, messageOf(error));
     } finally {
@@ -39,14 +40,6 @@ export const localFiles: FileSystem = {
     }
   },
 };
-
-export async function readRange(handle: FileHandle, start: number, end: number): Promise<Uint8Array> {
-  const bytes = Buffer.allocUnsafe(end - start);
-  let length = 0;
-  for (let bytesRead = -1; length < bytes.length && bytesRead !== 0; length += bytesRead)
-    ({ bytesRead } = await handle.read(bytes, length, bytes.length - length, start + length));
-  return bytes.subarray(0, length);
-}
 
 /** A named pipe, or what a shell's `<(...)` stands for. */
 export async function isPipe(path: string): Promise<boolean> {
@@ -80,7 +73,7 @@ export async function spool(name: string, chunks: AsyncIterable<Uint8Array>): Pr
     name,
     sizeBytes,
     revision: '',
-    read: (start: number, end: number): Promise<Uint8Array> => readRange(copy, start, end),
+    read: (start, end) => readInto(Buffer.allocUnsafe(end - start), copy, start),
     assertUnchanged: async (): Promise<void> => {},
     close: (): Promise<void> => copy.close(),
   };

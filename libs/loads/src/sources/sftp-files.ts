@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import { type Clock, messageOf, WeirError } from '@weir/runtime';
+import type { Retry } from '@weir/table';
 import type { FileEntryWithStats, SFTPWrapper, Stats } from 'ssh2';
 import { type FileStatus, type FileSystem, unreadable } from './file-system.ts';
 import { openSession, type SftpServer, type SftpSession } from './sftp-session.ts';
 
-type Retry = <T>(request: () => Promise<T>) => Promise<T>;
 type Callback<T> = (error: Error | null | undefined, result: T) => void;
 
 /** Every server serves this much in one reply. Many are asked for at once, to hide the round trips. */

@@ -1,10 +1,12 @@
 /** Turns what the user named (paths, folders, globs, URLs, standard input) into files. */
+
 import { createReadStream } from 'node:fs';
 import { posix } from 'node:path';
 import { unescape as percentDecode } from 'node:querystring';
 import type { SftpConfig } from '@weir/config';
 import { type Clock, WeirError } from '@weir/runtime';
 import type { ObjectStore } from '@weir/store';
+import type { Retry } from '@weir/table';
 import pLimit from 'p-limit';
 import { liveFiles, type TableOpener, tableFolders } from './delta-folders.ts';
 import { type FileStatus, type FileSystem, type SourceFile, sourceFile } from './file-system.ts';
@@ -141,8 +143,6 @@ async function matchingFiles(
   for (const table of tables) files.push(await liveFiles(system, table, isChosen, opener));
   return files.flat().sort((a, b) => (a.name < b.name ? -1 : 1));
 }
-
-type Retry = <T>(request: () => Promise<T>) => Promise<T>;
 
 /** `bucket` is the store at the top of a bucket. */
 export function storeFiles(bucket: ObjectStore, retry: Retry): FileSystem {

@@ -6,7 +6,7 @@ import {
   formatFieldPath,
   parseColumnType,
 } from '@weir/columns';
-import { columnMappingMode, type DeltaDefinition, physicalName } from '@weir/delta';
+import { columnMappingMode, type DeltaDefinition } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
 import type { IcebergField, IcebergType } from './metadata.ts';
 
@@ -65,7 +65,7 @@ export function convertSchema(
   ): Converted[] =>
     fields.map((field) => {
       assertReadableWidening(field);
-      const name = physicalName(table.metadata, field);
+      const name = table.storedName(field);
       // Such a table's files carry these ids, and readers prefer them to names.
       const fixedId = mapsColumns ? Number(field.metadata?.['delta.columnMapping.id']) : undefined;
       const was = before.find((each) => each.name === field.name);

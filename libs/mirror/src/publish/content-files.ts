@@ -1,5 +1,5 @@
 /** Describes Delta's files to Iceberg, and writes a position delete file for each deletion vector. */
-import { columnFromValues, type Field, parsePartitionValue } from '@weir/columns';
+import { columnFromValues, type Field, parsePartitionValue, repeatedColumn } from '@weir/columns';
 import { type AddFile, type LogSnapshot, readDeletedRows } from '@weir/delta';
 import { FileEncoder } from '@weir/parquet';
 import type { Clock } from '@weir/runtime';
@@ -98,7 +98,7 @@ async function encodePositionDeletes(
   for (let start = 0; start < positions.length; start += ROWS_AT_ONCE) {
     if (start > 0) await pause();
     const run = Array.from(positions.subarray(start, start + ROWS_AT_ONCE), BigInt);
-    const paths = columnFromValues(FIELDS[0]!.type, Array(run.length).fill(dataFileUri));
+    const paths = repeatedColumn(FIELDS[0]!.type, dataFileUri, run.length);
     encoder.add({
       fields: FIELDS,
       columns: [paths, columnFromValues(FIELDS[1]!.type, run)],
