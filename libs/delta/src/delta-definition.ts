@@ -1,5 +1,4 @@
 /** Delta's protocol and metadata, as a `Definition`, and Delta as a `TableFormat`. */
-
 import { isDeepStrictEqual } from 'node:util';
 import type { Field } from '@weir/columns';
 import type { Ledger } from '@weir/ledger';

@@ -1,5 +1,4 @@
 /** Typed readers of table properties. A value that cannot be read stops the work that depends on it. */
-
 import { isSameName } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
 import type { IsolationLevel } from '@weir/table';
@@ -47,10 +46,6 @@ export function checkpointInterval(metadata: Configured): number {
 
 export function deletedFileRetentionMs(metadata: Configured): number {
   return durationPropertyMs(metadata, 'delta.deletedFileRetentionDuration') ?? 7 * DAY_MS;
-}
-
-export function isLogCleanUpEnabled(metadata: Configured): boolean {
-  return booleanProperty(metadata, 'delta.enableExpiredLogCleanup') ?? true;
 }
 
 export function isolationLevel(metadata: Configured): IsolationLevel {

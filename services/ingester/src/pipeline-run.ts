@@ -11,7 +11,7 @@ import { recordsBeforeKeyChange } from './diagnosis.ts';
 import { CatchUpGoal, Feed } from './feed.ts';
 import { FetchBuffer } from './fetch-buffer.ts';
 import { type CommittedBatch, Flusher, FlushPace } from './flusher.ts';
-import { type Outage, Outages, Watchdog } from './health.ts';
+import { Outages, Watchdog } from './health.ts';
 import { Membership } from './membership.ts';
 import { flushWithin, type MemoryUser } from './memory-budget.ts';
 import type { Condition, PipelineState } from './progress.ts';
@@ -120,20 +120,16 @@ export class PipelineRun implements MemoryUser {
   get condition(): Condition {
     return {
       state: this.state,
-      cause: this.outage?.error,
+      cause: this.outages.oldest?.error,
       snapshot: this.table.snapshot,
       assignedPartitions: this.ended.signal.aborted ? 0 : this.feed.partitions.length,
       heldBytes: this.bufferedBytes + this.inFlightBytes,
     };
   }
 
-  private get outage(): Outage | undefined {
-    return this.outages.oldest;
-  }
-
   private get state(): PipelineState {
     if (this.table.lock !== undefined) return 'paused';
-    if (this.outage !== undefined) return 'waiting';
+    if (this.outages.oldest !== undefined) return 'waiting';
     return this.membership.hasJoined ? 'running' : 'starting';
   }
 
@@ -250,7 +246,7 @@ export class PipelineRun implements MemoryUser {
   }
 
   private giveUpOnLongOutage(): void {
-    const { outage } = this;
+    const outage = this.outages.oldest;
     if (this.goal === undefined || outage === undefined) return;
     const hasMadeContact = this.hasMetadata || this.table.lock !== undefined;
     const outageMs = hasMadeContact ? OUTAGE_PATIENCE_MS : FIRST_CONTACT_PATIENCE_MS;

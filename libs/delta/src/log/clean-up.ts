@@ -1,5 +1,4 @@
 /** Deletes the part of the log that has expired and that a checkpoint has made unnecessary. */
-
 import type { ObjectInfo } from '@weir/store';
 import type { LogCleanUp } from '@weir/table';
 import {
@@ -9,7 +8,7 @@ import {
   readSidecarKeys,
 } from '../checkpoint/read-checkpoint.ts';
 import { assertWritable } from '../features.ts';
-import { DAY_MS, integerProperty, isLogCleanUpEnabled } from '../properties.ts';
+import { booleanProperty, DAY_MS, integerProperty } from '../properties.ts';
 import {
   type Checkpoint,
   type LogFile,
@@ -75,7 +74,7 @@ export async function cleanUpLog(
   dryRun: boolean,
 ): Promise<LogCleanUp> {
   const nothing = { deletedKeys: [], failures: [] };
-  if (!isLogCleanUpEnabled(snapshot.metadata)) return nothing;
+  if (booleanProperty(snapshot.metadata, 'delta.enableExpiredLogCleanup') === false) return nothing;
   assertWritable(snapshot);
   const nowMs = reader.retry.clock.nowMs();
   const sidecars = await reader.list(SIDECAR_FOLDER);

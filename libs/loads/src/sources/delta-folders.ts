@@ -1,5 +1,4 @@
 /** A folder that is a Delta table also holds files and rows that were deleted, so its log says what to load. */
-
 import { posix } from 'node:path';
 import { keyOfPath, type Retry, retryingReader, type Table } from '@weir/table';
 import pLimit from 'p-limit';

@@ -1,5 +1,4 @@
 /** Turns what the user named (paths, folders, globs, URLs, standard input) into files. */
-
 import { createReadStream } from 'node:fs';
 import { posix } from 'node:path';
 import { unescape as percentDecode } from 'node:querystring';
