@@ -56,14 +56,12 @@ export class DeltaTable implements Table {
   readonly retry: Retry = (request) => this.log.reader.retrying(request);
   readonly reader: FileReader;
   readonly iceberg: IcebergConfig | undefined;
-  private readonly onSnapshot: DeltaTableOptions['onSnapshot'];
   private readonly log: TableLog;
-  private readonly lockOwner: string | undefined;
   private readonly checkpointer: Checkpointer;
   /** Commits of one process take turns, in the order of the calls, instead of racing each other. */
   private readonly inTurn = pLimit(1);
 
-  constructor(options: DeltaTableOptions) {
+  constructor(private readonly options: DeltaTableOptions) {
     const { store, logStore, clock, random, logger, retry, signal } = options;
     const warn = (error: WeirError, retries: number): void =>
       logger.warn(`${error.message}; trying again`, { retry: retries + 1 });
@@ -71,8 +69,6 @@ export class DeltaTable implements Table {
     this.store = store;
     this.reader = retryingReader(store, this.retry);
     this.iceberg = options.iceberg;
-    this.onSnapshot = options.onSnapshot;
-    this.lockOwner = options.lockOwner;
     this.log = new TableLog(
       new LogReader(store, { policy: retry, clock, random, signal, onRetry }),
       logStore ?? conditionalPutLogStore,
@@ -86,7 +82,7 @@ export class DeltaTable implements Table {
 
   async load(): Promise<LogSnapshot | undefined> {
     const { snapshot } = await this.log.refresh();
-    if (snapshot) this.onSnapshot?.(snapshot, 'load');
+    if (snapshot) this.options.onSnapshot?.(snapshot, 'load');
     return snapshot;
   }
 
@@ -115,7 +111,7 @@ export class DeltaTable implements Table {
       );
       if (outcome.kind === 'committed') {
         this.checkpointer.afterCommit(outcome.version, outcome.snapshot as LogSnapshot);
-        this.onSnapshot?.(outcome.snapshot as LogSnapshot, 'commit');
+        this.options.onSnapshot?.(outcome.snapshot as LogSnapshot, 'commit');
       }
       return outcome;
     });
@@ -123,7 +119,7 @@ export class DeltaTable implements Table {
 
   lockAgainstUs(snapshot: LogSnapshot): MaintenanceLock | undefined {
     const lock = activeLock(snapshot, this.log.reader.retry.clock.nowMs());
-    return lock?.owner === this.lockOwner ? undefined : lock;
+    return lock?.owner === this.options.lockOwner ? undefined : lock;
   }
 
   assertSameLogStore({ metadata }: LogSnapshot): void {

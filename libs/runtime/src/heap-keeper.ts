@@ -6,6 +6,7 @@ const MIN_GROWTH_BYTES = 8 * 1024 * 1024;
 /** A collection costs time in proportion to what survives it, so a larger heap may grow further. */
 const GROWTH_SHARE = 0.5;
 const CHECK_EVERY_MS = 500;
+const MAX_TRIES = 100;
 const OLD_SPACES: ReadonlySet<string> = new Set(['old_space', 'large_object_space']);
 
 /** Keeps one thread's heap near the size of what is in use. */
@@ -34,12 +35,12 @@ let collector: (() => void) | undefined = globalThis.gc;
 function collect(): void {
   // The flag gives `gc` to contexts made while it is set. It is the whole process's, so it is unset at once, and
   // another thread may do that too soon for this one.
-  while (!collector) {
+  for (let tries = 0; !collector && tries < MAX_TRIES; tries++) {
     setFlagsFromString('--expose-gc');
     collector = runInNewContext('globalThis.gc');
     setFlagsFromString('--no-expose-gc');
   }
-  collector();
+  collector?.();
 }
 
 /** Buffers are freed in the background, and the second collection waits for that. */
