@@ -1,7 +1,7 @@
 import assert from 'node:assert';
 import type { IcebergConfig } from '@weir/config';
 import type { Clock, Logger, Random, RetryPolicy, WeirError } from '@weir/runtime';
-import { conditionalPutLogStore, type LogStore, type ObjectStore } from '@weir/store';
+import { commitKey, conditionalPutLogStore, type LogStore, type ObjectStore } from '@weir/store';
 import {
   activeLock,
   type Change,
@@ -131,8 +131,13 @@ export class DeltaTable implements Table {
     if (newest) yield* readHistory(this.log.reader, Math.min(fromVersion, newest.version));
   }
 
-  filesOf(version: number): Promise<CommitActions | undefined> {
-    return readCommitFiles(this.reader, version);
+  async filesOf(version: number): Promise<CommitActions | undefined> {
+    const files = await readCommitFiles(this.reader, version);
+    // A stale writer may have filled a name that clean-up freed, and its entry says nothing of the real version.
+    const [own, next] = await Promise.all(
+      [version, version + 1].map((each) => this.retry(() => this.store.head(commitKey(each)))),
+    );
+    return own && own.modifiedMs <= (next?.modifiedMs ?? Infinity) ? files : undefined;
   }
 
   /** Deletes log files older than `delta.logRetentionDuration` that a checkpoint covers. */

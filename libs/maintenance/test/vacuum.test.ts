@@ -1,4 +1,5 @@
 import { GENERATION, OLDEST_SPARED_VERSION } from '@weir/ledger';
+import { commitKey } from '@weir/store';
 import { describe, expect, it } from 'vitest';
 import { DAY_MS, Lake } from './lake.ts';
 
@@ -169,4 +170,18 @@ describe('VACUUM', () => {
       [{ key: 'locked.parquet', reason: 'AccessDenied' }],
     ]);
   });
+});
+
+it('does not vouch for a version on the word of an entry that a stale writer put under a freed name', async () => {
+  const lake = await Lake.create({ properties: { 'delta.checkpointInterval': '3' } });
+  await lake.remove(await lake.append([1]));
+  await lake.append([2]);
+  await lake.table.idle();
+  lake.nowMs += 40 * DAY_MS;
+  await lake.table.cleanUpLog();
+  expect(await lake.store.get(commitKey(2))).toBeUndefined();
+  await lake.store.put(commitKey(2), Buffer.from('{"commitInfo":{"operation":"WRITE"}}\n'));
+
+  expect((await lake.vacuum()).deleted).toHaveLength(1);
+  expect((await lake.snapshot()).txns.get('weir:oldest-spared-version')).toBe(2n);
 });

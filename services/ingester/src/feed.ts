@@ -186,7 +186,13 @@ export class CatchUpGoal {
       const name = partitionName(partition);
       this.targets.set(name, { ...partition, highWatermark: watermarks.highWatermarks.get(name)! });
     }
-    return unseen.length > 0;
+    // An unclean election can take away the records that a target waits for.
+    const shortened = [...this.targets].filter(
+      ([name, target]) => watermarks.highWatermarks.get(name)! < target.highWatermark,
+    );
+    for (const [name, target] of shortened)
+      this.targets.set(name, { ...target, highWatermark: watermarks.highWatermarks.get(name)! });
+    return unseen.length + shortened.length > 0;
   }
 
   wantsMore(partition: TopicPartition, nextOffset: bigint): boolean {

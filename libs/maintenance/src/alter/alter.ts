@@ -97,6 +97,9 @@ export async function alterTable(
         await lock.take(Math.min(forMs, MAX_LOCK_MS));
     }
     throw outrun('ALTER TABLE', table);
+  } catch (error) {
+    if (!options.signal?.aborted || error !== options.signal.reason) throw error;
+    throw new WeirError('failed', 'interrupted', 'Stopped before the commit. The table is as it was.');
   } finally {
     await lock.release();
   }

@@ -53,9 +53,6 @@ export async function alter(config: WeirConfig | undefined, options: AlterOption
           options.onProgress?.(
             `${formatSize(bytesDone)} of ${formatSize(bytesTotal)} ${dryRun ? 'checked' : 'rewritten'}`,
           ),
-      }).catch((error: unknown) => {
-        if (!maintenance.signal?.aborted || error !== maintenance.signal.reason) throw error;
-        throw new WeirError('failed', 'interrupted', 'Stopped before the commit. The table is as it was.');
       });
     let changeConfig: string[] = [];
     const checkedAlter = (wanted: Alteration): Promise<AlterOutcome> => {
