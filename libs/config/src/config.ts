@@ -2,8 +2,13 @@
  * The config as the rest of Weir sees it: defaults applied, units in names, paths absolute. Values are
  * plain data, so they can be sent to a worker. `undefined` always means "not stated".
  */
-import type { FilesConfig, SftpConfig } from './file-settings.ts';
+
+import type { CatalogConfig } from './catalog-settings.ts';
+import type { FilesConfig } from './file-settings.ts';
 import type { IcebergConfig } from './iceberg-settings.ts';
+import type { SchemaRegistryConfig } from './registry-settings.ts';
+import type { StorageConfig } from './storage-settings.ts';
+import type { TlsConfig } from './tls-settings.ts';
 
 /** A column type or an expression, for a parser above this lib. `origin` reads like `weir.yaml:12`. */
 export interface SourceText {
@@ -19,13 +24,6 @@ export interface WeirConfig {
   readonly storage: StorageConfig;
   readonly memoryLimitBytes: number | undefined;
   readonly pipelines: readonly PipelineConfig[];
-}
-
-/** Paths of PEM files. With none, the system's certificate authorities are trusted. */
-export interface TlsConfig {
-  readonly caFile: string | undefined;
-  readonly certFile: string | undefined;
-  readonly keyFile: string | undefined;
 }
 
 export interface PasswordConfig {
@@ -64,49 +62,6 @@ export interface KafkaConfig {
   readonly sasl: SaslConfig | undefined;
   /** Where to read `sasl` again when reconnecting. */
   readonly configFile?: string | undefined;
-}
-
-export interface SchemaRegistryConfig {
-  readonly url: string;
-  /** `.name`, or `.` for the default one. When not stated, the registry finds it from each topic's subject. */
-  readonly context?: string | undefined;
-  /** For basic authentication. */
-  readonly username: string | undefined;
-  readonly password: string | undefined;
-  readonly token?: string | undefined;
-  readonly oauth?: OAuthClientConfig | undefined;
-  /** Confluent Cloud wants these beside a token. */
-  readonly logicalCluster?: string | undefined;
-  readonly identityPoolId?: string | undefined;
-  readonly ssl: TlsConfig | undefined;
-}
-
-export interface S3Config {
-  readonly endpoint: string | undefined;
-  readonly region: string | undefined;
-  /** Undefined when neither it nor `endpoint` is stated: the endpoint may still come from `AWS_*`. */
-  readonly forcePathStyle: boolean | undefined;
-  readonly serverSideEncryption?: 'AES256' | 'aws:kms' | 'aws:kms:dsse' | undefined;
-  readonly kmsKeyId?: string | undefined;
-  readonly caFile: string | undefined;
-}
-
-export type LogStoreConfig =
-  | { readonly type: 'conditional-put' }
-  | {
-      readonly type: 'dynamodb';
-      readonly table: string;
-      /** How the table's location is spelled in its items. */
-      readonly scheme: 's3' | 's3a';
-      readonly endpoint: string | undefined;
-      readonly region: string | undefined;
-    }
-  | { readonly type: 'redis'; readonly url: string; readonly acceptLostCommits?: boolean | undefined };
-
-export interface StorageConfig {
-  readonly s3: S3Config;
-  readonly logStore: LogStoreConfig;
-  readonly sftp?: SftpConfig | undefined;
 }
 
 export interface PipelineConfig {
@@ -172,8 +127,12 @@ export interface ColumnConfig {
 export type UnknownFields = 'rescue' | 'add' | 'ignore' | 'reject';
 
 export interface TableConfig {
+  readonly format: 'delta' | 'iceberg';
   /** `s3://bucket/prefix` or an absolute path, with no trailing slash. */
   readonly location: string;
+  /** In `catalog`: the two come together. It may hold `{topic}`, until `pipelineForTopic` fills that in. */
+  readonly name: string | undefined;
+  readonly catalog: CatalogConfig | undefined;
   /** In the order written. */
   readonly columns: readonly ColumnConfig[] | undefined;
   /** Empty if not stated. */
@@ -187,6 +146,13 @@ export interface TableConfig {
   readonly widenUpToBytes: number;
   readonly properties: Readonly<Record<string, string>>;
   readonly compression: 'snappy' | 'zstd';
+  readonly expire: ExpireConfig | undefined;
+}
+
+export interface ExpireConfig {
+  readonly afterMs: number;
+  /** A date or timestamp column. */
+  readonly by: string;
 }
 
 export interface CheckConfig {

@@ -2,13 +2,15 @@
  * Rules that span several settings. They read the file as written, not the schema's output, so that they
  * are reported together with mistakes of shape.
  */
-import { didYouMean, type Mistake, mistakeAt, quote, quoteSetting } from './mistake.ts';
+
+import { catalogRules, oneSignIn } from './catalog-settings.ts';
+import { didYouMean, type Mistakes, mistakeAt, quote, quoteSetting, together } from './mistake.ts';
 import { resolveLocation } from './paths.ts';
+import { formatRules, registryRules } from './registry-settings.ts';
 import type { Setting } from './setting.ts';
+import { storageRules } from './storage-settings.ts';
 import { TOPIC_PLACEHOLDER } from './topics.ts';
 import { parseDurationMs } from './units.ts';
-
-type Mistakes = Generator<Mistake>;
 
 const KAFKA_COLUMNS = ['_kafka_topic', '_kafka_partition', '_kafka_offset', '_kafka_timestamp', '_kafka_key'];
 const DEBEZIUM_COLUMNS = ['_op', '_position'];
@@ -16,30 +18,17 @@ const DEBEZIUM_COLUMNS = ['_op', '_position'];
 const TOPIC_SETTINGS = ['topic', 'topics', 'pattern'];
 const UPSERT_SETTINGS = ['orderBy', 'deleteWhen', 'rememberDeletesFor', 'afterSnapshot'];
 
-const LOG_STORE_SETTINGS = new Map([
-  ['conditional-put', []],
-  ['dynamodb', ['table', 'endpoint', 'region', 'scheme']],
-  ['redis', ['url', 'acceptLostCommits']],
-]);
-
 const SASL_SETTINGS = ['username', 'password', 'token', 'tokenUrl', 'scope', 'extensions', 'region'];
-const FORMAT_SETTINGS = [
-  ['format', 'schemaFile', 'messageName'],
-  ['keyFormat', 'keySchemaFile', 'keyMessageName'],
-] as const;
-
 export function* contradictions(root: Setting, folder: string): Mistakes {
   yield* notEmpty(root.at('kafka', 'brokers'));
   yield* saslRules(root.at('kafka', 'sasl'));
   yield* together(root.at('kafka', 'ssl'), 'cert', 'key');
-  yield* together(root.at('schemaRegistry', 'ssl'), 'cert', 'key');
-  yield* registrySignInRules(root.at('schemaRegistry'));
-  yield* encryptionRules(root.at('storage', 's3'));
-  yield* logStoreRules(root.at('storage', 'logStore'));
+  yield* registryRules(root.at('schemaRegistry'));
+  yield* storageRules(root.at('storage'));
   const pipelines = root.at('pipelines').items;
   for (const pipeline of pipelines) {
     yield* pipelineRules(pipeline, root);
-    yield* icebergNameRule(pipeline);
+    yield* catalogNameRule(pipeline);
   }
   yield* rulesBetweenPipelines(pipelines, folder);
 }
@@ -50,6 +39,8 @@ export function* pipelineRules(pipeline: Setting, root: Setting): Mistakes {
   yield* formatRules(pipeline.at('source'), root.at('schemaRegistry').isStated);
   yield* onlyTopicPlaceholder(pipeline.at('table', 'location'));
   yield* onlyTopicPlaceholder(pipeline.at('iceberg', 'table'));
+  yield* onlyTopicPlaceholder(pipeline.at('table', 'name'));
+  yield* catalogRules(pipeline.at('table'));
   yield* columnRules(pipeline);
   yield* writeRules(pipeline.at('write'), pipeline.at('source'));
   yield* commitRules(pipeline.at('commit'));
@@ -86,22 +77,6 @@ function* saslRules(sasl: Setting): Mistakes {
       if (!setting.isStated) yield mistakeAt(setting, `missing; ${mechanism} ${use.summary}`);
     } else if (setting.isStated && !use.takes.includes(name)) {
       yield mistakeAt(setting, `not used by ${mechanism}, which ${use.summary}`);
-    }
-  }
-}
-
-function* logStoreRules(logStore: Setting): Mistakes {
-  const type = logStore.at('type').text ?? 'conditional-put';
-  if (!LOG_STORE_SETTINGS.has(type)) return;
-  for (const [owner, names] of LOG_STORE_SETTINGS) {
-    const settings = names.map((name) => logStore.at(name));
-    if (owner === type) {
-      if (settings[0]?.isStated === false) yield mistakeAt(settings[0], `missing; type ${type} needs it`);
-      continue;
-    }
-    for (const setting of settings) {
-      if (setting.isStated)
-        yield mistakeAt(setting, `applies only to type ${owner}, and the type is ${type}`);
     }
   }
 }
@@ -153,7 +128,7 @@ function* columnRules(pipeline: Setting): Mistakes {
   const known = new Set(declared.map((name) => name.toLowerCase()));
   const mayGrow = table.at('unknownFields').text === 'add';
   const others = [zOrderBy, pipeline.at('write', 'key'), pipeline.at('write', 'orderBy')];
-  for (const list of [partitionBy, table.at('timePartition'), ...others]) {
+  for (const list of [partitionBy, table.at('timePartition'), table.at('expire', 'by'), ...others]) {
     yield* noRepeats(list.items, fold);
     if (columns.entries.size === 0 || (mayGrow && list !== partitionBy)) continue;
     for (const item of list.items) {
@@ -189,22 +164,14 @@ function* writeRules(write: Setting, source: Setting): Mistakes {
 function* icebergRules(pipeline: Setting): Mistakes {
   const iceberg = pipeline.at('iceberg');
   yield* together(iceberg, 'catalog', 'table');
-  const [first, ...others] = ['token', 'oauth2', 'sigv4'].filter(
-    (name) => iceberg.at('catalog', name).isStated,
-  );
-  for (const other of others) {
-    yield mistakeAt(
-      iceberg.at('catalog', other),
-      `cannot be used with ${first}; keep one of token, oauth2 and sigv4`,
-    );
-  }
+  yield* oneSignIn(iceberg.at('catalog'));
 }
 
-function* icebergNameRule(pipeline: Setting): Mistakes {
-  const iceberg = pipeline.at('iceberg');
+function* catalogNameRule(pipeline: Setting): Mistakes {
   const hasTopic = (setting: Setting): boolean | undefined => setting.text?.includes(TOPIC_PLACEHOLDER);
-  if (hasTopic(pipeline.at('table', 'location')) && hasTopic(iceberg.at('table')) === false) {
-    yield mistakeAt(iceberg.at('table'), `must hold ${TOPIC_PLACEHOLDER}, as table.location does`);
+  for (const name of [pipeline.at('iceberg', 'table'), pipeline.at('table', 'name')]) {
+    if (hasTopic(pipeline.at('table', 'location')) && hasTopic(name) === false)
+      yield mistakeAt(name, `must hold ${TOPIC_PLACEHOLDER}, as table.location does`);
   }
 }
 
@@ -250,27 +217,6 @@ export function defaultGroupId(pipelineName: string): string {
   return `weir-${pipelineName}`;
 }
 
-function* registrySignInRules(registry: Setting): Mistakes {
-  const has = (name: string): boolean => registry.at(name).isStated;
-  yield* together(registry, 'username', 'password');
-  if (has('token') && (has('username') || has('tokenUrl')))
-    yield mistakeAt(registry.at('token'), 'cannot stand beside username or tokenUrl');
-  else if (has('tokenUrl') && !has('username'))
-    yield mistakeAt(registry.at('tokenUrl'), 'needs the client id as username, and its secret as password');
-  if (has('scope') && !has('tokenUrl')) yield mistakeAt(registry.at('scope'), 'needs tokenUrl beside it');
-}
-
-function* encryptionRules(s3: Setting): Mistakes {
-  if (s3.at('kmsKeyId').isStated && s3.at('serverSideEncryption').text === 'AES256')
-    yield mistakeAt(s3.at('kmsKeyId'), 'needs serverSideEncryption to be aws:kms or aws:kms:dsse');
-}
-
-function* together(section: Setting, one: string, other: string): Mistakes {
-  if (section.at(one).isStated === section.at(other).isStated) return;
-  const [stated, missing] = section.at(one).isStated ? [one, other] : [other, one];
-  yield mistakeAt(section.at(stated), `needs ${missing} beside it`);
-}
-
 function* notEmpty(setting: Setting): Mistakes {
   if (setting.isStated && setting.items.length + setting.entries.size === 0) {
     yield mistakeAt(setting, 'expected at least one entry');
@@ -284,33 +230,5 @@ function* noRepeats(items: readonly Setting[], identify: (item: Setting) => stri
     const earlier = seen.get(identity);
     if (!earlier) seen.set(identity, item);
     else if (identity) yield mistakeAt(item, `the same name as ${earlier.name}`);
-  }
-}
-
-/** A binary format needs a schema from somewhere, and a schema needs a format that has one. */
-function* formatRules(source: Setting, hasRegistry: boolean): Mistakes {
-  const valueFormat = source.at('format').text ?? 'json';
-  for (const [formatName, fileName, messageName] of FORMAT_SETTINGS) {
-    const stated = source.at(formatName);
-    const format = stated.text ?? valueFormat;
-    const file = source.at(fileName);
-    if ((stated.text === 'avro' || stated.text === 'protobuf') && !hasRegistry && !file.isStated) {
-      yield mistakeAt(stated, `${format} needs a schema; set schemaRegistry.url, or ${fileName}`);
-    }
-    if (file.isStated && !['json', 'avro', 'protobuf'].includes(format)) {
-      yield mistakeAt(file, `applies only when ${formatName} is avro, protobuf or json`);
-    } else if (format === 'json' && /\.(avsc|proto)$/i.test(file.text ?? '')) {
-      yield mistakeAt(file, `is not a JSON Schema; set ${formatName} to avro or protobuf`);
-    }
-    if (source.at(messageName).isStated && !(file.isStated && format === 'protobuf')) {
-      yield mistakeAt(source.at(messageName), `applies only with a Protobuf ${fileName}`);
-    }
-  }
-  const envelope = source.at('envelope');
-  if (envelope.text === 'connect' && (valueFormat !== 'json' || source.at('schemaFile').isStated)) {
-    yield mistakeAt(
-      envelope,
-      'connect is JSON that holds its own schema, so it takes no other format and no schemaFile',
-    );
   }
 }

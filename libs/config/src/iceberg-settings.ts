@@ -31,8 +31,10 @@ export interface IcebergConfig {
   readonly table: string | undefined;
 }
 
-const catalog = section({
-  uri: httpUrl,
+export const qualifiedName: z.ZodType<string, string> = matching('namespace.name', /^[^.]+(\.[^.]+)+$/);
+
+/** Those of a REST catalog, but for its address. */
+export const restSettings = {
   warehouse: text('the name or location of a warehouse').optional(),
   token: credential.optional(),
   oauth2: section({
@@ -42,11 +44,11 @@ const catalog = section({
     scope: text('an OAuth2 scope, like catalog').optional(),
   }).optional(),
   sigv4: section({ region, service: text('a signing name, like glue').optional() }).optional(),
-});
+};
 
 const iceberg = section({
-  catalog: catalog.optional(),
-  table: matching('namespace.name', /^[^.]+(\.[^.]+)+$/).optional(),
+  catalog: section({ uri: httpUrl, ...restSettings }).optional(),
+  table: qualifiedName.optional(),
 });
 
 const EXPECTED = 'true, false, or a map of catalog and table';

@@ -12,13 +12,10 @@ export type {
   PipelineConfig,
   SaslConfig,
   SchemaFileConfig,
-  SchemaRegistryConfig,
   SourceConfig,
   SourceText,
   StartFrom,
-  StorageConfig,
   TableConfig,
-  TlsConfig,
   UnknownFields,
   VacuumConfig,
   WeirConfig,
@@ -27,12 +24,16 @@ export { type CsvConfig, type FilesConfig, parseEncoding, type SftpConfig } from
 export type { IcebergCatalogConfig, IcebergConfig, OAuth2Config, SigV4Config } from './iceberg-settings.ts';
 export { configFromFlags, kafkaFromFlag, loadConfig, type PipelineFlags, parseConfig } from './load.ts';
 export { didYouMean } from './mistake.ts';
+export type { SchemaRegistryConfig } from './registry-settings.ts';
 export { editorSchema } from './schema.ts';
 export { readsKafka, requireKafka, requireSource, selectPipelines, topicPipelines } from './select.ts';
+export type { StorageConfig } from './storage-settings.ts';
 export { encodingOfBom, readTextFile } from './text-file.ts';
+export type { TlsConfig } from './tls-settings.ts';
 export {
   aimedAtTable,
   hasTablePerTopic,
+  nameForTopic,
   pipelineForTopic,
   readsTopic,
   selectorOf,

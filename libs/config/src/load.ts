@@ -40,9 +40,10 @@ export interface PipelineFlags {
   readonly brokers?: string | undefined;
   readonly topic?: string | undefined;
   readonly table?: string | undefined;
+  readonly format?: string | undefined;
 }
 
-/** The config that `--brokers`, `--topic` and `--table` stand for: one pipeline, named `default`. */
+/** The config that `--brokers`, `--topic`, `--table` and `--format` stand for: one pipeline, named `default`. */
 export function configFromFlags(flags: PipelineFlags): WeirConfig {
   const missing = (['brokers', 'topic', 'table'] as const).filter((name) => flags[name] === undefined);
   if (missing.length > 0) {
@@ -54,8 +55,9 @@ export function configFromFlags(flags: PipelineFlags): WeirConfig {
   // Each flag gets a line, by which a mistake finds its flag.
   const text = `{kafka: {brokers: ${literal(flags.brokers)}},
     pipelines: [{name: default, source: {topic: ${literal(flags.topic)}},
-    table: {location: ${literal(flags.table)}}}]}`;
-  const originOf = (line: number): string => ['--brokers', '--topic', '--table'][line - 1]!;
+    table: {location: ${literal(flags.table)},
+    format: ${literal(flags.format ?? 'delta')}}}]}`;
+  const originOf = (line: number): string => ['--brokers', '--topic', '--table', '--format'][line - 1]!;
   return interpret(text, {}, { name: 'the command line', folder: resolve(), originOf });
 }
 

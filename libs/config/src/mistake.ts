@@ -52,3 +52,11 @@ export function configError(mistakes: readonly Mistake[], originOf: (line: numbe
   const heading = lines.length > 1 ? [`The config has ${lines.length} mistakes:`] : [];
   return new WeirError('usage', 'invalid_config', [...heading, ...shown].join('\n  '));
 }
+
+export type Mistakes = Generator<Mistake>;
+
+export function* together(section: Setting, one: string, other: string): Mistakes {
+  if (section.at(one).isStated === section.at(other).isStated) return;
+  const [stated, missing] = section.at(one).isStated ? [one, other] : [other, one];
+  yield mistakeAt(section.at(stated), `needs ${missing} beside it`);
+}

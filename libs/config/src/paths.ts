@@ -6,6 +6,8 @@ export function resolvePath(path: string, folder: string): string {
   return resolve(folder, path.startsWith('~/') ? join(homedir(), path.slice(2)) : path);
 }
 
+export const LOCATION_FORMS = 's3://bucket/prefix, s3a://bucket/prefix or a path';
+
 const S3_LOCATION = /^s3a?:\/\/([a-z0-9{][\w.{}-]*(?:\/.*)?)$/i;
 
 /** `s3://bucket/prefix` or an absolute path; undefined if the text is neither. */

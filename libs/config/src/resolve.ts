@@ -1,21 +1,23 @@
 /** Turns settings that have passed every check into the config that the other libs use. */
+
+import { resolveCatalog } from './catalog-settings.ts';
 import type {
   KafkaConfig,
-  LogStoreConfig,
   PipelineConfig,
   SaslConfig,
   SourceConfig,
   SourceText,
   TableConfig,
-  TlsConfig,
   WeirConfig,
 } from './config.ts';
 import { defaultGroupId } from './contradictions.ts';
-import { resolveSftp } from './file-settings.ts';
 import { resolveIceberg } from './iceberg-settings.ts';
 import { resolveLocation, resolvePath } from './paths.ts';
+import { resolveRegistry } from './registry-settings.ts';
 import type { FileSettings, PipelineSettings } from './schema.ts';
 import type { Setting } from './setting.ts';
+import { resolveStorage } from './storage-settings.ts';
+import { resolveTls } from './tls-settings.ts';
 
 type KafkaSettings = NonNullable<FileSettings['kafka']>;
 
@@ -32,23 +34,16 @@ export interface Provenance {
 
 export function resolveConfig(settings: FileSettings, root: Setting, from: Provenance): WeirConfig {
   const { kafka, schemaRegistry: registry, storage } = settings;
-  const schemaRegistry = registry && resolveRegistry(registry, from);
+  const schemaRegistry = registry && resolveRegistry(registry, from.folder);
   return {
     origin: from.name,
     kafka: kafka && resolveKafka(kafka, from),
     schemaRegistry,
-    storage: {
-      s3: {
-        endpoint: storage.s3.endpoint,
-        region: storage.s3.region,
-        forcePathStyle: storage.s3.forcePathStyle ?? (storage.s3.endpoint ? true : undefined),
-        serverSideEncryption: storage.s3.serverSideEncryption,
-        kmsKeyId: storage.s3.kmsKeyId,
-        caFile: resolveTls(storage.s3.ssl, from)?.caFile,
-      },
-      logStore: resolveLogStore(settings),
-      sftp: storage.sftp && resolveSftp(storage.sftp, from.folder),
-    },
+    storage: resolveStorage(
+      storage,
+      settings.pipelines.map(({ table }) => table.location),
+      from.folder,
+    ),
     memoryLimitBytes: settings.memoryLimit,
     pipelines: settings.pipelines.map((each, index) =>
       resolvePipeline(each, root.at('pipelines', index), from, schemaRegistry),
@@ -64,7 +59,7 @@ function resolveKafka(
     brokers: brokers.flat(),
     clientId,
     sessionTimeoutMs: sessionTimeout,
-    ssl: resolveTls(ssl, from),
+    ssl: resolveTls(ssl, from.folder),
     sasl: sasl && resolveSasl(sasl),
     configFile: sasl && from.file,
   };
@@ -76,24 +71,6 @@ function resolveSasl(sasl: NonNullable<KafkaSettings['sasl']>): SaslConfig {
   if (mechanism !== 'oauthbearer') return { mechanism, username: username!, password: password! };
   const client = { tokenUrl: tokenUrl!, clientId: username!, clientSecret: password!, scope };
   return { mechanism, source: token === undefined ? client : { token }, extensions: extensions ?? {} };
-}
-
-function resolveTls(ssl: KafkaSettings['ssl'], { folder }: Provenance): TlsConfig | undefined {
-  if (!ssl) return undefined;
-  const { ca, cert, key } = ssl === true ? {} : ssl;
-  return {
-    caFile: ca && resolvePath(ca, folder),
-    certFile: cert && resolvePath(cert, folder),
-    keyFile: key && resolvePath(key, folder),
-  };
-}
-
-function resolveLogStore({ storage, pipelines }: FileSettings): LogStoreConfig {
-  const { type, table, endpoint, region = storage.s3.region, url, acceptLostCommits } = storage.logStore;
-  const spelled = pipelines.some((pipeline) => /^s3a:/i.test(pipeline.table.location)) ? 's3a' : 's3';
-  const scheme = storage.logStore.scheme ?? spelled;
-  if (type === 'dynamodb') return { type, table: table!, scheme, endpoint, region };
-  return type === 'redis' ? { type, url: url!, acceptLostCommits } : { type };
 }
 
 export function resolvePipeline(
@@ -174,16 +151,6 @@ function resolveSource(
   };
 }
 
-function resolveRegistry(
-  { username, password, tokenUrl, scope, ssl, ...rest }: NonNullable<FileSettings['schemaRegistry']>,
-  from: Provenance,
-): WeirConfig['schemaRegistry'] {
-  const common = { ...rest, ssl: resolveTls(ssl, from) };
-  if (tokenUrl === undefined) return { ...common, username, password };
-  const oauth = { tokenUrl, clientId: username!, clientSecret: password!, scope };
-  return { ...common, username: undefined, password: undefined, oauth };
-}
-
 function resolveTable(table: PipelineSettings['table'], setting: Setting, from: Provenance): TableConfig {
   const columns = [...setting.at('columns').entries].map(([name, column]) => ({
     name,
@@ -191,7 +158,10 @@ function resolveTable(table: PipelineSettings['table'], setting: Setting, from: 
     from: sourceText(column.at('from'), from),
   }));
   return {
+    format: table.format,
     location: resolveLocation(table.location, from.folder)!,
+    name: table.name,
+    catalog: table.catalog && resolveCatalog(table.catalog),
     columns: table.columns && columns,
     partitionBy: table.partitionBy,
     timeZone: table.timeZone,
@@ -202,6 +172,7 @@ function resolveTable(table: PipelineSettings['table'], setting: Setting, from: 
     widenUpToBytes: table.widenUpTo,
     properties: Object.fromEntries(table.properties ?? []),
     compression: table.compression,
+    expire: table.expire && { afterMs: table.expire.after, by: table.expire.by },
   };
 }
 

@@ -1,21 +1,21 @@
 /** The shape of weir.yaml, with its defaults. Rules that span several settings are in contradictions.ts. */
 import * as z from 'zod';
+import { catalogSchema } from './catalog-settings.ts';
 import type { StartFrom } from './config.ts';
-import { csvSchema, encodingSchema, sftpSchema } from './file-settings.ts';
-import { icebergSetting } from './iceberg-settings.ts';
-import { resolveLocation } from './paths.ts';
+import { csvSchema, encodingSchema } from './file-settings.ts';
+import { icebergSetting, qualifiedName } from './iceberg-settings.ts';
+import { LOCATION_FORMS, resolveLocation } from './paths.ts';
+import { registrySchema } from './registry-settings.ts';
 import {
   choice,
   count,
   credential,
   duration,
-  flag,
   httpUrl,
   matching,
   named,
   oneOrMany,
   positiveDuration,
-  region,
   SENSITIVE,
   section,
   size,
@@ -23,9 +23,10 @@ import {
   text,
   toEditorSchema,
   unlessItThrows,
-  url,
   value,
 } from './schema-parts.ts';
+import { storageSchema } from './storage-settings.ts';
+import { sslSchema } from './tls-settings.ts';
 import { parseBoolean, parseTimeMs } from './units.ts';
 
 function parseBrokers(list: string): string[] | undefined {
@@ -43,7 +44,6 @@ function parseStartFrom(input: string): StartFrom | undefined {
   return timeMs === undefined ? undefined : { timeMs };
 }
 
-const pemFile = matching('the path of a PEM file, not its contents', /^(?!.*-----BEGIN).+$/, SENSITIVE);
 const columnName = text('a column name');
 const columnNames = oneOrMany(columnName, 'a list of column names');
 const columnType = text('a type, like string, long not null or decimal(12,2)');
@@ -66,21 +66,13 @@ const off = value(
   },
 );
 
-const ssl = z.union(
-  [
-    flag('true, false, or a map of ca, cert and key'),
-    section({ ca: pemFile.optional(), cert: pemFile.optional(), key: pemFile.optional() }),
-  ],
-  { error: 'true, false, or a map of ca, cert and key' },
-);
-
 const brokers = value('host:port, like localhost:9092', parseBrokers, SENSITIVE);
 
 const kafka = section({
   brokers: oneOrMany(brokers, 'host:port, comma-separated or as a list'),
   clientId: text('a name for brokers to know this client by').prefault('weir'),
   sessionTimeout: positiveDuration.prefault('30s'),
-  ssl: ssl.optional(),
+  ssl: sslSchema.optional(),
   sasl: section({
     mechanism: choice('scram-sha-512', 'scram-sha-256', 'plain', 'oauthbearer', 'aws-msk-iam').prefault(
       'scram-sha-512',
@@ -93,40 +85,6 @@ const kafka = section({
     extensions: z.record(z.string().regex(/^[A-Za-z]+$/), text('text that is not empty')).optional(),
     region: text('an AWS region').optional(),
   }).optional(),
-});
-
-const schemaRegistry = section({
-  url: httpUrl,
-  context: matching('a context, like .staging, or . for the default one', /^\.[\w.-]*$/).optional(),
-  username: credential.optional(),
-  password: credential.optional(),
-  token: credential.optional(),
-  tokenUrl: httpUrl.optional(),
-  scope: text('an OAuth scope').optional(),
-  logicalCluster: matching("a registry's id, like lsrc-a1b2c3", /^[\w-]+$/).optional(),
-  identityPoolId: matching('the id of an identity pool, like pool-a1b2', /^[\w,-]+$/).optional(),
-  ssl: ssl.optional(),
-});
-
-const storage = section({
-  s3: section({
-    endpoint: httpUrl.optional(),
-    region: region.optional(),
-    forcePathStyle: flag().optional(),
-    serverSideEncryption: choice('AES256', 'aws:kms', 'aws:kms:dsse').optional(),
-    kmsKeyId: text('the id or ARN of a KMS key').optional(),
-    ssl: section({ ca: pemFile.optional() }).optional(),
-  }).prefault({}),
-  logStore: section({
-    type: choice('conditional-put', 'dynamodb', 'redis').prefault('conditional-put'),
-    table: text('the name of a DynamoDB table').optional(),
-    scheme: choice('s3', 's3a').optional(),
-    endpoint: httpUrl.optional(),
-    region: region.optional(),
-    url: url('redis', 'rediss').optional(),
-    acceptLostCommits: flag().optional(),
-  }).prefault({}),
-  sftp: sftpSchema.optional(),
 });
 
 const source = section({
@@ -154,11 +112,10 @@ const column = z.union([columnType, section({ type: columnType, from: expression
 });
 
 const table = section({
-  location: value(
-    's3://bucket/prefix, s3a://bucket/prefix or a path',
-    (input) => resolveLocation(input, '.') && input,
-    SENSITIVE,
-  ),
+  format: choice('delta', 'iceberg').prefault('delta'),
+  location: value(LOCATION_FORMS, (input) => resolveLocation(input, '.') && input, SENSITIVE),
+  name: qualifiedName.optional(),
+  catalog: catalogSchema.optional(),
   columns: named(column, 'a map of "name: type"').optional(),
   partitionBy: columnNames.prefault([]),
   timeZone: timeZone.prefault('UTC'),
@@ -172,6 +129,7 @@ const table = section({
     'a map of "property: value"',
   ).optional(),
   compression: choice('snappy', 'zstd').prefault('snappy'),
+  expire: section({ after: positiveDuration, by: columnName }).optional(),
 });
 
 const compaction = section({
@@ -223,8 +181,8 @@ const pipeline = section({
 
 const file = section({
   kafka: kafka.optional(),
-  schemaRegistry: schemaRegistry.optional(),
-  storage: storage.prefault({}),
+  schemaRegistry: registrySchema.optional(),
+  storage: storageSchema.prefault({}),
   memoryLimit: size.optional(),
   pipelines: z.array(pipeline, { error: 'a list of pipelines, each starting with "- name:"' }).prefault([]),
 });

@@ -22,8 +22,17 @@ export function pipelineForTopic(pipeline: PipelineConfig, topic: string): Pipel
     overrides: undefined,
     tableTopic: topic,
     source: { ...own.source!, topics: [topic], pattern: undefined, exclude: [] },
-    table: { ...own.table, location: own.table.location.replaceAll(TOPIC_PLACEHOLDER, topic) },
+    table: {
+      ...own.table,
+      location: own.table.location.replaceAll(TOPIC_PLACEHOLDER, topic),
+      name: own.table.name && nameForTopic(own.table.name, topic),
+    },
   };
+}
+
+/** A dot would start another level of the namespace. */
+export function nameForTopic(name: string, topic: string): string {
+  return name.replaceAll(TOPIC_PLACEHOLDER, topic.replaceAll('.', '_'));
 }
 
 /** The pipeline and each of its overrides, for asking whether any of its tables may have a setting. */

@@ -14,6 +14,7 @@ pipelines:
     source:
       topic: clicks
     table:
+      format: 'delta',
       location: ./lake/café
 `;
 

@@ -1,6 +1,7 @@
 import {
   hasTablePerTopic,
   type IcebergConfig,
+  nameForTopic,
   type PipelineConfig,
   pipelineForTopic,
   tableFoldersOf,
@@ -37,8 +38,7 @@ export function icebergTargetAt(
   for (const { name, iceberg, tableTopic } of pipelinesAt(pipelines, location)) {
     if (!iceberg) continue;
     if (tableTopic === undefined) return { pipeline: name, iceberg };
-    // A dot would start another level of the namespace.
-    const table = iceberg.table?.replaceAll('{topic}', tableTopic.replaceAll('.', '_'));
+    const table = iceberg.table && nameForTopic(iceberg.table, tableTopic);
     return { pipeline: name, iceberg: { ...iceberg, table } };
   }
   return undefined;

@@ -18,9 +18,11 @@ export class Command extends Commander {
       .option('--brokers <host:port,...>', 'with --topic and --table, stands in for a config file')
       .option('--topic <name>', "the pipeline's topic")
       .option('--table <location>', "the pipeline's table: s3://bucket/folder or a path")
+      .option('--format <name>', "with those three, the table's format: delta or iceberg (default: delta)")
       .hook('preAction', (command) => {
-        const { brokers, topic, table } = command.opts<PipelineFlags>();
-        if ((brokers ?? topic ?? table) !== undefined) shell.pipelineFlags = { brokers, topic, table };
+        const { brokers, topic, table, format } = command.opts<PipelineFlags>();
+        if ((brokers ?? topic ?? table ?? format) !== undefined)
+          shell.pipelineFlags = { brokers, topic, table, format };
       });
   }
 

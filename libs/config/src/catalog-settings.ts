@@ -1,0 +1,57 @@
+/** `table.catalog`: its shape in the file, its rules, and what the other libs get. */
+
+import type * as z from 'zod';
+import { type IcebergCatalogConfig, restSettings } from './iceberg-settings.ts';
+import { type Mistakes, mistakeAt, together } from './mistake.ts';
+import { choice, httpUrl, region, section } from './schema-parts.ts';
+import type { Setting } from './setting.ts';
+
+export type CatalogConfig =
+  | ({ readonly type: 'rest' } & IcebergCatalogConfig)
+  | { readonly type: 'glue'; readonly region?: string | undefined; readonly endpoint?: string | undefined }
+  | { readonly type: 'unity'; readonly uri: string; readonly token?: string | undefined };
+
+export const catalogSchema = section({
+  type: choice('rest', 'glue', 'unity').prefault('rest'),
+  uri: httpUrl.optional(),
+  ...restSettings,
+  region: region.optional(),
+  endpoint: httpUrl.optional(),
+});
+
+export function resolveCatalog(catalog: z.output<typeof catalogSchema>): CatalogConfig {
+  return catalog as CatalogConfig;
+}
+
+const TYPES = new Map([
+  ['rest', { format: 'iceberg', takes: ['uri', ...Object.keys(restSettings)] }],
+  ['glue', { format: 'delta', takes: ['region', 'endpoint'] }],
+  ['unity', { format: 'delta', takes: ['uri', 'token'] }],
+]);
+const SETTINGS = new Set([...TYPES.values()].flatMap(({ takes }) => takes));
+
+export function* catalogRules(table: Setting): Mistakes {
+  const catalog = table.at('catalog');
+  yield* together(table, 'name', 'catalog');
+  const type = catalog.at('type').text ?? 'rest';
+  const use = TYPES.get(type);
+  if (!catalog.isStated || use === undefined) return;
+  if (use.format !== (table.at('format').text ?? 'delta')) {
+    const advice = 'a Delta table takes glue or unity, and one with format iceberg takes rest';
+    yield mistakeAt(catalog.at('type'), `${type} is not for this table's format: ${advice}`);
+    return;
+  }
+  if (use.takes.includes('uri') && !catalog.at('uri').isStated)
+    yield mistakeAt(catalog.at('uri'), `missing; type ${type} needs it`);
+  for (const name of SETTINGS) {
+    if (catalog.at(name).isStated && !use.takes.includes(name))
+      yield mistakeAt(catalog.at(name), `not used by type ${type}, which takes ${use.takes.join(', ')}`);
+  }
+  yield* oneSignIn(catalog);
+}
+
+export function* oneSignIn(catalog: Setting): Mistakes {
+  const [first, ...others] = ['token', 'oauth2', 'sigv4'].filter((name) => catalog.at(name).isStated);
+  for (const other of others)
+    yield mistakeAt(catalog.at(other), `cannot be used with ${first}; keep one of token, oauth2 and sigv4`);
+}
