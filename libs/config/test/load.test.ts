@@ -14,7 +14,6 @@ pipelines:
     source:
       topic: clicks
     table:
-      format: 'delta',
       location: ./lake/café
 `;
 
@@ -36,6 +35,7 @@ describe('a valid file', () => {
         origin: `${folder}/weir.yaml:4`,
         source: { topics: ['clicks'], exclude: [], groupId: 'weir-clicks', format: 'json', envelope: 'none' },
         table: {
+          format: 'delta',
           location: join(folder, 'lake/café'),
           partitionBy: [],
           timeZone: 'UTC',
