@@ -171,6 +171,27 @@ export const MUTATIONS: readonly Mutation[] = [
     replacement: '',
     caughtBy: 'surviving records',
   },
+  {
+    name: 'sealing-by-arrival',
+    file: 'libs/maintenance/src/seal-state.ts',
+    pattern: /this\.sealsAtMs\(file\) < throughMs/g,
+    replacement: 'true',
+    caughtBy: 'only sealed files',
+  },
+  {
+    name: 'carried-into-cells',
+    file: 'libs/table/src/rewrite/carry-deletes.ts',
+    pattern: /placesInCells\(asRead, cellOfRow\)/g,
+    replacement: 'asRead',
+    caughtBy: 'one row per key',
+  },
+  {
+    name: 'expiry-by-row',
+    file: 'libs/maintenance/src/delete/delete-rows.ts',
+    pattern: /coverage === 'some' \? await/g,
+    replacement: "coverage === 'some' && !condition.columns.includes('_kafka_timestamp') ? await",
+    caughtBy: 'only expired rows',
+  },
 ];
 
 export function mutate(source: string, { name, file, pattern, replacement }: Mutation): string {

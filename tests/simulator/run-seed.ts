@@ -5,6 +5,7 @@ import { Fleet } from './fleet.ts';
 import { Violation } from './model/violation.ts';
 import { ALTERATIONS } from './operations/alterations.ts';
 import { FREEZE_BETWEEN_STEPS } from './operations/ambushes.ts';
+import { ROW_EXPIRY } from './operations/chores.ts';
 import { CLEAN_ELECTION, uncleanElections } from './operations/elections.ts';
 import { OPERATIONS } from './operations/index.ts';
 import { KEYED_OPERATIONS } from './operations/keyed.ts';
@@ -89,7 +90,7 @@ async function storm(world: World, fleet: Fleet, reusesOffsets: boolean): Promis
     scheduler.after(dice.between(0, STORM_MS), () => produce(world));
   }
   // These skip and repeat records on purpose, which the model can follow only by their offsets.
-  const barred = reusesOffsets ? [RESET, RESTORE, EXPIRY, FREEZE_BETWEEN_STEPS] : [];
+  const barred = reusesOffsets ? [RESET, RESTORE, EXPIRY, ROW_EXPIRY, FREEZE_BETWEEN_STEPS] : [];
   const operations = OPERATIONS.filter((each) => dice.chance(0.5) && !barred.includes(each));
   operations.push(CLEAN_ELECTION);
   if (reusesOffsets) operations.push(uncleanElections(world, fleet));

@@ -4,6 +4,7 @@ export type {
   CommitConfig,
   CompactionConfig,
   Environment,
+  ExpireConfig,
   FlushConfig,
   KafkaConfig,
   MskIamConfig,

@@ -44,6 +44,10 @@ export function checkpointInterval(metadata: Configured): number {
   return integerProperty(metadata, 'delta.checkpointInterval', 1) ?? 10;
 }
 
+export function statesCheckpointInterval(metadata: Configured): boolean {
+  return integerProperty(metadata, 'delta.checkpointInterval', 1) !== undefined;
+}
+
 export function deletedFileRetentionMs(metadata: Configured): number {
   return durationPropertyMs(metadata, 'delta.deletedFileRetentionDuration') ?? 7 * DAY_MS;
 }

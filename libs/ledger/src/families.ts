@@ -159,6 +159,7 @@ export const FAMILIES = {
   lostCorrection: family('weir:correction-lost', FORWARD_ONLY),
   mergeState: family('weir:merge-state'),
   deletedRows: family('weir:deleted-rows', { cleared: 0n }),
+  expired: family('weir:expired/{column}'),
   rescued: family('weir:rescued/{column}/{type}', { cleared: 0n }),
   dropped: family('weir:dropped/{column}', FORWARD_ONLY),
 };

@@ -35,6 +35,7 @@ export {
   topicEntry,
   UNMARKED_FORMAT,
 } from './entries.ts';
+export { expiriesOf, expiryEntry } from './expiry.ts';
 export { CLEARED, FAMILIES, type Ledger, type LedgerKey, pipelineOf, UNREGISTERED } from './families.ts';
 export {
   assertLogsContinue,

@@ -1,7 +1,7 @@
 /** What one `weir load` asks for, and the pipeline as that changes it. */
 import { formatColumnType, isSameName, parseColumnDeclaration, parseValue } from '@weir/columns';
 import { type ColumnConfig, didYouMean, hasTablePerTopic, type PipelineConfig } from '@weir/config';
-import { KEY_PROPERTY } from '@weir/maintenance';
+import { KEY_PROPERTY } from '@weir/merge';
 import { planRows } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import type { Snapshot } from '@weir/table';

@@ -15,7 +15,6 @@ export {
   renamedPath,
   withFields,
 } from './alter/alteration.ts';
-export { KEY_PROPERTY } from './alter/checks.ts';
 export { alteredDefinition } from './alter/plan.ts';
 export {
   alterCommand,
@@ -37,6 +36,7 @@ export {
 export { storedNumbers } from './alter/stored-numbers.ts';
 export { type DeleteReport, Deletion, deleteRows } from './delete/delete-rows.ts';
 export { dropFilesOlderThan } from './delete/drop-files.ts';
+export { expireRows, expiryStepMs, isTimeType } from './delete/expire-rows.ts';
 export { RowCondition, rowTest } from './delete/row-condition.ts';
 export { type OptimizeOptions, type OptimizeReport, optimizeTable } from './optimize/optimize.ts';
 export type { Period } from './seal/periods.ts';

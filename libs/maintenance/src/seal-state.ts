@@ -1,9 +1,27 @@
-/** Sorts a table's partitions into open, sealed and compacted. */
+/** Sorts a table's partitions into open, sealed and compacted, and says what the compactor may rewrite in each. */
 
-import type { PartitionValues } from '@weir/columns';
-import { completeThroughMs } from '@weir/ledger';
-import { type DataFile, dataTimeOf, type Snapshot } from '@weir/table';
-import { type PartitionSummary, summarizePartitions } from './optimize/plan.ts';
+import { isSameName, type PartitionValues } from '@weir/columns';
+import { completeThroughMs, isRetired, registeredPartitions } from '@weir/ledger';
+import { recordedKey } from '@weir/merge';
+import {
+  type DataFile,
+  dataTimeOf,
+  hasTrustedBounds,
+  partitionFieldsOf,
+  type Snapshot,
+  totalBytes,
+} from '@weir/table';
+import { expiryStepMs } from './delete/expire-rows.ts';
+import type { OptimizeOptions } from './optimize/optimize.ts';
+import {
+  isSmall,
+  LiveFiles,
+  type Partition,
+  type PlanSettings,
+  planRewrites,
+  resolveZOrder,
+} from './optimize/plan.ts';
+import { FAN_IN, planTiers, type TierFacts } from './optimize/tiers.ts';
 import { Sealing } from './seal/sealing.ts';
 import type { TableSettings } from './table-settings.ts';
 
@@ -21,24 +39,40 @@ export interface TableStats {
   readonly bytes: number;
 }
 
-export interface PartitionStatus extends PartitionSummary {
+export interface PartitionStatus extends Partition {
   readonly state: PartitionState;
-  /** Undefined if its values name no time. */
-  readonly sealsAtMs: number | undefined;
+  readonly smallFiles: number;
+  /** Whether the compactor would rewrite something now. */
+  readonly hasWork: boolean;
+  /** The complete-through that would give it something. Undefined if it waits for none. */
+  readonly awaitedMs: number | undefined;
 }
 
-/** Which partitions are sealed or idle, at one version of the table and one moment. */
+/** Merging so little again costs less than keeping it in tiers. */
+const TRIFLE_BYTES = 1 << 20;
+
+/** What is sealed or idle, at one version of the table and one moment. */
 export class SealState {
   readonly sealing: Sealing;
   readonly completeThroughMs: number | undefined;
+  /** False if only loads write the table. Its files then seal by the clock. */
+  private readonly hasTopics: boolean;
+  /** Undefined in an append table. */
+  private readonly key: readonly string[] | undefined;
 
   constructor(
     readonly settings: TableSettings,
     readonly snapshot: Snapshot,
     readonly nowMs: number,
   ) {
+    const { txns } = snapshot;
+    const keyed = settings.pipelines.find(({ write }) => write.mode !== 'append');
     this.sealing = new Sealing(settings.sealing, snapshot);
-    this.completeThroughMs = completeThroughMs(snapshot.txns);
+    this.completeThroughMs = completeThroughMs(txns);
+    this.hasTopics = registeredPartitions(txns).some(
+      ({ pipeline, topic }) => !isRetired(txns, pipeline, topic),
+    );
+    this.key = keyed?.write.key ?? recordedKey(snapshot) ?? (keyed && []);
   }
 
   isIdle(files: readonly DataFile[]): boolean {
@@ -47,23 +81,108 @@ export class SealState {
     return idleForMs === 0 || files.every((file) => dataTimeOf(file) + idleForMs <= this.nowMs);
   }
 
-  isSealed(values: PartitionValues, files: readonly DataFile[]): boolean {
+  /** How the compactor runs OPTIMIZE. Unless the config says otherwise, a keyed table is clustered by its key. */
+  optimizing(): PlanSettings & Pick<OptimizeOptions, 'groups'> {
+    const { snapshot } = this;
+    const { targetFileSizeBytes, zOrderBy: stated } = this.settings.compaction;
+    const partitionFields = partitionFieldsOf(snapshot);
+    const key = (this.key ?? []).filter((name) =>
+      snapshot.fields.some(
+        (field) =>
+          isSameName(field.name, name) && hasTrustedBounds(field.type) && !partitionFields.includes(field),
+      ),
+    );
+    const settings = {
+      targetFileSizeBytes,
+      zOrderBy: resolveZOrder(snapshot, stated.length > 0 ? stated : key),
+    };
+    return { ...settings, groups: (partition, live) => this.groupsOf(partition, settings, live.rowCounts) };
+  }
+
+  /** Reads the log only. */
+  async partitions(): Promise<PartitionStatus[]> {
+    const settings = this.optimizing();
+    const live = await LiveFiles.take(this.snapshot, settings);
+    return Array.from(live.partitions.values(), (partition) => {
+      const { values, files } = partition;
+      const groups = this.groupsOf(partition, settings, live.rowCounts);
+      const hasWork = (groups ?? planRewrites(files, settings)).length > 0;
+      const isUnfinished =
+        hasWork || (!this.sealsByArrival(values) && planRewrites(files, settings).length > 0);
+      return {
+        ...partition,
+        state: !this.isSealed(partition) ? 'open' : isUnfinished ? 'sealed' : 'compacted',
+        smallFiles: files.filter((file) => isSmall(file, settings)).length,
+        hasWork,
+        awaitedMs: this.awaitedMs(partition),
+      };
+    });
+  }
+
+  /** As a whole, which is what `_SUCCESS` says. */
+  private isSealed({ values, files }: Partition): boolean {
     return this.sealing.isSealed(values, {
       completeThroughMs: this.completeThroughMs,
       isIdle: this.isIdle(files),
     });
   }
 
-  mayCompact(values: PartitionValues, files: readonly DataFile[]): boolean {
-    return this.isIdle(files) && this.isSealed(values, files);
+  /** No time ends such a partition, so its sealed unit is a span of arrival time. */
+  private sealsByArrival(values: PartitionValues): boolean {
+    return this.key !== undefined || !this.hasTopics || this.sealing.sealsAtMs(values) === undefined;
   }
 
-  async partitions(): Promise<PartitionStatus[]> {
-    return (await summarizePartitions(this.snapshot, this.settings.compaction)).map((partition) => {
-      const { values, files, needsRewrite } = partition;
-      const state = !this.isSealed(values, files) ? 'open' : needsRewrite ? 'sealed' : 'compacted';
-      return { ...partition, state, sealsAtMs: this.sealing.sealsAtMs(values) };
-    });
+  private sealsAtMs(file: DataFile): number {
+    return dataTimeOf(file) + this.settings.sealing.sealAfterMs;
+  }
+
+  private awaitedMs({ values, files }: Partition): number | undefined {
+    if (!this.hasTopics) return undefined;
+    const isAwaited = (timeMs: number): boolean => timeMs > (this.completeThroughMs ?? -Infinity);
+    const sealsAtMs = this.sealing.sealsAtMs(values);
+    if (sealsAtMs !== undefined) return isAwaited(sealsAtMs) ? sealsAtMs : undefined;
+    const waiting = this.isIdle(files) ? [] : files.map((file) => this.sealsAtMs(file)).filter(isAwaited);
+    return waiting.sort((a, b) => a - b)[FAN_IN - 1];
+  }
+
+  /** Undefined if all of the partition is to be compacted. */
+  private groupsOf(
+    partition: Partition,
+    settings: PlanSettings,
+    rowCounts: TierFacts['rowCounts'],
+  ): DataFile[][] | undefined {
+    const { values, files } = partition;
+    const isIdle = this.isIdle(files) && this.isSealed(partition);
+    if (!this.sealsByArrival(values)) return isIdle ? undefined : [];
+    const mergeWindowMs = this.expiryWindowMs();
+    if (isIdle && mergeWindowMs === undefined && totalBytes(files) <= TRIFLE_BYTES) return undefined;
+
+    const throughMs = (this.hasTopics ? this.completeThroughMs : this.nowMs) ?? -Infinity;
+    const sealed = isIdle ? files : files.filter((file) => this.sealsAtMs(file) < throughMs);
+    const facts = { table: this.snapshot, rowCounts, isIdle };
+    if (mergeWindowMs === undefined) return planTiers(sealed, settings, facts);
+    // Files of earlier windows are finished, like a partition that has ended.
+    const windowOf = (file: DataFile): number => Math.floor(dataTimeOf(file) / mergeWindowMs);
+    const current = sealed.reduce((newest, file) => Math.max(newest, windowOf(file)), 0);
+    return [
+      ...planRewrites(
+        sealed.filter((file) => windowOf(file) < current),
+        { ...settings, mergeWindowMs },
+      ),
+      ...planTiers(
+        sealed.filter((file) => windowOf(file) === current),
+        settings,
+        facts,
+      ),
+    ];
+  }
+
+  /** Rows that arrived together mostly expire together, so files that span little time can be dropped whole. */
+  private expiryWindowMs(): number | undefined {
+    const { expire } = this.settings;
+    if (!expire || this.key) return undefined;
+    const isByPartition = this.snapshot.partitionColumns.some((name) => isSameName(name, expire.by));
+    return isByPartition ? undefined : expiryStepMs(expire.afterMs);
   }
 }
 

@@ -1,5 +1,13 @@
 /** A table is maintained once, however many pipelines write it. Where they differ, the more cautious wins. */
-import type { CommitConfig, CompactionConfig, PipelineConfig, VacuumConfig } from '@weir/config';
+
+import { isSameName } from '@weir/columns';
+import type {
+  CommitConfig,
+  CompactionConfig,
+  ExpireConfig,
+  PipelineConfig,
+  VacuumConfig,
+} from '@weir/config';
 import type { SealingConfig } from './seal/sealing.ts';
 
 /** Partitions are still sealed and marked where compaction is off. */
@@ -19,6 +27,8 @@ export interface TableSettings {
   readonly compression: 'snappy' | 'zstd';
   /** Undefined leaves it to whether Weir created the table. */
   readonly vacuum: VacuumConfig | false | undefined;
+  /** Only if all the pipelines ask for it, by the same column. */
+  readonly expire: ExpireConfig | undefined;
   readonly deadLetterRetentionMs: number | undefined;
   readonly retry: CommitConfig;
 }
@@ -54,6 +64,9 @@ function settingsOf(pipelines: readonly PipelineConfig[]): TableSettings {
       : SEALING_ONLY,
     compression: first.table.compression,
     vacuum: vacuums.includes(false) ? false : vacuums.find(Boolean),
+    expire: tables.every(({ expire }) => expire && isSameName(expire.by, first.table.expire?.by))
+      ? { ...first.table.expire!, afterMs: Math.max(...tables.map(({ expire }) => expire!.afterMs)) }
+      : undefined,
     deadLetterRetentionMs: Number.isFinite(retentionMs) ? retentionMs : undefined,
     retry: first.commit,
   };

@@ -12,6 +12,7 @@ export {
   type MergeRules,
   rankColumns,
 } from './merge-rules.ts';
+export { KEY_PROPERTY, recordedKey } from './recorded-key.ts';
 export {
   MERGE_STATE_FOLDER,
   type MergeState,

@@ -28,7 +28,8 @@ import {
   type MergeCounts,
 } from './decide.ts';
 import { CHANGE, Fold, joinChanges, type KeyedChanges } from './fold.ts';
-import { KeyFinder, KeyRange } from './keys/key-finder.ts';
+import { KeyFinder } from './keys/key-finder.ts';
+import { KeyRange } from './keys/key-range.ts';
 import type { ColumnPath, MergeRules } from './merge-rules.ts';
 import { NewRows } from './new-rows.ts';
 import type { MergeState } from './state/merge-state.ts';

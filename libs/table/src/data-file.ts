@@ -80,6 +80,13 @@ export function dataTimeOf(file: DataFile): number {
   return tag && /^\d+$/.test(tag) ? Number(tag) : file.modificationTime;
 }
 
+/** On a compacted file: through how many merges its rows have gone, at most. */
+export const TIER_TAG = 'weir.tier';
+
+export function tierOf(file: DataFile): number {
+  return Number(file.tags?.[TIER_TAG]) || 0;
+}
+
 /** On a clustered file: its Z-order columns, as a JSON list. */
 export const Z_ORDER_TAG = 'weir.zOrderBy';
 

@@ -12,6 +12,7 @@ export {
   parseStats,
   type RemovedFile,
   type StoredFile,
+  tierOf,
   totalBytes,
   vectorIdOf,
   Z_ORDER_TAG,
@@ -28,7 +29,7 @@ export {
   type RowRule,
   type TableFormat,
 } from './definition.ts';
-export { columnStatsOf, UNKNOWN_EXTENT } from './edit/column-stats.ts';
+export { columnStatsOf, hasTrustedBounds, UNKNOWN_EXTENT } from './edit/column-stats.ts';
 export { ChangeDataSink, type ChangeType, FileSink } from './edit/file-sink.ts';
 export { fingerprint, indexesWhere, NumberList } from './edit/number-lists.ts';
 export { type Removal, RowRemover } from './edit/remove-rows.ts';

@@ -2,6 +2,8 @@
 import { selectorOf } from '@weir/config';
 import {
   dropFilesOlderThan,
+  expireRows,
+  expiryStepMs,
   type OptimizeOptions,
   optimizeTable,
   type SealState,
@@ -97,7 +99,6 @@ export class Pass {
 
 // Each chore calls `libs/maintenance` and returns an `Outcome`.
 
-const DAY_MS = 86_400_000;
 /** A steady trickle of bad records never lets the dead-letter table go idle. */
 const MAX_UNMERGED_DEAD_LETTER_FILES = 100;
 
@@ -111,14 +112,7 @@ export function optimizeSealed(
   seals: SealState,
   options: MaintenanceOptions,
 ): Promise<Outcome> {
-  const { compaction, compression } = seals.settings;
-  return optimize(table, {
-    ...options,
-    compression,
-    targetFileSizeBytes: compaction.targetFileSizeBytes,
-    zOrderBy: compaction.zOrderBy,
-    partitions: (values, files) => seals.mayCompact(values, files),
-  });
+  return optimize(table, { ...options, ...seals.optimizing(), compression: seals.settings.compression });
 }
 
 export function optimizeDeadLetters(
@@ -133,19 +127,32 @@ export function optimizeDeadLetters(
     compression,
     targetFileSizeBytes: compaction.targetFileSizeBytes,
     // A file expires with its newest row, so this bounds how long its oldest overstays.
-    mergeWindowMs: retentionMs === undefined ? undefined : Math.max(1, Math.min(DAY_MS, retentionMs / 10)),
+    mergeWindowMs: retentionMs && expiryStepMs(retentionMs),
     partitions: (_, files) =>
       seals.isIdle(files) || files.filter(isUnmerged).length >= MAX_UNMERGED_DEAD_LETTER_FILES,
   });
 }
 
-export async function expire(
+export async function expireMain(
+  table: Table,
+  { expire, sealing: { timeZone }, compression }: TableSettings,
+  options: MaintenanceOptions,
+): Promise<Outcome> {
+  const counts = await expireRows(table, { ...options, ...expire!, timeZone, compression }).catch((error) => {
+    if (!options.signal?.aborted || error !== options.signal.reason) throw error;
+  });
+  return counts
+    ? { filesRemoved: counts.filesRemoved + counts.filesChanged, rowsRemoved: counts.rowsDeleted }
+    : {};
+}
+
+export async function expireDeadLetters(
   table: Table,
   retentionMs: number,
   options: MaintenanceOptions,
 ): Promise<Outcome> {
-  const { files } = await dropFilesOlderThan(table, options.clock.nowMs() - retentionMs, options);
-  return { filesRemoved: files };
+  const { files, rows } = await dropFilesOlderThan(table, options.clock.nowMs() - retentionMs, options);
+  return { filesRemoved: files, rowsRemoved: rows };
 }
 
 export async function vacuum(table: Table, options: VacuumOptions): Promise<Outcome> {

@@ -3,7 +3,7 @@
 import type { TableStats } from '@weir/maintenance';
 import type { Clock, Logger, WeirError } from '@weir/runtime';
 
-/** `seal` writes `_SUCCESS` markers, and `expire` drops dead letters that are past their retention. */
+/** `seal` writes `_SUCCESS` markers, and `expire` drops rows or dead letters that are past their retention. */
 export type Chore = 'seal' | 'optimize' | 'expire' | 'vacuum' | 'clean-log';
 
 /** In a dry run, what would be done; OPTIMIZE then counts no files as added. */
@@ -12,6 +12,8 @@ export interface RunCounts {
   readonly filesAdded: number;
   readonly bytesRemoved: number;
   readonly bytesAdded: number;
+  /** Only for `expire`. */
+  readonly rowsRemoved?: number;
 }
 
 export interface Run extends RunCounts {
@@ -40,7 +42,7 @@ export interface PassReport {
 }
 
 export interface Warning {
-  readonly code: 'no_offsets' | 'sealing_held_back' | 'no_time_partition';
+  readonly code: 'no_offsets' | 'sealing_held_back' | 'expiry_not_agreed';
   readonly message: string;
   readonly hint: string;
 }
@@ -60,7 +62,7 @@ const REPEAT_EVERY_MS = 3_600_000;
 const DONE: Record<Chore, string> = {
   seal: 'Marked sealed partitions',
   optimize: 'Compacted files',
-  expire: 'Dropped expired dead letters',
+  expire: 'Dropped expired rows',
   vacuum: 'Deleted unused files',
   'clean-log': 'Deleted expired log files',
 };
@@ -75,9 +77,9 @@ export class PassLog {
   ) {}
 
   write({ runs, skipped, warnings, errors, stop }: PassReport): void {
-    for (const { target, chore, filesRemoved, filesAdded, durationMs } of runs) {
+    for (const { target, chore, filesRemoved, filesAdded, rowsRemoved, durationMs } of runs) {
       if (filesRemoved + filesAdded > 0)
-        this.logger.info(DONE[chore], { target, filesRemoved, filesAdded, durationMs });
+        this.logger.info(DONE[chore], { target, filesRemoved, filesAdded, rowsRemoved, durationMs });
     }
     const nowMs = this.clock.nowMs();
     const loggedMs = new Map<string, number>();

@@ -51,16 +51,12 @@ export class SuccessMarkers {
 const OVERDUE_MS = 15 * 60_000;
 
 export function sealingWarnings(seals: SealState, partitions: readonly PartitionStatus[]): Warning[] {
-  const open = partitions.filter(({ state }) => state === 'open');
-  const hasTime = partitions.some(({ sealsAtMs }) => sealsAtMs !== undefined);
-  const { location, compacts } = seals.settings;
-  if (!hasTime) {
-    const isPilingUp = compacts && open.some(({ needsRewrite }) => needsRewrite);
-    return isPilingUp ? [noTimePartition(location)] : [];
-  }
-  const isOverdue = open.some(({ sealsAtMs = Infinity }) => sealsAtMs + OVERDUE_MS <= seals.nowMs);
-  const isStuck = isOverdue || seals.completeThroughMs === undefined;
-  return isStuck ? [heldBackWarning(seals.snapshot.txns, location)] : [];
+  const isStuck = partitions.some(
+    ({ awaitedMs }) =>
+      awaitedMs !== undefined &&
+      (seals.completeThroughMs === undefined || awaitedMs + OVERDUE_MS <= seals.nowMs),
+  );
+  return isStuck ? [heldBackWarning(seals.snapshot.txns, seals.settings.location)] : [];
 }
 
 /** Names what keeps complete-through where it is. */
@@ -73,7 +69,7 @@ export function heldBackWarning(txns: Ledger, location: string): Warning {
     return {
       code: 'no_offsets',
       message: `The time partitions of ${location} can never seal: no pipeline ingests a topic into it`,
-      hint: 'Run weir ingest, or compact finished partitions with weir table optimize --where.',
+      hint: 'Run weir ingest. For a table that only loads feed, wait for the load instead.',
     };
   }
   const { pipeline, topic, partition, timeMs } = slowest;
@@ -85,13 +81,5 @@ export function heldBackWarning(txns: Ledger, location: string): Warning {
     code: 'sealing_held_back',
     message: `Sealing of ${location} is held back: partition ${partition} of topic ${topic} ${progress}`,
     hint: `See that weir ingest runs pipeline ${pipeline}. If the topic was removed, run weir offsets retire -p ${pipeline} --topic ${topic}.`,
-  };
-}
-
-function noTimePartition(location: string): Warning {
-  return {
-    code: 'no_time_partition',
-    message: `${location} has no time partition, so it can never seal while data arrives more often than compaction.idleFor`,
-    hint: 'Partition by a day or an hour (table.timePartition names the column), or run weir table optimize on a schedule.',
   };
 }

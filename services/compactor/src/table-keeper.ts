@@ -1,5 +1,6 @@
 import { CREATED_ENTRY, pendingOutboxKeys } from '@weir/ledger';
 import {
+  expiryStepMs,
   type PartitionStatus,
   SealState,
   type TableSettings,
@@ -8,12 +9,23 @@ import {
 } from '@weir/maintenance';
 import { type Environment, openTablePair } from '@weir/sink';
 import { lockedError, type MaintenanceOptions, type Snapshot, type Table } from '@weir/table';
-import { cleanLog, expire, type Outcome, optimizeDeadLetters, optimizeSealed, Pass, vacuum } from './pass.ts';
-import type { Chore, CompactorObserver, PassReport, Run } from './reports.ts';
+import {
+  cleanLog,
+  expireDeadLetters,
+  expireMain,
+  type Outcome,
+  optimizeDeadLetters,
+  optimizeSealed,
+  Pass,
+  vacuum,
+} from './pass.ts';
+import type { Chore, CompactorObserver, PassReport, Run, Warning } from './reports.ts';
 import { SuccessMarkers, sealingWarnings } from './sealing.ts';
 
 const DEFAULT_VACUUM_EVERY_MS = 24 * 3_600_000;
 const CLEAN_LOG_EVERY_MS = 3_600_000;
+/** Each run reads the column of every file whose statistics allow an expired row. */
+const EXPIRE_EVERY_MS = 3_600_000;
 
 export interface KeeperOptions {
   readonly dryRun?: boolean | undefined;
@@ -79,22 +91,34 @@ export class TableKeeper {
   private async compactMain(pass: Pass): Promise<SealState | undefined> {
     const inspection = await this.inspect(pass);
     if (!inspection) return undefined;
-    const { seals, partitions } = inspection;
+    let { seals, partitions } = inspection;
     pass.report.before = pass.report.after;
     // A commit would be refused too, but only after the work of a rewrite.
     const lock = this.main.lockAgainstUs(seals.snapshot);
     if (lock) pass.report.skipped = lockedError(this.settings.location, lock).message;
-    pass.report.warnings.push(...sealingWarnings(seals, partitions));
+    pass.report.warnings.push(...sealingWarnings(seals, partitions), ...expiryWarnings(this.settings));
+
+    // First, so that no rewrite is spent on rows that are about to go.
+    if ((await this.expire(pass))?.filesRemoved)
+      ({ seals, partitions } = (await this.inspect(pass)) ?? inspection);
     await pass.run('table', 'seal', async () => ({
       filesAdded: await this.markers.write(seals.snapshot, partitions, this.maintenance),
     }));
     if (!this.settings.compacts) return seals;
-    const hasWork = partitions.some(({ state, files }) => state === 'sealed' && seals.isIdle(files));
+    const hasWork = partitions.some((partition) => partition.hasWork);
     const run = await this.ifDue(pass, 'table', 'optimize', this.settings.compaction.everyMs, async () =>
       hasWork ? this.inTurn(() => optimizeSealed(this.main, seals, this.maintenance)) : {},
     );
     if (run?.filesAdded) await this.inspect(pass);
     return seals;
+  }
+
+  private async expire(pass: Pass): Promise<Run | undefined> {
+    const { expire } = this.settings;
+    if (!expire) return undefined;
+    return this.ifDue(pass, 'table', 'expire', Math.min(EXPIRE_EVERY_MS, expiryStepMs(expire.afterMs)), () =>
+      this.inTurn(() => expireMain(this.main, this.settings, this.maintenance)),
+    );
   }
 
   private inspect(pass: Pass): Promise<Inspection | undefined> {
@@ -120,7 +144,7 @@ export class TableKeeper {
     const { compacts, compaction, deadLetterRetentionMs: retentionMs } = this.settings;
     if (retentionMs !== undefined) {
       await this.ifDue(pass, 'dead-letters', 'expire', compaction.everyMs, () =>
-        expire(this.deadLetters, retentionMs, this.maintenance),
+        expireDeadLetters(this.deadLetters, retentionMs, this.maintenance),
       );
     }
     if (compacts) {
@@ -172,4 +196,11 @@ export class TableKeeper {
   private inTurn(rewrite: () => Promise<Outcome>): Promise<Outcome> {
     return this.options.inTurn ? this.options.inTurn(rewrite) : rewrite();
   }
+}
+
+function expiryWarnings({ expire, pipelines, location }: TableSettings): Warning[] {
+  if (expire || !pipelines.some(({ table }) => table.expire)) return [];
+  const message = `No row of ${location} expires, since its pipelines differ in table.expire`;
+  const hint = `State it with the same column in each of ${pipelines.map(({ name }) => name).join(', ')}.`;
+  return [{ code: 'expiry_not_agreed', message, hint }];
 }

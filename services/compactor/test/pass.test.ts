@@ -62,25 +62,13 @@ describe('sealing and OPTIMIZE', () => {
     expect(await estate.pass()).toMatchObject({ after: { files: 3 }, warnings: [] });
   });
 
-  it('seals by idleness where there is no time, and warns while that never comes', async () => {
+  it('seals by idleness where there is no time', async () => {
     const estate = await Estate.create({ columns: { id: 'int', site: 'string' }, partitionBy: ['site'] });
     await estate.fill('a/b', 1, 2);
-    expect(await estate.pass()).toMatchObject({
-      after: { files: 2 },
-      warnings: [{ code: 'no_time_partition' }],
-    });
+    expect(await estate.pass()).toMatchObject({ after: { files: 2 }, warnings: [] });
     estate.lake.nowMs += 10 * MINUTE_MS;
     expect(await estate.pass()).toMatchObject({ after: { files: 1 }, warnings: [] });
     expect(await estate.markers()).toEqual(['site=a%2Fb/_SUCCESS']);
-  });
-
-  it('warns of days that no topic feeds, and still compacts the rows with no day', async () => {
-    const estate = await Estate.create();
-    await estate.fill(MARCH_1 - 9, 1, 2);
-    await estate.fill(null, 3, 4);
-    estate.lake.nowMs += HOUR_MS;
-    expect((await estate.pass()).warnings).toMatchObject([{ code: 'no_offsets' }]);
-    expect(await estate.filesByPartition()).toEqual({ '2026-02-20': 2, null: 1 });
   });
 
   it('only marks partitions when compaction is off', async () => {

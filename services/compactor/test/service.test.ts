@@ -25,13 +25,14 @@ async function serve(estate: Estate, tables, afterSleep: (sleeps: number) => unk
 describe('the service', () => {
   it('runs each chore on its own schedule, and warns once an hour', async () => {
     const estate = await Estate.create();
-    await estate.fill(MARCH_1, 1);
+    await estate.fill(MARCH_1 - 2, 1);
+    await estate.completeThrough(0);
     const reports = await serve(estate, estate.tables({ vacuum: { every: '30m' } }), (sleeps) => sleeps < 13);
     const runsOf = (name) => reports.flatMap(({ runs }) => runs).filter(({ chore }) => chore === name).length;
     expect(['optimize', 'vacuum', 'clean-log'].map(runsOf)).toEqual([13, 3, 2]);
     expect(estate.logs).toEqual([
-      expect.stringMatching(/can never seal/),
-      expect.stringMatching(/can never seal/),
+      expect.stringMatching(/is held back/),
+      expect.stringMatching(/is held back/),
     ]);
   });
 

@@ -1,4 +1,5 @@
 /** Weir's `txn` entries, spelled out again so that the model does not inherit a mistake of libs/ledger. */
+import type { Producer } from '../world/producer.ts';
 import { TOPIC } from '../world/producer.ts';
 import type { TableVersion } from './table-model.ts';
 
@@ -48,4 +49,11 @@ export function pendingKeys(main: TableVersion, deadLetters: TableVersion): stri
     if (isSlot(appId) && sequence > (deadLetters.txns.get(appId) ?? 0n)) keys.push(stagedKey(main, appId));
   }
   return keys;
+}
+
+export function completeThroughAt(version: TableVersion, producer: Producer): number {
+  const times = [...producer.records.keys()]
+    .filter((partition) => nextOffsetAt(version, partition) !== undefined)
+    .map((partition) => numberAt(version, partitionEntry(partition, 'time')) ?? -Infinity);
+  return times.length === 0 ? -Infinity : Math.min(...times);
 }

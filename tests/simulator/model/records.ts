@@ -34,3 +34,7 @@ export function placeOf({ kind }: ProducedRecord, { filter, checks, write }: Pip
   if (kind === 'malformed' || (kind === 'refund' && checks.length > 0)) return 'dead letter';
   return write.mode === 'append' ? 'row' : 'change';
 }
+
+export function isExpiry({ operation, writer }: ObservedCommit): boolean {
+  return operation === 'DELETE' && writer.config.table.expire !== undefined;
+}

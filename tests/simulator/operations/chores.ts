@@ -1,13 +1,17 @@
 /** Maintenance, each run as a process of its own, so that faults hit it too. */
 
 import type { PassReport } from '@weir/compactor';
+import type { PipelineConfig } from '@weir/config';
 import { pendingOutboxKeys } from '@weir/ledger';
 import { optimizeTable, tablesOf, vacuumTable } from '@weir/maintenance';
 import { cleanUpLog } from '@weir/sink';
 import { runCompactor } from '../../../services/compactor/src/compactor.ts';
+import { BUSY_COMPACTOR_NAME } from '../model/rules/only-sealed-files.ts';
 import { Violation } from '../model/violation.ts';
+import type { World } from '../world/world.ts';
 import { command } from './command.ts';
 import type { Operation } from './operation.ts';
+import { produce } from './topic-events.ts';
 
 const DAY_MS = 86_400_000;
 /** The store's faults, and lost races, which the next pass mends. */
@@ -46,22 +50,65 @@ export const LOG_CLEAN_UP: Operation = {
   },
 };
 
+function startCompactor(world: World, name: string, config: PipelineConfig, leastMs: number = 1000): void {
+  const onPass = ({ errors }: PassReport): void =>
+    world.check(() => {
+      const error = errors.find(({ kind, code }) => kind !== 'transient' && !PASSING_FAULTS.has(code));
+      if (error) throw new Violation('no needless stop', `a pass failed with ${error.code}`, error);
+    });
+  const compactor = world.spawn(
+    command(name, config, ({ process: { env, signal } }) =>
+      runCompactor(tablesOf([config]), env, { signal, observer: { onPass } }),
+    ),
+  );
+  world.scheduler.after(world.dice.between(leastMs, leastMs + 9000), () => compactor.terminate());
+}
+
 const COMPACTOR: Operation = {
   name: 'compactor',
   weight: 2,
+  start: (world, { config }) => startCompactor(world, 'compactor', config),
+};
+
+/** Nothing is ever idle for it. Its files are so small that a keyed table's are clustered into several. */
+export const BUSY_COMPACTOR: Operation = {
+  name: 'compactor of a busy table',
+  weight: 3,
   start(world, { config }) {
-    const onPass = ({ errors }: PassReport): void =>
-      world.check(() => {
-        const error = errors.find(({ kind, code }) => kind !== 'transient' && !PASSING_FAULTS.has(code));
-        if (error) throw new Violation('no needless stop', `a pass failed with ${error.code}`, error);
-      });
-    const compactor = world.spawn(
-      command('compactor', config, ({ process: { env, signal } }) =>
-        runCompactor(tablesOf([config]), env, { signal, observer: { onPass } }),
-      ),
+    const { dice } = world;
+    // Enough commits for a merge.
+    for (let burst = 0; burst < 8; burst++) world.scheduler.after(burst * 700, () => produce(world));
+    const targetFileSizeBytes = dice.pick([1500, 6000, 1 << 20]);
+    startCompactor(
+      world,
+      BUSY_COMPACTOR_NAME,
+      {
+        ...config,
+        table: { ...config.table, sealAfterMs: dice.pick([0, 3000]) },
+        compaction: { everyMs: 2000, idleForMs: 1000 * DAY_MS, targetFileSizeBytes, zOrderBy: [] },
+      },
+      12_000,
     );
-    world.scheduler.after(world.dice.between(1000, 10_000), () => compactor.terminate());
   },
 };
 
-export const CHORES: readonly Operation[] = [COMPACTOR, VACUUM, OPTIMIZE, LOG_CLEAN_UP];
+export const ROW_EXPIRY: Operation = {
+  name: 'compactor that expires rows',
+  weight: 2,
+  start(world, { config }) {
+    const expire = {
+      by: world.dice.pick(['day', '_kafka_timestamp']),
+      afterMs: world.dice.pick([1000, 8000]),
+    };
+    startCompactor(world, 'expirer', { ...config, table: { ...config.table, expire } });
+  },
+};
+
+export const CHORES: readonly Operation[] = [
+  COMPACTOR,
+  BUSY_COMPACTOR,
+  ROW_EXPIRY,
+  VACUUM,
+  OPTIMIZE,
+  LOG_CLEAN_UP,
+];

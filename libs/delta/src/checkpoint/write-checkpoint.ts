@@ -1,14 +1,25 @@
 /** Writes classic checkpoints, which every table may have. Only the compressed result is held whole. */
-import { columnFromValues, type Field, parseColumnType, valueAt } from '@weir/columns';
-import { encodeParquet, joinParquetFiles, readParquet, sourceOfBytes, splitParquetFile } from '@weir/parquet';
-import { isTransient, type Logger, messageOf } from '@weir/runtime';
-import { versionPrefix, writeOnce } from '@weir/store';
-import { comparablePath } from '@weir/table';
+import { columnFromValues, type Field } from '@weir/columns';
+import { encodeParquet, joinParquetFiles } from '@weir/parquet';
+import { type Logger, messageOf } from '@weir/runtime';
+import { type ObjectInfo, versionPrefix, writeOnce } from '@weir/store';
+import type { StoredFile } from '@weir/table';
+import type { AddFile, RemoveFile } from '../actions.ts';
 import type { LogReader } from '../log/log-reader.ts';
 import type { LogSnapshot } from '../log/log-snapshot.ts';
-import { checkpointInterval } from '../properties.ts';
+import { checkpointInterval, statesCheckpointInterval } from '../properties.ts';
 import { addLayout, checkpointFields, columnValue } from './checkpoint-schema.ts';
 import { writeCheckpointHint } from './read-checkpoint.ts';
+import {
+  ROWS_PER_GROUP,
+  STATS_BYTES_PER_GROUP,
+  type UnchangedGroup,
+  unchangedGroups,
+} from './unchanged-groups.ts';
+
+const SMALL_CHECKPOINT_BYTES = 128 << 10;
+/** Every commit lists the log from the checkpoint on, and every reader replays it. */
+const MAX_COMMITS_BEHIND = 100;
 
 type Row = Readonly<Record<string, unknown>>;
 
@@ -18,7 +29,7 @@ async function writeCheckpoint(reader: LogReader, snapshot: LogSnapshot): Promis
   const fields = checkpointFields(moreFields);
   const expiredBeforeMs = reader.retry.clock.nowMs() - snapshot.fileRetentionMs;
   // Every txn is kept whatever the table's retention for them: they are the only record of the offsets.
-  let others: Row[] = [
+  const others: Row[] = [
     { protocol },
     { metaData: metadata },
     ...Array.from(state.txns.values(), (txn) => ({ txn })),
@@ -28,38 +39,41 @@ async function writeCheckpoint(reader: LogReader, snapshot: LogSnapshot): Promis
   const unchanged: ReadonlyMap<number, UnchangedGroup> =
     moreFields.length > 0
       ? new Map()
-      : await unchangedGroups(reader, snapshot, () => encodeRows(fields, [{ protocol }]));
+      : await unchangedGroups(reader, snapshot, expiredBeforeMs, () => encodeRows(fields, [{ protocol }]));
   const groups = Array.from(unchanged.values(), (group) => group.bytes);
-  let numOfAddFiles = [...unchanged.values()].reduce((sum, group) => sum + group.rowCount, 0);
-  let size = numOfAddFiles;
+  let numOfAddFiles = [...unchanged.values()].reduce((sum, group) => sum + group.addCount, 0);
+  let size = [...unchanged.values()].reduce((sum, group) => sum + group.rowCount, 0);
   const endGroup = async (rows: readonly Row[]): Promise<void> => {
     groups.push(encodeRows(fields, rows));
     size += rows.length;
     await reader.pause();
   };
 
-  // Adds fill row groups of their own, which the next checkpoint can take over.
+  // Adds and removes fill row groups of their own, which the next checkpoint can take over.
+  const vectors = new VectorTombstones();
+  let removes: Row[] = [];
   let adds: Row[] = [];
   let statsBytes = 0;
   for await (const actions of snapshot.fileActions(['add', 'remove'], new Set(unchanged.keys()))) {
     for (const { add, remove } of actions) {
       if (add) {
         adds.push({ add: rowOf({ ...add, dataChange: false }) });
+        vectors.noteLive(add);
         numOfAddFiles++;
         statsBytes += add.stats?.length ?? 0;
-      } else if ((remove?.deletionTimestamp ?? -Infinity) >= expiredBeforeMs) {
-        others.push({ remove: { ...remove, dataChange: false } });
+      } else if ((remove?.deletionTimestamp ?? -Infinity) >= expiredBeforeMs && vectors.isNeeded(remove!)) {
+        removes.push({ remove: { ...remove, dataChange: false } });
       }
       if (adds.length >= ROWS_PER_GROUP || statsBytes >= STATS_BYTES_PER_GROUP) {
         await endGroup(adds);
         [adds, statsBytes] = [[], 0];
-      } else if (others.length >= ROWS_PER_GROUP) {
-        await endGroup(others);
-        others = [];
+      } else if (removes.length >= ROWS_PER_GROUP) {
+        await endGroup(removes);
+        removes = [];
       }
     }
   }
-  const rest = [...others, ...adds];
+  const rest = [...others, ...removes, ...adds];
   if (rest.length > 0) groups.push(encodeRows(fields, rest));
   size += rest.length;
   const bytes = joinParquetFiles(groups);
@@ -71,6 +85,30 @@ async function writeCheckpoint(reader: LogReader, snapshot: LogSnapshot): Promis
   await writeCheckpointHint(reader, { version, size, numOfAddFiles });
 }
 
+/**
+ * A tombstone keeps VACUUM from a data file and its vector's file. Each upsert replaces the vectors of many files, and
+ * a week of those would be millions, so one is left out if later actions already protect both.
+ */
+class VectorTombstones {
+  private readonly protectedUntilMs: Map<string, number> = new Map();
+
+  noteLive(add: AddFile): void {
+    if (add.deletionVector) this.extend(add, Infinity);
+  }
+
+  isNeeded(remove: RemoveFile): boolean {
+    return !remove.deletionVector || this.extend(remove, remove.deletionTimestamp ?? 0);
+  }
+
+  private extend({ path, deletionVector }: StoredFile, untilMs: number): boolean {
+    const shorter = [path, deletionVector!.pathOrInlineDv].filter(
+      (each) => (this.protectedUntilMs.get(each) ?? -Infinity) < untilMs,
+    );
+    for (const each of shorter) this.protectedUntilMs.set(each, untilMs);
+    return shorter.length > 0;
+  }
+}
+
 function encodeRows(fields: readonly Field[], rows: readonly Row[]): Uint8Array {
   const columns = fields.map(({ name, type }) =>
     columnFromValues(
@@ -79,6 +117,14 @@ function encodeRows(fields: readonly Field[], rows: readonly Row[]): Uint8Array 
     ),
   );
   return encodeParquet({ fields, columns, length: rows.length }, 'snappy');
+}
+
+/** Unless the table states an interval, a large checkpoint waits until the commits after it are as large. */
+function isWorthItsCost({ segment: { checkpoint, commits }, metadata }: LogSnapshot): boolean {
+  if (!checkpoint || statesCheckpointInterval(metadata) || commits.length >= MAX_COMMITS_BEHIND) return true;
+  const bytesOf = (files: readonly ObjectInfo[]): number =>
+    files.reduce((sum, file) => sum + file.sizeBytes, 0);
+  return bytesOf(checkpoint.parts) <= Math.max(SMALL_CHECKPOINT_BYTES, bytesOf(commits));
 }
 
 /**
@@ -102,7 +148,7 @@ export class Checkpointer {
       if (dueVersion === version) this.isOwed = true;
       if (!this.isOwed || this.running) return;
       this.isOwed = false;
-      if (dueVersion <= (newest.segment.checkpoint?.version ?? 0)) return;
+      if (dueVersion <= (newest.segment.checkpoint?.version ?? 0) || !isWorthItsCost(newest)) return;
       this.running = this.write(newest).finally(() => {
         this.running = undefined;
       });
@@ -131,65 +177,4 @@ export class Checkpointer {
       error: messageOf(error),
     });
   }
-}
-
-// Between two checkpoints of a large table few files change. A row group of adds that no later commit touches
-// goes into the next checkpoint as it is, and only its paths are decoded.
-
-/** A row group is encoded in one stretch, so these bound its memory and how long it keeps the thread. */
-const ROWS_PER_GROUP = 2000;
-const STATS_BYTES_PER_GROUP: number = 4 * 2 ** 20;
-
-const PATH_FIELDS: readonly Field[] = [
-  { name: 'add', type: parseColumnType('struct<path: string>'), nullable: true },
-];
-
-export interface UnchangedGroup {
-  /** A Parquet file of its own. */
-  readonly bytes: Uint8Array;
-  readonly rowCount: number;
-}
-
-/** By their place in the snapshot's checkpoint. `model` gives a file with the new checkpoint's schema. */
-async function unchangedGroups(
-  reader: LogReader,
-  { segment }: LogSnapshot,
-  model: () => Uint8Array,
-): Promise<Map<number, UnchangedGroup>> {
-  const groups = new Map<number, UnchangedGroup>();
-  const [file, ...more] = segment.checkpoint?.parts ?? [];
-  if (file === undefined || more.length > 0 || file.sizeBytes < 2 ** 15) return groups;
-  const touched = new Set<string>();
-  for await (const { actions } of reader.entries(segment.commits)) {
-    for (const { add, remove } of actions)
-      if (add ?? remove) touched.add(comparablePath((add ?? remove)!.path));
-  }
-  const read = (start: number, end: number): Promise<Uint8Array> => reader.bytes(file, { start, end });
-  try {
-    const parts = await splitParquetFile({ name: file.key, sizeBytes: file.sizeBytes, read }, model());
-    for (const [index, { rowCount, uncompressedBytes, fetch }] of parts.entries()) {
-      // Small groups are encoded again, together, so that they do not pile up.
-      if (rowCount < ROWS_PER_GROUP / 2 && uncompressedBytes < STATS_BYTES_PER_GROUP / 2) continue;
-      const bytes = await fetch();
-      if (await holdsOnlyAddsOutside(touched, bytes)) groups.set(index, { bytes, rowCount });
-      await reader.pause();
-    }
-  } catch (error) {
-    if (isTransient(error)) throw error;
-    // The ordinary reader takes any kind of checkpoint, and knows what to do about a damaged one.
-    return new Map();
-  }
-  // Another engine may have overwritten the checkpoint between two reads.
-  await reader.assertUnchanged(file);
-  return groups;
-}
-
-async function holdsOnlyAddsOutside(paths: ReadonlySet<string>, bytes: Uint8Array): Promise<boolean> {
-  for await (const { columns, length } of readParquet(sourceOfBytes('checkpoint', bytes), PATH_FIELDS)) {
-    for (let row = 0; row < length; row++) {
-      const path = (valueAt(columns[0]!, row) as readonly unknown[] | null)?.[0];
-      if (typeof path !== 'string' || paths.has(comparablePath(path))) return false;
-    }
-  }
-  return true;
 }

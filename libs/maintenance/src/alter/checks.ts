@@ -2,7 +2,7 @@
 
 import { hash } from 'node:crypto';
 import { type FieldPath, formatFieldPath, formatValue, isSameName, valueAt } from '@weir/columns';
-import { assertFitForMerge, type ColumnPath, columnAt, findColumn } from '@weir/merge';
+import { assertFitForMerge, type ColumnPath, columnAt, findColumn, KEY_PROPERTY } from '@weir/merge';
 import { WeirError } from '@weir/runtime';
 import {
   assertRowIdsCanBeKept,
@@ -95,9 +95,6 @@ function unsupported(reason: string, hint: string): WeirError {
 }
 
 // Checks that columns can be a table's key, by every stored row.
-
-/** Holds the columns of the Kafka key's fields once they are known, so that the key never changes with the records. */
-export const KEY_PROPERTY = 'weir.key';
 
 /** A table with more rows is read once for each so many. */
 const MAX_KEYS_AT_ONCE = 2 << 20;

@@ -1,6 +1,7 @@
 /** What an alteration makes of one version of a table, and which files that outdates. Pure. */
 import { isDeepStrictEqual } from 'node:util';
 import { type Field, type FieldPath, fieldsAlong, formatFieldPath, isSameName } from '@weir/columns';
+import { KEY_PROPERTY } from '@weir/merge';
 import { type Definition, partitionFieldsOf } from '@weir/table';
 import {
   type Alteration,
@@ -14,7 +15,7 @@ import {
   isWithin,
   renamedPath,
 } from './alteration.ts';
-import { assertAlterable, KEY_PROPERTY, keyColumns } from './checks.ts';
+import { assertAlterable, keyColumns } from './checks.ts';
 import { SOURCE_HISTORY_PROPERTY } from './source-history.ts';
 
 export interface Plan {

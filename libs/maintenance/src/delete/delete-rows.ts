@@ -300,6 +300,6 @@ function liveRowsIn(file: DataFile, { rowCount }: Found): number {
   return rowCount - (file.deletionVector?.cardinality ?? 0);
 }
 
-function noCounts(): DeletionCounts {
+export function noCounts(): DeletionCounts {
   return { rowsDeleted: 0, filesRemoved: 0, filesChanged: 0, filesSkipped: 0, filesRead: 0 };
 }

@@ -20,7 +20,7 @@ import {
   type Table,
   totalBytes,
 } from '@weir/table';
-import { LiveFiles, type PlanSettings, planRewrites, resolveZOrder } from './plan.ts';
+import { LiveFiles, type Partition, type PlanSettings, planRewrites, resolveZOrder } from './plan.ts';
 
 export const DEFAULT_TARGET_FILE_SIZE_BYTES: number = 256 << 20;
 
@@ -30,6 +30,8 @@ const FILE_FAULTS = new Set(['unreadable_file', 'missing_file', 'foreign_path', 
 export interface OptimizeOptions extends MaintenanceOptions {
   /** Chooses partitions, by default all. Values are under logical names, and the files lack `stats`. */
   readonly partitions?: ((values: PartitionValues, files: readonly DataFile[]) => boolean) | undefined;
+  /** A chosen partition for which this returns groups of files has just those rewritten, each once. */
+  readonly groups?: ((partition: Partition, live: LiveFiles) => DataFile[][] | undefined) | undefined;
   /** Describes `partitions` in the table's history. */
   readonly predicate?: string | undefined;
   readonly targetFileSizeBytes?: number | undefined;
@@ -73,7 +75,13 @@ export async function optimizeTable(table: Table, options: OptimizeOptions): Pro
     zOrderBy: resolveZOrder(snapshot, options.zOrderBy ?? []),
     mergeWindowMs: options.mergeWindowMs,
   };
-  return new Optimizer(table, options, settings, await LiveFiles.take(snapshot)).run();
+  return new Optimizer(table, options, settings, await LiveFiles.take(snapshot, settings)).run();
+}
+
+interface Plan {
+  readonly groups: readonly DataFile[][];
+  /** If given, what is left of these is planned again after each rewrite, together with its output. */
+  readonly files?: readonly DataFile[];
 }
 
 class Optimizer {
@@ -89,7 +97,7 @@ class Optimizer {
     const partitions: PartitionReport[] = [];
     for (const key of [...this.live.partitions.keys()].sort()) {
       if (signal?.aborted) break;
-      const planned = planRewrites(this.chosenFiles(key), this.settings).flat();
+      const planned = this.plan(key).groups.flat();
       if (planned.length === 0) continue;
       const report = { values: this.live.partitions.get(key)!.values, ...noCounts(), error: undefined };
       if (dryRun) Object.assign(report, { filesRemoved: planned.length, bytesRemoved: totalBytes(planned) });
@@ -108,27 +116,41 @@ class Optimizer {
     };
   }
 
-  private chosenFiles(key: string): readonly DataFile[] {
+  private plan(key: string): Plan {
     const partition = this.live.partitions.get(key);
     const isChosen = partition && (this.options.partitions?.(partition.values, partition.files) ?? true);
-    return isChosen ? partition.files : [];
+    const groups = isChosen ? this.options.groups?.(partition, this.live) : [];
+    return groups ? { groups } : this.planAll(partition!.files);
+  }
+
+  private planAll(files: readonly DataFile[]): Plan {
+    return { groups: planRewrites(files, this.settings), files };
   }
 
   private async compact(key: string, report: PartitionReport): Promise<void> {
     // Files that arrive meanwhile are left out, or a busy partition would never be finished.
-    let files = this.chosenFiles(key);
+    let plan = this.plan(key);
     for (let lostAttempts = 0; lostAttempts < MAX_ATTEMPTS; ) {
-      const [sources] = planRewrites(files, this.settings);
-      if (!sources || this.options.signal?.aborted) return;
-      const result = await this.replace(key, sources, report);
+      const [group, ...later] = plan.groups;
+      if (!group || this.options.signal?.aborted) return;
+      const now = new Map(this.live.currentVersionsOf(key, group).map((file) => [file.path, file]));
+      const sources = group.flatMap(({ path }) => now.get(path) ?? []);
+      const result = sources.length > 0 ? await this.replace(key, sources, report) : [];
       if (result instanceof WeirError) {
         report.error = result;
         return;
       }
-      if (result === 'plan-again') lostAttempts++;
-      // Rows that were deleted during a rewrite wait for the next run, for the same reason.
-      const clean = result === 'plan-again' ? undefined : result.filter((file) => !file.deletionVector);
-      files = clean ? this.live.currentVersionsOf(key, [...files, ...clean]) : this.chosenFiles(key);
+      if (result === 'plan-again') {
+        lostAttempts++;
+        plan = this.plan(key);
+      } else {
+        // Rows that were deleted during a rewrite wait for the next run, for the same reason.
+        const clean = result.filter((file) => !file.deletionVector);
+        const { files } = plan;
+        plan = files
+          ? this.planAll(this.live.currentVersionsOf(key, [...files, ...clean]))
+          : { groups: later };
+      }
     }
     report.error = outrun('OPTIMIZE', this.table);
   }
@@ -147,7 +169,7 @@ class Optimizer {
       return this.live.stillLive(key, sources).length === sources.length ? written : 'plan-again';
     }
 
-    const landed = await this.land(key, { sources, adds: written.adds, rowCounts: this.live.rowCounts });
+    const landed = await this.land(key, { ...written, sources, rowCounts: this.live.rowCounts });
     if (landed === undefined) return 'plan-again';
     addCounts(counts, {
       filesRemoved: landed.sources.length,
@@ -187,8 +209,7 @@ class Optimizer {
     const { snapshot } = this.live;
     const context = { store: this.table.store, clock, random, retry: this.table.retry, compression };
     const edit = new RowEdit(context, snapshot, generationOf(read));
-    const keptOrder = this.settings.zOrderBy.length === 0;
-    if (!keptOrder || !edit.table.usesDeletionVectors || !snapshot.equals(read)) return undefined;
+    if (!edit.table.usesDeletionVectors || !snapshot.equals(read)) return undefined;
     try {
       return await carryDeletes(edit, rewrite, this.live.currentVersionsOf(key, rewrite.sources));
     } catch (error) {

@@ -18,7 +18,7 @@ import {
 export interface Partition {
   /** Under logical names. */
   readonly values: PartitionValues;
-  /** Without `stats`, which would be most of the memory. */
+  /** Without `stats`, which would be most of the memory, unless the file is full and clustered. */
   readonly files: DataFile[];
 }
 
@@ -31,10 +31,13 @@ export class LiveFiles {
   /** Live rows by path, where statistics tell. */
   readonly rowCounts: Map<string, number> = new Map();
 
-  private constructor(private current: Snapshot) {}
+  private constructor(
+    private current: Snapshot,
+    private readonly settings: PlanSettings | undefined,
+  ) {}
 
-  static async take(snapshot: Snapshot): Promise<LiveFiles> {
-    const live = new LiveFiles(snapshot);
+  static async take(snapshot: Snapshot, settings?: PlanSettings): Promise<LiveFiles> {
+    const live = new LiveFiles(snapshot, settings);
     for await (const file of snapshot.liveFiles()) live.add(file);
     return live;
   }
@@ -56,7 +59,7 @@ export class LiveFiles {
   }
 
   async at(snapshot: Snapshot): Promise<LiveFiles> {
-    return snapshot.version === this.current.version ? this : LiveFiles.take(snapshot);
+    return snapshot.version === this.current.version ? this : LiveFiles.take(snapshot, this.settings);
   }
 
   /** The live files after our own commit. The log is read again only if another writer has committed too. */
@@ -68,7 +71,7 @@ export class LiveFiles {
   ): Promise<LiveFiles> {
     // The commit may have given the added files row ids, which only the log has.
     if (snapshot.version !== this.current.version + 1 || snapshot.assignsRowIds)
-      return LiveFiles.take(snapshot);
+      return LiveFiles.take(snapshot, this.settings);
     const partition = this.partitions.get(key)!;
     const gone = new Set(removed.map(({ path }) => path));
     this.partitions.set(key, { ...partition, files: partition.files.filter(({ path }) => !gone.has(path)) });
@@ -81,7 +84,8 @@ export class LiveFiles {
     const values = logicalPartitionValues(this.current, file.partitionValues);
     const key = JSON.stringify(Object.values(values));
     if (!this.partitions.has(key)) this.partitions.set(key, { values, files: [] });
-    this.partitions.get(key)!.files.push({ ...file, stats: undefined });
+    const mayOverlap = this.settings?.zOrderBy.length && !wantsMerging(file, this.settings);
+    this.partitions.get(key)!.files.push(mayOverlap ? file : { ...file, stats: undefined });
     const rows = liveRowsOf(file);
     if (rows !== undefined) this.rowCounts.set(file.path, rows);
   }
@@ -121,12 +125,20 @@ export function planRewrites(files: readonly DataFile[], settings: PlanSettings)
 function isCandidate(file: DataFile, settings: PlanSettings): boolean {
   // Another engine's clustering would be undone.
   if (file.clusteringProvider) return false;
-  // No two files above half the target fit into one.
-  const isSmall = file.size <= settings.targetFileSizeBytes / 2;
-  return isSmall || hasDeletions(file) || needsClustering(file, settings);
+  return wantsMerging(file, settings) || hasDeletions(file);
 }
 
-function pack(candidates: readonly DataFile[], settings: PlanSettings): DataFile[][] {
+/** No two files above half the target fit into one. */
+export function isSmall({ size }: DataFile, { targetFileSizeBytes }: PlanSettings): boolean {
+  return size <= targetFileSizeBytes / 2;
+}
+
+export function wantsMerging(file: DataFile, settings: PlanSettings): boolean {
+  return isSmall(file, settings) || needsClustering(file, settings);
+}
+
+/** Cuts files into runs that each suit one rewrite. */
+export function pack(candidates: readonly DataFile[], settings: PlanSettings): DataFile[][] {
   const maxOutputs = settings.zOrderBy.length > 0 ? MAX_CLUSTERED_FILES : MAX_OUTPUT_FILES;
   const groups: DataFile[][] = [];
   let roomBytes = 0;
@@ -176,24 +188,4 @@ export function resolveZOrder(snapshot: Snapshot, names: readonly string[]): str
     if (UNBOUNDED_KINDS.has(field.type.kind)) throw refuse(`its type is ${formatColumnType(field.type)}`);
     return field.name;
   });
-}
-
-export interface PartitionSummary extends Partition {
-  readonly smallFiles: number;
-  /** OPTIMIZE with these settings would rewrite something here. */
-  readonly needsRewrite: boolean;
-}
-
-/** Reads the log only. */
-export async function summarizePartitions(
-  snapshot: Snapshot,
-  stated: PlanSettings,
-): Promise<PartitionSummary[]> {
-  const settings = { ...stated, zOrderBy: resolveZOrder(snapshot, stated.zOrderBy) };
-  const { partitions } = await LiveFiles.take(snapshot);
-  return [...partitions.values()].map((partition) => ({
-    ...partition,
-    smallFiles: partition.files.filter(({ size }) => size <= settings.targetFileSizeBytes / 2).length,
-    needsRewrite: planRewrites(partition.files, settings).length > 0,
-  }));
 }

@@ -1,27 +1,7 @@
 /** Finds the rows of data files that have a batch's keys. A file is searched once, whatever is deleted from it. */
-import {
-  type Column,
-  type ColumnType,
-  type Field,
-  formatColumnType,
-  type PartitionValues,
-  parsePartitionValue,
-  partitionValueText,
-  type Value,
-  valueAt,
-} from '@weir/columns';
-import { type ColumnStats, orderingOf } from '@weir/expressions';
-import { findExtremes } from '@weir/parquet';
-import {
-  columnStatsOf,
-  type DataFile,
-  type Definition,
-  logicalPartitionValues,
-  NumberList,
-  partitionFieldsOf,
-  type RowEdit,
-} from '@weir/table';
-import type { Fold, KeyedChanges } from '../fold.ts';
+import { type Column, formatColumnType } from '@weir/columns';
+import { type DataFile, type Definition, NumberList, type RowEdit } from '@weir/table';
+import type { Fold } from '../fold.ts';
 import { type ColumnPath, columnAt, rankColumns } from '../merge-rules.ts';
 import type { KeyCache } from './key-cache.ts';
 
@@ -109,58 +89,4 @@ export class KeyFinder {
       newerValues,
     };
   }
-}
-
-// File skipping: partition values and statistics rule files out. When in doubt, a file is searched.
-
-interface Span {
-  readonly fields: readonly Field[];
-  readonly type: ColumnType;
-  readonly min: Value;
-  readonly max: Value;
-}
-
-export class KeyRange {
-  private readonly partitions: { name: string; type: ColumnType; texts: Set<string | null> }[] = [];
-  private readonly spans: Span[] = [];
-
-  constructor(
-    private readonly table: Definition,
-    { rules, keys }: KeyedChanges,
-  ) {
-    const partitionNames = partitionFieldsOf(table).map(({ name }) => name);
-    for (const [index, { name, fields, type }] of rules.key.entries()) {
-      const column = keys[index]!;
-      if (partitionNames.includes(name)) this.partitions.push({ name, type, texts: distinctTexts(column) });
-      else if (type.kind !== 'decimal' && (column.layout === 'fixed' || column.layout === 'bytes')) {
-        const { minRow, maxRow } = findExtremes(column);
-        this.spans.push({ fields, type, min: valueAt(column, minRow), max: valueAt(column, maxRow) });
-      }
-    }
-  }
-
-  readonly mayBeInPartition = (stored: PartitionValues): boolean => {
-    if (this.partitions.length === 0) return true;
-    const values = logicalPartitionValues(this.table, stored);
-    return this.partitions.every(({ name, type, texts }) =>
-      texts.has(partitionValueText(type, parsePartitionValue(type, values[name]))),
-    );
-  };
-
-  mayBeIn(file: DataFile): boolean {
-    if (!this.mayBeInPartition(file.partitionValues)) return false;
-    const extentOf = columnStatsOf(this.table, file);
-    return this.spans.every((span) => overlaps(span, extentOf(span.fields)));
-  }
-}
-
-function distinctTexts(column: Column): Set<string | null> {
-  const values = new Set<Value>();
-  for (let row = 0; row < column.length; row++) values.add(valueAt(column, row));
-  return new Set(Array.from(values, (value) => partitionValueText(column.type, value)));
-}
-
-function overlaps(span: Span, { min, max }: ColumnStats): boolean {
-  const compare = orderingOf(span.type)!;
-  return (min === null || compare(span.max, min) >= 0) && (max === null || compare(span.min, max) <= 0);
 }

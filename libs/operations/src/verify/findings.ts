@@ -17,6 +17,7 @@ export type Exemption =
   | 'compacted'
   | 'deleted'
   | 'presumed-deleted'
+  | 'row-expired'
   | 'dead-letter-expired'
   | 'before-start'
   | 'earlier-filter'

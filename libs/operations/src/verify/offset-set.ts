@@ -1,4 +1,5 @@
 /** A set of one partition's offsets at one bit each, so that a billion rows take 125 MB. */
+import type { OffsetSpan } from '@weir/kafka';
 
 const PAGE_SHIFT = 16n;
 const PAGE_OFFSETS = 1 << Number(PAGE_SHIFT);
@@ -6,9 +7,12 @@ const PAGE_OFFSETS = 1 << Number(PAGE_SHIFT);
 export class OffsetSet {
   private readonly pages: Map<bigint, Uint8Array> = new Map();
 
-  /** Whether nothing was ever added. */
-  get isUntouched(): boolean {
-    return this.pages.size === 0;
+  /** From the first offset to the last. Undefined if there is none. */
+  get span(): OffsetSpan | undefined {
+    let firstOffset: bigint | undefined;
+    let lastOffset = 0n;
+    for (lastOffset of this) firstOffset ??= lastOffset;
+    return firstOffset === undefined ? undefined : { firstOffset, lastOffset };
   }
 
   /** False if it was already there. */

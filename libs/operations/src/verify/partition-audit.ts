@@ -100,6 +100,11 @@ export class PartitionAudit {
     for (const offset of bare.size > 0 ? this.placed.once : [])
       for (const skip of bare) if (within([skip], offset)) bare.delete(skip);
     this.bareSkips = [...bare].sort((a, b) => (a.firstOffset < b.firstOffset ? -1 : 1));
+    return this.readSpans;
+  }
+
+  /** As `spansToRead` last gave them. */
+  get readSpans(): OffsetSpan[] {
     const ends = [...this.bareSkips.map(({ firstOffset }) => firstOffset), this.at.nextOffset];
     return ends.map((end, index) => ({
       firstOffset: (this.bareSkips[index - 1]?.lastOffset ?? -1n) + 1n,

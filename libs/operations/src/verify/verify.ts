@@ -12,6 +12,7 @@ import {
   assertLogsContinue,
   correctionCount,
   DELETED_ROWS,
+  expiriesOf,
   isTopicReplaced,
   type RegisteredPartition,
   registeredPartitions,
@@ -22,6 +23,7 @@ import { loadPair, type TablePair } from '@weir/sink';
 import type { Retry, Snapshot } from '@weir/table';
 import { ContentAudit, type ContentRules, type Mismatch } from './content-audit.ts';
 import { readDeletions } from './deletions.ts';
+import { type ExpiryProbe, expiryProbe } from './expired-rows.ts';
 import type { Exemption, Fault, Finding, RepeatedKeys } from './findings.ts';
 import { type Disorder, KeyAudit, type KeyCoverage } from './key-audit.ts';
 import { OffsetSet } from './offset-set.ts';
@@ -117,7 +119,9 @@ export async function verifyPipeline(request: VerifyRequest): Promise<Verdict> {
 
   const disorder = disorderOf(audits, snapshot);
   const coverage = keyed && judgeKeys(keyed.audit, audits, disorder);
-  if (audits.some(({ absent }) => !absent.isUntouched)) {
+  const expired = expiryProbe(snapshot.txns, contents?.rows);
+  if (expired) for (const { audit, read } of readable.values()) await excuseExpired(audit, read, expired);
+  if (audits.some(({ absent }) => absent.span !== undefined)) {
     const { trustsOtherEngines = false } = request;
     const hasUnseenRecords = audits.some(({ exemptions }) => exemptions.list.length > 0);
     const rows = await readDeletions(tables.main, snapshot, trustsOtherEngines);
@@ -151,7 +155,9 @@ export async function verifyPipeline(request: VerifyRequest): Promise<Verdict> {
     ...(keyed?.repeated ? [keyed.repeated] : []),
   ];
   const notChecked = audits.flatMap((audit) => audit.exemptions.list);
-  const deleted = notChecked.filter(({ kind }) => kind === 'deleted' || kind === 'presumed-deleted');
+  const deleted = notChecked.filter(({ kind }) =>
+    ['deleted', 'presumed-deleted', 'row-expired'].includes(kind),
+  );
   const deletedRecords = deleted.reduce((sum, { count }) => sum + Number(count), 0);
   const isUnchecked = records === deletedRecords && notChecked.length > 0;
   return {
@@ -196,8 +202,23 @@ function disorderOf(audits: readonly PartitionAudit[], { txns }: Snapshot): Diso
     hasReplays: correctionCount(txns) > 0n,
     hasUnseenChanges: hasOtherPipelines || audits.some(({ isRepeating }) => isRepeating),
     hasGaps: audits.some(({ hasGaps }) => hasGaps),
-    hasDeletedRows: (txns.get(DELETED_ROWS) ?? 0n) > 0n,
+    hasDeletedRows: (txns.get(DELETED_ROWS) ?? 0n) > 0n || expiriesOf(txns).length > 0,
   };
+}
+
+/** Only now is it known which records of a keyed table should have a row, so they are read once more. */
+async function excuseExpired(audit: PartitionAudit, read: SpanReader, probe: ExpiryProbe): Promise<void> {
+  const { absent, exemptions } = audit;
+  const { span } = absent;
+  if (!span) return;
+  for (const { firstOffset, lastOffset } of audit.readSpans) {
+    const from = firstOffset > span.firstOffset ? firstOffset : span.firstOffset;
+    const to = lastOffset < span.lastOffset ? lastOffset : span.lastOffset;
+    if (from > to) continue;
+    for await (const slice of read({ firstOffset: from, lastOffset: to }))
+      for (const offset of await probe(slice, absent))
+        if (absent.delete(offset)) exemptions.add('row-expired', offset);
+  }
 }
 
 function judgeKeys(keys: KeyAudit, audits: readonly PartitionAudit[], disorder: Disorder): KeyCoverage {

@@ -2,8 +2,7 @@
 import { columnFromValues, type Field } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
 import { inferFields, jsonOfMessage, keyFieldNames, type MessageSchema } from '@weir/formats';
-import { KEY_PROPERTY } from '@weir/maintenance';
-import { assertFitForMerge, type ColumnPath, findColumn, type MergeRules } from '@weir/merge';
+import { assertFitForMerge, type ColumnPath, findColumn, type MergeRules, recordedKey } from '@weir/merge';
 import { WeirError } from '@weir/runtime';
 import type { Definition } from '@weir/table';
 import { type ForEachRecord, RecordChunk } from '../records/record-chunk.ts';
@@ -18,20 +17,6 @@ import {
   type RowRules,
   type WriteRules,
 } from './plan.ts';
-
-function recordedKey(table: Definition | undefined): string[] | undefined {
-  const text = table?.properties[KEY_PROPERTY];
-  if (!text) return undefined;
-  try {
-    const names: unknown = JSON.parse(text);
-    if (Array.isArray(names) && names.length > 0) return names.map(String);
-  } catch {
-    // Reported below, like any other text that is no list.
-  }
-  throw new WeirError('stop', 'bad_key', `The table property ${KEY_PROPERTY} is not a JSON list of names`, {
-    hint: 'Correct it, or set write.key.',
-  });
-}
 
 export function writeRulesOf(
   { write, origin, source }: PipelineConfig,

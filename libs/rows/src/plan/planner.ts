@@ -4,7 +4,8 @@ import { type Field, formatColumnType, innermostType, type RowFault } from '@wei
 import type { PipelineConfig, UnknownFields } from '@weir/config';
 import type { DecodeInput } from '@weir/formats';
 import { CREATED_ENTRY, hashAsEntryValue, UNMARKED_FORMAT } from '@weir/ledger';
-import { KEY_PROPERTY, SOURCE_HISTORY_PROPERTY, type SourceHistory, sourceHistory } from '@weir/maintenance';
+import { SOURCE_HISTORY_PROPERTY, type SourceHistory, sourceHistory } from '@weir/maintenance';
+import { KEY_PROPERTY } from '@weir/merge';
 import { WeirError } from '@weir/runtime';
 import type { Definition } from '@weir/table';
 import { isReplica } from '../cdc/replica-stops.ts';

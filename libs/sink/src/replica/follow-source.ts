@@ -6,12 +6,12 @@ import {
   type AlterOutcome,
   alterTableCommand,
   type ColumnFates,
-  KEY_PROPERTY,
   type OpenChange,
   SOURCE_HISTORY_PROPERTY,
   type SourceHistory,
   sourceHistory,
 } from '@weir/maintenance';
+import { KEY_PROPERTY } from '@weir/merge';
 import {
   columnOfField,
   isSameSchema,

@@ -20,6 +20,10 @@ const LONGEST_WHOLE_STRING_BYTES = 16;
 
 export const UNKNOWN_EXTENT: ColumnStats = { min: null, max: null, mayBeNull: true, mayHaveValue: true };
 
+export function hasTrustedBounds({ kind }: ColumnType): boolean {
+  return TRUSTED_BOUNDS.has(kind);
+}
+
 export function columnStatsOf(table: Definition, file: DataFile): StatsOf {
   let stats: FileStats | undefined;
   return (path) => {
@@ -28,7 +32,7 @@ export function columnStatsOf(table: Definition, file: DataFile): StatsOf {
     const { type } = path.at(-1)!;
     const { min, max, nullCount } = stats.column(path.map((field) => table.storedName(field)));
     const [least, greatest = null] = [min, max].map((text) =>
-      text && TRUSTED_BOUNDS.has(type.kind) ? parseValue(type, text) : null,
+      text && hasTrustedBounds(type) ? parseValue(type, text) : null,
     );
     return {
       min: least ?? null,

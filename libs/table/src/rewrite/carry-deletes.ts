@@ -5,6 +5,7 @@
 import { type DataFile, liveRowsOf } from '../data-file.ts';
 import { RowRemover } from '../edit/remove-rows.ts';
 import type { RowEdit } from '../edit/row-edit.ts';
+import type { Rewritten } from './rewrite.ts';
 
 /** Beyond either, a new rewrite is the better one. */
 const MAX_CARRIED_SHARE = 0.5;
@@ -15,8 +16,8 @@ export interface Replacement {
   readonly adds: readonly DataFile[];
 }
 
-/** A rewrite whose `adds` hold the live rows of its `sources`, in order. */
-export interface OrderedRewrite extends Replacement {
+/** A rewrite whose `adds` hold the live rows of its `sources`. */
+export interface OrderedRewrite extends Replacement, Pick<Rewritten, 'cellOfRow'> {
   /** Live rows by path, when the sources were read. */
   readonly rowCounts: ReadonlyMap<string, number>;
 }
@@ -27,8 +28,11 @@ export async function carryDeletes(
   rewrite: OrderedRewrite,
   live: readonly DataFile[],
 ): Promise<Replacement | undefined> {
-  const gone = await rowsGone(edit, rewrite, new Map(live.map((file) => [file.path, file])));
-  if (gone === undefined) return undefined;
+  const { cellOfRow } = rewrite;
+  if (cellOfRow?.length === 0) return undefined;
+  const asRead = await rowsGone(edit, rewrite, new Map(live.map((file) => [file.path, file])));
+  if (asRead === undefined) return undefined;
+  const gone = cellOfRow ? placesInCells(asRead, cellOfRow) : asRead;
   let end = 0;
   const outputs = rewrite.adds.map((file) => {
     const [start, rowCount] = [end, liveRowsOf(file)!];
@@ -41,7 +45,27 @@ export async function carryDeletes(
   return { sources: live, adds: [...untouched, ...adds] };
 }
 
-/** By their place in the output. Every row of a source that has left the table is deleted, or lives elsewhere now. */
+/** Where rows, given by their ascending places in the input, lie in a clustered output. Ascending. */
+function placesInCells(rows: readonly number[], cellOfRow: Uint8Array): number[] {
+  const counts = new Uint32Array(256);
+  const byCell = Array.from(counts, (): number[] => []);
+  for (let row = 0, next = 0; row < cellOfRow.length; row++) {
+    const cell = cellOfRow[row]!;
+    if (row === rows[next]) {
+      byCell[cell]!.push(counts[cell]!);
+      next++;
+    }
+    counts[cell]!++;
+  }
+  let end = 0;
+  return byCell.flatMap((places, cell) => {
+    const start = end;
+    end += counts[cell]!;
+    return places.map((place) => start + place);
+  });
+}
+
+/** By their place in the input. Every row of a source that has left the table is deleted, or lives elsewhere now. */
 async function rowsGone(
   edit: RowEdit,
   { sources, rowCounts }: OrderedRewrite,

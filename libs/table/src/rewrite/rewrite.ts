@@ -8,6 +8,8 @@ import {
   type DataFile,
   dataTimeOf,
   liveRowsOf,
+  TIER_TAG,
+  tierOf,
   totalBytes,
   Z_ORDER_TAG,
 } from '../data-file.ts';
@@ -25,6 +27,9 @@ const ROW_GROUP_BYTES = 16 << 20;
 /** Clustering has several files open, each holding a row group and a part. They share this much of either. */
 const CLUSTERING_BYTES = 48 << 20;
 const CLUSTERED_ROW_GROUP_BYTES = 8 << 20;
+/** A row's cell is noted in one byte, for up to so many rows. */
+const MAX_CELLS = 256;
+const MAX_MAPPED_ROWS = 128 << 20;
 
 /** Gives rows the columns of another definition of their table. */
 export interface Reshape {
@@ -48,20 +53,25 @@ export interface Rewrite extends Input {
 export interface Rewritten {
   readonly adds: DataFile[];
   readonly rows: number;
+  /**
+   * Absent if `adds` hold the rows in the order in which they were read. Otherwise they hold one cell after another,
+   * each in that order, and this has the cell of each row. It is empty where nobody could use it.
+   */
+  readonly cellOfRow?: Uint8Array | undefined;
 }
 
-interface Added {
+interface Added extends Pick<Rewritten, 'cellOfRow'> {
   readonly rowsRead: number;
   readonly adds: readonly DataFile[];
 }
 
-interface Written {
+interface Written extends Pick<Rewritten, 'cellOfRow'> {
   readonly rowsRead: number;
   readonly files: readonly WrittenFile[];
 }
 
 export async function rewriteFiles(rewrite: Rewrite): Promise<Rewritten> {
-  const { snapshot, files: sources, zOrderBy, reshape } = rewrite;
+  const { snapshot, reshape } = rewrite;
   const target = reshape?.table ?? snapshot;
   const { layout } = target;
   const hidden = snapshot.rowIdFields;
@@ -71,28 +81,39 @@ export async function rewriteFiles(rewrite: Rewrite): Promise<Rewritten> {
     .map(({ name }) => name);
 
   const write = reshape?.repartitions ? repartition : withinPartition;
-  const { rowsRead, adds } = await write(rewrite, columnNames, {
+  const { rowsRead, adds, cellOfRow } = await write(rewrite, columnNames, {
     ...layout,
     fields: [...layout.fields, ...hidden],
   });
   const rows = adds.reduce((sum, add) => sum + liveRowsOf(add)!, 0);
   if (rows !== rowsRead) throw new Error(`A rewrite read ${rowsRead} rows and wrote ${rows}`);
 
-  const tags = {
-    [DATA_TIME_TAG]: String(sources.reduce((newest, file) => Math.max(newest, dataTimeOf(file)), 0)),
-    ...(zOrderBy.length > 0 && { [Z_ORDER_TAG]: JSON.stringify(zOrderBy) }),
+  const tags = tagsOf(rewrite);
+  return { adds: adds.map((add) => ({ ...add, tags })), rows, cellOfRow };
+}
+
+function tagsOf({ files, zOrderBy, reshape }: Rewrite): DataFile['tags'] {
+  const highest = (of: (file: DataFile) => number): number =>
+    files.reduce((most, file) => Math.max(most, of(file)), 0);
+  const isCopy = files.length === 1;
+  const kept = isCopy && !reshape ? files[0]!.tags?.[Z_ORDER_TAG] : undefined;
+  const clustering = zOrderBy.length > 0 ? JSON.stringify(zOrderBy) : kept;
+  return {
+    [DATA_TIME_TAG]: String(highest(dataTimeOf)),
+    [TIER_TAG]: String(highest(tierOf) + (isCopy ? 0 : 1)),
+    ...(clustering && { [Z_ORDER_TAG]: clustering }),
   };
-  return { adds: adds.map((add) => ({ ...add, tags })), rows };
 }
 
 async function withinPartition(rewrite: Rewrite, columnNames: string[], layout: FileLayout): Promise<Added> {
   const { partitionValues } = rewrite.files[0]!;
   const { fields, partitionColumns } = layout;
-  const write = rewrite.zOrderBy.length > 0 ? cluster : concatenate;
-  const { rowsRead, files } = await write(rewrite, columnNames, {
+  const write = rewrite.zOrderBy.length > 0 && cellsWanted(rewrite) > 1 ? cluster : concatenate;
+  const { rowsRead, files, cellOfRow } = await write(rewrite, columnNames, {
     layout: { ...layout, fields: fields.filter(({ name }) => !partitionColumns.includes(name)) },
     compression: rewrite.compression,
-    maxFileBytes: rewrite.targetFileSizeBytes,
+    // Cells are only about equal. Slack saves a large one from shedding a sliver that spans the same range.
+    maxFileBytes: rewrite.targetFileSizeBytes * (rewrite.zOrderBy.length > 0 ? 2 : 1),
     rowGroupBytes: ROW_GROUP_BYTES,
     startObject: objectStarter(rewrite, partitionFolder(partitionColumns, partitionValues)),
   });
@@ -104,7 +125,7 @@ async function withinPartition(rewrite: Rewrite, columnNames: string[], layout: 
     stats,
     generation: rewrite.generation,
   }));
-  return { rowsRead, adds };
+  return { rowsRead, adds, cellOfRow };
 }
 
 /** Any number of partitions share one buffer, so the files can be small. Compaction merges them later. */
@@ -148,6 +169,10 @@ async function concatenate(
   return { rowsRead, files };
 }
 
+function cellsWanted({ files, targetFileSizeBytes }: Rewrite): number {
+  return Math.min(MAX_CELLS, Math.ceil(totalBytes(files) / targetFileSizeBytes));
+}
+
 /** Samples the keys, then reads the input once for every few cells. Nothing is sorted, so nothing is held. */
 async function cluster(rewrite: Rewrite, columnNames: string[], options: OutputOptions): Promise<Written> {
   const { zOrderBy, targetFileSizeBytes } = rewrite;
@@ -157,33 +182,36 @@ async function cluster(rewrite: Rewrite, columnNames: string[], options: OutputO
     sample.add(columns, length);
     rowsRead += length;
   }
-  const cells = sample.cells(Math.ceil(totalBytes(rewrite.files) / targetFileSizeBytes));
+  const cells = sample.cells(cellsWanted(rewrite));
+  const isMapped = rewrite.snapshot.usesDeletionVectors && rowsRead <= MAX_MAPPED_ROWS;
+  const cellOfRow = new Uint8Array(isMapped ? rowsRead : 0);
 
   const keyIndexes = zOrderBy.map((name) => columnNames.indexOf(name));
-  // Cells are only about equal. Slack saves a large one from shedding a sliver that spans the same range.
-  const maxFileBytes = 2 * targetFileSizeBytes;
   const rowGroupBytes = Math.min(CLUSTERED_ROW_GROUP_BYTES, Math.max(targetFileSizeBytes, 1 << 20));
   const cellsAtOnce = Math.floor(CLUSTERING_BYTES / rowGroupBytes);
   const files: WrittenFile[] = [];
   for (let first = 0; first < cells.count; first += cellsAtOnce) {
     const outputs = Array.from(
       { length: Math.min(cellsAtOnce, cells.count - first) },
-      () => new Output({ ...options, maxFileBytes, rowGroupBytes }),
+      () => new Output({ ...options, rowGroupBytes }),
     );
+    let start = 0;
     const distribute = async ({ columns, length }: Rows): Promise<void> => {
       const keys = keyIndexes.map((index) => columns[index]!);
       const rowsByCell = cells.assign(keys, length);
       for (const [index, output] of outputs.entries()) {
         const chosen = Int32Array.from(rowsByCell[first + index]!);
+        if (isMapped) for (const row of chosen) cellOfRow[start + row] = first + index;
         await output.add({
           columns: columns.map((column) => takeRows(column, chosen)),
           length: chosen.length,
         });
       }
+      start += length;
     };
     files.push(...(await fill(outputs, readInput(rewrite, columnNames), distribute)));
   }
-  return { rowsRead, files };
+  return { rowsRead, files, cellOfRow };
 }
 
 async function fill(

@@ -60,7 +60,7 @@ function describePass(report: PassReport, dryRun: boolean): string {
 }
 
 function describeRun(
-  { chore, filesRemoved, filesAdded, bytesRemoved, bytesAdded }: Run,
+  { chore, filesRemoved, filesAdded, bytesRemoved, bytesAdded, rowsRemoved = 0 }: Run,
   dryRun: boolean,
 ): string {
   const verb = (done: string, planned: string): string => (dryRun ? `Would ${planned}` : done);
@@ -72,7 +72,7 @@ function describeRun(
       if (dryRun) return `Would compact ${removed('file')}`;
       return `Compacted ${removed('file')} into ${formatCount(filesAdded)} (${formatSize(bytesAdded)})`;
     case 'expire':
-      return `${verb('Dropped', 'drop')} ${counted(filesRemoved, 'expired file')}`;
+      return `${verb('Dropped', 'drop')} ${counted(rowsRemoved, 'expired row')} from ${counted(filesRemoved, 'file')}`;
     case 'vacuum':
       return `${verb('Deleted', 'delete')} ${removed('unused file')}`;
     case 'clean-log':

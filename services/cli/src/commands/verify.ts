@@ -52,6 +52,7 @@ const MEANINGS: Record<Fault | Exemption, string> = {
   'presumed-deleted': 'absent, and no more than deletes that can no longer be traced explain',
   expired: 'expired from Kafka',
   compacted: 'in the table, and since compacted out of Kafka',
+  'row-expired': 'dropped by table.expire',
   'dead-letter-expired': 'bad, and older than deadLetters.retention',
   'before-start': 'in the table, from before this pipeline started',
   'earlier-filter': 'absent, and read under a different filter',

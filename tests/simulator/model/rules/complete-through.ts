@@ -1,9 +1,9 @@
 /** All that Kafka held at a partition's time, and in any partition at the earliest of them, is in the table. */
 
 import type { StoreChange } from '../../world/bucket.ts';
-import { nextOffsetAt, numberAt, partitionEntry } from '../entries.ts';
+import { completeThroughAt, nextOffsetAt, numberAt, partitionEntry } from '../entries.ts';
 import type { Model, Rule } from '../model.ts';
-import type { ObservedCommit, TableVersion } from '../table-model.ts';
+import type { ObservedCommit } from '../table-model.ts';
 import { Violation } from '../violation.ts';
 
 const DAY_MS = 86_400_000;
@@ -16,7 +16,7 @@ export class CompleteThrough implements Rule {
   afterCommit({ table, after }: ObservedCommit): void {
     if (table !== this.model.main) return;
     const { producer, maxSkewMs } = this.model.world;
-    const tableMs = this.completeThroughMs(after);
+    const tableMs = completeThroughAt(after, producer);
     this.furthestMs = Math.max(this.furthestMs, tableMs);
     for (const [partition, records] of producer.records.entries()) {
       const timeMs = numberAt(after, partitionEntry(partition, 'time')) ?? tableMs;
@@ -45,14 +45,7 @@ export class CompleteThrough implements Rule {
   awaited(): string | undefined {
     const { producer, maxSkewMs } = this.model.world;
     const lastMs = Math.max(...producer.records.map((records) => records.at(-1)?.producedMs ?? 0));
-    const isPast = this.completeThroughMs(this.model.main.newest) >= lastMs - maxSkewMs;
+    const isPast = completeThroughAt(this.model.main.newest, producer) >= lastMs - maxSkewMs;
     return isPast ? undefined : 'complete-through has not passed the last record';
-  }
-
-  private completeThroughMs(version: TableVersion): number {
-    const times = [...this.model.world.producer.records.keys()]
-      .filter((partition) => nextOffsetAt(version, partition) !== undefined)
-      .map((partition) => numberAt(version, partitionEntry(partition, 'time')) ?? -Infinity);
-    return times.length === 0 ? -Infinity : Math.min(...times);
   }
 }

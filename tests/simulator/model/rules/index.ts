@@ -4,6 +4,8 @@ import { DeadLettersFollow } from './dead-letters-follow.ts';
 import { ExactlyOnce } from './exactly-once.ts';
 import { NeededFiles } from './needed-files.ts';
 import { OneRowPerKey } from './one-row-per-key.ts';
+import { OnlyExpiredRows } from './only-expired-rows.ts';
+import { OnlySealedFiles } from './only-sealed-files.ts';
 import { ReadableLog } from './readable-log.ts';
 import { SurvivingRecords } from './surviving-records.ts';
 import { TrueOutcomes } from './true-outcomes.ts';
@@ -17,6 +19,8 @@ export const RULES: readonly (new (model: Model) => Rule)[] = [
   NeededFiles,
   ReadableLog,
   CompleteThrough,
+  OnlySealedFiles,
+  OnlyExpiredRows,
   TrueOutcomes,
 ];
 

@@ -10,7 +10,7 @@ import {
   rowOf,
 } from '../key-history.ts';
 import type { Model, Rule } from '../model.ts';
-import { isBatch, placeOf, recordsPassed, replayedBy } from '../records.ts';
+import { isBatch, isExpiry, placeOf, recordsPassed, replayedBy } from '../records.ts';
 import type { ObservedCommit, TableVersion } from '../table-model.ts';
 import { Violation } from '../violation.ts';
 
@@ -99,15 +99,21 @@ export class OneRowPerKey implements Rule {
     };
   }
 
-  /** An operator's delete of one key, or a truncate. */
-  private afterDelete({ writer, parameters, after }: ObservedCommit, memory: Memory): Memory {
-    const key = Number(/k = (\d+)/.exec(parameters.predicate!)?.[1]);
-    const truncateRank = Number.isNaN(key) ? this.truncateOf(after, memory).rank : memory.truncateRank;
+  /** An operator's delete of one key, an expiry, whose choice of rows another rule judges, or a truncate. */
+  private afterDelete(commit: ObservedCommit, memory: Memory): Memory {
+    const { writer, parameters, before, after } = commit;
+    const named = /k = (\d+)/.exec(parameters.predicate!)?.[1];
+    const isTruncate = named === undefined && !isExpiry(commit);
+    const truncateRank = isTruncate ? this.truncateOf(after, memory).rank : memory.truncateRank;
+    const kept = this.mapOf(after);
+    const keys = isExpiry(commit)
+      ? [...this.mapOf(before).keys()].filter((key) => !kept.has(key))
+      : [Number(named)];
     const afterwards = (entry: Entry): Entry[] => {
       if (!entry || entry.rank < truncateRank) return [undefined];
-      if (entry.key !== key || isDelete(entry, writer.config.write)) return [entry];
+      if (!keys.includes(entry.key) || isDelete(entry, writer.config.write)) return [entry];
       // Whether a delete from before the row is remembered depends on where batches ended.
-      const earlier = memory.deletes.filter((each) => each.key === key && each.kind === 'closure');
+      const earlier = memory.deletes.filter((each) => each.key === entry.key && each.kind === 'closure');
       return [undefined, ...earlier];
     };
     const entries = [...memory.entries].map(
