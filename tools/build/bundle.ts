@@ -29,8 +29,9 @@ const BUNDLED = new Set([
 ]);
 
 /**
- * ssh2 is bundled as a development dependency, because installing it runs node-gyp, which downloads Node's headers.
- * It does without these native parts.
+ * Development dependencies are always bundled. The SDKs of Azure, Google and Glue are such, since they would double
+ * the installed size, and an install could pick versions of their own dependencies that need a later Node.js. So is
+ * ssh2, because installing it runs node-gyp, which downloads Node's headers. It does without these native parts.
  */
 const OPTIONAL_NATIVE = ['cpu-features', '*.node'];
 

@@ -95,10 +95,34 @@ export function unpackDebian(
   });
 }
 
+/** Returns the folder of the package's commands. For a server that is too large to be a development dependency. */
+export async function installNpmPackage(name: string, version: string): Promise<string> {
+  const prefix = await installOnce(name, version, () => async (folder) => {
+    await run('npm', ['install', '--prefix', folder, '--ignore-scripts', '--no-audit', `${name}@${version}`]);
+  });
+  return join(prefix, 'node_modules', '.bin');
+}
+
+/** Builds `module@version`, and returns the path of the program. */
+export async function installGoProgram(program: string, module: string): Promise<string> {
+  const folder = await installOnce(program, module, () => {
+    const go = findOnPath('go');
+    if (!go)
+      throw new MissingPrerequisite(`${program} is built with Go, and \`go\` is not on PATH`, 'Install Go.');
+    return (GOBIN) => run(go, ['install', module], { env: { GOBIN, CGO_ENABLED: '0' } });
+  });
+  return join(folder, program);
+}
+
 /** Returns the path of a Python that has the packages of requirements.txt. */
-export async function installPython(): Promise<string> {
-  const requirements = join(ROOT, 'tools', 'stack', 'requirements.txt');
-  const venv = await installOnce('python', await readFile(requirements, 'utf8'), () => {
+export function installPython(): Promise<string> {
+  return installVenv('python', 'requirements.txt');
+}
+
+/** Returns the path of a Python that has the packages of a file in this folder. */
+export async function installVenv(name: string, requirementsFile: string): Promise<string> {
+  const requirements = join(ROOT, 'tools', 'stack', requirementsFile);
+  const venv = await installOnce(name, await readFile(requirements, 'utf8'), () => {
     const python = requirePython();
     return async (folder) => {
       await run(python, ['-m', 'venv', folder]);

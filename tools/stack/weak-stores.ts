@@ -82,7 +82,7 @@ export function dynamoDbClientFor(endpoint: string): DynamoDBClient {
   return new DynamoDBClient({ endpoint, region: DUMMY_AWS_ENV.AWS_REGION, credentials });
 }
 
-async function serve(scheme: string, port: number, server: Child): Promise<Server> {
+export async function serve(scheme: string, port: number, server: Child): Promise<Server> {
   await server.waitUntil(`port ${port}`, () => isListening(port));
   return { url: `${scheme}://${LOOPBACK}:${port}`, stop: () => server.stop('SIGKILL') };
 }

@@ -28,7 +28,6 @@ export { didYouMean } from './mistake.ts';
 export type { SchemaRegistryConfig } from './registry-settings.ts';
 export { editorSchema } from './schema.ts';
 export { readsKafka, requireKafka, requireSource, selectPipelines, topicPipelines } from './select.ts';
-export type { StorageConfig } from './storage-settings.ts';
 export { encodingOfBom, readTextFile } from './text-file.ts';
 export type { TlsConfig } from './tls-settings.ts';
 export {

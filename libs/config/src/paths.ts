@@ -6,17 +6,20 @@ export function resolvePath(path: string, folder: string): string {
   return resolve(folder, path.startsWith('~/') ? join(homedir(), path.slice(2)) : path);
 }
 
-export const LOCATION_FORMS = 's3://bucket/prefix, s3a://bucket/prefix or a path';
+export const LOCATION_FORMS =
+  's3://bucket/prefix, gs://bucket/prefix, az://container/prefix, abfss://container@account.dfs.core.windows.net/prefix or a path';
 
-const S3_LOCATION = /^s3a?:\/\/([a-z0-9{][\w.{}-]*(?:\/.*)?)$/i;
+const BUCKET_LOCATION = /^(s3|gs|az)(?:(?<=s3)a)?:\/\/([a-z0-9{][\w.{}-]*(?:\/.*)?)$/i;
+const ADLS_LOCATION = /^abfss?:\/\/([a-z0-9{][\w.{}-]*@[\w-]+\.dfs\.[\w.-]+(?:\/.*)?)$/i;
 
-/** `s3://bucket/prefix` or an absolute path; undefined if the text is neither. */
+/** A store's URL or an absolute path; undefined if the text is neither. */
 export function resolveLocation(location: string, folder: string): string | undefined {
-  const bucketAndPrefix = S3_LOCATION.exec(location)?.[1];
-  if (bucketAndPrefix) return `s3://${bucketAndPrefix.replace(/(?<!\/)\/+$/, '')}`;
+  const [, scheme = 'abfss', rest = ADLS_LOCATION.exec(location)?.[1]] = BUCKET_LOCATION.exec(location) ?? [];
+  if (rest) return `${scheme.toLowerCase()}://${rest.replace(/(?<!\/)\/+$/, '')}`;
   if (/^file:\//i.test(location)) return pathOfFileUrl(location);
-  // `s3:/lake` and `gs://lake` must not become local folders. One letter is a Windows drive.
-  if (/^[a-z][a-z0-9+.-]+:[/\\]|^s3a?(:|\/\/)/i.test(location) || location.trim() === '') return undefined;
+  // `s3:/lake` and `hdfs://lake` must not become local folders. One letter is a Windows drive.
+  if (/^[a-z][a-z0-9+.-]+:[/\\]|^(s3a?|gs|az|abfss?)(:|\/\/)/i.test(location) || location.trim() === '')
+    return undefined;
   return resolvePath(location, folder);
 }
 

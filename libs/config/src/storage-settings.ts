@@ -3,7 +3,7 @@
 import type * as z from 'zod';
 import { resolveSftp, type SftpConfig, sftpSchema } from './file-settings.ts';
 import { type Mistakes, mistakeAt } from './mistake.ts';
-import { choice, flag, httpUrl, region, section, text, url } from './schema-parts.ts';
+import { choice, flag, httpUrl, matching, region, SENSITIVE, section, text, url } from './schema-parts.ts';
 import type { Setting } from './setting.ts';
 import { pemFile, resolveTls } from './tls-settings.ts';
 
@@ -31,6 +31,10 @@ export type LogStoreConfig =
 
 export interface StorageConfig {
   readonly s3: S3Config;
+  readonly azure?:
+    | { readonly account?: string | undefined; readonly endpoint?: string | undefined }
+    | undefined;
+  readonly gcs?: { readonly endpoint?: string | undefined } | undefined;
   readonly logStore: LogStoreConfig;
   readonly sftp?: SftpConfig | undefined;
 }
@@ -44,6 +48,15 @@ export const storageSchema = section({
     kmsKeyId: text('the id or ARN of a KMS key').optional(),
     ssl: section({ ca: pemFile.optional() }).optional(),
   }).prefault({}),
+  azure: section({
+    account: matching(
+      'the name of a storage account, in lower-case letters and digits',
+      /^[a-z0-9]{3,24}$/,
+      SENSITIVE,
+    ).optional(),
+    endpoint: httpUrl.optional(),
+  }).optional(),
+  gcs: section({ endpoint: httpUrl.optional() }).optional(),
   logStore: section({
     type: choice('conditional-put', 'dynamodb', 'redis').prefault('conditional-put'),
     table: text('the name of a DynamoDB table').optional(),
@@ -73,6 +86,8 @@ export function resolveStorage(
       kmsKeyId: storage.s3.kmsKeyId,
       caFile: resolveTls(storage.s3.ssl, folder)?.caFile,
     },
+    azure: storage.azure,
+    gcs: storage.gcs,
     logStore: resolveLogStore(storage, locations),
     sftp: storage.sftp && resolveSftp(storage.sftp, folder),
   };

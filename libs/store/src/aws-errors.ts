@@ -1,9 +1,9 @@
 import { messageOf, WeirError } from '@weir/runtime';
+import { isTlsFailure, statusOf } from './sdk-errors.ts';
 
 interface SdkError {
   readonly name?: string;
   readonly code?: string;
-  readonly $metadata?: { readonly httpStatusCode?: number };
 }
 
 const BAD_CREDENTIALS = new Set(['InvalidAccessKeyId', 'SignatureDoesNotMatch', 'InvalidToken']);
@@ -25,10 +25,6 @@ const PASSING_NAMES = new Set([
   'SlowDown',
   'XAmzContentSHA256Mismatch',
 ]);
-
-export function statusOf(error: unknown): number | undefined {
-  return (error as SdkError).$metadata?.httpStatusCode;
-}
 
 export function nameOf(error: unknown): string {
   const { code, name } = error as SdkError;
@@ -63,7 +59,7 @@ export function explainS3Error(cause: unknown, doing: string, hasAnswered: boole
       'Create the bucket, or correct the location.',
     );
   }
-  if (/CERT|^UNABLE_TO_VERIFY|^EPROTO$|^ERR_SSL_WRONG/.test(name)) {
+  if (isTlsFailure(name)) {
     const hint =
       "Check the endpoint's scheme, and give a private certificate authority as storage.s3.ssl.ca.";
     return failed('store_tls', `TLS failed (${detail})`, hint);

@@ -1,5 +1,7 @@
+import { addAbortSignal, type Readable } from 'node:stream';
 import { systemClock } from '@weir/runtime';
 
+export const DEFAULT_TIMEOUT_MS = 30_000;
 /** A transfer slower than this counts as stalled. */
 const MIN_BYTES_PER_MS = 256;
 
@@ -36,4 +38,23 @@ export async function withDeadline<T>(
       .finally(() => ended.abort('ended'));
     void watch();
   });
+}
+
+/** The whole body of a reply. Each chunk that arrives moves the deadline. */
+export async function readBody(
+  body: Readable,
+  length: number | undefined,
+  deadline: Deadline,
+): Promise<Uint8Array> {
+  addAbortSignal(deadline.signal, body);
+  if (length === undefined) return new Uint8Array(Buffer.concat(await body.toArray()));
+  const bytes = new Uint8Array(length);
+  let filled = 0;
+  for await (const chunk of body as AsyncIterable<Uint8Array>) {
+    bytes.set(chunk, filled);
+    filled += chunk.length;
+    deadline.allowFor(chunk.length);
+  }
+  if (filled < length) throw new Error(`the reply ended after ${filled} of ${length} bytes`);
+  return bytes;
 }

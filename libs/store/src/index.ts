@@ -10,6 +10,7 @@ export {
   PART_BYTES,
   type PartUpload,
 } from './object-store.ts';
-export { openStore } from './open-store.ts';
+export { isStoreScheme, openStore } from './open-store.ts';
 export type { S3Options } from './s3-client.ts';
+export { keyOfUrl, urlOf } from './urls.ts';
 export { writeOnce } from './write-once.ts';

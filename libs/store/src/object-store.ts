@@ -27,8 +27,10 @@ export interface DeleteFailure {
  * deadline. A `transient` WeirError proves nothing: the write may have landed, or may land later.
  */
 export interface ObjectStore {
-  /** `s3://bucket/prefix` or an absolute path, with no trailing slash. */
+  /** A URL such as `s3://bucket/prefix`, or an absolute path, with no trailing slash. */
   readonly location: string;
+  /** Where other engines may need another spelling than `location`. Ask `urlOf`. */
+  readonly url?: string | undefined;
   /** Undefined if there is no such object. */
   get(key: string, range?: ByteRange): Promise<Uint8Array | undefined>;
   head(key: string): Promise<ObjectInfo | undefined>;
@@ -53,9 +55,19 @@ export interface ObjectStore {
 
 /** An object that is written in parts and appears whole on `complete`. Each call may be repeated. */
 export interface PartUpload {
-  /** `index` counts from 0. */
+  /** `index` counts from 0, and parts come in order. */
   putPart(index: number, bytes: Uint8Array): Promise<void>;
   complete(): Promise<void>;
   /** Discards the parts. It never removes a completed object. */
   abort(): Promise<void>;
+}
+
+/** An object of unknown age counts as new for ever, so that nothing deletes it for being old. */
+export function infoOf(
+  key: string,
+  sizeBytes: number | undefined,
+  modified: Date | undefined,
+  etag: string | undefined,
+): ObjectInfo {
+  return { key, sizeBytes: sizeBytes ?? 0, modifiedMs: modified?.getTime() ?? Number.MAX_SAFE_INTEGER, etag };
 }

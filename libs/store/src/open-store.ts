@@ -1,5 +1,8 @@
 import { fileURLToPath } from 'node:url';
 import { WeirError } from '@weir/runtime';
+import { azureAccess, type GcsOptions, gcsAccess } from './clouds/access.ts';
+import type { AzureOptions } from './clouds/azure-account.ts';
+import { BucketStore } from './clouds/bucket-store.ts';
 import { LocalStore } from './local-store.ts';
 import type { ObjectStore } from './object-store.ts';
 import type { S3Options } from './s3-client.ts';
@@ -7,27 +10,49 @@ import { S3Store } from './s3-store.ts';
 
 export interface StoreOptions {
   readonly s3?: S3Options | undefined;
+  readonly azure?: AzureOptions | undefined;
+  readonly gcs?: GcsOptions | undefined;
 }
 
-/** Opens `s3://`, `s3a://`, `file://` or a path. Nothing is contacted until the first call. */
+const STORE_SCHEME = /^(s3a?|gs|az|abfss?)$/i;
+const BUCKET = /^[\w.-]+$/;
+const CONTAINER_AT_HOST = /^([\w.-]+)@([\w-]+\.dfs\.[\w.-]+)$/i;
+
+/** Whether URLs of this scheme name objects in a cloud's store. */
+export function isStoreScheme(scheme: string): boolean {
+  return STORE_SCHEME.test(scheme);
+}
+
+/** Opens a URL of such a scheme, `file://` or a path. Nothing is contacted until the first call. */
 export function openStore(location: string, options: StoreOptions = {}): ObjectStore {
   if (/^file:/i.test(location)) return new LocalStore(pathOfFileUrl(location));
-  const [, scheme, rest = ''] = /^([a-z][a-z0-9+.-]+):\/\/(.*)$/is.exec(location) ?? [];
-  if (scheme === undefined) {
-    if (location === '' || /^s3a?:/i.test(location)) throw badLocation(location, 'it names no folder');
+  const [, spelled, rest = ''] = /^([a-z][a-z0-9+.-]+):\/\/(.*)$/is.exec(location) ?? [];
+  if (spelled === undefined) {
+    if (location === '' || isStoreScheme(/^(\w+):/.exec(location)?.[1] ?? ''))
+      throw badLocation(location, 'it names no folder');
     return new LocalStore(location);
   }
-  if (!/^s3a?$/i.test(scheme)) throw badLocation(`${scheme}://`, 'that kind of store is not supported');
+  // The location is not repeated from here on: what stands in the bucket's place may be a credential.
+  const refused = (reason: string): WeirError => badLocation(`${spelled}://`, reason);
+  if (!isStoreScheme(spelled)) throw refused('that kind of store is not supported');
+  const scheme = spelled.toLowerCase();
   const [bucket = '', ...folders] = rest.split('/');
-  // The location is not repeated here: what stands in the bucket's place may be a credential.
-  if (!/^[\w.-]+$/.test(bucket)) throw badLocation(`${scheme}://`, 'a bucket name must follow');
+  const folder = folders.filter((name) => name !== '').join('/');
+  if (scheme.startsWith('abfs')) {
+    const [, container, host] = CONTAINER_AT_HOST.exec(bucket) ?? [];
+    if (!container || !host) throw refused('container@account.dfs.core.windows.net must follow');
+    return new BucketStore(azureAccess(container, host.toLowerCase(), options.azure ?? {}), folder);
+  }
+  if (!BUCKET.test(bucket)) throw refused('the name of a bucket or container must follow');
+  if (scheme === 'az') return new BucketStore(azureAccess(bucket, undefined, options.azure ?? {}), folder);
+  if (scheme === 'gs') return new BucketStore(gcsAccess(bucket, options.gcs ?? {}), folder);
   if (/--xa?-s3$/.test(bucket)) {
     const message = `Cannot use ${bucket}: it is an S3 Express directory bucket`;
     throw new WeirError('usage', 'bad_location', message, {
       hint: 'Use a general purpose bucket. A directory bucket cannot list a log from a given version on.',
     });
   }
-  return new S3Store(bucket, folders.filter((folder) => folder !== '').join('/'), options.s3 ?? {});
+  return new S3Store(bucket, folder, options.s3 ?? {});
 }
 
 function pathOfFileUrl(location: string): string {
@@ -40,6 +65,6 @@ function pathOfFileUrl(location: string): string {
 
 function badLocation(location: string, reason: string): WeirError {
   return new WeirError('usage', 'bad_location', `Cannot use the location "${location}": ${reason}`, {
-    hint: 'Give s3://bucket/folder or the path of a local folder.',
+    hint: 'Give s3://bucket/folder, gs://bucket/folder, az://container/folder, abfss://container@account.dfs.core.windows.net/folder or a path.',
   });
 }

@@ -1,11 +1,12 @@
-import { addAbortSignal, type Readable } from 'node:stream';
+import type { Readable } from 'node:stream';
 import type { ListObjectsV2CommandInput, ListObjectsV2Output } from '@aws-sdk/client-s3';
 import { messageOf } from '@weir/runtime';
-import { explainS3Error, nameOf, statusOf } from './aws-errors.ts';
-import type { Deadline } from './deadline.ts';
+import { explainS3Error, nameOf } from './aws-errors.ts';
+import { DEFAULT_TIMEOUT_MS, type Deadline, readBody } from './deadline.ts';
 import {
   type ByteRange,
   type DeleteFailure,
+  infoOf,
   type ObjectInfo,
   type ObjectStore,
   PART_BYTES,
@@ -13,8 +14,8 @@ import {
 } from './object-store.ts';
 import { connectS3, type S3Options, type SdkClient } from './s3-client.ts';
 import { stateSha256 } from './s3-middleware.ts';
+import { statusOf } from './sdk-errors.ts';
 
-const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_KEYS_PER_DELETE = 1000;
 
 type Request<T> = (client: SdkClient, deadline: Deadline) => Promise<T>;
@@ -205,30 +206,6 @@ export class S3Store implements ObjectStore {
       throw explainS3Error(error, `${verb} ${this.location}/${key}`, connection.hasAnswered);
     }
   }
-}
-
-/** An object of unknown age counts as new for ever, so that nothing deletes it for being old. */
-function infoOf(
-  key: string,
-  sizeBytes: number | undefined,
-  modified: Date | undefined,
-  etag: string | undefined,
-): ObjectInfo {
-  return { key, sizeBytes: sizeBytes ?? 0, modifiedMs: modified?.getTime() ?? Number.MAX_SAFE_INTEGER, etag };
-}
-
-async function readBody(body: Readable, length: number | undefined, deadline: Deadline): Promise<Uint8Array> {
-  addAbortSignal(deadline.signal, body);
-  if (length === undefined) return new Uint8Array(Buffer.concat(await body.toArray()));
-  const bytes = new Uint8Array(length);
-  let filled = 0;
-  for await (const chunk of body as AsyncIterable<Uint8Array>) {
-    bytes.set(chunk, filled);
-    filled += chunk.length;
-    deadline.allowFor(chunk.length);
-  }
-  if (filled < length) throw new Error(`the reply ended after ${filled} of ${length} bytes`);
-  return bytes;
 }
 
 type Send = <T>(request: Request<T>) => Promise<T>;

@@ -1,6 +1,6 @@
 import { WeirError } from '@weir/runtime';
-import { statusOf } from './aws-errors.ts';
 import type { ObjectStore } from './object-store.ts';
+import { statusOf } from './sdk-errors.ts';
 
 /** The store answered a conditional write with "not implemented". */
 export function lacksConditions(error: unknown): boolean {

@@ -41,6 +41,9 @@ test.each([
   ['s3://lake/clicks/', 's3://lake/clicks'],
   ['s3a://lake//a b', 's3://lake/a b'],
   ['s3://lake', 's3://lake'],
+  ['GS://lake/a/', 'gs://lake/a'],
+  ['az://lake', 'az://lake'],
+  ['abfs://lake@Acme.dfs.core.windows.net//a', 'abfss://lake@acme.dfs.core.windows.net/a'],
   ['file:///lake/a%20b/', '/lake/a b'],
   ['/lake/7%/', '/lake/7%'],
   ['lake', join(process.cwd(), 'lake')],
@@ -48,10 +51,17 @@ test.each([
   expect(openStore(location).location).toBe(expected);
 });
 
-test.each(['', 'gs://lake/x', 's3:///x', 's3:/lake/x', 'file://host/x', 's3://key:secret@lake/x'])(
-  'the location "%s" is a usage error',
-  (location) => {
-    const expected = { kind: 'usage', message: expect.not.stringContaining('secret') };
-    expect(() => openStore(location)).toThrow(expect.objectContaining(expected));
-  },
-);
+test.each([
+  '',
+  'hdfs://lake/x',
+  'gs:/lake',
+  'abfss://lake/x',
+  'az://key:secret@lake',
+  's3:///x',
+  's3:/lake/x',
+  'file://host/x',
+  's3://key:secret@lake/x',
+])('the location "%s" is a usage error', (location) => {
+  const expected = { kind: 'usage', message: expect.not.stringContaining('secret') };
+  expect(() => openStore(location)).toThrow(expect.objectContaining(expected));
+});

@@ -41,7 +41,11 @@ export async function liveFiles(
 ): Promise<SourceFile[]> {
   const location = system.nameOf(folder).replace(/(?<=.)\/$/, '');
   if (location.startsWith('sftp:'))
-    throw unreadable(location, 'it is a Delta table', 'Copy it to a disk or to S3, and load it from there.');
+    throw unreadable(
+      location,
+      'it is a Delta table',
+      'Copy it to a disk or a bucket, and load it from there.',
+    );
   const table = openTable(location);
   const snapshot = await table.load();
   if (!snapshot) throw unreadable(location, 'it has a _delta_log folder with no commit in it');

@@ -4,7 +4,7 @@ import { posix } from 'node:path';
 import { unescape as percentDecode } from 'node:querystring';
 import type { SftpConfig } from '@weir/config';
 import { type Clock, WeirError } from '@weir/runtime';
-import type { ObjectStore } from '@weir/store';
+import { isStoreScheme, type ObjectStore } from '@weir/store';
 import type { Retry } from '@weir/table';
 import pLimit from 'p-limit';
 import { liveFiles, type TableOpener, tableFolders } from './delta-folders.ts';
@@ -80,13 +80,13 @@ export class Sources {
     const path = rest || '/';
     if (/^file$/i.test(scheme) && authority === '') return { system: localFiles, path: percentDecode(path) };
     if (/^sftp$/i.test(scheme)) return { system: await this.sftpServer(authority), path };
-    if (/^s3a?$/i.test(scheme))
+    if (isStoreScheme(scheme))
       return {
-        system: storeFiles(this.access.openTable(`s3://${authority}`).store, this.access.retry),
+        system: storeFiles(this.access.openTable(`${scheme}://${authority}`).store, this.access.retry),
         path,
       };
     throw new WeirError('usage', 'bad_source', `Cannot load from ${scheme}://`, {
-      hint: 'Give a path, s3://bucket/key or sftp://user@host/path, or - for standard input.',
+      hint: 'Give a path, a URL that starts with s3://, gs://, az:// or abfss://, sftp://user@host/path, or - for standard input.',
     });
   }
 

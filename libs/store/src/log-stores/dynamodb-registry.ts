@@ -2,8 +2,9 @@
 import type * as Sdk from '@aws-sdk/client-dynamodb';
 import { messageOf, systemClock, WeirError } from '@weir/runtime';
 import { AwsConnection, type SharedClientConfig } from '../aws-connection.ts';
-import { nameOf, statusOf } from '../aws-errors.ts';
+import { nameOf } from '../aws-errors.ts';
 import { commitKey, LOG_FOLDER } from '../log-store.ts';
+import { statusOf } from '../sdk-errors.ts';
 import type { Claim, ClaimRegistry } from './claim-then-copy.ts';
 
 const TIMEOUT_MS = 30_000;

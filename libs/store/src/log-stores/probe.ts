@@ -1,9 +1,9 @@
 /** Some S3-compatible stores accept `If-None-Match` and ignore it. Commits to those would overwrite each other. */
 import { randomUUID } from 'node:crypto';
 import { hasCode, isTransient, systemClock, WeirError } from '@weir/runtime';
-import { statusOf } from '../aws-errors.ts';
 import { conditionalPutLogStore, LOG_FOLDER, type LogStore } from '../log-store.ts';
 import type { ObjectStore } from '../object-store.ts';
+import { statusOf } from '../sdk-errors.ts';
 import { lacksConditions } from '../write-once.ts';
 
 const RACERS = 6;
@@ -15,7 +15,7 @@ const THROTTLED_RETRIES = 3;
 export function probedLogStore(): LogStore {
   const probes = new Map<string, Promise<void>>();
   const probeOnce = (table: ObjectStore): Promise<void> => {
-    const scope = /^s3:\/\/[^/]+/.exec(table.location)?.[0] ?? table.location;
+    const scope = /^\w+:\/\/[^/]+/.exec(table.location)?.[0] ?? table.location;
     for (const [probed, probe] of probes) if (`${scope}/`.startsWith(`${probed}/`)) return probe;
     const probe = assertAtomicCreate(table);
     probes.set(scope, probe);
@@ -75,7 +75,10 @@ async function paced<T>(write: () => Promise<T>): Promise<T> {
 }
 
 function unsafeStore({ location }: ObjectStore, reason: string): WeirError {
+  const onGoogle = location.startsWith('s3:')
+    ? ` On Google Cloud Storage, give the location as ${location.replace('s3:', 'gs:')}.`
+    : '';
   return new WeirError('stop', 'unsafe_store', `The store of ${location} could lose commits: ${reason}`, {
-    hint: 'Set storage.logStore.type to dynamodb or redis, or use a store that honours If-None-Match. See docs/deployment.md#log-stores.',
+    hint: `Set storage.logStore.type to dynamodb or redis, or use a store that honours If-None-Match.${onGoogle} See docs/deployment.md#log-stores.`,
   });
 }
