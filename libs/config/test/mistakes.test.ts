@@ -45,7 +45,7 @@ describe('a mistake gives its line and what was expected', () => {
     [inTable('columns: {a: decimal(12,2), b: int}'), /^weir.yaml:5: .*quote it: "decimal\(12,2\)"$/],
     [inTable('columns: {a: {type: map<string,int>}}'), /^weir.yaml:5: .*quote it: "map<string,int>"$/],
     [inTable('columns:\n  a: struct<os: string>'), /:6: .*put the value in quotes/],
-    ['pipelines:\n  - name: a\n    table: {location: "gs://b"}', /:3: .*expected s3:\/\/bucket/],
+    ['pipelines:\n  - name: a\n    table: {location: "hdfs://b"}', /:3: .*expected s3:\/\/bucket/],
     ['pipelines:\n  - name: a\n    table: {location: "s3:/b"}', /:3: .*expected s3:\/\/bucket/],
     ['pipelines:\n  - name: a_b\n    table: {location: b}', /:2: .*expected a DNS label/],
     ['pipelines:\n  name: a', /:1: pipelines: expected a list of pipelines.*not a map/],

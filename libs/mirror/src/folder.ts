@@ -1,7 +1,7 @@
 /** `<table>/_iceberg`: its files, and the absolute URIs by which Iceberg names them and the data files. */
 
 import { messageOf, type Random, WeirError } from '@weir/runtime';
-import type { ObjectStore } from '@weir/store';
+import { keyOfUrl, type ObjectStore, urlOf } from '@weir/store';
 import { ICEBERG_FOLDER } from '@weir/table';
 import { decodeAvro } from './format/avro.ts';
 import type { ManifestEntry, ManifestFile } from './format/manifests.ts';
@@ -35,7 +35,7 @@ export class IcebergFolder {
     readonly store: ObjectStore,
     private readonly random: Random,
   ) {
-    this.tableUri = store.location.startsWith('/') ? `file://${store.location}` : store.location;
+    this.tableUri = urlOf(store);
     this.uri = this.uriOf(ICEBERG_FOLDER);
   }
 
@@ -46,8 +46,7 @@ export class IcebergFolder {
 
   /** Undefined for a file outside the table. */
   keyOf(uri: string): string | undefined {
-    const spelled = uri.replace(/^s3[an]:/, 's3:').replace(/^file:\/+/, 'file:///');
-    return spelled.startsWith(`${this.tableUri}/`) ? spelled.slice(this.tableUri.length + 1) : undefined;
+    return keyOfUrl(this.store, uri);
   }
 
   /** Returns the URI of a new file. */

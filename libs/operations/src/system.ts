@@ -1,14 +1,12 @@
 /** What one call has of the outside world: real stores, Kafka and Iceberg publishing, all ended when it settles. */
-import { readFileSync } from 'node:fs';
 import { totalmem } from 'node:os';
-import { type KafkaConfig, loadConfig, type StorageConfig, type WeirConfig } from '@weir/config';
+import { type KafkaConfig, loadConfig, type WeirConfig } from '@weir/config';
 import { RegistryClient } from '@weir/formats';
 import { KafkaClient, Security } from '@weir/kafka';
 import { openTable, Publishing } from '@weir/opener';
 import {
   createLogger,
   type Logger,
-  messageOf,
   ReportError,
   type RetryPolicy,
   retryTransient,
@@ -18,7 +16,7 @@ import {
   withHeapKept,
 } from '@weir/runtime';
 import { type Environment, READING_RETRY, type TableAccess } from '@weir/sink';
-import { type ObjectStore, openLogStore, openStore, type S3Options } from '@weir/store';
+import { type ObjectStore, openLogStore, openStore } from '@weir/store';
 import type { Retry } from '@weir/table';
 
 const DEFAULT_MEMORY_BYTES = 1024 * 1024 * 1024;
@@ -72,7 +70,6 @@ export async function withSystem<T>(
   work: (system: System) => Promise<T>,
 ): Promise<T> {
   const { logger = defaultLogger() } = options;
-  const s3 = config && s3Options(config.storage);
   const logStore = openLogStore(config?.storage.logStore ?? { type: 'conditional-put' });
   const publishing = new Publishing(config?.pipelines ?? [], use === 'feed');
   const time = { clock: systemClock, random: systemRandom };
@@ -84,7 +81,7 @@ export async function withSystem<T>(
     logger,
     openRegistry: (registry) => new RegistryClient(registry),
     openTable: (location, tableAccess) => {
-      const opened = openStore(location, { s3 });
+      const opened = openStore(location, config?.storage);
       const store = use === 'read' ? interruptible(opened, signal) : opened;
       return openTable({ store, logStore, lockOwner, ...time, ...tableAccess }, publishing);
     },
@@ -157,14 +154,6 @@ function interruptible(store: ObjectStore, signal: AbortSignal): ObjectStore {
       return member.bind(target);
     },
   });
-}
-
-function s3Options({ s3: { caFile, ...options } }: StorageConfig): S3Options {
-  try {
-    return { ...options, caPem: caFile === undefined ? undefined : readFileSync(caFile, 'utf8') };
-  } catch (error) {
-    throw new WeirError('usage', 'bad_ca_file', `Cannot read storage.s3.ssl.ca: ${messageOf(error)}`);
-  }
 }
 
 export function connectKafka(kafka: KafkaConfig): KafkaClient {

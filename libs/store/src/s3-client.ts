@@ -1,8 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { Agent as HttpAgent } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import type { Socket } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity, connect, type PeerCertificate } from 'node:tls';
-import { WeirError } from '@weir/runtime';
+import { messageOf, WeirError } from '@weir/runtime';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { getProxyForUrl } from 'proxy-from-env';
 import { AwsConnection } from './aws-connection.ts';
@@ -18,8 +19,8 @@ export interface S3Options {
   readonly region?: string | undefined;
   /** True by default when there is an endpoint. */
   readonly forcePathStyle?: boolean | undefined;
-  /** Certificates to trust in place of the system's. */
-  readonly caPem?: string | undefined;
+  /** A PEM file of certificates to trust in place of the system's. */
+  readonly caFile?: string | undefined;
   /** Asked for with each write. Without it, the bucket's default applies. */
   readonly serverSideEncryption?: 'AES256' | 'aws:kms' | 'aws:kms:dsse' | undefined;
   readonly kmsKeyId?: string | undefined;
@@ -36,7 +37,7 @@ const connections = new Map<string, AwsConnection<SdkClient>>();
 
 /** One socket pool and one credential cache for each set of options. */
 export function connectS3(options: S3Options): AwsConnection<SdkClient> {
-  const id = JSON.stringify([options.endpoint, options.region, options.forcePathStyle, options.caPem]);
+  const id = JSON.stringify([options.endpoint, options.region, options.forcePathStyle, options.caFile]);
   let connection = connections.get(id);
   if (connection === undefined) {
     connection = newConnection(options);
@@ -53,10 +54,11 @@ function newConnection(options: S3Options): AwsConnection<SdkClient> {
       hint: 'Set storage.s3.endpoint to a URL such as http://localhost:9000.',
     });
   }
+  const caPem = options.caFile === undefined ? undefined : readCaFile(options.caFile);
   let agents: Agents | undefined;
   return new AwsConnection(async (shared) => {
     const sdk = await import('./s3-sdk.ts');
-    agents ??= openAgents(options.caPem);
+    agents ??= openAgents(caPem);
     const client = new sdk.S3Client({
       ...shared,
       endpoint,
@@ -74,6 +76,14 @@ function newConnection(options: S3Options): AwsConnection<SdkClient> {
     sendContentMd5(client);
     return { sdk, client };
   }, STALE_SOCKET);
+}
+
+function readCaFile(path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    throw new WeirError('usage', 'bad_ca_file', `Cannot read storage.s3.ssl.ca: ${messageOf(error)}`);
+  }
 }
 
 /** Stores other than AWS take any region, and AWS redirects from the wrong one. */

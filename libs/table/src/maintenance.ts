@@ -21,7 +21,11 @@ export type Retry = <T>(request: () => Promise<T>) => Promise<T>;
 export const MAX_ATTEMPTS = 10;
 
 export function retryingReader(store: ObjectStore, retry: Retry): FileReader {
-  return { location: store.location, get: (key, range) => retry(() => store.get(key, range)) };
+  return {
+    location: store.location,
+    url: store.url,
+    get: (key, range) => retry(() => store.get(key, range)),
+  };
 }
 
 export async function loadExisting(table: Table): Promise<Snapshot> {

@@ -2,7 +2,7 @@
 
 import type { PartitionValues } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
-import type { ObjectStore } from '@weir/store';
+import { keyOfUrl, type ObjectStore } from '@weir/store';
 
 const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the characters that Spark escapes
@@ -16,7 +16,9 @@ export function partitionFolder(partitionColumns: readonly string[], values: Par
   let folder = '';
   for (const column of partitionColumns) {
     const value = Object.hasOwn(values, column) ? values[column] : null;
-    folder += `${shortened(`${escapeFolder(column)}=${value ? escapeFolder(value) : NULL_PARTITION}`)}/`;
+    const name = shortened(`${escapeFolder(column)}=${value ? escapeFolder(value) : NULL_PARTITION}`);
+    // Azure drops a dot from the end of a folder's name.
+    folder += `${name.replace(/\.$/, '%2E')}/`;
   }
   return folder;
 }
@@ -26,18 +28,16 @@ export function pathOfKey(key: string): string {
 }
 
 /** Throws for a path that is malformed or leads out of the table. */
-export function keyOfPath(store: Pick<ObjectStore, 'location'>, path: string): string {
+export function keyOfPath(store: Pick<ObjectStore, 'location' | 'url'>, path: string): string {
   let key = decodePath(path);
   if (key !== undefined && ABSOLUTE.test(path)) {
-    const root = `${store.location}/`;
-    const absolute = key.replace(/^s3[an]?:/i, 's3:').replace(/^file:(\/\/(localhost)?(?=\/))?/i, '');
-    if (!absolute.startsWith(root)) {
+    key = keyOfUrl(store, key);
+    if (key === undefined) {
       const message = `The log names ${path}, which is outside ${store.location}`;
       throw new WeirError('stop', 'foreign_path', message, {
         hint: 'Weir reads and maintains only files under the table, so it cannot serve a shallow clone.',
       });
     }
-    key = absolute.slice(root.length);
   }
   const parts = key?.split('/').filter((part) => part !== '.');
   if (parts === undefined || parts.some((part) => part === '' || part === '..')) {

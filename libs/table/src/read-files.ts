@@ -141,7 +141,7 @@ function keptRows(deleted: Uint32Array, position: number, length: number): Int32
 }
 
 /** All that a scan needs of a store. Scans do not retry: a caller that wants to wraps `get`. */
-export type FileReader = Pick<ObjectStore, 'location' | 'get'>;
+export type FileReader = Pick<ObjectStore, 'location' | 'url' | 'get'>;
 
 /** Part of a file that the log names, which therefore must exist. */
 export async function readTableFile(store: FileReader, path: string, range: ByteRange): Promise<Uint8Array> {
