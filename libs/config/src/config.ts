@@ -60,8 +60,6 @@ export interface KafkaConfig {
   /** Undefined for plain TCP. */
   readonly ssl: TlsConfig | undefined;
   readonly sasl: SaslConfig | undefined;
-  /** Where to read `sasl` again when reconnecting. */
-  readonly configFile?: string | undefined;
 }
 
 export interface PipelineConfig {

@@ -1,12 +1,13 @@
 import type { Environment } from './config.ts';
 import { quote } from './mistake.ts';
 import { resolvePath } from './paths.ts';
-import { readTextFile } from './text-file.ts';
+import { readTextFile, type TextFile } from './text-file.ts';
 
 export interface Surroundings {
   readonly env: Environment;
   /** Where relative paths start. */
   readonly folder: string;
+  readonly readFile?: ((path: string) => TextFile) | undefined;
 }
 
 export interface Expansion {
@@ -20,7 +21,8 @@ const MALFORMED = 'expected ${NAME}, ${NAME:-default} or ${file:PATH}; write $${
 const UNSET_IN_SECRET = 'it names an environment variable that is not set; write $${ for a literal ${';
 
 /** Replaces references in one pass: what they stand for is never parsed or expanded again. */
-export function expand(template: string, { env, folder }: Surroundings, isSecret: boolean): Expansion {
+export function expand(template: string, surroundings: Surroundings, isSecret: boolean): Expansion {
+  const { env, folder, readFile = readTextFile } = surroundings;
   const problems: string[] = [];
   const fail = (problem: string): string => {
     problems.push(problem);
@@ -41,7 +43,7 @@ export function expand(template: string, { env, folder }: Surroundings, isSecret
     }
     if (!body.startsWith('file:')) return fail(MALFORMED);
     const path = body.slice('file:'.length);
-    const file = readTextFile(resolvePath(path, folder));
+    const file = readFile(resolvePath(path, folder));
     return 'text' in file
       ? file.text.replace(/\n$/, '')
       : fail(`cannot read ${quote(path)}: ${file.problem}`);

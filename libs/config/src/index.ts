@@ -21,9 +21,17 @@ export type {
   VacuumConfig,
   WeirConfig,
 } from './config.ts';
+export { ConfigVersion } from './config-version.ts';
 export { type CsvConfig, type FilesConfig, parseEncoding, type SftpConfig } from './file-settings.ts';
 export type { IcebergCatalogConfig, IcebergConfig, OAuth2Config, SigV4Config } from './iceberg-settings.ts';
-export { configFromFlags, kafkaFromFlag, loadConfig, type PipelineFlags, parseConfig } from './load.ts';
+export {
+  configFromFlags,
+  currentSasl,
+  kafkaFromFlag,
+  loadConfig,
+  type PipelineFlags,
+  parseConfig,
+} from './load.ts';
 export { didYouMean } from './mistake.ts';
 export type { SchemaRegistryConfig } from './registry-settings.ts';
 export { editorSchema } from './schema.ts';

@@ -7,13 +7,59 @@ import { withOverrides } from './overrides.ts';
 import { type Provenance, resolveConfig } from './resolve.ts';
 import { fileSchema } from './schema.ts';
 import { shapeMistakes } from './shape-mistakes.ts';
-import { readTextFile } from './text-file.ts';
+import { readAgain, readTextFile, type TextFile } from './text-file.ts';
 import { readSettings } from './yaml-reader.ts';
+
+/** What a config was loaded from. */
+export interface ConfigFile {
+  /** As the user named it. */
+  readonly path: string;
+  readonly absolutePath: string;
+  readonly text: string;
+  readonly env: Environment;
+  /** What each `${file:PATH}` held, by its absolute path. */
+  readonly references: ReadonlyMap<string, TextFile>;
+}
+
+/** A copy that a caller has changed has no file, so no reload can undo the change. */
+const files = new WeakMap<WeirConfig | KafkaConfig, ConfigFile>();
 
 /** Throws one usage error that lists every mistake with its line. */
 export function loadConfig(path: string, env: Environment): WeirConfig {
-  const file = readTextFile(path);
-  if ('text' in file) return parseConfig(file.text, { path, env });
+  const text = textOfConfig(path, readTextFile(path));
+  return parseAgain({ path, absolutePath: resolve(path), env, text, references: new Map() }, text);
+}
+
+export function fileOf(config: WeirConfig): ConfigFile | undefined {
+  return files.get(config);
+}
+
+/** Reads `text` as the file's, with what its references hold now. */
+export function parseAgain(file: ConfigFile, text: string): WeirConfig {
+  const references = new Map<string, TextFile>();
+  const readFile = (path: string): TextFile => {
+    const earlier = file.references.get(path);
+    if (!references.has(path)) references.set(path, earlier ? readAgain(path, earlier) : readTextFile(path));
+    return references.get(path)!;
+  };
+  const config = interpret(text, file.env, provenanceOf(file.path, file.absolutePath), readFile);
+  for (const part of [config, config.kafka]) if (part) files.set(part, { ...file, text, references });
+  return config;
+}
+
+/** With each `${file:PATH}` read again. No edit of the config counts, nor a file that cannot be read. */
+export function currentSasl(kafka: KafkaConfig): KafkaConfig['sasl'] {
+  const file = kafka.sasl && files.get(kafka);
+  try {
+    return file?.references.size ? parseAgain(file, file.text).kafka?.sasl : kafka.sasl;
+  } catch (error) {
+    if (error instanceof WeirError) return kafka.sasl;
+    throw error;
+  }
+}
+
+export function textOfConfig(path: string, file: TextFile): string {
+  if ('text' in file) return file.text;
   throw new WeirError('usage', 'unreadable_config', `Cannot read the config file ${path}: ${file.problem}`, {
     hint: 'Name the file with -c FILE or WEIR_CONFIG.',
   });
@@ -27,13 +73,11 @@ export interface ParseOptions {
 
 export function parseConfig(text: string, options: ParseOptions = {}): WeirConfig {
   const { path = 'weir.yaml', env = {} } = options;
-  const originOf = (line: number): string => `${path}:${line}`;
-  return interpret(text, env, {
-    name: path,
-    file: resolve(path),
-    folder: dirname(resolve(path)),
-    originOf,
-  });
+  return interpret(text, env, provenanceOf(path, resolve(path)));
+}
+
+function provenanceOf(path: string, absolutePath: string): Provenance {
+  return { name: path, folder: dirname(absolutePath), originOf: (line) => `${path}:${line}` };
 }
 
 export interface PipelineFlags {
@@ -72,8 +116,13 @@ function literal(text: string = ''): string {
   return JSON.stringify(text.replaceAll('${', () => '$${'));
 }
 
-function interpret(text: string, env: Environment, from: Provenance): WeirConfig {
-  const { root, mistakes, unreadable } = readSettings(text, { env, folder: from.folder });
+function interpret(
+  text: string,
+  env: Environment,
+  from: Provenance,
+  readFile?: typeof readTextFile,
+): WeirConfig {
+  const { root, mistakes, unreadable } = readSettings(text, { env, folder: from.folder, readFile });
   if (!root) throw configError(mistakes, from.originOf);
   if (!root.isStated) throw configError([{ line: 1, message: 'the file is empty' }], from.originOf);
   // Generating code for the schema costs more than one use of it saves.

@@ -28,7 +28,6 @@ export interface Provenance {
   readonly name: string;
   /** Where relative paths start. */
   readonly folder: string;
-  readonly file?: string;
   readonly originOf: (line: number) => string;
 }
 
@@ -61,7 +60,6 @@ function resolveKafka(
     sessionTimeoutMs: sessionTimeout,
     ssl: resolveTls(ssl, from.folder),
     sasl: sasl && resolveSasl(sasl),
-    configFile: sasl && from.file,
   };
 }
 

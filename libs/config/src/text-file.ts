@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync } from 'node:fs';
+import { closeSync, openSync, readSync, statSync } from 'node:fs';
 
 const MAX_FILE_BYTES = 1024 * 1024;
 
@@ -28,6 +28,16 @@ export function readTextFile(path: string): TextFile {
   } catch {
     return notText;
   }
+}
+
+/** A pipe gives its text only once, and opening it again could wait for ever. */
+export function readAgain(path: string, earlier: TextFile): TextFile {
+  try {
+    if (!statSync(path).isFile()) return earlier;
+  } catch {
+    // Reading it says why.
+  }
+  return readTextFile(path);
 }
 
 const BYTE_ORDER_MARKS = Object.entries({ efbbbf: 'utf-8', fffe: 'utf-16le', feff: 'utf-16be' });

@@ -1,6 +1,6 @@
 /** What one call has of the outside world: real stores, Kafka and Iceberg publishing, all ended when it settles. */
 import { totalmem } from 'node:os';
-import { type KafkaConfig, loadConfig, type WeirConfig } from '@weir/config';
+import { currentSasl, type KafkaConfig, type WeirConfig } from '@weir/config';
 import { RegistryClient } from '@weir/formats';
 import { KafkaClient, Security } from '@weir/kafka';
 import { openTable, Publishing } from '@weir/opener';
@@ -157,7 +157,7 @@ function interruptible(store: ObjectStore, signal: AbortSignal): ObjectStore {
 }
 
 export function connectKafka(kafka: KafkaConfig): KafkaClient {
-  const security = new Security(() => ({ ssl: kafka.ssl, sasl: kafka.sasl && currentSasl(kafka) }));
+  const security = new Security(() => ({ ssl: kafka.ssl, sasl: currentSasl(kafka) }));
   return new KafkaClient({
     brokers: kafka.brokers,
     clientId: kafka.clientId,
@@ -165,16 +165,6 @@ export function connectKafka(kafka: KafkaConfig): KafkaClient {
     clock: systemClock,
     random: systemRandom,
   });
-}
-
-/** Loading the config again expands its `${file:PATH}` again. One that no longer loads changes nothing. */
-function currentSasl({ sasl, configFile }: KafkaConfig): KafkaConfig['sasl'] {
-  try {
-    return (configFile === undefined ? undefined : loadConfig(configFile, process.env).kafka?.sasl) ?? sasl;
-  } catch (error) {
-    if (error instanceof WeirError) return sasl;
-    throw error;
-  }
 }
 
 export function memoryLimitBytes(config: WeirConfig): number {

@@ -8,7 +8,5 @@ export async function loadConfig(path: string = 'weir.yaml'): Promise<WeirConfig
 /** The same for YAML text, or an object of that shape. Relative paths start in the working folder. */
 export function parseConfig(source: string | object): WeirConfig {
   const text = typeof source === 'string' ? source : JSON.stringify(source, undefined, 1);
-  const config = readText(text, { path: 'config', env: process.env });
-  // There is no file to read rotated credentials from.
-  return { ...config, kafka: config.kafka && { ...config.kafka, configFile: undefined } };
+  return readText(text, { path: 'config', env: process.env });
 }

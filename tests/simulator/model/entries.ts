@@ -1,6 +1,5 @@
 /** Weir's `txn` entries, spelled out again so that the model does not inherit a mistake of libs/ledger. */
-import type { Producer } from '../world/producer.ts';
-import { TOPIC } from '../world/producer.ts';
+import { type Producer, TOPIC } from '../world/producer.ts';
 import type { TableVersion } from './table-model.ts';
 
 export const PIPELINE = 'main';

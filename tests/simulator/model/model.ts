@@ -29,7 +29,7 @@ export class Model {
 
   constructor(
     readonly world: World,
-    reusesOffsets: boolean,
+    readonly reusesOffsets: boolean,
   ) {
     this.main = new TableModel('', world.bucket);
     this.deadLetters = new TableModel('_dead_letters/', world.bucket);

@@ -36,6 +36,9 @@ export class SharedGroup {
   /** The first reader's group id and session timeout serve for all. */
   join(options: GroupOptions): GroupMember {
     const reader: Reader = { options, topics: [], told: undefined };
+    // The member has given up. Readers that come back after they all stopped get another.
+    if (this.refusal !== undefined && this.readers.size === 0)
+      [this.member, this.refusal] = [undefined, undefined];
     this.readers.add(reader);
     const member = this.memberFor(options);
     return {

@@ -224,7 +224,7 @@ export class PartitionAudit {
   }
 }
 
-function within(spans: readonly OffsetSpan[], offset: bigint): boolean {
+export function within(spans: readonly OffsetSpan[], offset: bigint): boolean {
   return spans.some((span) => span.firstOffset <= offset && offset <= span.lastOffset);
 }
 

@@ -43,6 +43,12 @@ export class CompactorWatch implements Watched, CompactorObserver {
     return [...this.byLocation].map(([name, { state, cause }]) => ({ name, state, cause }));
   }
 
+  /** For a reload: any other is no longer maintained. */
+  keepOnly(locations: ReadonlySet<string>): void {
+    for (const location of this.byLocation.keys())
+      if (!locations.has(location)) this.byLocation.delete(location);
+  }
+
   /** Must hear of a table before its first pass. */
   noteTables(found: readonly TableSettings[]): void {
     for (const settings of found.filter(({ location }) => !this.byLocation.has(location))) {

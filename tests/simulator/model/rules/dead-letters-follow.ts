@@ -1,6 +1,7 @@
 /** The dead-letter table and the outbox hold between them just the dead letters that the main table committed. */
 import { isSlot, pendingKeys, REPLAY, stagedKey } from '../entries.ts';
 import type { Model, Rule } from '../model.ts';
+import { afterRebuild, REBUILD } from '../rebuilds.ts';
 import { replayedBy } from '../records.ts';
 import type { ObservedCommit, TableModel } from '../table-model.ts';
 import { Violation } from '../violation.ts';
@@ -48,7 +49,10 @@ export class DeadLettersFollow implements Rule {
     }
     const earlier = this.owed[operation === 'RESTORE' ? Number(parameters.version) : before.version] ?? [];
     const staged = slots.map((slot) => stagedKey(after, slot));
-    const owed = [...earlier, ...namesIn(table, staged)];
+    const owed =
+      operation === REBUILD
+        ? afterRebuild(this.model, commit, earlier)
+        : [...earlier, ...namesIn(table, staged)];
     // A merge may resolve a dead letter and leave no row for it.
     const isKeyed = commit.writer.config.write.mode !== 'append';
     for (const name of operation !== REPLAY ? [] : isKeyed ? replayedBy(commit) : namesIn(table, added)) {

@@ -10,6 +10,7 @@ import {
   stagedKey,
 } from '../entries.ts';
 import type { Model, Rule } from '../model.ts';
+import { REBUILD } from '../rebuilds.ts';
 import { isBatch, isExpiry, type Place, placeOf, recordsPassed } from '../records.ts';
 import type { ObservedCommit, StoredRecord, TableVersion } from '../table-model.ts';
 import { Violation } from '../violation.ts';
@@ -31,7 +32,7 @@ export class ExactlyOnce implements Rule {
     const read = isBatch(commit) ? recordsPassed(commit, this.model.world.producer) : [];
     if (operation === 'RESTORE') this.checkRestore(commit);
     else {
-      if (operation !== REPLAY && !isExpiry(commit)) this.checkPlaces(commit, read);
+      if (operation !== REPLAY && operation !== REBUILD && !isExpiry(commit)) this.checkPlaces(commit, read);
       this.readByVersion.push(read);
       for (const record of read) this.readings.set(record, (this.readings.get(record) ?? 0) + 1);
     }
