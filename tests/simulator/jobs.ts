@@ -3,7 +3,13 @@ import { runSeed, type SeedResult } from './run-seed.ts';
 import { runScale, type ScaleOptions, type ScaleReport } from './scale.ts';
 
 export type Job =
-  | { readonly kind: 'seeds'; readonly first: number; readonly last: number; readonly maxFailures: number }
+  | {
+      readonly kind: 'seeds';
+      readonly first: number;
+      readonly last: number;
+      readonly maxFailures: number;
+      readonly step?: number;
+    }
   | { readonly kind: 'trace'; readonly seeds: readonly number[] }
   | ({ readonly kind: 'scale' } & ScaleOptions);
 
@@ -25,9 +31,14 @@ export interface Reports {
   readonly scale: ScaleReport;
 }
 
-async function runSeeds({ first, last, maxFailures }: Job & { kind: 'seeds' }): Promise<SeedsReport> {
+async function runSeeds({
+  first,
+  last,
+  maxFailures,
+  step = 1,
+}: Job & { kind: 'seeds' }): Promise<SeedsReport> {
   const report: SeedsReport = { seedsRun: 0, failures: [], counts: {}, cpuSeconds: 0 };
-  for (let seed = first; seed <= last && report.failures.length < maxFailures; seed++) {
+  for (let seed = first; seed <= last && report.failures.length < maxFailures; seed += step) {
     const result = await runSeed(seed);
     report.seedsRun++;
     if (result.failure) report.failures.push(result);

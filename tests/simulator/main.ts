@@ -12,13 +12,14 @@ function wholeNumber(text: string): number {
 const options = new Command('npm run simulate --')
   .option('--seeds <count>', 'how many seeds to run', wholeNumber, 100)
   .option('--from <seed>', 'the first of them', wholeNumber, 1)
+  .option('--step <count>', 'from one to the next, to stay with one kind of run', wholeNumber, 1)
   .option('--seed <seed>', 'replay one seed and print its trace', wholeNumber)
   .option('--writers <count>', 'measure this many writers on one table', wholeNumber)
   .addOption(
     new Option('--without <rule>', 'remove a safety rule').choices(MUTATIONS.map(({ name }) => name)),
   )
   .parse()
-  .opts<{ seeds: number; from: number; seed?: number; writers?: number; without?: string }>();
+  .opts<{ seeds: number; from: number; step: number; seed?: number; writers?: number; without?: string }>();
 const mutation = MUTATIONS.find(({ name }) => name === options.without);
 
 if (options.writers !== undefined) {
@@ -30,7 +31,8 @@ if (options.writers !== undefined) {
   console.log(result.failure ? failureText(result, mutation) : `Seed ${result.seed} passes`);
   process.exitCode = result.failure ? 1 : 0;
 } else {
-  const range = { first: options.from, last: options.from + options.seeds - 1, maxFailures: 10 };
+  const { from, seeds, step } = options;
+  const range = { first: from, last: from + (seeds - 1) * step, step, maxFailures: mutation ? 1 : 10 };
   const { seedsRun, failures, counts, cpuSeconds } = await simulate({ kind: 'seeds', ...range }, mutation);
   for (const event of Object.keys(counts).sort())
     console.log(`${String(counts[event]).padStart(8)} ${event}`);

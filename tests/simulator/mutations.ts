@@ -186,10 +186,17 @@ export const MUTATIONS: readonly Mutation[] = [
     caughtBy: 'one row per key',
   },
   {
-    name: 'expiry-by-row',
-    file: 'libs/maintenance/src/delete/delete-rows.ts',
-    pattern: /coverage === 'some' \? await/g,
-    replacement: "coverage === 'some' && !condition.columns.includes('_kafka_timestamp') ? await",
+    name: 'expiry-age',
+    file: 'libs/maintenance/src/delete/expire-rows.ts',
+    pattern: /nowMs - options\.afterMs/g,
+    replacement: 'nowMs',
+    caughtBy: 'only expired rows',
+  },
+  {
+    name: 'expiry-in-ledger',
+    file: 'libs/maintenance/src/delete/expire-rows.ts',
+    pattern: /\.\.\.ledger,/g,
+    replacement: '',
     caughtBy: 'only expired rows',
   },
 ];

@@ -5,7 +5,7 @@ import { Fleet } from './fleet.ts';
 import { Violation } from './model/violation.ts';
 import { ALTERATIONS } from './operations/alterations.ts';
 import { FREEZE_BETWEEN_STEPS } from './operations/ambushes.ts';
-import { ROW_EXPIRY } from './operations/chores.ts';
+import { BUSY_COMPACTOR, ROW_EXPIRY } from './operations/chores.ts';
 import { CLEAN_ELECTION, uncleanElections } from './operations/elections.ts';
 import { OPERATIONS } from './operations/index.ts';
 import { KEYED_OPERATIONS } from './operations/keyed.ts';
@@ -23,6 +23,8 @@ const KEYED_EVERY = 3;
 const REPLICA_EVERY = 6;
 const DRIFTING_EVERY = 4;
 const UNCLEAN_EVERY = 6;
+const BUSY_EVERY = 20;
+const BUSY_FLUSH_MS = 500;
 const STORM_MS = 20_000;
 const RECOVERY_LIMIT_MS = 120_000;
 const SHUTDOWN_LIMIT_MS = 60_000;
@@ -40,16 +42,19 @@ export interface SeedResult {
 export async function runSeed(seed: number, onTrace?: (line: string) => void): Promise<SeedResult> {
   const dice = new Dice(seed);
   const reusesOffsets = seed % UNCLEAN_EVERY === 5;
+  const isBusy = seed % BUSY_EVERY === 3;
   const world = new World({
     dice,
     reusesOffsets,
     startMs: START_MS,
     maxSkewMs: dice.pick([0, 0, 2000, 600_000]),
-    storeLatencyMs: dice.pick([
-      [5, 30],
-      [50, 150],
-      [5, 400],
-    ] as const),
+    storeLatencyMs: isBusy
+      ? [5, 30]
+      : dice.pick([
+          [5, 30],
+          [50, 150],
+          [5, 400],
+        ] as const),
     onTrace,
   });
   const rejections: unknown[] = [];
@@ -64,6 +69,7 @@ export async function runSeed(seed: number, onTrace?: (line: string) => void): P
     world.producer.drifts = seed % DRIFTING_EVERY === 0;
     const config = (isReplica ? drawReplica : isKeyed ? drawKeyedTable : drawTable)(dice);
     const fleet = new Fleet(world, world.producer.drifts ? addingColumns(config) : config);
+    if (isBusy) keepBusy(world, fleet, reusesOffsets);
     await storm(world, fleet, reusesOffsets);
     await calm(world, fleet);
     // Node reports them only when its own loop gets a turn.
@@ -78,6 +84,15 @@ export async function runSeed(seed: number, onTrace?: (line: string) => void): P
   const hash = createHash('sha256');
   for (const [key, bytes] of world.bucket.objects) hash.update(key).update(bytes);
   return { seed, failure, counts: world.counts, digest: hash.digest('hex') };
+}
+
+/** Enough commits for files to be merged while more arrive. */
+function keepBusy(world: World, fleet: Fleet, reusesOffsets: boolean): void {
+  const { dice, scheduler } = world;
+  fleet.config = { ...fleet.config, flush: { ...fleet.config.flush, intervalMs: BUSY_FLUSH_MS } };
+  for (let atMs = 0; atMs < STORM_MS; atMs += BUSY_FLUSH_MS) scheduler.after(atMs, () => produce(world));
+  for (const operation of reusesOffsets ? [BUSY_COMPACTOR] : [BUSY_COMPACTOR, ROW_EXPIRY])
+    scheduler.after(dice.between(0, STORM_MS / 2), () => operation.start(world, fleet));
 }
 
 async function storm(world: World, fleet: Fleet, reusesOffsets: boolean): Promise<void> {

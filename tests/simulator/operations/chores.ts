@@ -11,7 +11,6 @@ import { Violation } from '../model/violation.ts';
 import type { World } from '../world/world.ts';
 import { command } from './command.ts';
 import type { Operation } from './operation.ts';
-import { produce } from './topic-events.ts';
 
 const DAY_MS = 86_400_000;
 /** The store's faults, and lost races, which the next pass mends. */
@@ -36,8 +35,15 @@ export const VACUUM: Operation = {
 export const OPTIMIZE: Operation = {
   name: 'OPTIMIZE',
   weight: 2,
-  start: (world, { config }) =>
-    world.spawn(command('optimize', config, ({ table, options }) => optimizeTable(table, options))),
+  start(world, { config }) {
+    const canCluster = config.write.mode !== 'append' && world.dice.chance(0.5);
+    const clustering = canCluster ? { zOrderBy: ['k'], targetFileSizeBytes: 1500 } : {};
+    world.spawn(
+      command('optimize', config, ({ table, options }) =>
+        optimizeTable(table, { ...options, ...clustering }),
+      ),
+    );
+  },
 };
 
 export const LOG_CLEAN_UP: Operation = {
@@ -76,16 +82,14 @@ export const BUSY_COMPACTOR: Operation = {
   weight: 3,
   start(world, { config }) {
     const { dice } = world;
-    // Enough commits for a merge.
-    for (let burst = 0; burst < 8; burst++) world.scheduler.after(burst * 700, () => produce(world));
-    const targetFileSizeBytes = dice.pick([1500, 6000, 1 << 20]);
+    const targetFileSizeBytes = dice.pick([1500, 4000, 4000, 1 << 20]);
     startCompactor(
       world,
       BUSY_COMPACTOR_NAME,
       {
         ...config,
         table: { ...config.table, sealAfterMs: dice.pick([0, 3000]) },
-        compaction: { everyMs: 2000, idleForMs: 1000 * DAY_MS, targetFileSizeBytes, zOrderBy: [] },
+        compaction: { everyMs: 1000, idleForMs: 1000 * DAY_MS, targetFileSizeBytes, zOrderBy: [] },
       },
       12_000,
     );
@@ -95,12 +99,17 @@ export const BUSY_COMPACTOR: Operation = {
 export const ROW_EXPIRY: Operation = {
   name: 'compactor that expires rows',
   weight: 2,
-  start(world, { config }) {
+  start(world, fleet) {
+    const { config } = fleet;
     const expire = {
-      by: world.dice.pick(['day', '_kafka_timestamp']),
-      afterMs: world.dice.pick([1000, 8000]),
+      by: world.dice.pick(['day', '_kafka_timestamp', '_kafka_timestamp']),
+      afterMs: world.dice.between(1000, 12_000),
     };
-    startCompactor(world, 'expirer', { ...config, table: { ...config.table, expire } });
+    // Merged files hold rows of many times, and so must be cut.
+    OPTIMIZE.start(world, fleet);
+    world.scheduler.after(3000, () =>
+      startCompactor(world, 'expirer', { ...config, table: { ...config.table, expire } }),
+    );
   },
 };
 

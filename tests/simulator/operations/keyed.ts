@@ -1,7 +1,7 @@
 /** What happens only to keyed tables. */
 import { deleteRows } from '@weir/maintenance';
 import { KEY_COUNT } from '../world/producer.ts';
-import { BUSY_COMPACTOR, OPTIMIZE } from './chores.ts';
+import { OPTIMIZE } from './chores.ts';
 import { command } from './command.ts';
 import type { Operation } from './operation.ts';
 import { produce, sendLater } from './topic-events.ts';
@@ -36,7 +36,7 @@ const OVERTAKEN_OPTIMIZE: Operation = {
         produce(world);
       },
     });
-    world.dice.pick([OPTIMIZE, BUSY_COMPACTOR]).start(world, fleet);
+    OPTIMIZE.start(world, fleet);
   },
 };
 
