@@ -4,7 +4,8 @@
  */
 import { offsetEntry, partitionEntry } from '@weir/ledger';
 import { SealState } from '@weir/maintenance';
-import { DATA_TIME_TAG, dataTimeOf, TIER_TAG, tierOf, totalBytes, Z_ORDER_TAG } from '@weir/table';
+import { DATA_TIME_TAG, dataTimeOf, tierOf, totalBytes, Z_ORDER_TAG } from '@weir/table';
+import { TIER_TAG } from '../../libs/table/src/data-file.ts';
 
 export const COMMIT_MS = 10_000;
 export const COMMITS_PER_PASS = 30;
@@ -17,6 +18,7 @@ export function modelYear({ settings, snapshot, sizeOf, firstRows = 0, inserts, 
   const txns = new Map([[offsetEntry('p0', partition), 0n]]);
   const table = Object.create(snapshot, { txns: { value: txns } });
   const { targetFileSizeBytes } = settings.compaction;
+  const unsealedMs = settings.sealing.sealAfterMs - COMMIT_MS;
   const rowCounts = new Map();
   let [nowMs, serial, liveRows] = [0, 0, firstRows];
   const fileOf = (rows, more = {}) => {
@@ -42,7 +44,7 @@ export function modelYear({ settings, snapshot, sizeOf, firstRows = 0, inserts, 
     ];
     const tags = {
       [DATA_TIME_TAG]: String(Math.max(...group.map(dataTimeOf))),
-      [TIER_TAG]: String(Math.max(...group.map(tierOf)) + Number(group.length > 1)),
+      'weir.tier': String(Math.max(...group.map(tierOf)) + Number(group.length > 1)),
       [Z_ORDER_TAG]: JSON.stringify(zOrderBy),
     };
     return Array.from({ length: count }, (_, cell) => {
@@ -68,11 +70,21 @@ export function modelYear({ settings, snapshot, sizeOf, firstRows = 0, inserts, 
     }
     txns.set(partitionEntry('p0', partition, 'time'), BigInt(nowMs));
     const { groups, zOrderBy } = new SealState(settings, table, nowMs).optimizing();
-    for (const group of groups({ values: {}, files }, { rowCounts })) {
+    // Of the files that are far from sealed, the newest stands for all, for speed.
+    const shown = files.filter(
+      (file) =>
+        file.tags ||
+        file.modificationTime < nowMs - unsealedMs ||
+        file.modificationTime === nowMs - COMMIT_MS,
+    );
+    for (const group of groups({ values: {}, files: shown }, { rowCounts })) {
       const written = rewrite(group, zOrderBy);
       bytes.rewritten += totalBytes(written);
-      for (const { path } of group) rowCounts.delete(path);
-      files = [...files.filter(({ path }) => rowCounts.has(path)), ...written];
+      for (const file of group) {
+        rowCounts.delete(file.path);
+        file.isGone = true;
+      }
+      files = files.filter(({ isGone }) => !isGone).concat(written);
     }
     mostSpareFiles = Math.max(
       mostSpareFiles,

@@ -194,7 +194,7 @@ async function giveYearOfLog(lake, isKeyed) {
       sizeInBytes: 34,
       cardinality: 1,
     };
-    return isKeyed ? [remove, { ...remove, deletionVector }] : [remove];
+    return isKeyed ? [remove, { ...remove, path: path(), deletionVector }] : [remove];
   }).flat();
   const full = { ...like, size: 2 ** 28, modificationTime: 0 };
   const adds = Array.from({ length: isKeyed ? 0 : 100 }, () => ({ ...full, path: path() }));
