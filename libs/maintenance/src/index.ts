@@ -37,7 +37,7 @@ export { storedNumbers } from './alter/stored-numbers.ts';
 export { type DeleteReport, Deletion, deleteRows } from './delete/delete-rows.ts';
 export { dropFilesOlderThan } from './delete/drop-files.ts';
 export { expireRows, expiryStepMs, isTimeType } from './delete/expire-rows.ts';
-export { RowCondition, rowTest } from './delete/row-condition.ts';
+export { RowCondition, RowFinder, type RowTest, rowTest } from './delete/row-condition.ts';
 export { type OptimizeOptions, type OptimizeReport, optimizeTable } from './optimize/optimize.ts';
 export type { Period } from './seal/periods.ts';
 export { Sealing } from './seal/sealing.ts';

@@ -38,7 +38,7 @@ export interface MonitoredRun extends MonitorOptions {
   readonly env: Environment;
   readonly logger: Logger;
   readonly signal: AbortSignal;
-  readonly publishing: Publishing;
+  readonly publishing: Pick<Publishing, 'tables'>;
 }
 
 /** A value that is unknown is left out. */
@@ -86,7 +86,7 @@ function causes({ tableStates }: Watched): string {
     .join('');
 }
 
-function readPublishing(publishing: Publishing, put: PutReading): void {
+function readPublishing(publishing: MonitoredRun['publishing'], put: PutReading): void {
   for (const [table, { pipeline, lag }] of publishing.tables) {
     const attributes = { pipeline, table };
     put(INSTRUMENTS.icebergLagVersions, lag?.versions, attributes);

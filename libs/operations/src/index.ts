@@ -14,6 +14,7 @@ export {
 export type { DeadLetter } from './dead-letters/letters.ts';
 export { type ReplayReport, replayDeadLetters } from './dead-letters/replay.ts';
 export { countStaleKeys, MAX_STALE_KEYS } from './dead-letters/stale-keys.ts';
+export { timeOfFlag } from './flag-time.ts';
 export { type InitOptions, init } from './init/init.ts';
 export {
   type AdoptOptions,
@@ -27,7 +28,16 @@ export {
 } from './offsets/calls.ts';
 export { type ResetReport, type ResetTarget, resetOffsets } from './offsets/reset.ts';
 export type { OffsetMove } from './offsets/reset-plan.ts';
+export { type RebuildOptions, type RebuildReport, rebuild } from './rebuild/call.ts';
 export { type RestoreReport, restoreTable } from './restore/restore.ts';
+export {
+  type Job,
+  type JobPlan,
+  type JobPlanner,
+  RELOAD,
+  type ServiceOptions,
+  withService,
+} from './service/service.ts';
 export { type PipelineStatus, pipelineStatus } from './status.ts';
 export {
   assertCount,

@@ -1,6 +1,11 @@
 export { commitBatch, commitTimes, type TimesFor, type UploadedBatch, uploadBatch } from './batch.ts';
-export { type CommittedRecords, commitRecords, type RecordsClaim } from './commit-records.ts';
-export { type CopiedFile, stageCorrection } from './dead-letters/correction.ts';
+export {
+  type CommittedRecords,
+  commitRecords,
+  type RecordsClaim,
+  type Replacement,
+} from './commit-records.ts';
+export { type CopiedFile, type LetterSpans, stageCorrection } from './dead-letters/correction.ts';
 export { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './dead-letters/files.ts';
 export { type Environment, READING_RETRY, type TableAccess, withConcreteTables } from './environment.ts';
 export { type LostFile, pendingEntries, publishedBatchId, type SlotEntry } from './outbox.ts';

@@ -11,6 +11,5 @@ export {
   type PartUpload,
 } from './object-store.ts';
 export { isStoreScheme, openStore } from './open-store.ts';
-export type { S3Options } from './s3-client.ts';
 export { keyOfUrl, urlOf } from './urls.ts';
 export { writeOnce } from './write-once.ts';

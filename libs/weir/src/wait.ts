@@ -1,7 +1,7 @@
-import { type PartitionValues, parseValue, timeZoneNamed } from '@weir/columns';
+import type { PartitionValues } from '@weir/columns';
 import { findTables, type WaitGoal, type WaitState, waitFor } from '@weir/compactor';
 import { parseDurationMs, type WeirConfig } from '@weir/config';
-import { assertCount, badFlag, type CallOptions, withSystem } from '@weir/operations';
+import { assertCount, badFlag, type CallOptions, timeOfFlag, withSystem } from '@weir/operations';
 import { counted, ReportError, WeirError } from '@weir/runtime';
 import { partitionLabel } from '@weir/table';
 
@@ -41,7 +41,7 @@ export async function wait(config: WeirConfig, options: WaitOptions): Promise<Wa
     }
     const nowMs = env.clock.nowMs();
     const goalIn = (timeZone: string): WaitGoal =>
-      partition ? { partition } : { throughMs: through === 'now' ? nowMs : timeOf(through!, timeZone) };
+      partition ? { partition } : { throughMs: timeOfFlag('--through', through!, timeZone, nowMs) };
 
     const limits = { deadlineMs: nowMs + timeoutMs, signal };
     const states = await Promise.all(
@@ -71,10 +71,4 @@ export async function wait(config: WeirConfig, options: WaitOptions): Promise<Wa
 
 export function waitSubject({ location }: WaitState, partition: PartitionValues | undefined): string {
   return partition ? `${partitionLabel(partition)} of ${location}` : location;
-}
-
-function timeOf(text: string, timeZone: string): number {
-  const micros = parseValue({ kind: 'timestamp' }, text, { timeZone: timeZoneNamed(timeZone) });
-  if (typeof micros === 'bigint') return Number((micros + 999n) / 1000n);
-  throw badFlag('bad_time', '--through', text, 'an ISO time such as 2026-03-01T12:00:00Z, or now');
 }

@@ -26,12 +26,12 @@ export class Command extends Commander {
       });
   }
 
-  listenOption(service: keyof typeof DEFAULT_LISTEN): this {
+  serviceOptions(service: keyof typeof DEFAULT_LISTEN): this {
     const description = 'where to serve the status page, probes and metrics, or off';
     return this.option(
       '--listen <host:port>',
       `${description} (default: $WEIR_LISTEN, or ${DEFAULT_LISTEN[service]})`,
-    );
+    ).option('--watch-config', 'reload the config when its file changes, as SIGHUP does');
   }
 }
 

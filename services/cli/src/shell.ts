@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import {
-  type CallOptions,
   configFromFlags,
   createLogger,
   type Emit,
@@ -14,6 +13,7 @@ import {
   type ProgressOptions,
   printable,
   ReportError,
+  type ServiceOptions,
   type WeirConfig,
   WeirError,
   writeToStandardError,
@@ -42,6 +42,11 @@ export interface SharedOptions {
   readonly json?: boolean | undefined;
   /** Only commands that can work under a maintenance lock take it. */
   readonly owner?: string | undefined;
+}
+
+export interface ServiceFlags {
+  readonly listen?: string | undefined;
+  readonly watchConfig?: boolean | undefined;
 }
 
 /** What a command has of the outside world. It fails by throwing a WeirError, or by setting `exitCode`. */
@@ -144,16 +149,34 @@ export class Shell {
     return { ...this.call, signal: this.stopSignal() };
   }
 
-  service(listen: string | undefined): CallOptions & { readonly monitor: MonitorOptions } {
+  /** From this call on, SIGHUP reloads the config of a run that does not end by itself. */
+  service(
+    { listen, watchConfig }: ServiceFlags,
+    isOneShot: boolean | undefined,
+  ): ServiceOptions & { readonly monitor: MonitorOptions } {
     const onLogExport = (emit: Emit | undefined): void => {
       this.onLog = emit;
     };
-    return { ...this.stoppableCall(), monitor: { listen, onLogExport } };
+    const onReloadable = isOneShot ? undefined : listenForHangUp();
+    return { ...this.stoppableCall(), watchConfig, onReloadable, monitor: { listen, onLogExport } };
   }
 
   private get statedConfigPath(): string | undefined {
     return this.options.config ?? (this.env.WEIR_CONFIG || undefined);
   }
+}
+
+/** A SIGHUP that comes while the service is still starting is kept for it. */
+function listenForHangUp(): ServiceOptions['onReloadable'] {
+  let isOwed = false;
+  let onHangUp = (): void => {
+    isOwed = true;
+  };
+  process.on('SIGHUP', () => onHangUp());
+  return (reload) => {
+    onHangUp = reload;
+    if (isOwed) reload();
+  };
 }
 
 /** npm and `timeout` pass on a signal that the whole process group also got, so one request arrives twice. */

@@ -3,19 +3,30 @@ import { setMaxListeners } from 'node:events';
 import type { TableSettings } from '@weir/maintenance';
 import { WeirError } from '@weir/runtime';
 import type { Environment } from '@weir/sink';
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { PassLog, type PassReport } from './reports.ts';
 import { type KeeperOptions, TableKeeper } from './table-keeper.ts';
 
-/** For new tables, and for one that is absent or out of reach. */
+/** For new tables, and for one that is absent, stopped or out of reach. */
 const LOOK_AGAIN_MS = 30_000;
 /** Each holds its table's list of files. */
 const CONCURRENT_PASSES = 8;
 
-export type CompactorOptions = Omit<KeeperOptions, 'inTurn'>;
+/** The turns that the tables of one process take. */
+export class Turns {
+  readonly passes: LimitFunction = pLimit(CONCURRENT_PASSES);
+  /** One at a time, so that memory does not grow with the number of tables. */
+  readonly rewrites: LimitFunction = pLimit(1);
+}
+
+export interface CompactorOptions extends Omit<KeeperOptions, 'inTurn'> {
+  readonly turns?: Turns | undefined;
+}
 
 export interface ServiceOptions extends CompactorOptions {
   readonly signal: AbortSignal;
+  /** A table that stops is looked at again, and only the signal ends the run. */
+  readonly resumes?: boolean | undefined;
   /** All the tables that there are now, where more may appear. */
   readonly findTables?: (() => Promise<readonly TableSettings[]>) | undefined;
 }
@@ -43,7 +54,7 @@ export async function runCompactor(
   await new Promise<void>((resolve, onBug) => {
     const adopt = (found: readonly TableSettings[]): void => {
       for (const settings of found.filter(({ location }) => !loops.has(location))) {
-        const loop = compactor.keep(settings, signal);
+        const loop = compactor.keep(settings, options);
         loop.catch(onBug);
         loops.set(settings.location, loop);
       }
@@ -57,28 +68,27 @@ export async function runCompactor(
 }
 
 class Compactor {
-  private readonly passes = pLimit(CONCURRENT_PASSES);
-  /** One at a time, so that memory does not grow with the number of tables. */
-  private readonly rewrites = pLimit(1);
+  private readonly turns: Turns;
 
   constructor(
     private readonly env: Environment,
     private readonly options: CompactorOptions,
   ) {
+    this.turns = options.turns ?? new Turns();
     // Every sleeping table listens.
     if (options.signal) setMaxListeners(0, options.signal);
   }
 
   keeperOf(settings: TableSettings): TableKeeper {
-    return new TableKeeper(settings, this.env, { ...this.options, inTurn: this.rewrites });
+    return new TableKeeper(settings, this.env, { ...this.options, inTurn: this.turns.rewrites });
   }
 
   pass(keeper: TableKeeper): Promise<PassReport> {
-    return this.passes(() => keeper.pass());
+    return this.turns.passes(() => keeper.pass());
   }
 
   /** Returns why the table stopped, if it did. */
-  async keep(settings: TableSettings, signal: AbortSignal): Promise<WeirError | undefined> {
+  async keep(settings: TableSettings, { signal, resumes }: ServiceOptions): Promise<WeirError | undefined> {
     const { clock } = this.env;
     const keeper = this.keeperOf(settings);
     const logger = this.env.logger.child({ table: settings.location });
@@ -87,8 +97,11 @@ class Compactor {
     while (!signal.aborted) {
       const report = await this.pass(keeper);
       log.write(report);
-      if (report.stop) return report.stop;
-      await clock.sleep(report.before ? keeper.everyMs : Math.min(keeper.everyMs, LOOK_AGAIN_MS), signal);
+      if (report.stop && !resumes) return report.stop;
+      await clock.sleep(
+        report.before && !report.stop ? keeper.everyMs : Math.min(keeper.everyMs, LOOK_AGAIN_MS),
+        signal,
+      );
     }
     return undefined;
   }

@@ -1,17 +1,16 @@
 /** The compactor as a whole: finds the tables of a config, and maintains them under monitoring. */
 
-import { hasTablePerTopic, selectPipelines, type WeirConfig } from '@weir/config';
-import { type TableSettings, tablesOf } from '@weir/maintenance';
+import type { WeirConfig } from '@weir/config';
 import { type MonitorOptions, withMonitoring } from '@weir/monitoring';
-import { type CallOptions, withSystem } from '@weir/operations';
+import { type ServiceOptions, withService } from '@weir/operations';
 import { ReportError, WeirError } from '@weir/runtime';
-import { type Environment, withConcreteTables } from '@weir/sink';
-import { compactOnce, runCompactor } from './compactor.ts';
+import { compactOnce } from './compactor.ts';
+import { findTables, maintenanceJobs } from './jobs.ts';
 import type { PassReport } from './reports.ts';
 
 const MAX_ERRORS_SHOWN = 20;
 
-export interface CompactOptions extends CallOptions {
+export interface CompactOptions extends ServiceOptions {
   /** Make one pass, and end. */
   readonly once?: boolean | undefined;
   /** Report what one pass would do, and change nothing. */
@@ -31,7 +30,8 @@ export interface CompactReport {
 export async function start(config: WeirConfig, options: CompactOptions = {}): Promise<CompactReport> {
   const { pipeline, dryRun = false, monitor } = options;
   const isOneShot = options.once || dryRun;
-  return withSystem(config, options, dryRun ? 'write' : 'feed', ({ env, signal, publishing }) => {
+  return withService(config, options, { use: dryRun ? 'write' : 'feed', isOneShot }, (service) => {
+    const { env, signal, systems: publishing } = service;
     const monitored = monitor && { ...monitor, env: process.env, logger: env.logger, signal, publishing };
     return withMonitoring(monitored, { service: 'compactor', isOneShot }, async (monitoring) => {
       // What a dry run would do must not be counted as done.
@@ -39,23 +39,16 @@ export async function start(config: WeirConfig, options: CompactOptions = {}): P
         monitoring && !dryRun
           ? new (await import('./monitoring/watch.ts')).CompactorWatch(monitoring.telemetry, env.clock)
           : undefined;
-      const find = async (): Promise<TableSettings[]> => {
-        const found = await findTables(config, pipeline, env);
-        observer?.noteTables(found);
-        return found;
-      };
-      const found = await find();
-      if (observer) await monitoring?.watch(observer);
-      if (found.length === 0) env.logger.info('No topic has a table yet');
+      const beforeStart = async (): Promise<void> => observer && monitoring?.watch(observer);
       if (!isOneShot) {
-        await runCompactor(found, env, {
-          signal,
-          observer,
-          findTables: mayGainTables(config, pipeline) ? find : undefined,
-        });
+        await service.run(maintenanceJobs(pipeline, observer), beforeStart);
         return { dryRun, interrupted: true, tables: [] };
       }
 
+      const found = await findTables(config, pipeline, env);
+      observer?.noteTables(found);
+      await beforeStart();
+      if (found.length === 0) env.logger.info('No topic has a table yet');
       const tables = await compactOnce(found, env, { signal, dryRun, observer });
       for (const { code, message, hint } of tables.flatMap(({ warnings }) => warnings))
         env.logger.warn(message, { code, hint });
@@ -66,23 +59,6 @@ export async function start(config: WeirConfig, options: CompactOptions = {}): P
       return report;
     });
   });
-}
-
-/** The tables of the pipelines that the selector names, as they are now. */
-export async function findTables(
-  config: WeirConfig,
-  selector: string | undefined,
-  env: Environment,
-): Promise<TableSettings[]> {
-  const chosen = await withConcreteTables(selectPipelines(config, selector), env);
-  const perTopic = chosen.filter((pipeline) => pipeline.tableTopic !== undefined);
-  return tablesOf([...config.pipelines, ...perTopic], chosen);
-}
-
-function mayGainTables(config: WeirConfig, selector: string | undefined): boolean {
-  return selectPipelines(config, selector).some(
-    (each) => hasTablePerTopic(each) && each.source?.pattern !== undefined,
-  );
 }
 
 /** A stop decides the exit code, since it needs a person. */

@@ -10,10 +10,11 @@ import type { MemoryBudget } from './memory-budget.ts';
 import { ProgressTally, type TableStatus } from './progress.ts';
 import type { IngestEnvironment, RunOptions } from './run-context.ts';
 import type { RunningTables } from './running-tables.ts';
-import { Supervisor } from './supervisor.ts';
+import { logStop, Supervisor } from './supervisor.ts';
 
 const MIN_DISCOVERY_INTERVAL_MS = 1000;
 const MAX_DISCOVERY_INTERVAL_MS = 10_000;
+const RESUME_EVERY_MS = 15_000;
 const ONE_SHOT_RETRIES = 12;
 /** Each metadata refresh lists a table's log. Spacing them keeps an idle process to a few requests a second. */
 const REFRESH_SPACING_MS = 150;
@@ -57,14 +58,19 @@ export class FanOut {
     return this.tally.report({ state: cause === undefined ? 'starting' : 'waiting', cause });
   }
 
+  /** Whether a table may yet be added. */
+  get isLooking(): boolean {
+    return this.stoppedBy === undefined && this.config.source!.pattern !== undefined;
+  }
+
   async run(): Promise<void> {
     const { signal } = this.options;
     const endAll = (): void => {
-      for (const { end } of this.runs.values()) end.abort();
+      for (const { end } of this.runs.values()) end.abort(signal.reason);
     };
     signal.addEventListener('abort', endAll);
     try {
-      await this.discover();
+      await this.keepDiscovering();
     } catch (error) {
       endAll();
       if (error instanceof WeirError) this.stoppedBy = error;
@@ -74,6 +80,22 @@ export class FanOut {
     signal.removeEventListener('abort', endAll);
     await this.shared.close();
     if (this.bug !== undefined) throw this.bug.error;
+  }
+
+  /** The tables that are running go on meanwhile. */
+  private async keepDiscovering(): Promise<void> {
+    const { signal, resuming } = this.options;
+    while (!signal.aborted) {
+      try {
+        return await this.discover();
+      } catch (error) {
+        if (!resuming || signal.aborted || !(error instanceof WeirError)) throw error;
+        const isNews = error.code !== this.stoppedBy?.code;
+        this.stoppedBy = error;
+        resuming.onStop(isNews ? () => logStop(this.env.logger, this.config.name, error) : undefined);
+        await this.env.clock.sleep(RESUME_EVERY_MS, signal);
+      }
+    }
   }
 
   private async discover(): Promise<void> {
@@ -110,6 +132,7 @@ export class FanOut {
   private async listTopics(): Promise<readonly string[]> {
     const topics = await this.retrying(() => topicNamesOf(this.config.source!, this.cluster));
     this.hasListed = true;
+    this.stoppedBy = undefined;
     this.tally.noteContact();
     return topics;
   }

@@ -17,7 +17,7 @@ import {
 import { isLockedError } from '@weir/table';
 import { type StoredSizes, storedSizes } from './fetch-buffer.ts';
 import { badRecord } from './kafka-stops.ts';
-import type { MemoryPlan } from './memory-budget.ts';
+import type { MemoryBudget } from './memory-budget.ts';
 import type { BatchTimeline } from './observer.ts';
 
 /** A batch is cut by an estimate of its size, which may be this far out before the worker ends the batch itself. */
@@ -53,7 +53,7 @@ export class Flusher {
   constructor(
     private readonly table: PipelineTable,
     private readonly workers: Workers,
-    private readonly memory: MemoryPlan,
+    private readonly memory: MemoryBudget,
     private readonly events: FlusherEvents,
   ) {}
 
@@ -132,8 +132,8 @@ export class Flusher {
         plan: known,
         slices,
         stopAtBadRecord: onBadRecord === 'stop',
-        maxBytes: this.memory.maxBatchBytes * ESTIMATE_SLACK,
-        memoryBytes: this.memory.workerBytes,
+        maxBytes: this.memory.plan.maxBatchBytes * ESTIMATE_SLACK,
+        memoryBytes: this.memory.plan.workerBytes,
       }),
     );
     this.encoding--;

@@ -41,6 +41,7 @@ export function planMemory(
   limitBytes: number,
   maxWorkers: number,
   pipelines: readonly PipelineConfig[] = [],
+  minWorkers: number = 1,
 ): MemoryPlan {
   const isKeyed = pipelines.flatMap(variantsOf).some(({ write }) => write.mode !== 'append');
   const keyCacheBytes = isKeyed ? keyCacheBytesWithin(limitBytes) : 0;
@@ -50,7 +51,7 @@ export function planMemory(
     const freeBytes = limitBytes - MAIN_THREAD_BYTES - keyedBytes - workerCount * WORKER_BYTES;
     const heldBatches = workerCount + SPARE_BATCHES;
     const batchBytes = Math.floor(freeBytes / (heldBatches + workerCount * workerBatches));
-    if (batchBytes < USEFUL_BATCH_BYTES && workerCount > 1) continue;
+    if (batchBytes < USEFUL_BATCH_BYTES && workerCount > minWorkers) continue;
     const maxBatchBytes = Math.max(batchBytes, MIN_BATCH_BYTES);
     const workerBytes = WORKER_BYTES + workerBatches * maxBatchBytes;
     const heldBytes = heldBatches * maxBatchBytes;
@@ -90,7 +91,8 @@ export class MemoryBudget {
   private readonly toFlush: Set<MemoryUser> = new Set();
 
   constructor(
-    readonly plan: MemoryPlan,
+    /** A reload may replace it. */
+    public plan: MemoryPlan,
     private readonly residentBytes: () => number,
   ) {}
 

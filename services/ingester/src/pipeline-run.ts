@@ -3,6 +3,7 @@
 import { selectorOf } from '@weir/config';
 import type { KafkaCluster, TopicPartition } from '@weir/kafka';
 import type { Ledger } from '@weir/ledger';
+import { RELOAD } from '@weir/operations';
 import { type Clock, isTransient, Wakeup, WeirError } from '@weir/runtime';
 import { PipelineTable } from '@weir/sink';
 import { isLockedError, type Snapshot } from '@weir/table';
@@ -24,6 +25,8 @@ const MIN_REFRESH_INTERVAL_MS = 1000;
 const MAX_REFRESH_INTERVAL_MS = 10_000;
 /** Inside the 30 s that Kubernetes allows by default. */
 const SHUTDOWN_GRACE_MS = 25_000;
+/** After a signal, batches are cut only for so long: a tiny `flush.maxRecords` can make thousands of a buffer. */
+const LAST_FLUSHES_MS = 5000;
 /** How long `--until-caught-up` waits out an outage: briefly if nothing has worked yet, as an address may be wrong. */
 const FIRST_CONTACT_PATIENCE_MS = 20_000;
 const OUTAGE_PATIENCE_MS = 5 * 60_000;
@@ -74,7 +77,7 @@ export class PipelineRun implements MemoryUser {
     this.times = new CompleteThroughTracker(config);
     this.pace = new FlushPace(flush.intervalMs, env.random);
     this.buffer = new FetchBuffer(flushWithin(memory.plan, config));
-    this.flusher = new Flusher(this.table, env.workers, memory.plan, {
+    this.flusher = new Flusher(this.table, env.workers, memory, {
       timesFor: (txns) => this.times.newTimes(txns, this.timedPartitions(txns)),
       recordsBeforeKeyChange: (stop) => recordsBeforeKeyChange(this.table, this.cluster, stop),
       onEncoded: (stored, encoded) => {
@@ -204,10 +207,18 @@ export class PipelineRun implements MemoryUser {
     this.flusher.flush(slices, sizeBefore - this.buffer.sizeBytes, this.context.tally.startBatch());
   }
 
-  /** Under a lock what is buffered stays in Kafka for the next run. */
+  /** What is not flushed stays in Kafka for the next run. */
   private drain(isLocked: boolean): boolean {
+    // The new config may be what ends the outage.
+    const isPointless = this.context.options.signal.reason === RELOAD && this.outages.oldest !== undefined;
     this.stopDeadlineMs ??= this.clock.nowMs() + SHUTDOWN_GRACE_MS;
-    while (!isLocked && this.flusher.hasRoom && this.buffer.waitingSinceMs !== undefined) this.flush();
+    if (isPointless) {
+      this.stopDeadlineMs = this.clock.nowMs();
+      return true;
+    }
+    const mayFlush =
+      !isLocked && this.clock.nowMs() < this.stopDeadlineMs - SHUTDOWN_GRACE_MS + LAST_FLUSHES_MS;
+    while (mayFlush && this.flusher.hasRoom && this.buffer.waitingSinceMs !== undefined) this.flush();
     if (this.flusher.isIdle) return true;
     if (this.clock.nowMs() < this.stopDeadlineMs) return false;
     throw new WeirError('failed', 'shutdown_unflushed', 'The last batch could not be committed in time', {

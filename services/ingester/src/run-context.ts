@@ -5,6 +5,7 @@ import type { Environment } from '@weir/sink';
 import type { MemoryBudget } from './memory-budget.ts';
 import type { IngestObserver } from './observer.ts';
 import type { ProgressTally } from './progress.ts';
+import type { Stops } from './stop-watch.ts';
 
 export interface IngestEnvironment extends Environment {
   readonly workers: Workers;
@@ -20,6 +21,8 @@ export interface RunOptions {
   readonly untilCaughtUp: boolean;
   /** Asks for a last flush and a clean end. */
   readonly signal: AbortSignal;
+  /** With it, a table that stops waits to resume, and only the signal ends the run. */
+  readonly resuming?: { readonly stops: Stops; onStop(log?: () => void): void } | undefined;
   /** Slows the metadata refreshes of a table that is one of very many. */
   readonly minRefreshIntervalMs?: (() => number) | undefined;
 }

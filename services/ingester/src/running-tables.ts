@@ -2,7 +2,7 @@
 import { selectorOf } from '@weir/config';
 import { type Logger, WeirError } from '@weir/runtime';
 import type { RunOptions } from './run-context.ts';
-import type { Supervisor } from './supervisor.ts';
+import { logStop, type Supervisor } from './supervisor.ts';
 
 export class RunningTables {
   readonly supervisors: Set<Supervisor> = new Set();
@@ -32,11 +32,7 @@ export class RunningTables {
 
   noteStop(pipeline: string, error: unknown): void {
     if (!(error instanceof WeirError)) throw error;
-    this.logger?.error(`Pipeline stopped: ${error.message}`, {
-      pipeline,
-      code: error.code,
-      hint: error.hint,
-    });
+    if (this.logger) logStop(this.logger, pipeline, error);
     this.firstStop ??= error;
     if (this.options.untilCaughtUp || this.options.signal.aborted) this.firstFailure ??= error;
   }

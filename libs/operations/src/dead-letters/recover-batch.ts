@@ -35,6 +35,7 @@ import {
 } from '@weir/sink';
 import type { Snapshot } from '@weir/table';
 import { asRecords, type KafkaLetter } from './as-records.ts';
+import { type LateLetters, lateLetters } from './late-letters.ts';
 
 export interface ShapedBatch {
   readonly shapedFor: Snapshot;
@@ -44,8 +45,28 @@ export interface ShapedBatch {
   readonly resolved: readonly KafkaLetter[];
 }
 
-/** Throws `OutOfMemory` if the thread would need more than `maxBytes`. */
-export async function shapeBatch(
+/**
+ * Leaves out those whose keys have been deleted since, which are resolved, and those whose keys may have been.
+ * Throws `OutOfMemory` if the thread would need more than `maxBytes`.
+ */
+export async function shapeInTime(
+  table: PipelineTable,
+  letters: readonly KafkaLetter[],
+  { insertsOld, maxBytes }: { readonly insertsOld?: boolean | undefined; readonly maxBytes?: number },
+): Promise<{ batch: ShapedBatch; late: LateLetters }> {
+  const whole = await shapeBatch(table, letters, maxBytes);
+  const { deleted, inDoubt } = await lateLetters(table, whole);
+  const late = { deleted, inDoubt: insertsOld ? [] : inDoubt };
+  const leftOut = new Set([...deleted, ...late.inDoubt]);
+  if (leftOut.size === 0) return { batch: whole, late };
+  const rest = await shapeBatch(
+    table,
+    letters.filter((letter) => !leftOut.has(letter)),
+  );
+  return { batch: { ...rest, resolved: [...rest.resolved, ...deleted] }, late };
+}
+
+async function shapeBatch(
   table: PipelineTable,
   letters: readonly KafkaLetter[],
   maxBytes: number = Infinity,
@@ -110,7 +131,7 @@ async function failingIds({ deadLetters }: EncodedRecords): Promise<string[]> {
 }
 
 /** So that an audit can explain the skipped records even if no ingester ever runs with this filter. */
-function noteFilterInForce(ledger: LedgerChange, txns: Ledger, { config }: PipelineTable): void {
+export function noteFilterInForce(ledger: LedgerChange, txns: Ledger, { config }: PipelineTable): void {
   const ranges = registeredPartitions(txns, config.name).map((at) => ({
     ...at,
     firstOffset: at.nextOffset,

@@ -10,9 +10,8 @@ import { type Environment, openTablePair, PipelineTable, type TableAccess } from
 import { isOutdatedRead, loadExisting, type Table } from '@weir/table';
 import { correctionAfter, untilSettled } from '../attempts.ts';
 import { isFromKafka, type KafkaLetter } from './as-records.ts';
-import { type LateLetters, lateLetters } from './late-letters.ts';
 import { type DeadLetter, readDeadLetters, selectionOf } from './letters.ts';
-import { commitRecovered, type ShapedBatch, shapeBatch } from './recover-batch.ts';
+import { commitRecovered, shapeInTime } from './recover-batch.ts';
 import { withoutRecovered } from './recovered-letters.ts';
 
 /** Below these, `flush.maxRecords` and `flush.maxSize` bound a batch. */
@@ -107,7 +106,9 @@ class Replay {
     corrections: bigint,
   ): Promise<'committed' | 'unchanged' | 'outdated' | 'too-large'> {
     const { table, report } = this;
-    const shaped = await this.shape(letters).catch((error: unknown) => {
+    const { insertsOld, memoryLimitBytes = Infinity } = this.request;
+    const maxBytes = memoryLimitBytes - UNMEASURED_BYTES;
+    const shaped = await shapeInTime(table, letters, { insertsOld, maxBytes }).catch((error: unknown) => {
       if (!(error instanceof OutOfMemory)) throw error;
     });
     if (!shaped) {
@@ -136,21 +137,6 @@ class Replay {
     // The next batch overwrites the only record of this correction.
     await table.outbox.publish();
     return 'committed';
-  }
-
-  /** Leaves out those whose keys have been deleted since, which are resolved, and those whose keys may have been. */
-  private async shape(letters: readonly KafkaLetter[]): Promise<{ batch: ShapedBatch; late: LateLetters }> {
-    const { memoryLimitBytes = Infinity } = this.request;
-    const whole = await shapeBatch(this.table, letters, memoryLimitBytes - UNMEASURED_BYTES);
-    const { deleted, inDoubt } = await lateLetters(this.table, whole);
-    const late = { deleted, inDoubt: this.request.insertsOld ? [] : inDoubt };
-    const leftOut = new Set([...deleted, ...late.inDoubt]);
-    if (leftOut.size === 0) return { batch: whole, late };
-    const rest = await shapeBatch(
-      this.table,
-      letters.filter((letter) => !leftOut.has(letter)),
-    );
-    return { batch: { ...rest, resolved: [...rest.resolved, ...deleted] }, late };
   }
 
   private async *batchesOf(chunks: AsyncIterable<DeadLetter[]>): AsyncGenerator<KafkaLetter[]> {

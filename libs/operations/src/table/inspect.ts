@@ -1,6 +1,7 @@
 /** Reads any table: its summary, its first rows and its history. */
 import { type Field, formatColumnType, type Value, valueAt } from '@weir/columns';
 import type { WeirConfig } from '@weir/config';
+import { RowCondition } from '@weir/maintenance';
 import {
   countFileRows,
   type FileReader,
@@ -25,6 +26,8 @@ export interface TableSummary
 export interface HeadOptions extends TableOptions {
   readonly limit?: number | undefined;
   readonly columns?: readonly string[] | undefined;
+  /** A condition over any of the table's columns. */
+  readonly where?: string | undefined;
 }
 
 export function showTable(config: WeirConfig | undefined, options: TableOptions = {}): Promise<TableSummary> {
@@ -59,10 +62,13 @@ export function headTable(
   config: WeirConfig | undefined,
   options: HeadOptions = {},
 ): Promise<{ readonly fields: readonly Field[]; readonly rows: readonly Value[][] }> {
-  return withTarget(config, options, 'read', async ({ table, snapshot }) => {
+  return withTarget(config, options, 'read', async ({ table, snapshot, pipeline }) => {
+    const { where, limit = 10 } = options;
     assertCount('limit', options.limit, 1);
     const fields = options.columns?.map((name) => fieldNamed(snapshot.fields, name)) ?? snapshot.fields;
-    return { fields, rows: await firstRows(table.reader, snapshot, fields, options.limit ?? 10) };
+    const timeZone = pipeline?.table.timeZone;
+    const condition = where === undefined ? undefined : new RowCondition({ where, timeZone }, snapshot);
+    return { fields, rows: await firstRows(table.reader, snapshot, fields, limit, condition) };
   });
 }
 
@@ -87,13 +93,18 @@ async function firstRows(
   snapshot: Snapshot,
   fields: readonly Field[],
   limit: number,
+  condition: RowCondition | undefined,
 ): Promise<Value[][]> {
-  const names = fields.map(({ name }) => name);
+  const names = [...new Set([...fields.map(({ name }) => name), ...(condition?.columns ?? [])])];
+  const places = fields.map(({ name }) => names.indexOf(name));
   const rows: Value[][] = [];
   for await (const file of snapshot.liveFiles()) {
-    for await (const { columns, length } of readFileRows(reader, snapshot, file, names)) {
-      for (let row = 0; row < length; row++) {
-        if (rows.push(columns.map((column) => valueAt(column, row))) === limit) return rows;
+    if (condition?.coverageOf(file) === 'none') continue;
+    for await (const chunk of readFileRows(reader, snapshot, file, names)) {
+      const matches = condition?.test(chunk);
+      for (let row = 0; row < chunk.length; row++) {
+        if (matches && matches[row] !== 1) continue;
+        if (rows.push(places.map((place) => valueAt(chunk.columns[place]!, row))) === limit) return rows;
       }
     }
   }

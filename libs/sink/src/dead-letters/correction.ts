@@ -1,5 +1,6 @@
-/** What a replay or a restore does to the dead-letter table: how it is staged, and the files that it changes. */
+/** What a replay, a rebuild or a restore does to the dead-letter table: how it is staged, and the files that it changes. */
 
+import { type Rows, valueAt } from '@weir/columns';
 import { CORRECTIONS_FOLDER, type CorrectionId, correctionKey } from '@weir/ledger';
 import type { EncodedFile } from '@weir/parquet';
 import type { ObjectStore } from '@weir/store';
@@ -7,6 +8,7 @@ import { type DataFile, type FileReader, readFileRows, type Snapshot } from '@we
 import { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './files.ts';
 
 const MANIFEST_NAME = 'manifest.json';
+const POSITION = ['_kafka_topic', '_kafka_partition', '_kafka_offset'];
 
 /** A file that the dead-letter table once had, and the name of its staged copy. */
 export interface CopiedFile extends Pick<DataFile, 'partitionValues' | 'modificationTime' | 'tags'> {
@@ -16,9 +18,18 @@ export interface CopiedFile extends Pick<DataFile, 'partitionValues' | 'modifica
   readonly path: string | undefined;
 }
 
+/** Of one Kafka partition: first and last offsets, ascending, as text because JSON's numbers are not exact. */
+export interface LetterSpans {
+  readonly topic: string;
+  readonly partition: number;
+  readonly spans: readonly (readonly [string, string])[];
+}
+
 export type Correction =
   /** These are dead letters no longer. They were read from `paths`, but may have been compacted since. */
   | { readonly kind: 'remove'; readonly ids: readonly string[]; readonly paths: readonly string[] }
+  /** The dead letters at these offsets give way to these files. */
+  | { readonly kind: 'swap'; readonly removed: readonly LetterSpans[]; readonly added: readonly CopiedFile[] }
   /** These files are all the dead letters there are. */
   | { readonly kind: 'replace'; readonly files: readonly CopiedFile[] };
 
@@ -49,6 +60,7 @@ export async function changesFor(id: CorrectionId, site: CorrectionSite): Promis
   const correction = JSON.parse(Buffer.from(manifest).toString()) as Correction;
   const live: DataFile[] = [];
   for await (const add of site.target?.liveFiles() ?? []) live.push(add);
+  if (correction.kind === 'swap') return swapLetters(id, correction, live, site);
   return correction.kind === 'remove'
     ? removeLetters(correction, live, site)
     : replaceFiles(id, correction.files, live, site);
@@ -101,12 +113,57 @@ async function replaceFiles(
   const kept = new Set<string | undefined>(
     live.filter((add) => wanted.has(add.path) && !add.deletionVector).map(({ path }) => path),
   );
-  const changes: FileChanges = {
-    added: [],
-    removed: live.filter(({ path }) => !kept.has(path)),
-    missingKeys: [],
+  const copies = files.filter(({ path }) => !kept.has(path));
+  return { ...(await addCopies(id, copies, site)), removed: live.filter(({ path }) => !kept.has(path)) };
+}
+
+async function swapLetters(
+  id: CorrectionId,
+  { removed, added }: Extract<Correction, { kind: 'swap' }>,
+  live: readonly DataFile[],
+  site: CorrectionSite,
+): Promise<FileChanges> {
+  const changes = await addCopies(id, added, site);
+  const spans = new Map(removed.map(({ topic, partition, spans }) => [`${topic}:${partition}`, spans]));
+  const staying = (rows: Rows): Rows => {
+    const columns = POSITION.map(
+      (name) => rows.columns[rows.fields.findIndex((field) => field.name === name)]!,
+    );
+    return rowsWhere(rows, (row) => {
+      const [topic, partition, offset] = columns.map((column) => valueAt(column, row));
+      return !covers(spans.get(`${topic}:${partition}`) ?? [], offset as bigint);
+    });
   };
-  for (const file of files.filter(({ path }) => !kept.has(path))) {
+  for (const add of live) {
+    let losesAny = false;
+    for await (const rows of readFileRows(site.deadLetters, site.target!, add, POSITION))
+      losesAny ||= staying(rows).length < rows.length;
+    if (!losesAny) continue;
+    const rest = await rewriteDeadLetters(site.deadLetters, site.target!, add, staying);
+    changes.removed.push(add);
+    if (rest !== undefined) changes.added.push(agedAs(add, await site.upload(rest)));
+  }
+  return changes;
+}
+
+function covers(spans: LetterSpans['spans'], offset: bigint): boolean {
+  for (let [low, high] = [0, spans.length]; low < high; ) {
+    const middle = (low + high) >> 1;
+    const [first, last] = spans[middle]!;
+    if (offset < BigInt(first)) high = middle;
+    else if (offset > BigInt(last)) low = middle + 1;
+    else return true;
+  }
+  return false;
+}
+
+async function addCopies(
+  id: CorrectionId,
+  files: readonly CopiedFile[],
+  site: CorrectionSite,
+): Promise<FileChanges> {
+  const changes: FileChanges = { added: [], removed: [], missingKeys: [] };
+  for (const file of files) {
     const { numRecords, partitionValues } = file;
     const key = correctionKey(id, file.copy);
     const bytes = await site.staging.get(key);

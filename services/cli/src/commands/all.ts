@@ -6,6 +6,7 @@ import { addIngest } from './ingest.ts';
 import { addInit } from './init.ts';
 import { addLoad } from './load.ts';
 import { addOffsets } from './offsets.ts';
+import { addRebuild } from './rebuild.ts';
 import { addStatus } from './status.ts';
 import { addTableCommand } from './table.ts';
 import { addVerify } from './verify.ts';
@@ -23,5 +24,6 @@ export const COMMANDS: readonly AddCommand[] = [
   addWait,
   addOffsets,
   addDeadLetters,
+  addRebuild,
   addTableCommand,
 ];

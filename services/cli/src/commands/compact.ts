@@ -8,7 +8,7 @@ import {
   type TableStats,
   type WeirError,
 } from '@weir/weir';
-import type { AddCommand } from '../shell.ts';
+import type { AddCommand, ServiceFlags } from '../shell.ts';
 
 export const addCompact: AddCommand = (parent, shell): void => {
   parent
@@ -16,10 +16,10 @@ export const addCompact: AddCommand = (parent, shell): void => {
     .description('Seal finished partitions, merge their files, and delete what is no longer needed')
     .option('--once', 'make one pass and exit')
     .option('--dry-run', 'say what one pass would do, and change nothing')
-    .listenOption('compactor')
+    .serviceOptions('compactor')
     .examples('weir compact', 'weir compact -p clicks --dry-run', 'weir compact --once --json')
-    .action(async (flags: { once?: boolean; dryRun?: boolean; listen?: string }) => {
-      const options = { ...flags, ...shell.service(flags.listen) };
+    .action(async (flags: ServiceFlags & { once?: boolean; dryRun?: boolean }) => {
+      const options = { ...flags, ...shell.service(flags, flags.once || flags.dryRun) };
       const work = compact(await shell.config(), options);
       if (!flags.once && !flags.dryRun) return void (await work);
       await shell.show(

@@ -1,5 +1,5 @@
 import { formatCount, formatDuration, ingest, type PipelineProgress } from '@weir/weir';
-import type { AddCommand } from '../shell.ts';
+import type { AddCommand, ServiceFlags } from '../shell.ts';
 
 const REDRAW_EVERY_MS = 500;
 
@@ -8,13 +8,13 @@ export const addIngest: AddCommand = (parent, shell): void => {
     .pipelineCommand('ingest', shell)
     .description('Move Kafka topics into their tables, exactly once')
     .option('--until-caught-up', 'exit once the tables cover all that was in Kafka at the start')
-    .listenOption('ingester')
+    .serviceOptions('ingester')
     .examples(
       'weir ingest',
       'weir ingest -c prod.yaml -p clicks --until-caught-up',
       'weir ingest --brokers localhost:9092 --topic clicks --table ./lake/clicks',
     )
-    .action(async ({ untilCaughtUp, listen }: { untilCaughtUp?: boolean; listen?: string }) => {
+    .action(async ({ untilCaughtUp, ...flags }: ServiceFlags & { untilCaughtUp?: boolean }) => {
       let timer: NodeJS.Timeout | undefined;
       const onStart = (progress: () => readonly PipelineProgress[]): void => {
         const startedMs = performance.now();
@@ -22,7 +22,7 @@ export const addIngest: AddCommand = (parent, shell): void => {
           shell.progress.update(progressText(progress(), performance.now() - startedMs));
         if (shell.progress.isVisible) timer = setInterval(redraw, REDRAW_EVERY_MS);
       };
-      const options = { ...shell.service(listen), untilCaughtUp, onStart };
+      const options = { ...shell.service(flags, untilCaughtUp), untilCaughtUp, onStart };
       const work = ingest(await shell.config(), options).finally(() => clearInterval(timer));
       if (!untilCaughtUp) return void (await work);
       await shell.show(

@@ -80,6 +80,7 @@ export function addTableCommand(parent: Command, shell: Shell): void {
   subcommand('head', 'print a few rows', './lake/clicks', 's3://lake/clicks -n 3 --columns id,ts')
     .option('-n, --limit <rows>', 'how many', parseLimit, 10)
     .option('--columns <names>', 'only these, separated by commas', parseNames)
+    .option('--where <condition>', 'only the rows that meet it')
     .action(async (location: Location, flags: HeadOptions) => {
       const { fields, rows } = await headTable(await config(), { ...flags, ...shell.call, location });
       if (shell.options.json)
