@@ -4,17 +4,25 @@
   <groupId>weir</groupId>
   <artifactId>local-unity</artifactId>
   <version>1</version>
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>com.linecorp.armeria</groupId>
+        <artifactId>armeria</artifactId>
+        <version>1.35.0</version>
+      </dependency>
+      <dependency>
+        <groupId>com.linecorp.armeria</groupId>
+        <artifactId>armeria-prometheus1</artifactId>
+        <version>1.35.0</version>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
   <dependencies>
     <dependency>
       <groupId>io.unitycatalog</groupId>
       <artifactId>unitycatalog-server</artifactId>
       <version>0.8.0</version>
-    </dependency>
-    <!-- The server needs a later Armeria than Maven would choose. -->
-    <dependency>
-      <groupId>com.linecorp.armeria</groupId>
-      <artifactId>armeria</artifactId>
-      <version>1.35.0</version>
     </dependency>
   </dependencies>
 </project>

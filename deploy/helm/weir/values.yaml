@@ -29,8 +29,22 @@ secrets:
 # For every container, such as OTEL_EXPORTER_OTLP_ENDPOINT or AWS_REGION.
 env: {}
 
+# The cloud identity that the pods run as, in place of keys. docs/clouds.md has the permissions that each needs.
+identity:
+  aws:
+    # An IAM role that trusts the service account. EKS Pod Identity needs no value here.
+    roleArn: ""
+  azure:
+    # A managed identity or an app with a federated credential for the service account.
+    clientId: ""
+    # By default, the cluster's.
+    tenantId: ""
+  gcp:
+    # A Google service account to act as. Not needed where roles are granted to the Kubernetes one directly.
+    serviceAccount: ""
+
 serviceAccount:
-  # An existing one to use. If empty, the chart makes one with these annotations, such as an IAM role's.
+  # An existing one to use, which must carry its identity's annotations. If empty, the chart makes one with these.
   name: ""
   annotations: {}
 

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { onTestFinished } from 'vitest';
 import { openStore } from '../src/open-store.ts';
 
-export async function storeAnswering(answer, s3 = {}) {
+export async function serverAnswering(answer) {
   const requests = [];
   const server = createServer(async (request, response) => {
     await request.toArray();
@@ -16,6 +16,11 @@ export async function storeAnswering(answer, s3 = {}) {
     server.close();
   });
   const endpoint = `http://127.0.0.1:${server.address().port}`;
+  return { endpoint, requests };
+}
+
+export async function storeAnswering(answer, s3 = {}) {
+  const { endpoint, requests } = await serverAnswering(answer);
   return { store: openStore('s3://lake/t', { s3: { endpoint, ...s3 } }), requests };
 }
 

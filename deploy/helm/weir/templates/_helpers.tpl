@@ -23,6 +23,9 @@ app.kubernetes.io/component: {{ .component }}
 metadata:
   labels:
     {{- include "weir.selector" . | nindent 4 }}
+    {{- if $values.identity.azure.clientId }}
+    azure.workload.identity/use: "true"
+    {{- end }}
   annotations:
     checksum/config: {{ include "weir.config" .root | sha256sum }}
     {{- with $values.podAnnotations }}

@@ -64,7 +64,7 @@ const EXPLANATIONS: ReadonlyMap<number, Explanation> = new Map([
     {
       kind: 'failed',
       text: 'it does not know this version of the request',
-      hint: 'Weir needs Kafka 2.3 or later.',
+      hint: 'Weir needs Kafka 1.0 or later.',
     },
   ],
   [74, passing('a partition has a new leader')],

@@ -8,7 +8,12 @@ import { NONE, WireReader, type WireRequest, WireWriter } from './wire.ts';
 export const FETCH_API = 1;
 /** Naming topics by id, a fetch cannot return records of a topic that took the old one's name. */
 const BY_TOPIC_ID = 13;
-export const OLDEST_FETCH_VERSION = 11;
+export const BY_TOPIC_NAME = 11;
+const WITH_RACKS = 11;
+const WITH_EPOCHS = 9;
+const WITH_SESSIONS = 7;
+/** Kafka 1.0's, and the newest that Azure Event Hubs offers. */
+export const OLDEST_FETCH_VERSION = 6;
 
 /** One partition may fill it: each limit that is reached cuts a batch short, which must be fetched again. */
 const MAX_RESPONSE_BYTES = 4 * 1024 * 1024;
@@ -21,24 +26,25 @@ export function fetchRequest(
   epochOf: EpochOf,
 ): WireRequest<RawFetch[]> {
   const byId = brokerMaxVersion >= BY_TOPIC_ID && positions.every(({ topicId }) => topicId !== undefined);
+  const version = byId ? BY_TOPIC_ID : Math.min(brokerMaxVersion, BY_TOPIC_NAME);
   const topicKey = (position: FetchPosition): string => (byId ? position.topicId! : position.topic);
   const writer = new WireWriter(byId);
   writer.int32(NONE); // Not a replica.
   writer.int32(limits.maxWaitMs).int32(limits.minBytes).int32(MAX_RESPONSE_BYTES).int8(READ_COMMITTED);
-  writer.int32(0).int32(NONE); // No fetch session.
+  if (version >= WITH_SESSIONS) writer.int32(0).int32(NONE); // No fetch session.
   writer.structs(runsOfOneTopic(positions), (run) => {
     if (byId) writer.uuid(topicKey(run[0]!));
     else writer.string(topicKey(run[0]!));
     writer.structs(run, (at) => {
-      writer
-        .int32(at.partition)
-        .int32(epochOf(at) ?? NONE)
-        .int64(at.offset);
+      writer.int32(at.partition);
+      if (version >= WITH_EPOCHS) writer.int32(epochOf(at) ?? NONE);
+      writer.int64(at.offset);
       if (byId) writer.int32(NONE); // No last fetched epoch.
       writer.int64(-1n).int32(MAX_RESPONSE_BYTES); // No log start offset.
     });
   });
-  writer.structs([], () => {}).string(''); // No forgotten topics, and no rack.
+  if (version >= WITH_SESSIONS) writer.structs([], () => {}); // No forgotten topics.
+  if (version >= WITH_RACKS) writer.string(''); // No rack.
 
   const asked = new Map(
     positions.map((position) => [`${topicKey(position)}-${position.partition}`, position]),
@@ -46,10 +52,10 @@ export function fetchRequest(
   return {
     apiKey: FETCH_API,
     apiName: 'Fetch',
-    apiVersion: byId ? BY_TOPIC_ID : OLDEST_FETCH_VERSION,
+    apiVersion: version,
     body: writer.finish(),
     decode(response: Buffer): RawFetch[] {
-      const fetches = readFetch(new WireReader(response, byId), byId, asked);
+      const fetches = readFetch(new WireReader(response, byId), version, asked);
       const isKept = fetches.some(
         (each) => each.kind === 'records' && each.batches.buffer === response.buffer,
       );
@@ -70,30 +76,38 @@ function runsOfOneTopic(positions: readonly FetchPosition[]): FetchPosition[][] 
   return runs;
 }
 
-function readFetch(reader: WireReader, byId: boolean, asked: ReadonlyMap<string, FetchPosition>): RawFetch[] {
+function readFetch(
+  reader: WireReader,
+  version: number,
+  asked: ReadonlyMap<string, FetchPosition>,
+): RawFetch[] {
   reader.skip(4); // Throttle time: the broker also enforces it.
-  const errorCode = reader.int16();
-  if (errorCode !== 0) throw new BrokerError(errorCode, 'a fetch');
-  reader.skip(4); // Session id.
+  if (version >= WITH_SESSIONS) {
+    const errorCode = reader.int16();
+    if (errorCode !== 0) throw new BrokerError(errorCode, 'a fetch');
+    reader.skip(4); // Session id.
+  }
   const topics = reader.structs(() => {
-    const topicKey = byId ? reader.uuid() : reader.string();
+    const topicKey = version === BY_TOPIC_ID ? reader.uuid() : reader.string();
     return reader.structs(() => {
       const position = asked.get(`${topicKey}-${reader.int32()}`);
       if (position === undefined)
         throw new RangeError('the response holds a partition that was not asked for');
-      return readPartition(reader, position);
+      return readPartition(reader, version, position);
     });
   });
   return topics.flat();
 }
 
-function readPartition(reader: WireReader, position: FetchPosition): RawFetch {
+function readPartition(reader: WireReader, version: number, position: FetchPosition): RawFetch {
   const errorCode = reader.int16();
   const highWatermark = reader.int64();
-  const lastStableOffset = reader.int64();
+  const stated = reader.int64();
+  // A service without transactions may state none.
+  const lastStableOffset = stated < 0n ? highWatermark : stated;
   reader.skip(8); // Log start offset.
   const aborted = reader.structs(() => ({ producerId: reader.int64(), firstOffset: reader.int64() }));
-  reader.skip(4); // Preferred read replica.
+  if (version >= WITH_RACKS) reader.skip(4); // Preferred read replica.
   const batches = inOwnBuffer(wholeBatches(reader.bytes()));
   if (errorCode === OFFSET_OUT_OF_RANGE) return { kind: 'out-of-range', position };
   if (errorCode !== 0)

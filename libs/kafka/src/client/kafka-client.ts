@@ -21,7 +21,7 @@ import {
   REQUEST_TIMEOUT_MS,
 } from './broker-connection.ts';
 import { BrokerError, UNKNOWN_TOPIC } from './client-errors.ts';
-import { FETCH_API, fetchRequest, OLDEST_FETCH_VERSION } from './fetch-request.ts';
+import { BY_TOPIC_NAME, FETCH_API, fetchRequest, OLDEST_FETCH_VERSION } from './fetch-request.ts';
 import { ConsumerGroupMember } from './group-member.ts';
 import type { BrokerHandle } from './kafkajs-internals.ts';
 import { Leaders } from './leaders.ts';
@@ -38,6 +38,7 @@ import {
   EPOCH_END_VERSION,
   type EpochOf,
   epochEndsRequest,
+  LIST_OFFSETS_API,
   listOffsetsRequest,
 } from './offset-requests.ts';
 
@@ -52,6 +53,7 @@ export interface KafkaClientOptions extends ConnectionSettings {
 /** A broker answers each connection in order, so a waiting fetch must not share one. */
 type Purpose = 'fetch' | 'control';
 
+const DESCRIBE_CONFIGS_API = 32;
 const TOPIC_RESOURCE = 2;
 const EARLIEST = -2;
 const LATEST = -1;
@@ -97,8 +99,13 @@ export class KafkaClient implements KafkaCluster {
 
   private async cleanUpSettings(topic: string): Promise<Map<string, string | null>> {
     const asked = { type: TOPIC_RESOURCE, name: topic, configNames: ['retention.ms', 'cleanup.policy'] };
-    const { resources } = await this.callAnyBroker({ subject: `the settings of ${topic}` }, ({ broker }) =>
-      broker.describeConfigs({ resources: [asked], includeSynonyms: false }),
+    const { resources } = await this.callAnyBroker(
+      { subject: `the settings of ${topic}` },
+      async ({ broker }) =>
+        // Not every service that speaks Kafka's protocol has this request.
+        broker.versions[DESCRIBE_CONFIGS_API]
+          ? broker.describeConfigs({ resources: [asked], includeSynonyms: false })
+          : { resources: [] },
     );
     return new Map(resources[0]?.configEntries.map((entry) => [entry.configName, entry.configValue]));
   }
@@ -149,7 +156,7 @@ export class KafkaClient implements KafkaCluster {
     const results = await this.callBroker(leader, 'fetch', call, (handle) => {
       const maxVersion = this.maxVersion(handle, FETCH_API);
       if (maxVersion < OLDEST_FETCH_VERSION)
-        throw new WeirError('usage', 'kafka_too_old', 'Weir needs Kafka 2.3 or later');
+        throw new WeirError('usage', 'kafka_too_old', 'Weir needs Kafka 1.0 or later');
       return handle.send(fetchRequest(led, limits, maxVersion, epochOf));
     });
     for (const { kind, position } of results) if (kind === 'error') this.doubt(position.topic);
@@ -179,7 +186,7 @@ export class KafkaClient implements KafkaCluster {
   }
 
   private maxVersion({ broker }: BrokerHandle, apiKey: number): number {
-    if (this.options.withoutTopicIds) return apiKey === FETCH_API ? OLDEST_FETCH_VERSION : 0;
+    if (this.options.withoutTopicIds) return apiKey === FETCH_API ? BY_TOPIC_NAME : 0;
     return broker.versions[apiKey]?.maxVersion ?? 0;
   }
 
@@ -190,7 +197,11 @@ export class KafkaClient implements KafkaCluster {
   ): Promise<bigint[]> {
     await this.refreshLeaders(partitions);
     const answers = await this.askEachLeader(partitions, (handle, led) =>
-      handle.send(listOffsetsRequest(led, { timestamp, committed }, (at) => this.leaderEpochOf(at))),
+      handle.send(
+        listOffsetsRequest(led, { timestamp, committed }, this.maxVersion(handle, LIST_OFFSETS_API), (at) =>
+          this.leaderEpochOf(at),
+        ),
+      ),
     );
     return answers.map((answer) => orThrow(answer)!);
   }

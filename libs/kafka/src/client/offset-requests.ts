@@ -5,9 +5,10 @@ import { BrokerError } from './client-errors.ts';
 import { NONE, WireReader, type WireRequest, WireWriter } from './wire.ts';
 
 export const EPOCH_END_API = 23;
-/** Both came with Kafka 2.3 or before. */
 export const EPOCH_END_VERSION = 3;
-const LIST_OFFSETS_VERSION = 5;
+export const LIST_OFFSETS_API = 2;
+const LIST_WITH_EPOCHS = 5;
+const LIST_WITHOUT_EPOCHS = 2;
 
 export type EpochOf = (partition: TopicPartition) => number | undefined;
 /** By `partitionName`. */
@@ -16,21 +17,25 @@ export type Answers<Answer> = ReadonlyMap<string, Answer | BrokerError>;
 export function listOffsetsRequest(
   partitions: readonly TopicPartition[],
   { timestamp, committed }: { readonly timestamp: number; readonly committed: boolean },
+  brokerMaxVersion: number,
   epochOf: EpochOf,
 ): WireRequest<Answers<bigint>> {
+  const hasEpochs = brokerMaxVersion >= LIST_WITH_EPOCHS;
   const writer = new WireWriter(false).int32(NONE).int8(committed ? 1 : 0);
-  writePartitions(writer, partitions, epochOf, () => writer.int64(BigInt(Math.floor(timestamp))));
+  writePartitions(writer, partitions, hasEpochs ? epochOf : undefined, () =>
+    writer.int64(BigInt(Math.floor(timestamp))),
+  );
   return {
-    apiKey: 2,
+    apiKey: LIST_OFFSETS_API,
     apiName: 'ListOffsets',
-    apiVersion: LIST_OFFSETS_VERSION,
+    apiVersion: hasEpochs ? LIST_WITH_EPOCHS : LIST_WITHOUT_EPOCHS,
     body: writer.finish(),
     decode: (response: Buffer): Answers<bigint> =>
       readAnswers(response, (reader) => {
         const [partition, errorCode] = [reader.int32(), reader.int16()];
         reader.skip(8); // Timestamp.
         const answer = reader.int64();
-        reader.skip(4); // Leader epoch.
+        if (hasEpochs) reader.skip(4); // Leader epoch.
         return { partition, errorCode, answer };
       }),
   };
@@ -60,14 +65,15 @@ export function epochEndsRequest(
 function writePartitions<Partition extends TopicPartition>(
   writer: WireWriter,
   partitions: readonly Partition[],
-  epochOf: EpochOf,
+  epochOf: EpochOf | undefined,
   writeRest: (at: Partition) => void,
 ): void {
   writer.structs(
     partitionsByTopic(partitions, (at) => at),
     ({ topic, partitions: ofTopic }) =>
       writer.string(topic).structs(ofTopic, (at) => {
-        writer.int32(at.partition).int32(epochOf(at) ?? NONE);
+        writer.int32(at.partition);
+        if (epochOf) writer.int32(epochOf(at) ?? NONE);
         writeRest(at);
       }),
   );

@@ -172,10 +172,10 @@ class AzureBucket implements Bucket {
   }
 }
 
-/** The header has the code even where the reply has no body. */
+/** Empty for an error that is not Azure's own. The header has the code even where the reply has no body. */
 function codeOf(error: unknown): string {
-  const { response, code } = error as { response?: { headers: Pick<Headers, 'get'> }; code?: string };
-  return response?.headers.get('x-ms-error-code') ?? code ?? '';
+  const { response } = error as { response?: { headers: Pick<Headers, 'get'> } };
+  return response?.headers.get('x-ms-error-code') ?? '';
 }
 
 function ifAbsent(error: unknown): undefined {
