@@ -68,6 +68,23 @@ await describeWithPrograms(['helm'], 'the Helm chart', (helm) => {
     expect(columnsOf(configIn(objects)).slice(0, 5)).toEqual(['id', 'ts', 'page', 'amount', 'hour']);
   });
 
+  it("gives every pod each cloud's identity", () => {
+    expect(render()('ServiceAccount')[0].metadata.annotations).toEqual({});
+    const objects = render({
+      identity: { aws: { roleArn: 'role' }, azure: { clientId: 'client' }, gcp: { serviceAccount: 'mail' } },
+      serviceAccount: { annotations: { team: 'lake' } },
+      optimizeJobs: [{ pipeline: 'clicks', schedule: '0 3 * * *' }],
+    });
+    expect(objects('ServiceAccount')[0].metadata.annotations).toEqual({
+      team: 'lake',
+      'eks.amazonaws.com/role-arn': 'role',
+      'azure.workload.identity/client-id': 'client',
+      'iam.gke.io/gcp-service-account': 'mail',
+    });
+    for (const { spec } of [objects('Deployment')[0], objects('CronJob')[0].spec.jobTemplate])
+      expect(spec.template.metadata.labels).toMatchObject({ 'azure.workload.identity/use': 'true' });
+  });
+
   it('renders every option', () => {
     const objects = render({
       compactor: { mode: 'standalone' },

@@ -42,16 +42,17 @@ class Scene {
     readonly broker,
     readonly network,
     readonly topic,
-    readonly location = s3Location('chaos'),
+    readonly store,
+    readonly location = store.location,
   ) {}
 
   /** Each instance has a proxy of its own, so that a fault can be aimed at it. */
   async startInstance(index) {
-    const proxy = await startS3Proxy();
+    const proxy = await startS3Proxy(this.store.server);
     const table = { location: this.location, columns: { id: 'long', shard: 'int' }, partitionBy: ['shard'] };
     const config = writeConfig({
       kafka: { brokers: this.topic.brokers, sessionTimeout: '3s' },
-      storage: { s3: { endpoint: proxy.endpoint } },
+      storage: this.store.settings(proxy.endpoint),
       pipelines: [{ name: 'chaos', source: { topic: this.topic.name }, table, flush: { interval: '200ms' } }],
     });
     this.instances[index] = { proxy, config, process: startWeir(['ingest', '-c', config]) };
@@ -160,7 +161,9 @@ const FAULTS = {
   },
 };
 
-export async function runChaos({ seed, rounds }) {
+const onMinio = () => ({ location: s3Location('chaos'), settings: (endpoint) => ({ s3: { endpoint } }) });
+
+export async function runChaos({ seed, rounds, store = onMinio() }) {
   const port = await freePort();
   const network = await startTcpProxy(port);
   const broker = await startPrivateBroker({ port, advertise: network.address });
@@ -168,6 +171,7 @@ export async function runChaos({ seed, rounds }) {
     broker,
     network,
     await createTopic({ partitions: PARTITIONS, brokers: network.address }),
+    store,
   );
   for (let index = 0; index < INSTANCES; index++) await scene.startInstance(index);
 

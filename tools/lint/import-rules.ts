@@ -14,6 +14,7 @@ export const LAYERS: readonly string[] = [
   'libs/maintenance',
   'libs/merge',
   'libs/opener',
+  'libs/catalogs',
   'libs/mirror',
   'libs/delta',
   'libs/table',
@@ -39,7 +40,7 @@ const WITHOUT_KAFKA = new Set([
 ]);
 
 /** Every other project sees tables through libs/table. */
-const WITH_DELTA = new Set(['libs/opener', 'libs/mirror']);
+const WITH_DELTA = new Set(['libs/opener', 'libs/catalogs', 'libs/mirror']);
 
 const COMMENT_LINE = /^[ \t]*(\/\/|\/\*|\*).*$/gm;
 const STATEMENT = /^(?:import|export)\b[\w\s{},*$]*?\bfrom\s*['"]([^'"]+)|^import\s*['"]([^'"]+)/gm;

@@ -35,8 +35,15 @@ export async function installUnity(): Promise<JavaInstall> {
 export async function startUnity({ java, classPath }: JavaInstall, folder: string): Promise<Unity> {
   const conf = join(folder, 'etc', 'conf');
   await mkdir(conf, { recursive: true });
-  const settings = ['env=test', 'authorization=enable', 'allowed-issuers=internal', 'audiences=weir'];
-  await writeFile(join(conf, 'server.properties'), settings.map((line) => `server.${line}\n`).join(''));
+  const settings = [
+    'env=test',
+    'authorization=enable',
+    'allowed-issuers=internal',
+    'audiences=weir',
+    'managed-table.use-delta-api-only=false',
+  ];
+  const lines = [...settings.map((line) => `server.${line}`), `storage-root.tables=file://${folder}/managed`];
+  await writeFile(join(conf, 'server.properties'), lines.join('\n'));
   const script = 'ip link set lo up && { "$NODE" -e "$BRIDGE" & exec "$@"; }';
   const command = [java, ...SMALL_JVM, '-cp', classPath, 'io.unitycatalog.server.UnityCatalogServer'];
   const server = new Child('unshare', ['--map-root-user', '--net', 'sh', '-c', script, 'sh', ...command], {

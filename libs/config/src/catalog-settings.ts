@@ -25,8 +25,8 @@ export function resolveCatalog(catalog: z.output<typeof catalogSchema>): Catalog
 
 const TYPES = new Map([
   ['rest', { format: 'iceberg', takes: ['uri', ...Object.keys(restSettings)] }],
-  ['glue', { format: 'delta', takes: ['region', 'endpoint'] }],
-  ['unity', { format: 'delta', takes: ['uri', 'token'] }],
+  ['glue', { format: 'delta', takes: ['region', 'endpoint'], name: 'database.table' }],
+  ['unity', { format: 'delta', takes: ['uri', 'token'], name: 'catalog.schema.table' }],
 ]);
 const SETTINGS = new Set([...TYPES.values()].flatMap(({ takes }) => takes));
 
@@ -41,6 +41,9 @@ export function* catalogRules(table: Setting): Mistakes {
     yield mistakeAt(catalog.at('type'), `${type} is not for this table's format: ${advice}`);
     return;
   }
+  const parts = table.at('name').text?.split('.').length;
+  if (use.name && parts && parts !== use.name.split('.').length)
+    yield mistakeAt(table.at('name'), `expected ${use.name} for type ${type}`);
   if (use.takes.includes('uri') && !catalog.at('uri').isStated)
     yield mistakeAt(catalog.at('uri'), `missing; type ${type} needs it`);
   for (const name of SETTINGS) {

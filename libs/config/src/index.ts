@@ -33,7 +33,7 @@ export {
   parseConfig,
 } from './load.ts';
 export { didYouMean } from './mistake.ts';
-export type { SchemaRegistryConfig } from './registry-settings.ts';
+export type { ConfluentRegistryConfig, SchemaRegistryConfig } from './registry-settings.ts';
 export { editorSchema } from './schema.ts';
 export { readsKafka, requireKafka, requireSource, selectPipelines, topicPipelines } from './select.ts';
 export { encodingOfBom, readTextFile } from './text-file.ts';

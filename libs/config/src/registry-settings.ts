@@ -3,11 +3,16 @@
 import type * as z from 'zod';
 import type { OAuthClientConfig } from './config.ts';
 import { type Mistakes, mistakeAt, together } from './mistake.ts';
-import { credential, httpUrl, matching, section, text } from './schema-parts.ts';
+import { choice, credential, httpUrl, matching, region, section, text } from './schema-parts.ts';
 import type { Setting } from './setting.ts';
 import { resolveTls, sslSchema, type TlsConfig } from './tls-settings.ts';
 
-export interface SchemaRegistryConfig {
+export type SchemaRegistryConfig =
+  | ConfluentRegistryConfig
+  | { readonly type: 'glue'; readonly region?: string | undefined; readonly endpoint?: string | undefined };
+
+export interface ConfluentRegistryConfig {
+  readonly type?: 'confluent' | undefined;
   readonly url: string;
   /** `.name`, or `.` for the default one. When not stated, the registry finds it from each topic's subject. */
   readonly context?: string | undefined;
@@ -23,7 +28,8 @@ export interface SchemaRegistryConfig {
 }
 
 export const registrySchema = section({
-  url: httpUrl,
+  type: choice('confluent', 'glue').optional(),
+  url: httpUrl.optional(),
   context: matching('a context, like .staging, or . for the default one', /^\.[\w.-]*$/).optional(),
   username: credential.optional(),
   password: credential.optional(),
@@ -33,20 +39,49 @@ export const registrySchema = section({
   logicalCluster: matching("a registry's id, like lsrc-a1b2c3", /^[\w-]+$/).optional(),
   identityPoolId: matching('the id of an identity pool, like pool-a1b2', /^[\w,-]+$/).optional(),
   ssl: sslSchema.optional(),
+  region: region.optional(),
+  endpoint: httpUrl.optional(),
 });
 
 export function resolveRegistry(
-  { username, password, tokenUrl, scope, ssl, ...rest }: z.output<typeof registrySchema>,
+  {
+    type,
+    region,
+    endpoint,
+    url,
+    username,
+    password,
+    tokenUrl,
+    scope,
+    ssl,
+    ...rest
+  }: z.output<typeof registrySchema>,
   folder: string,
 ): SchemaRegistryConfig {
-  const common = { ...rest, ssl: resolveTls(ssl, folder) };
+  if (type === 'glue') return { type, region, endpoint };
+  const common = { ...rest, url: url!, ssl: resolveTls(ssl, folder) };
   if (tokenUrl === undefined) return { ...common, username, password };
   const oauth = { tokenUrl, clientId: username!, clientSecret: password!, scope };
   return { ...common, username: undefined, password: undefined, oauth };
 }
 
+const GLUE_SETTINGS = ['region', 'endpoint'];
+
 export function* registryRules(registry: Setting): Mistakes {
+  const type = registry.at('type').text ?? 'confluent';
+  if (type === 'confluent') yield* confluentRules(registry);
+  if (type !== 'glue') return;
+  for (const name of registry.entries.keys()) {
+    if (name !== 'type' && !GLUE_SETTINGS.includes(name))
+      yield mistakeAt(registry.at(name), 'not used by type glue, which takes region and endpoint');
+  }
+}
+
+function* confluentRules(registry: Setting): Mistakes {
   const has = (name: string): boolean => registry.at(name).isStated;
+  if (registry.isStated && !has('url')) yield mistakeAt(registry.at('url'), 'missing; or set type to glue');
+  for (const name of GLUE_SETTINGS.filter(has))
+    yield mistakeAt(registry.at(name), 'applies only to type glue');
   yield* together(registry.at('ssl'), 'cert', 'key');
   yield* together(registry, 'username', 'password');
   if (has('token') && (has('username') || has('tokenUrl')))

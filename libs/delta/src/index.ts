@@ -6,3 +6,4 @@ export { type CommitActions, readCommitFiles } from './log/history.ts';
 export { LogSnapshot } from './log/log-snapshot.ts';
 export { columnMappingMode, integerProperty } from './properties.ts';
 export { withFields } from './schema/redefine.ts';
+export { type JsonField, type JsonType, toJsonStruct } from './schema/schema-json.ts';

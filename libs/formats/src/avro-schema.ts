@@ -62,15 +62,15 @@ const PRIMITIVES: ReadonlyMap<unknown, Wire> = new Map<unknown, Wire>([
   ...Object.entries(LEAVES).map(([name, leaf]): [string, Wire] => [name, { ...leaf, name }]),
 ]);
 
-export function avroSchema({ text, references, label }: SchemaText, isFramed: boolean): MessageSchema {
+export function avroSchema({ text, references, label }: SchemaText, isConfluent: boolean): MessageSchema {
   const parser = new AvroParser();
   for (const reference of references) parser.parse(JSON.parse(reference.text), '');
   const root = parser.parse(JSON.parse(text), '');
-  const isBareBytes = isFramed && root === PRIMITIVES.get('bytes');
+  const isBareBytes = isConfluent && root === PRIMITIVES.get('bytes');
   return binarySchema(label, { root, reorder: isBareBytes ? prefixLength : undefined });
 }
 
-/** A registry's serializers write a message of type `bytes` with no length. */
+/** Confluent's serializers write a message of type `bytes` with no length. */
 function prefixLength(source: BinarySource, output: Output): void {
   output.long(source.end - source.at);
   output.copy(source.bytes, source.at, source.end);

@@ -17,16 +17,17 @@ export { KeyDecoder, keyFieldNames } from './key-decoder.ts';
 export { protoImports } from './protobuf/proto-file.ts';
 export { protoTextOf } from './protobuf/proto-text.ts';
 export { createRawDecoder } from './raw-decoder.ts';
-export type { DecodeInput, DecodePlan, RecordDecoder } from './record-decoder.ts';
-export { MAX_RECORD_BYTES } from './record-decoder.ts';
+export { type DecodeInput, type DecodePlan, MAX_RECORD_BYTES, type RecordDecoder } from './record-decoder.ts';
 export {
   type Framing,
   parseSchemaFile,
   parseSchemaKey,
   type RegistryAnswers,
   RegistryFraming,
+  type SchemaId,
   type SchemaKey,
 } from './schemas/framing.ts';
+export { glueSchemaId } from './schemas/glue-framing.ts';
 export { LONE_VALUE, type MessageSchema, type SchemaText, schemaBinder } from './schemas/message-schema.ts';
 export { RegistryClient, type SchemaRegistry } from './schemas/registry-client.ts';
 export { addSchemaFields, type TypeChange, typeChanges } from './schemas/schema-columns.ts';

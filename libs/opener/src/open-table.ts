@@ -12,7 +12,7 @@ export function openTable(
   options: Omit<DeltaTableOptions, 'iceberg' | 'onSnapshot'>,
   publishing: Publishing,
 ): Table {
-  return new DeltaTable({ ...options, ...publishing.optionsFor(options) });
+  return new DeltaTable(publishing.registering.applyTo({ ...options, ...publishing.optionsFor(options) }));
 }
 
 /** For a definition that has crossed from another thread. */

@@ -11,6 +11,7 @@ import type { Follower, PublishingLag } from '@weir/mirror';
 import { type Logger, messageOf } from '@weir/runtime';
 import { ICEBERG_MARKER, type Snapshot } from '@weir/table';
 import { type IcebergTarget, icebergTargetAt } from './pipelines-at.ts';
+import { Registering } from './registering.ts';
 
 /** Another process may switch publishing on while this one runs. */
 const LOOK_EVERY_MS = 60_000;
@@ -21,13 +22,16 @@ const NO_RETRY = { retries: 0, minWaitMs: 0, maxWaitMs: 0 };
 const STOP_LIMIT_MS = 4000;
 
 export class Publishing {
+  readonly registering: Registering;
   private readonly followers: Map<string, LazyFollower> = new Map();
 
   constructor(
     private readonly pipelines: readonly PipelineConfig[],
     /** Whether a version that is only read is published too. */
     private readonly catchesUp: boolean,
-  ) {}
+  ) {
+    this.registering = new Registering(pipelines, catchesUp);
+  }
 
   /** By location. */
   get tables(): ReadonlyMap<string, Pick<LazyFollower, 'pipeline' | 'lag'>> {
@@ -50,11 +54,15 @@ export class Publishing {
 
   /** Waits until the newest versions are published. It never rejects. */
   async finish(logger: Logger, stop: AbortSignal): Promise<void> {
-    const finished = Promise.all([...this.followers.values()].map((table) => table.finish()));
+    const finished = Promise.all(
+      [this.registering, ...this.followers.values()].map((table) => table.finish()),
+    );
     const stopped = stop.aborted ? Promise.resolve() : once(stop, 'abort');
     const limit = stopped.then(() => delay(STOP_LIMIT_MS, undefined, { ref: false }));
     if (await Promise.race([finished, limit])) return;
-    logger.warn('Stopped before the newest version was published to Iceberg', { code: 'iceberg_behind' });
+    logger.warn('Stopped before the newest version was published to Iceberg or registered', {
+      code: 'iceberg_behind',
+    });
   }
 }
 

@@ -1,5 +1,6 @@
 /** Where a pipeline stands, from its table and, if Kafka answers, how far behind that is. */
 
+import type { CatalogStatus, TableEntry } from '@weir/catalogs';
 import type { SourceConfig } from '@weir/config';
 import { type KafkaCluster, partitionName, type TopicPartition } from '@weir/kafka';
 import {
@@ -25,6 +26,7 @@ export interface StatusRequest {
   readonly source: SourceConfig | undefined;
   readonly tables: TablePair;
   readonly cluster: KafkaCluster | undefined;
+  readonly entry?: TableEntry | undefined;
 }
 
 /** Null stands for what is not known, so that JSON keeps every key. */
@@ -53,6 +55,8 @@ export interface PipelineStatus {
   readonly completeThrough: string | null;
   /** Absent for a table that is not published to Iceberg. */
   readonly iceberg?: IcebergStatus;
+  /** Absent unless it is a Delta table with a catalog. */
+  readonly catalog?: CatalogStatus;
   readonly partitions: readonly PartitionStatus[];
   readonly warnings: readonly string[];
 }
@@ -77,6 +81,7 @@ export async function pipelineStatus(request: StatusRequest): Promise<PipelineSt
   const lags = partitions.flatMap(({ lag }) => lag ?? []);
   const unpublished = pendingOutbox(txns, deadLetters?.txns).length;
   const iceberg = snapshot && (await lookAtIceberg(tables.main, snapshot));
+  const catalog = await request.entry?.status(snapshot);
   return {
     pipeline,
     location: store.location,
@@ -91,10 +96,13 @@ export async function pipelineStatus(request: StatusRequest): Promise<PipelineSt
     lag: lags.length === 0 ? null : lags.reduce((sum, lag) => sum + lag),
     completeThrough: isoTime(completeThroughMs(txns, pipeline)),
     ...(iceberg && { iceberg }),
+    ...(catalog && { catalog }),
     partitions,
     warnings: [
       ...kafka.warnings,
-      ...(iceberg?.problem ? [[iceberg.problem.message, iceberg.problem.hint ?? []].flat().join('. ')] : []),
+      ...[iceberg?.problem, catalog?.problem].flatMap((problem) =>
+        problem ? [problem.message, problem.hint ?? []].flat().join('. ') : [],
+      ),
       ...(mismatch === undefined ? [] : [`The count of dead letters may be wrong: ${mismatch}`]),
       ...(unpublished > 0 ? [`${unpublished} batch(es) of dead letters are not yet in their table`] : []),
     ],

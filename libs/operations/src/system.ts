@@ -1,5 +1,6 @@
 /** What one call has of the outside world: real stores, Kafka and Iceberg publishing, all ended when it settles. */
 import { totalmem } from 'node:os';
+import { GlueRegistry } from '@weir/catalogs';
 import { currentSasl, type KafkaConfig, type WeirConfig } from '@weir/config';
 import { RegistryClient } from '@weir/formats';
 import { KafkaClient, Security } from '@weir/kafka';
@@ -79,7 +80,8 @@ export async function withSystem<T>(
   const env: Environment = {
     ...time,
     logger,
-    openRegistry: (registry) => new RegistryClient(registry),
+    openRegistry: (registry) =>
+      registry.type === 'glue' ? new GlueRegistry(registry) : new RegistryClient(registry),
     openTable: (location, tableAccess) => {
       const opened = openStore(location, config?.storage);
       const store = use === 'read' ? interruptible(opened, signal) : opened;

@@ -1,3 +1,5 @@
+export { AwsConnection } from './aws-connection.ts';
+export { nameOf, refusesCredentials } from './aws-errors.ts';
 export { readInto } from './local-store.ts';
 export { commitKey, conditionalPutLogStore, LOG_FOLDER, type LogStore, versionPrefix } from './log-store.ts';
 export { openLogStore } from './log-stores/open-log-store.ts';
@@ -11,5 +13,6 @@ export {
   type PartUpload,
 } from './object-store.ts';
 export { isStoreScheme, openStore } from './open-store.ts';
+export { statusOf } from './sdk-errors.ts';
 export { keyOfUrl, urlOf } from './urls.ts';
 export { writeOnce } from './write-once.ts';

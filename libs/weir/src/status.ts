@@ -1,3 +1,4 @@
+import { TableEntry } from '@weir/catalogs';
 import { type PipelineConfig, readsKafka, selectorOf, selectPipelines, type WeirConfig } from '@weir/config';
 import { type Diagnosis, diagnose } from '@weir/ingester';
 import {
@@ -40,11 +41,13 @@ export function status(config: WeirConfig, options: CallOptions = {}): Promise<S
       // A pattern that has no table yet may be the one that cannot run.
       for (const pipeline of tables.length > 0 ? tables : [selected]) {
         const { name, source } = pipeline;
+        const pair = openTablePair(env, pipeline.table.location);
         const found = await pipelineStatus({
           pipeline: name,
           source,
           cluster,
-          tables: openTablePair(env, pipeline.table.location),
+          tables: pair,
+          entry: tables.length > 0 ? TableEntry.of(pipeline.table, pair.main.store) : undefined,
         });
         const { state, cause }: Diagnosis = readsKafka(pipeline)
           ? await diagnose(pipeline, env, cluster, READING_RETRY)

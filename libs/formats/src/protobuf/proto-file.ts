@@ -28,6 +28,15 @@ function messagesIn(namespace: Namespace | null): Type[] {
   return (namespace?.nestedArray ?? []).filter((nested) => nested instanceof protobuf().Type);
 }
 
+function withNested(type: Type): Type[] {
+  return [type, ...messagesIn(type).flatMap(withNested)];
+}
+
+/** The name that a compiler gives to the entries of a map field. */
+function mapEntryName(field: string): string {
+  return `${field.replace(/(?:^_*|_+)(.?)/g, (_, first: string) => first.toUpperCase())}Entry`;
+}
+
 /**
  * By each message's path of names: its nested messages as a compiler lists them, with an unnamed entry type for
  * each map field. protobufjs keeps fields apart from nested types, so their order is taken from the text.
@@ -60,6 +69,7 @@ export class ProtoFile {
   private readonly messages: readonly Type[];
   private readonly compiledOrder: ReadonlyMap<string, readonly string[]>;
   private readonly label: string;
+  private sorted: readonly (Type | undefined)[] | undefined;
   private readonly codecs = new Map<Type, MessageCodec>();
   private readonly schemas = new Map<Type, MessageSchema>();
 
@@ -108,9 +118,24 @@ export class ProtoFile {
     return [...new Set([follow(true), follow(false)])].flatMap((type) => (type ? this.schemaOf(type) : []));
   }
 
+  /** By its place among all the file's messages, sorted by full name, as Glue counts. Each map field adds one. */
+  atSortedIndex(index: number): MessageSchema | undefined {
+    this.sorted ??= this.messages
+      .flatMap(withNested)
+      .flatMap((type): [string, Type | undefined][] => [
+        [type.fullName, type],
+        ...type.fieldsArray
+          .filter(({ map }) => map)
+          .map(({ name }): [string, undefined] => [`${type.fullName}.${mapEntryName(name)}`, undefined]),
+      ])
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([, type]) => type);
+    const type = this.sorted[index];
+    return type && this.schemaOf(type);
+  }
+
   /** A name may leave out the package, and a file with one message needs none. */
   named(name: string | undefined): MessageSchema {
-    const withNested = (type: Type): Type[] => [type, ...messagesIn(type).flatMap(withNested)];
     const all = this.messages.flatMap(withNested);
     const exact = all.filter(({ fullName }) => fullName === `.${name}`);
     const partial =

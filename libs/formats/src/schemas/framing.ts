@@ -5,6 +5,7 @@ import { avroSchema } from '../avro-schema.ts';
 import { BinarySource, Malformed } from '../binary/bytes.ts';
 import { ProtoFile, UNKNOWN_FIELDS } from '../protobuf/proto-file.ts';
 import { MAX_NESTING_DEPTH } from '../record-decoder.ts';
+import { GLUE_HEADER_BYTES, glueSchemaId, inflatedBody, uuidAt } from './glue-framing.ts';
 import { jsonSchema } from './json-schema.ts';
 import type { MessageSchema, SchemaText } from './message-schema.ts';
 import { jsonOfMessage } from './schema-decoder.ts';
@@ -24,7 +25,8 @@ export function parseSchemaKey(key: SchemaKey): { readonly id: SchemaId; readonl
 export type RegistryAnswers = ReadonlyMap<SchemaKey, SchemaText | RowFault>;
 
 export interface Framing {
-  /** After `open`: the bytes to decode. */
+  /** After `open`: the bytes to decode. They lie in the message, unless that had to be inflated. */
+  readonly inflated?: Uint8Array | undefined;
   readonly bodyStart: number;
   readonly bodyEnd: number;
   /** Undefined for a message that names no schema. `header` is the value of its schema id header. */
@@ -51,8 +53,9 @@ const NO_SUCH_MESSAGE: RowFault = {
   message: 'The message has indexes that lead to no message type in its schema',
 };
 
-/** The Confluent wire format, with the id before the body or in a header. */
+/** The Confluent wire format, with the id before the body or in a header, or that of AWS Glue. */
 export class RegistryFraming implements Framing {
+  inflated: Uint8Array | undefined;
   bodyStart = 0;
   bodyEnd = 0;
   /** The ids that have no answer, with the number of messages that bear each. */
@@ -64,7 +67,10 @@ export class RegistryFraming implements Framing {
   private readonly source = new BinarySource();
   private readonly indexes: number[] = [];
 
-  constructor(private readonly answers: RegistryAnswers) {}
+  constructor(
+    private readonly answers: RegistryAnswers,
+    private readonly isGlue: boolean = false,
+  ) {}
 
   /** For the messages that follow. */
   useSubject(subject: string): void {
@@ -78,30 +84,53 @@ export class RegistryFraming implements Framing {
     end: number,
     header: Uint8Array | undefined,
   ): MessageSchema | RowFault | undefined {
-    const { source } = this;
+    this.inflated = undefined;
     this.bodyStart = start;
     this.bodyEnd = end;
-    if (header) source.load(header, 0, header.length);
-    else if (end - start >= 5 && bytes[start] === ID_MAGIC) source.load(bytes, start, end);
-    else return undefined;
     try {
-      const found = this.lookUp(this.readId());
-      const candidates = found instanceof ProtoFile ? found.atIndexes(this.readIndexes()) : undefined;
-      if (!header) this.bodyStart = source.at;
-      if (!candidates) return found as MessageSchema | RowFault;
-      const isWhollyRead = (schema: MessageSchema): boolean => {
-        const json = jsonOfMessage(schema, bytes, this.bodyStart, end);
-        return json instanceof Uint8Array && !Buffer.from(json).includes(`"${UNKNOWN_FIELDS}":`);
-      };
-      return (
-        (candidates.length > 1 ? candidates.find(isWhollyRead) : undefined) ??
-        candidates[0] ??
-        NO_SUCH_MESSAGE
-      );
+      return this.isGlue ? this.openGlue(bytes, start, end) : this.openConfluent(bytes, start, end, header);
     } catch (error) {
       if (error instanceof Malformed) return error.fault;
       throw error;
     }
+  }
+
+  private openGlue(bytes: Uint8Array, start: number, end: number): MessageSchema | RowFault | undefined {
+    const id = glueSchemaId(bytes, start, end);
+    if (id === undefined) return undefined;
+    const found = this.lookUp(id);
+    if ('code' in found) return found;
+    const { source } = this;
+    this.inflated = inflatedBody(bytes, start, end);
+    if (this.inflated) source.load(this.inflated, 0, this.inflated.length);
+    else source.load(bytes, start + GLUE_HEADER_BYTES, end);
+    if (found instanceof ProtoFile) source.varint();
+    [this.bodyStart, this.bodyEnd] = [source.at, source.end];
+    if (!(found instanceof ProtoFile)) return found;
+    return (source.high === 0 ? found.atSortedIndex(source.low) : undefined) ?? NO_SUCH_MESSAGE;
+  }
+
+  private openConfluent(
+    bytes: Uint8Array,
+    start: number,
+    end: number,
+    header: Uint8Array | undefined,
+  ): MessageSchema | RowFault | undefined {
+    const { source } = this;
+    if (header) source.load(header, 0, header.length);
+    else if (end - start >= 5 && bytes[start] === ID_MAGIC) source.load(bytes, start, end);
+    else return undefined;
+    const found = this.lookUp(this.readId());
+    const candidates = found instanceof ProtoFile ? found.atIndexes(this.readIndexes()) : undefined;
+    if (!header) this.bodyStart = source.at;
+    if (!candidates) return found as MessageSchema | RowFault;
+    const isWhollyRead = (schema: MessageSchema): boolean => {
+      const json = jsonOfMessage(schema, bytes, this.bodyStart, end);
+      return json instanceof Uint8Array && !Buffer.from(json).includes(`"${UNKNOWN_FIELDS}":`);
+    };
+    return (
+      (candidates.length > 1 ? candidates.find(isWhollyRead) : undefined) ?? candidates[0] ?? NO_SUCH_MESSAGE
+    );
   }
 
   private readId(): SchemaId {
@@ -109,8 +138,7 @@ export class RegistryFraming implements Framing {
     const magic = source.bytes[source.take(1)];
     if (magic === ID_MAGIC) return source.view.getInt32(source.take(4));
     if (magic !== GUID_MAGIC) throw new Malformed('has a schema id header of an unknown version');
-    const hex = Buffer.from(source.bytes.subarray(source.take(GUID_BYTES), source.at)).toString('hex');
-    return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+    return uuidAt(source.bytes, source.take(GUID_BYTES));
   }
 
   private readIndexes(): readonly number[] {
@@ -135,7 +163,7 @@ export class RegistryFraming implements Framing {
       if (count > 0 || this.missing.size < MAX_MISSING_IDS) this.missing.set(key, count + 1);
       return NOT_LOOKED_UP;
     }
-    schema = this.parsed.get(answer) ?? ('code' in answer ? answer : parseRegistered(answer));
+    schema = this.parsed.get(answer) ?? ('code' in answer ? answer : parseRegistered(answer, this.isGlue));
     this.parsed.set(answer, schema);
     this.schemas.set(id, schema);
     return schema;
@@ -158,11 +186,11 @@ function cached<T extends RegisteredSchema>(identity: unknown, parse: () => T): 
   return schema;
 }
 
-function parseRegistered(schema: SchemaText): RegisteredSchema {
+function parseRegistered(schema: SchemaText, isGlue: boolean): RegisteredSchema {
   try {
-    return cached(schema, () => {
+    return cached([isGlue, schema], () => {
       if (schema.format === 'protobuf') return new ProtoFile(schema);
-      return schema.format === 'avro' ? avroSchema(schema, true) : jsonSchema(schema);
+      return schema.format === 'avro' ? avroSchema(schema, !isGlue) : jsonSchema(schema);
     });
   } catch (cause) {
     throw new WeirError('stop', 'unreadable_schema', `Cannot read ${schema.label}: ${messageOf(cause)}`, {

@@ -1,6 +1,6 @@
 /** Reads a Confluent-compatible schema registry. Only the registry's own "schema not found" means that one is absent. */
 import { readFileSync } from 'node:fs';
-import type { OAuthClientConfig, SchemaRegistryConfig } from '@weir/config';
+import type { ConfluentRegistryConfig, OAuthClientConfig } from '@weir/config';
 import {
   AccessTokenCache,
   type HttpReply,
@@ -49,7 +49,7 @@ export class RegistryClient implements SchemaRegistry {
   private readonly name: string;
 
   constructor(
-    private readonly config: SchemaRegistryConfig,
+    private readonly config: ConfluentRegistryConfig,
     private readonly timeoutMs: number = DEFAULT_TIMEOUT_MS,
   ) {
     this.name = `The schema registry at ${new URL(config.url).origin}`;
@@ -164,7 +164,7 @@ function tokensOf(oauth: OAuthClientConfig, timeoutMs: number): AccessTokenCache
 }
 
 /** Read for each request, so that a renewed certificate needs no restart. */
-function tlsOptions(ssl: SchemaRegistryConfig['ssl']): HttpRequest['tls'] {
+function tlsOptions(ssl: ConfluentRegistryConfig['ssl']): HttpRequest['tls'] {
   const read = (path: string | undefined): Buffer | undefined =>
     path === undefined ? undefined : readFileSync(path);
   try {

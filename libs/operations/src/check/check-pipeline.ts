@@ -1,5 +1,6 @@
 /** Tries all that a pipeline depends on, and changes no table. */
 
+import { TableEntry } from '@weir/catalogs';
 import { aimedAtTable, type PipelineConfig } from '@weir/config';
 import { type KafkaCluster, partitionName, suggestTopic } from '@weir/kafka';
 import { assertLogsContinue, registeredPartitions } from '@weir/ledger';
@@ -17,7 +18,7 @@ import { type Sample, sampleTopics } from './sample.ts';
 const CHECK_RETRY: RetryPolicy = { retries: 2, minWaitMs: 200, maxWaitMs: 1000 };
 
 export interface CheckResult {
-  readonly subject: 'config' | 'store' | 'table' | 'kafka' | 'offsets' | 'registry' | 'records';
+  readonly subject: 'config' | 'store' | 'table' | 'catalog' | 'kafka' | 'offsets' | 'registry' | 'records';
   /** What was found, or the fault. */
   readonly outcome: string | WeirError;
 }
@@ -68,6 +69,8 @@ export async function checkPipeline(request: CheckRequest): Promise<CheckReport>
     table.retry(() => tryStore(table.main.store, request.usesConditionalPut)),
   );
   const schema = store && (await check('table', () => tryTable(table)));
+  const entry = TableEntry.of(config.table, table.main.store);
+  if (entry) await check('catalog', async () => [true, await table.retry(() => entry.check())]);
   const found = cluster && (await check('kafka', () => tryKafka(table, cluster)));
   if (found && table.snapshot)
     await check('offsets', () => tryOffsets(table, table.snapshot!, cluster, found.view));

@@ -1,6 +1,6 @@
 /** Tells from a sample how a topic's values are written. */
 import type { SourceConfig } from '@weir/config';
-import type { SchemaRegistry } from '@weir/formats';
+import { glueSchemaId, type SchemaRegistry } from '@weir/formats';
 import { ABSENT, loadCodecs, type RecordSlice, readHeaders, readRecords } from '@weir/kafka';
 import { WeirError } from '@weir/runtime';
 
@@ -21,7 +21,7 @@ export async function detectFormat(
   if (typeof look === 'string') return { format: 'json', envelope: look === 'json' ? 'none' : look };
   if (registry === undefined) {
     throw new WeirError('usage', 'registry_needed', 'The records name their schemas in a schema registry', {
-      hint: 'Add --schema-registry URL.',
+      hint: 'Add --schema-registry URL, or for AWS Glue give a config with schemaRegistry.type glue.',
     });
   }
   const schema = await registry.schema(look.schemaId, `${slices[0]!.topic}-value`);
@@ -56,6 +56,8 @@ function lookOf(value: Buffer, idHeader: Uint8Array | null | undefined): Look {
     return { schemaId: hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-') };
   }
   if (value[0] === 0 && value.length >= WIRE_PREFIX_BYTES) return { schemaId: value.readInt32BE(1) };
+  const glueId = glueSchemaId(value, 0, value.length);
+  if (glueId) return { schemaId: glueId };
   const message = parseObject(value);
   if (message === undefined) return 'raw';
   const hasSchema = Object.keys(message).sort().join() === 'payload,schema';

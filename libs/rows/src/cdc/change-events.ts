@@ -30,10 +30,11 @@ export class ChangeEvents implements Messages {
   constructor(chunk: RecordChunk, blanked: ReadonlySet<string> | undefined, versions?: SourceVersions) {
     const envelopes = chunk.bodies('values');
     const { starts, ends } = envelopes ?? chunk.values;
+    const { bytes } = envelopes ?? chunk;
     const read = (record: number): ChangeEvent | RowFault => {
       const schema = envelopes?.schemas[record];
       if (schema && 'code' in schema) return schema;
-      return readChangeEvent(chunk.bytes[record]!.subarray(starts[record], ends[record]), schema, blanked);
+      return readChangeEvent(bytes[record]!.subarray(starts[record], ends[record]), schema, blanked);
     };
     for (let record = 0; record < chunk.length; record++) {
       const outcome = chunk.values.isAbsent(record) ? undefined : read(record);
@@ -115,7 +116,7 @@ export function readFlattenedRows(
   const bodies = chunk.bodies('values');
   const spans = bodies ?? chunk.values;
   const [starts, ends] = [[...spans.starts], [...spans.ends]];
-  const [bytes, schemas] = [[...chunk.bytes], [...(bodies?.schemas ?? [])]];
+  const [bytes, schemas] = [[...(bodies ?? chunk).bytes], [...(bodies?.schemas ?? [])]];
   const unavailable = new Map<number, readonly string[]>();
   for (const record of suspects) {
     const schema = schemas[record];
@@ -142,13 +143,15 @@ function asJson(schema: MessageSchema): MessageSchema {
 }
 
 /** Most topics never have a placeholder, so the records that share a buffer are searched as one. */
-function suspectsIn({ bytes, values, length }: RecordChunk): number[] {
+function suspectsIn(chunk: RecordChunk): number[] {
+  const { values, length } = chunk;
+  const bodies = chunk.bodies('values');
+  const [{ bytes }, { starts, ends }] = [bodies ?? chunk, bodies ?? values];
   const suspects: number[] = [];
   for (let first = 0, next = 0; first < length; first = next) {
     let [start, end] = [Infinity, 0];
     for (; next < length && bytes[next] === bytes[first]; next++) {
-      if (!values.isAbsent(next))
-        [start, end] = [Math.min(start, values.starts[next]!), Math.max(end, values.ends[next]!)];
+      if (!values.isAbsent(next)) [start, end] = [Math.min(start, starts[next]!), Math.max(end, ends[next]!)];
     }
     if (start >= end) continue;
     const run = Buffer.from(bytes[first]!.buffer, bytes[first]!.byteOffset + start, end - start);

@@ -18,9 +18,9 @@ import { messageOf, WeirError } from '@weir/runtime';
 export type Encoding =
   | { readonly kind: 'json' | 'raw' }
   /** If `isRequired`, a message that names no schema is a bad record. Otherwise it is read as JSON. */
-  | { readonly kind: 'registry' | 'connect'; readonly isRequired: boolean }
+  | { readonly kind: 'registry' | 'connect'; readonly isRequired: boolean; readonly isGlue?: boolean }
   /** Plain, or in Connect's envelope, or with a schema id. */
-  | { readonly kind: 'any json'; readonly hasRegistry: boolean }
+  | { readonly kind: 'any json'; readonly hasRegistry: boolean; readonly isGlue?: boolean }
   | { readonly kind: 'file'; readonly schema: SchemaText; readonly messageName: string | undefined };
 
 export interface Encodings {
@@ -59,9 +59,12 @@ function encodingOf(
     return loaded.get(file)!;
   }
   if (format === 'json' && source.envelope === 'connect') return { kind: 'connect', isRequired: isValue };
+  const isGlue = source.registry?.type === 'glue';
   if (format === 'json' && source.envelope === 'debezium')
-    return { kind: 'any json', hasRegistry: !!source.registry };
-  return source.registry ? { kind: 'registry', isRequired: isValue && format !== 'json' } : { kind: 'json' };
+    return { kind: 'any json', hasRegistry: !!source.registry, isGlue };
+  return source.registry
+    ? { kind: 'registry', isRequired: isValue && format !== 'json', isGlue }
+    : { kind: 'json' };
 }
 
 function loadSchemaFile(format: SchemaText['format'], { path, messageName }: SchemaFileConfig): Encoding {

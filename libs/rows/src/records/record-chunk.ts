@@ -173,7 +173,7 @@ export class RecordChunk {
     const bodies = this.bodies('keys');
     const { starts, ends } = bodies ?? this.keys;
     return {
-      key: this.bytes[record]!.subarray(starts[record], ends[record]),
+      key: (bodies ?? this).bytes[record]!.subarray(starts[record], ends[record]),
       schema: bodies?.schemas[record],
     };
   }
@@ -233,7 +233,7 @@ export type BindSchema = (schema: MessageSchema) => MessageSchema;
 
 class Bodies implements Messages {
   readonly schemas: (MessageSchema | RowFault | undefined)[] = [];
-  bytes: readonly Uint8Array[] = [];
+  bytes: Uint8Array[] = [];
   readonly starts: number[] = [];
   readonly ends: number[] = [];
   private readonly registry: RegistryFraming | undefined;
@@ -248,7 +248,7 @@ class Bodies implements Messages {
   ) {
     const isAny = encoding.kind === 'any json';
     if (encoding.kind === 'registry' || (isAny && encoding.hasRegistry))
-      this.registry = new RegistryFraming(known.answers);
+      this.registry = new RegistryFraming(known.answers, encoding.isGlue);
     if (encoding.kind === 'connect' || isAny) this.connect = new ConnectFraming();
     if (encoding.kind === 'file')
       this.fileSchema = bind(parseSchemaFile(encoding.schema, encoding.messageName));
@@ -261,7 +261,7 @@ class Bodies implements Messages {
 
   open(chunk: RecordChunk): void {
     const { registry, connect, part, encoding } = this;
-    this.bytes = chunk.bytes;
+    this.bytes = [...chunk.bytes];
     const spans = chunk[part];
     const isRequired = 'isRequired' in encoding && encoding.isRequired;
     let topic: string | undefined;
@@ -286,6 +286,7 @@ class Bodies implements Messages {
       if (framing === connect && !isRequired && schema && 'code' in schema) continue;
       if (schema && !('code' in schema)) schema = this.bind(schema);
       this.schemas[record] = schema ?? (isRequired && registry ? NO_SCHEMA_ID : undefined);
+      this.bytes[record] = framing.inflated ?? bytes;
       this.starts[record] = framing.bodyStart;
       this.ends[record] = framing.bodyEnd;
     }

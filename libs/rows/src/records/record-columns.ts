@@ -161,10 +161,10 @@ const WRAPPING = `{"${LONE_VALUE}":`.length;
 export function readWholeKey(slot: number): Step {
   const builder = new BytesBuilder({ kind: 'binary' });
   return ({ chunk, records, columns, onFault }) => {
-    const { schemas, starts, ends } = chunk.bodies('keys')!;
+    const { schemas, bytes: keys, starts, ends } = chunk.bodies('keys')!;
     for (const [row, record] of records.entries()) {
       const schema = schemas[record];
-      const bytes = chunk.bytes[record]!;
+      const bytes = keys[record]!;
       if (chunk.keys.isAbsent(record)) builder.appendNull();
       else if (!schema) builder.append(bytes, starts[record]!, ends[record]!);
       else {

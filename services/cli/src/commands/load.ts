@@ -22,7 +22,10 @@ export const addLoad: AddCommand = (parent, shell): void => {
   parent
     .command('load')
     .description('Load CSV, JSON or Parquet files through a pipeline, as one commit')
-    .argument('<files...>', 'paths, folders, globs, s3:// or sftp:// URLs, or - for standard input')
+    .argument(
+      '<files...>',
+      'paths, folders, globs, s3://, gs://, az://, abfss:// or sftp:// URLs, or - for standard input',
+    )
     .option(
       '--mode <mode>',
       'append, dedupe, upsert, overwrite, error-if-exists or ignore (default: write.mode)',

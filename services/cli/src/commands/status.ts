@@ -53,6 +53,10 @@ function icebergFields({ iceberg }: Status): [string, string][] {
   ];
 }
 
+function catalogFields({ catalog }: Status): [string, string][] {
+  return catalog ? [['catalog', `${catalog.entry}, ${catalog.state}`]] : [];
+}
+
 function statusText(status: Status): string {
   const count = (value: number | bigint | null): string =>
     value === null ? 'not known' : formatCount(value);
@@ -74,6 +78,7 @@ function statusText(status: Status): string {
     ['lag', count(status.lag)],
     ['complete through', status.completeThrough ?? 'no time yet'],
     ...icebergFields(status),
+    ...catalogFields(status),
     ...status.warnings.map((warning): [string, string] => ['warning', warning]),
   ]);
   if (status.partitions.length === 0) return fields;

@@ -1,0 +1,3 @@
+export { GlueRegistry } from './glue-registry.ts';
+export { Registration } from './registration.ts';
+export { type CatalogStatus, TableEntry } from './table-entry.ts';
