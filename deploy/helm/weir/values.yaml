@@ -68,7 +68,7 @@ compactor:
     limits:
       memory: 768Mi
 
-# Runs `weir table optimize` on a schedule, for keyed tables whose partitions never seal.
+# Runs `weir table optimize` on a schedule, to compact what is not sealed too.
 # Each entry is {pipeline: NAME, schedule: "0 3 * * *"}.
 optimizeJobs: []
 
