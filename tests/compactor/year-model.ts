@@ -5,7 +5,6 @@
 import { offsetEntry, partitionEntry } from '@weir/ledger';
 import { SealState } from '@weir/maintenance';
 import { DATA_TIME_TAG, dataTimeOf, tierOf, totalBytes, Z_ORDER_TAG } from '@weir/table';
-import { TIER_TAG } from '../../libs/table/src/data-file.ts';
 
 export const COMMIT_MS = 10_000;
 export const COMMITS_PER_PASS = 30;

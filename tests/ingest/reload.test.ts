@@ -1,50 +1,21 @@
-import { mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import {
   describeWith,
-  eventually,
   freePort,
   kafkaBrokers,
-  readTable,
   s3Location,
   startS3Proxy,
   startWeir,
   tempFolder,
-  uniqueName,
   writeConfig,
 } from '../support/index.ts';
-import { catchUp, logLines, pipelineOf, weir } from './pipelines.ts';
+import { catchUp, pipelineOf, weir } from './pipelines.ts';
+import { commits, idsIn, logs, mountedFolder } from './services.ts';
 
 const QUICK = { flush: { interval: '100ms' } };
-const logged = (child, text) => logLines(child.stderr).filter((line) => JSON.stringify(line).includes(text));
-const logs = (child, text, count = 1) => eventually(() => logged(child, text)[count - 1] ?? false);
-const rowsCommitted = (child, { config }) =>
-  logged(child, 'Committed')
-    .filter(({ pipeline }) => pipeline === config.name)
-    .reduce((sum, { rows }) => sum + rows, 0);
-const commits = (child, pipeline, rows) => eventually(() => rowsCommitted(child, pipeline) === rows);
-const idsIn = async ({ location }) =>
-  (await readTable(location, 'delta-rs', 'select id from t order by id')).map(({ id }) => id);
-
-/** A folder whose files change as a ConfigMap's do: by one swap of a link. */
-function mountedFolder() {
-  const folder = tempFolder();
-  let isFirst = true;
-  const put = (files) => {
-    const version = uniqueName('..version');
-    mkdirSync(join(folder, version));
-    for (const [name, text] of Object.entries(files)) {
-      writeFileSync(join(folder, version, name), text);
-      if (isFirst) symlinkSync(join('..data', name), join(folder, name));
-    }
-    symlinkSync(version, join(folder, '..next'));
-    renameSync(join(folder, '..next'), join(folder, '..data'));
-    isFirst = false;
-  };
-  return { folder, put };
-}
 
 describeWith(['kafka', 'minio', 'python'], 'a service', () => {
   it('restarts on SIGHUP only what changed, and keeps its config through each kind of mistake', async () => {

@@ -18,6 +18,20 @@ export const MUTATIONS: readonly Mutation[] = [
     caughtBy: 'exactly once',
   },
   {
+    name: 'rebuild-rows-gone',
+    file: 'libs/operations/src/rebuild/swap.ts',
+    pattern: /gone\.rows === 0 \? adds/g,
+    replacement: 'true ? adds',
+    caughtBy: 'one row per key',
+  },
+  {
+    name: 'rebuild-repeats',
+    file: 'libs/operations/src/rebuild/survey.ts',
+    pattern: /const repeats = this\.operatorRanges\(slice, 'repeat'\);/g,
+    replacement: 'const repeats = [];',
+    caughtBy: 'exactly once',
+  },
+  {
     name: 'own-commit-check',
     file: 'libs/delta/src/commit/commit.ts',
     pattern: /=== this\.txnId \? 'us'/g,

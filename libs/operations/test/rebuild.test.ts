@@ -107,3 +107,18 @@ it('refuses a table in which two pipelines have written one topic', async () => 
   await world.commit({ txns: new Map([['weir:other:events:0', 5n]]) });
   await expect(rebuild(world)).rejects.toMatchObject({ code: 'cannot_rebuild' });
 });
+
+it('adds the columns that any of its batches needs, and keeps values of another type', async () => {
+  const table = { columns: { id: 'long' }, unknownFields: 'ignore' };
+  const world = new Replica({ table, write: { mode: 'append' } }, 1);
+  await world.send(
+    [{ a: 1 }, { b: 'x' }, { a: 1.5 }, { a: 'text' }].map((more, id) => ({ value: { id, ...more } })),
+  );
+  await rebuild(world, { table: { ...table, unknownFields: 'add' } }, { maxBatchBytes: 1 });
+  expect(await world.rows(['id', 'a', 'b', '_rescued'])).toEqual([
+    '0=1=null=null',
+    '1=null=x=null',
+    '2=null=null={"a":1.5}',
+    '3=null=null={"a":"text"}',
+  ]);
+});

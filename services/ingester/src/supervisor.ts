@@ -90,9 +90,10 @@ export class Supervisor {
       await env.clock.sleep(PROOF_EVERY_MS, ended);
       if (ended.aborted) return;
       const { state, lagRecords } = tally.report(this.current!.condition);
-      if (state === 'running' || state === 'failing') runningMs += PROOF_EVERY_MS;
+      const isRunning = state === 'running' || state === 'failing';
+      if (isRunning) runningMs += PROOF_EVERY_MS;
       const hasLasted = runningMs > config.flush.intervalMs + PROVEN_AFTER_MS;
-      if (tally.totals.commits > commits || (lagRecords === 0n && state !== 'waiting') || hasLasted) break;
+      if (tally.totals.commits > commits || (isRunning && lagRecords === 0n) || hasLasted) break;
     }
     this.stoppedBy = undefined;
     this.options.resuming!.stops.set(config, undefined);

@@ -2,6 +2,7 @@ import { AMBUSHES } from './ambushes.ts';
 import { CHORES } from './chores.ts';
 import { FAULTS } from './faults.ts';
 import type { Operation } from './operation.ts';
+import { REBUILDS } from './rebuilds.ts';
 import { REPAIRS } from './repairs.ts';
 import { TOPIC_EVENTS } from './topic-events.ts';
 
@@ -10,5 +11,6 @@ export const OPERATIONS: readonly Operation[] = [
   ...FAULTS,
   ...CHORES,
   ...REPAIRS,
+  ...REBUILDS,
   ...AMBUSHES,
 ];

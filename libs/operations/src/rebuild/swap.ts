@@ -31,9 +31,9 @@ import {
   DEAD_LETTER_FIELDS,
   type EncodedRecords,
   encodeRecords,
-  planRows,
   type RowPlan,
   shapingHash,
+  withColumns,
 } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import {
@@ -112,8 +112,7 @@ export class Swap {
     const { snapshot } = this.survey.state;
     if (!this.dryRun && (await table.widener.widen(wideningsFor(snapshot, records)))) return false;
     await this.note(batch, records);
-    if (records.schemaChange)
-      this.plan = planRows(table.config, { ...records.schemaChange, txns: snapshot.txns });
+    if (records.schemaChange) this.plan = withColumns(this.plan, records.schemaChange.fields);
     if (!this.dryRun) await this.upload(records);
     return true;
   }
