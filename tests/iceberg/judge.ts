@@ -13,3 +13,13 @@ export function runJudge(script, input) {
 export function judgeSnapshots(location, options = {}) {
   return runJudge('result = judge_snapshots(**input)', { location, ...options });
 }
+
+/** Runs a script that sees all of programs/native.py. */
+export function runPyIceberg(script, input) {
+  return runJudge(`from native import *\n${script}`, input);
+}
+
+/** Queries a native table, given as a config has it. */
+export function queryIceberg(table, sql = 'select * from t') {
+  return runPyIceberg('result = query(**input)', { table, sql });
+}

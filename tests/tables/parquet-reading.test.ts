@@ -109,11 +109,14 @@ describeWith(['python'], 'reading the Parquet files of another writer', () => {
   });
 
   it('matches by field id at any depth', async () => {
-    const withId = (field: Field, id: number) => ({ ...field, metadata: { 'delta.columnMapping.id': id } });
+    const withId = (field: Field, id: number) => ({ ...field, metadata: { 'parquet.fieldId': id } });
     const [a, b] = fieldsOf({ a: 'int', b: 'string' });
     const type = { kind: 'struct' as const, fields: [withId(a!, 2), withId(b!, 3)] };
     const fields = [withId({ name: 'renamed', type, nullable: true }, 1)];
-    const byId = (name: string) => textOf(sourceOfBytes(name, files[name]!), fields, { matching: 'id' });
+    const byId = (name: string) =>
+      textOf(sourceOfBytes(name, files[name]!), fields, {
+        lookup: ({ metadata }) => ({ id: metadata['parquet.fieldId'], names: undefined }),
+      });
     expect(await byId('nested')).toEqual(['{"a":1,"b":"x"}', 'null']);
     await expect(byId('snappy')).rejects.toThrow('no field ids');
   });

@@ -78,7 +78,7 @@ const NESTED: Record<string, Spec> = {
 
 const COLUMNS = Object.entries({ ...FLAT, ...NESTED }).map(([name, spec], index) => {
   const [declaration, arrow, duckdb, valueAt] = spec;
-  const metadata = { 'delta.columnMapping.id': index + 1 };
+  const metadata = { 'parquet.fieldId': index + 1 };
   const field: Field = { name, ...parseColumnDeclaration(declaration), metadata };
   const values = ROW_NUMBERS.map((row) => (field.nullable && row % 7 === 3 ? null : valueAt(row)));
   return { name, field, arrow, duckdb, values };

@@ -16,6 +16,7 @@ export const LAYERS: readonly string[] = [
   'libs/opener',
   'libs/catalogs',
   'libs/mirror',
+  'libs/iceberg',
   'libs/delta',
   'libs/table',
   'libs/ledger',
@@ -35,12 +36,13 @@ const WITHOUT_KAFKA = new Set([
   'libs/maintenance',
   'libs/merge',
   'libs/mirror',
+  'libs/iceberg',
   'libs/delta',
   'libs/table',
 ]);
 
 /** Every other project sees tables through libs/table. */
-const WITH_DELTA = new Set(['libs/opener', 'libs/catalogs', 'libs/mirror']);
+const WITH_FORMATS = new Set(['libs/opener', 'libs/catalogs', 'libs/mirror']);
 
 const COMMENT_LINE = /^[ \t]*(\/\/|\/\*|\*).*$/gm;
 const STATEMENT = /^(?:import|export)\b[\w\s{},*$]*?\bfrom\s*['"]([^'"]+)|^import\s*['"]([^'"]+)/gm;
@@ -78,7 +80,7 @@ function problemWith(path: string, specifier: string): string | undefined {
   if (target.startsWith('services/') && project !== 'libs/weir') return 'only libs/weir may import a service';
   if (target === 'libs/kafka' && WITHOUT_KAFKA.has(project)) return `${project} must know nothing of Kafka`;
   if (LAYERS.indexOf(target) < LAYERS.indexOf(project)) return `${target} is above ${project}`;
-  if (target === 'libs/delta' && !WITH_DELTA.has(project))
+  if ((target === 'libs/delta' || target === 'libs/iceberg') && !WITH_FORMATS.has(project))
     return `${project} must see tables through @weir/table`;
   return undefined;
 }

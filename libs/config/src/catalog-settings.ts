@@ -3,6 +3,7 @@
 import type * as z from 'zod';
 import { type IcebergCatalogConfig, restSettings } from './iceberg-settings.ts';
 import { type Mistakes, mistakeAt, together } from './mistake.ts';
+import { LOCATION_FORMS } from './paths.ts';
 import { choice, httpUrl, region, section } from './schema-parts.ts';
 import type { Setting } from './setting.ts';
 
@@ -23,6 +24,22 @@ export function resolveCatalog(catalog: z.output<typeof catalogSchema>): Catalog
   return catalog as CatalogConfig;
 }
 
+const CATALOG_SCHEME = 'catalog://';
+
+/** Stands for the location of a table that leaves it to its catalog. */
+export function catalogLocation(name: string): string {
+  return CATALOG_SCHEME + name;
+}
+
+export function isCatalogLocation(location: string): boolean {
+  return location.startsWith(CATALOG_SCHEME);
+}
+
+/** Amazon S3 Tables, directly or through Glue. It keeps its storage to itself, and maintains its tables. */
+export function isManagedCatalog({ warehouse = '', sigv4 }: IcebergCatalogConfig): boolean {
+  return sigv4?.service === 's3tables' || /^arn:[\w-]+:s3tables:|\bs3tablescatalog\//.test(warehouse);
+}
+
 const TYPES = new Map([
   ['rest', { format: 'iceberg', takes: ['uri', ...Object.keys(restSettings)] }],
   ['glue', { format: 'delta', takes: ['region', 'endpoint'], name: 'database.table' }],
@@ -35,6 +52,8 @@ export function* catalogRules(table: Setting): Mistakes {
   yield* together(table, 'name', 'catalog');
   const type = catalog.at('type').text ?? 'rest';
   const use = TYPES.get(type);
+  if (table.isStated && !table.at('location').isStated && !(catalog.isStated && type === 'rest'))
+    yield mistakeAt(table.at('location'), `missing; expected ${LOCATION_FORMS}`);
   if (!catalog.isStated || use === undefined) return;
   if (use.format !== (table.at('format').text ?? 'delta')) {
     const advice = 'a Delta table takes glue or unity, and one with format iceberg takes rest';

@@ -75,10 +75,15 @@ export class ConfigVersion {
   /** The stamp of all that opens the table at a location. */
   storageStamp(location: string): string {
     const { storage, pipelines } = this.config;
-    const usesAws = location.startsWith('s3:') || storage.logStore.type === 'dynamodb';
+    const usesAws = /^(s3|catalog):/.test(location) || storage.logStore.type === 'dynamodb';
     // One pipeline's Iceberg view is published by all that write its table.
     const views = pipelines.flatMap(({ table, iceberg }) => (table.location === location && iceberg) || []);
-    return this.stampOf([storage, views, usesAws && this.secrets.get(awsCredentialsPath())]);
+    const homes = pipelines.flatMap(({ table }) =>
+      table.location === location && table.format === 'iceberg'
+        ? { name: table.name, catalog: table.catalog }
+        : [],
+    );
+    return this.stampOf([storage, views, homes, usesAws && this.secrets.get(awsCredentialsPath())]);
   }
 }
 

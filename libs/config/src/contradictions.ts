@@ -3,8 +3,9 @@
  * are reported together with mistakes of shape.
  */
 
-import { catalogRules, oneSignIn } from './catalog-settings.ts';
+import { catalogLocation, catalogRules, oneSignIn } from './catalog-settings.ts';
 import { didYouMean, type Mistakes, mistakeAt, quote, quoteSetting, together } from './mistake.ts';
+import { parsePartitionTerm, partitionTermsOf } from './partition-terms.ts';
 import { resolveLocation } from './paths.ts';
 import { formatRules, registryRules } from './registry-settings.ts';
 import type { Setting } from './setting.ts';
@@ -128,7 +129,31 @@ function* columnRules(pipeline: Setting): Mistakes {
   const known = new Set(declared.map((name) => name.toLowerCase()));
   const mayGrow = table.at('unknownFields').text === 'add';
   const others = [zOrderBy, pipeline.at('write', 'key'), pipeline.at('write', 'orderBy')];
-  for (const list of [partitionBy, table.at('timePartition'), table.at('expire', 'by'), ...others]) {
+  const hasTransforms = partitionBy.items.some(
+    ({ text = '' }) => text.includes('(') && !known.has(text.toLowerCase()),
+  );
+  const isIceberg = table.at('format').text === 'iceberg';
+  for (const term of hasTransforms ? partitionTermsOf(partitionBy.items.map(({ text = '' }) => text)) : []) {
+    const { column, transform } = parsePartitionTerm(term);
+    if (!isIceberg && transform !== 'identity') {
+      yield mistakeAt(
+        partitionBy,
+        'transforms are for format iceberg; a Delta table takes a column with a "from"',
+      );
+      return;
+    }
+    if (
+      columns.entries.size > 0 &&
+      ![column, column.split('.')[0]!].some((name) => known.has(name.toLowerCase()))
+    )
+      yield mistakeAt(partitionBy, `${quote(column)} is not in table.columns${didYouMean(column, declared)}`);
+  }
+  for (const list of [
+    ...(hasTransforms ? [] : [partitionBy]),
+    table.at('timePartition'),
+    table.at('expire', 'by'),
+    ...others,
+  ]) {
     yield* noRepeats(list.items, fold);
     if (columns.entries.size === 0 || (mayGrow && list !== partitionBy)) continue;
     for (const item of list.items) {
@@ -163,6 +188,12 @@ function* writeRules(write: Setting, source: Setting): Mistakes {
 
 function* icebergRules(pipeline: Setting): Mistakes {
   const iceberg = pipeline.at('iceberg');
+  if (
+    iceberg.isStated &&
+    !/^false$/i.test(iceberg.text ?? '') &&
+    pipeline.at('table', 'format').text === 'iceberg'
+  )
+    yield mistakeAt(iceberg, 'publishes a view of a Delta table, and table.format is iceberg already');
   yield* together(iceberg, 'catalog', 'table');
   yield* oneSignIn(iceberg.at('catalog'));
 }
@@ -204,13 +235,28 @@ function* rulesBetweenPipelines(pipelines: readonly Setting[], folder: string): 
     if (rival) {
       yield mistakeAt(groupId, `the pipeline on line ${rival.line} has the same group; each needs its own`);
     }
-    const location = resolveLocation(pipeline.at('table', 'location').text ?? '', folder);
+    const table = pipeline.at('table');
+    const tableName = table.at('name').text;
+    const location =
+      resolveLocation(table.at('location').text ?? '', folder) ?? (tableName && catalogLocation(tableName));
+    const sharer = location && earlierOwner(pipeline, 'table', location);
+    if (sharer && addressOf(sharer.at('table')) !== addressOf(table))
+      yield mistakeAt(
+        table,
+        `the pipeline on line ${sharer.line} has this table with another format, name or catalog`,
+      );
     for (const topic of [...source.at('topic').items, ...source.at('topics').items]) {
       const twin = location && topic.text && earlierOwner(pipeline, 'feed', location, topic.text);
       if (twin)
         yield mistakeAt(topic, `the pipeline on line ${twin.line} writes this topic to the same table`);
     }
   }
+}
+
+/** What decides where a table's commits go. */
+function addressOf(table: Setting): string {
+  const parts = [table.at('name'), table.at('catalog', 'uri'), table.at('catalog', 'warehouse')];
+  return table.at('format').text === 'iceberg' ? JSON.stringify(parts.map(({ text }) => text)) : 'delta';
 }
 
 export function defaultGroupId(pipelineName: string): string {

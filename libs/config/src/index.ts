@@ -1,3 +1,4 @@
+export { isCatalogLocation, isManagedCatalog } from './catalog-settings.ts';
 export type {
   CheckConfig,
   ColumnConfig,
@@ -33,6 +34,12 @@ export {
   parseConfig,
 } from './load.ts';
 export { didYouMean } from './mistake.ts';
+export {
+  formatPartitionTerm,
+  parsePartitionTerm,
+  partitionTermsOf,
+  TRANSFORM_FORMS,
+} from './partition-terms.ts';
 export type { ConfluentRegistryConfig, SchemaRegistryConfig } from './registry-settings.ts';
 export { editorSchema } from './schema.ts';
 export { readsKafka, requireKafka, requireSource, selectPipelines, topicPipelines } from './select.ts';

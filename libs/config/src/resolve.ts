@@ -1,6 +1,6 @@
 /** Turns settings that have passed every check into the config that the other libs use. */
 
-import { resolveCatalog } from './catalog-settings.ts';
+import { catalogLocation, resolveCatalog } from './catalog-settings.ts';
 import type {
   KafkaConfig,
   PipelineConfig,
@@ -12,6 +12,7 @@ import type {
 } from './config.ts';
 import { defaultGroupId } from './contradictions.ts';
 import { resolveIceberg } from './iceberg-settings.ts';
+import { partitionTermsOf } from './partition-terms.ts';
 import { resolveLocation, resolvePath } from './paths.ts';
 import { resolveRegistry } from './registry-settings.ts';
 import type { FileSettings, PipelineSettings } from './schema.ts';
@@ -40,7 +41,7 @@ export function resolveConfig(settings: FileSettings, root: Setting, from: Prove
     schemaRegistry,
     storage: resolveStorage(
       storage,
-      settings.pipelines.map(({ table }) => table.location),
+      settings.pipelines.flatMap(({ table }) => table.location ?? []),
       from.folder,
     ),
     memoryLimitBytes: settings.memoryLimit,
@@ -157,11 +158,14 @@ function resolveTable(table: PipelineSettings['table'], setting: Setting, from: 
   }));
   return {
     format: table.format,
-    location: resolveLocation(table.location, from.folder)!,
+    location:
+      table.location === undefined
+        ? catalogLocation(table.name!)
+        : resolveLocation(table.location, from.folder)!,
     name: table.name,
     catalog: table.catalog && resolveCatalog(table.catalog),
     columns: table.columns && columns,
-    partitionBy: table.partitionBy,
+    partitionBy: table.format === 'iceberg' ? partitionTermsOf(table.partitionBy) : table.partitionBy,
     timeZone: table.timeZone,
     timePartition: table.timePartition,
     sealAfterMs: table.sealAfter,

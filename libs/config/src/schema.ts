@@ -113,7 +113,7 @@ const column = z.union([columnType, section({ type: columnType, from: expression
 
 const table = section({
   format: choice('delta', 'iceberg').prefault('delta'),
-  location: value(LOCATION_FORMS, (input) => resolveLocation(input, '.') && input, SENSITIVE),
+  location: value(LOCATION_FORMS, (input) => resolveLocation(input, '.') && input, SENSITIVE).optional(),
   name: qualifiedName.optional(),
   catalog: catalogSchema.optional(),
   columns: named(column, 'a map of "name: type"').optional(),

@@ -1,18 +1,21 @@
-import { createRequire } from 'node:module';
-import { crc32 } from '@node-rs/crc32';
 import { messageOf, WeirError } from '@weir/runtime';
-import { type DataFile, type DeletionVector, type FileReader, pathOfKey, readTableFile } from '@weir/table';
-import type * as Roaring from 'roaring-wasm';
+import {
+  type DataFile,
+  type DeletionVector,
+  decodeBitmap,
+  encodeBitmap,
+  type FileReader,
+  FRAME_BYTES,
+  frameBitmap,
+  pathOfKey,
+  readTableFile,
+  unframeBitmap,
+} from '@weir/table';
 
 const MAX_SHARED_BYTES = 2 << 20;
-/** A stored vector lies between its length and its checksum. */
-const FRAME_BYTES = 8;
 const Z85 = '0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#';
 const UUID_Z85_LENGTH = 20;
 const FILE_VERSION = 1;
-const PORTABLE_MAGIC = 1681511377;
-const LEGACY_MAGIC = 1681511376;
-
 /** The path of the vector's file, encoded as an add's is. Undefined for a vector that is stored in the log. */
 export function deletionVectorPath({ storageType, pathOrInlineDv }: DeletionVector): string | undefined {
   if (storageType === 'i') return undefined;
@@ -63,7 +66,7 @@ export async function readDeletedRows(
     path && (await readTableFile(store, path, { start, end: start + vector.sizeInBytes + FRAME_BYTES }));
   try {
     const payload = stored
-      ? unframe(Buffer.from(stored), vector.sizeInBytes)
+      ? unframeBitmap(Buffer.from(stored), vector.sizeInBytes)
       : decodeZ85(vector.pathOrInlineDv);
     if (!payload) throw new Error('it is not Z85 text');
     const rows = decodeBitmap(payload.subarray(0, vector.sizeInBytes));
@@ -74,53 +77,6 @@ export async function readDeletedRows(
   } catch (cause) {
     const message = `Cannot read the deletion vector of ${dataPath} in ${path ?? 'the log'}: ${messageOf(cause)}`;
     throw new WeirError('failed', 'unreadable_file', message, { cause });
-  }
-}
-
-function unframe(stored: Buffer, sizeBytes: number): Buffer {
-  if (stored.length !== sizeBytes + 8 || stored.readUInt32BE(0) !== sizeBytes) {
-    throw new Error('its size is not the one in the log');
-  }
-  const payload = stored.subarray(4, -4);
-  if (crc32(payload) !== stored.readUInt32BE(4 + sizeBytes)) throw new Error('its checksum is wrong');
-  return payload;
-}
-
-/** Both layouts hold one 32-bit bitmap for each 2^32 rows, and no file has more than one's worth. */
-function decodeBitmap(payload: Buffer): Uint32Array {
-  const magic = payload.readUInt32LE(0);
-  if (magic !== PORTABLE_MAGIC && magic !== LEGACY_MAGIC) throw new Error('its format is unknown');
-  const bitmapCount = payload.readUInt32LE(4);
-  if (bitmapCount === 0) return new Uint32Array();
-  if (bitmapCount > 1 || (magic === PORTABLE_MAGIC && payload.readUInt32LE(12) !== 0)) {
-    throw new Error('it names rows beyond 2^32');
-  }
-  const bitmap = roaring().RoaringBitmap32.deserialize(
-    payload.subarray(magic === PORTABLE_MAGIC ? 16 : 12),
-    'portable',
-  );
-  try {
-    return bitmap.toUint32Array();
-  } finally {
-    bitmap.dispose();
-  }
-}
-
-/** Loaded on first use: few tables have deletion vectors, and every command would pay for the wasm. */
-function roaring(): typeof Roaring {
-  return createRequire(import.meta.url)('roaring-wasm');
-}
-
-function encodeBitmap(rows: Uint32Array): Buffer {
-  const head = Buffer.alloc(16);
-  head.writeUInt32LE(PORTABLE_MAGIC, 0);
-  head.writeUInt32LE(1, 4);
-  const bitmap = new (roaring().RoaringBitmap32)(rows);
-  try {
-    bitmap.runOptimize();
-    return Buffer.concat([head, bitmap.serialize('portable')]);
-  } finally {
-    bitmap.dispose();
   }
 }
 
@@ -145,10 +101,7 @@ export class DeletionVectorFile {
 
   add(rows: Uint32Array): DeletionVector {
     const payload = encodeBitmap(rows);
-    const framed = Buffer.alloc(payload.length + 8);
-    framed.writeUInt32BE(payload.length, 0);
-    payload.copy(framed, 4);
-    framed.writeUInt32BE(crc32(payload), 4 + payload.length);
+    const framed = frameBitmap(payload);
     const offset = this.sizeBytes;
     this.pieces.push(framed);
     this.sizeBytes += framed.length;

@@ -1,11 +1,12 @@
 /** Delta's protocol and metadata, as a `Definition`, and Delta as a `TableFormat`. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Field } from '@weir/columns';
+import type { Field, FieldPath } from '@weir/columns';
 import type { Ledger } from '@weir/ledger';
-import type { FieldMatching, FileLayout } from '@weir/parquet';
+import type { FieldLookup, FileLayout } from '@weir/parquet';
 import {
   type Definition,
   DRAFT_VERSION,
+  type FieldMatching,
   type NewSchema,
   type PlainDefinition,
   type RowRule,
@@ -29,7 +30,13 @@ import {
   durationPropertyMs,
   statsColumnPaths,
 } from './properties.ts';
-import { fileLayout, highestColumnId, physicalName, withoutColumnId } from './schema/column-mapping.ts';
+import {
+  fieldLookup,
+  fileLayout,
+  highestColumnId,
+  physicalName,
+  withoutColumnId,
+} from './schema/column-mapping.ts';
 import {
   newTable,
   type Redefinition,
@@ -64,6 +71,8 @@ export const delta: TableFormat = {
   },
   logFolder: '_delta_log',
   fileNames: /\.parquet$|^deletion_vector_[^/]*\.bin$/,
+  marksRestores: false,
+  promotes: () => false,
   draft: (table) => new Draft(newTable(table)),
   revive: (plain) => new DeltaDefinition(plain as PlainDelta),
   asNewField: withoutColumnId,
@@ -81,6 +90,7 @@ export class DeltaDefinition implements Definition {
   readonly id: string;
   readonly fields: readonly Field[];
   readonly partitionColumns: readonly string[];
+  readonly derivedPartitions: undefined;
   readonly properties: Metadata['configuration'];
 
   constructor({ protocol, metadata }: Omit<PlainDelta, 'format'>) {
@@ -97,6 +107,18 @@ export class DeltaDefinition implements Definition {
     const { minReaderVersion, minWriterVersion, writerFeatures = [] } = this.protocol;
     const features = writerFeatures.length > 0 ? ` (${writerFeatures.join(', ')})` : '';
     return `reader ${minReaderVersion}, writer ${minWriterVersion}${features}`;
+  }
+
+  get partitionBy(): readonly string[] {
+    return this.partitionColumns;
+  }
+
+  get partitionSources(): FieldPath[] {
+    return this.partitionColumns.map((name) => [name]);
+  }
+
+  get lookup(): FieldLookup {
+    return fieldLookup(this.metadata);
   }
 
   get layout(): FileLayout {
@@ -128,11 +150,11 @@ export class DeltaDefinition implements Definition {
   }
 
   get isAppendOnly(): boolean {
-    return booleanProperty(this.metadata, delta.propertyNames.appendOnly) === true;
+    return booleanProperty(this.metadata, delta.propertyNames.appendOnly!) === true;
   }
 
   get hasChangeFeed(): boolean {
-    return booleanProperty(this.metadata, delta.propertyNames.changeFeed) === true;
+    return booleanProperty(this.metadata, delta.propertyNames.changeFeed!) === true;
   }
 
   get usesDeletionVectors(): boolean {
@@ -145,7 +167,7 @@ export class DeltaDefinition implements Definition {
   }
 
   get keepsRowIds(): boolean {
-    return booleanProperty(this.metadata, delta.propertyNames.rowIds) === true;
+    return booleanProperty(this.metadata, delta.propertyNames.rowIds!) === true;
   }
 
   get rowIdFields(): Field[] {

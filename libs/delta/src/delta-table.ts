@@ -1,6 +1,5 @@
 import assert from 'node:assert';
 import type { IcebergConfig } from '@weir/config';
-import type { Clock, Logger, Random, RetryPolicy, WeirError } from '@weir/runtime';
 import { commitKey, conditionalPutLogStore, type LogStore, type ObjectStore } from '@weir/store';
 import {
   activeLock,
@@ -14,10 +13,12 @@ import {
   type MaintenanceLock,
   type Retry,
   retryingReader,
+  retryOptionsOf,
   runCommit,
   type Snapshot,
   type Table,
   type TableFormat,
+  type TableOptions,
 } from '@weir/table';
 import pLimit from 'p-limit';
 import { Checkpointer } from './checkpoint/write-checkpoint.ts';
@@ -30,20 +31,8 @@ import { LogReader } from './log/log-reader.ts';
 import { LogSnapshot } from './log/log-snapshot.ts';
 import { TableLog } from './log/table-log.ts';
 
-export interface DeltaTableOptions {
-  readonly store: ObjectStore;
+export interface DeltaTableOptions extends TableOptions {
   readonly logStore?: LogStore | undefined;
-  readonly clock: Clock;
-  readonly random: Random;
-  readonly logger: Logger;
-  /** For transient faults of the store, and for races lost to other writers. */
-  readonly retry: RetryPolicy;
-  /** Ends the retries, so that the latest fault is thrown. */
-  readonly signal?: AbortSignal | undefined;
-  /** Told of each fault that will be retried, in place of a warning in the log. */
-  readonly onRetry?: ((error: WeirError, retry: number) => void) | undefined;
-  /** A maintenance lock of this owner does not keep this process out. */
-  readonly lockOwner?: string | undefined;
   /** Set if this process's config publishes the table to Iceberg. */
   readonly iceberg?: IcebergConfig | undefined;
   /** Told of the newest version after each load and each commit that lands. It must neither throw nor block. */
@@ -62,15 +51,12 @@ export class DeltaTable implements Table {
   private readonly inTurn = pLimit(1);
 
   constructor(private readonly options: DeltaTableOptions) {
-    const { store, logStore, clock, random, logger, retry, signal } = options;
-    const warn = (error: WeirError, retries: number): void =>
-      logger.warn(`${error.message}; trying again`, { retry: retries + 1 });
-    const onRetry = options.onRetry ?? warn;
+    const { store, logStore, logger } = options;
     this.store = store;
     this.reader = retryingReader(store, this.retry);
     this.iceberg = options.iceberg;
     this.log = new TableLog(
-      new LogReader(store, { policy: retry, clock, random, signal, onRetry }),
+      new LogReader(store, retryOptionsOf(options)),
       logStore ?? conditionalPutLogStore,
     );
     this.checkpointer = new Checkpointer(this.log.reader, logger);
@@ -83,6 +69,7 @@ export class DeltaTable implements Table {
   async load(): Promise<LogSnapshot | undefined> {
     const { snapshot } = await this.log.refresh();
     if (snapshot) this.options.onSnapshot?.(snapshot, 'load');
+    else await this.options.assertVacant?.();
     return snapshot;
   }
 
@@ -92,6 +79,7 @@ export class DeltaTable implements Table {
 
   async commit(base: Snapshot, change: Change): Promise<CommitOutcome> {
     assert(base instanceof LogSnapshot || isDraft(base), 'the snapshot was not loaded from a table');
+    if (isDraft(base)) await this.options.assertVacant?.();
     const actions = logChangeOf(base, change, this.log.reader.retry.clock.nowMs());
     return this.commitActions(base instanceof LogSnapshot ? base : undefined, actions);
   }

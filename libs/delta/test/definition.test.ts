@@ -74,7 +74,7 @@ test('under column mapping, added fields get fresh ids and the same physical nam
   const { fields, partitionColumns, statsColumns } = fileLayout(metadata);
   const [id, day, s, n] = fields;
   const all = [id, day, s, ...s.type.fields, n];
-  expect(all.map((each) => each.metadata['delta.columnMapping.id'])).toEqual([1, 2, 3, 4, 5, 6]);
+  expect(all.map((each) => each.metadata['parquet.fieldId'])).toEqual([1, 2, 3, 4, 5, 6]);
   expect(new Set(all.map((each) => /^col-[\da-f-]{36}$/.exec(each.name)[0])).size).toBe(6);
   expect([id, day]).toEqual(fileLayout(table.metadata).fields.slice(0, 2));
   expect(partitionColumns).toEqual([day.name]);

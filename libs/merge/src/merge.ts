@@ -12,10 +12,10 @@ import {
   type DataFile,
   type Definition,
   generationOf,
-  partitionFieldsOf,
   RowEdit,
   RowRemover,
   type Snapshot,
+  unstoredFieldsOf,
 } from '@weir/table';
 import {
   ACTION,
@@ -79,7 +79,7 @@ export function assertMergeable(table: Definition, mode: MergeRules['mode']): vo
 
 /** Delta stores an empty partition value as null, so no later merge could find such a row by its key. */
 function assertKeysCanBeStored(table: Definition, { rules, keys }: KeyedChanges): void {
-  const partitionNames = partitionFieldsOf(table).map(({ name }) => name);
+  const partitionNames = unstoredFieldsOf(table).map(({ name }) => name);
   for (const [index, { name }] of rules.key.entries()) {
     const column = keys[index]!;
     if (column.layout !== 'bytes' || !partitionNames.includes(name)) continue;

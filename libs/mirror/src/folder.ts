@@ -1,11 +1,15 @@
 /** `<table>/_iceberg`: its files, and the absolute URIs by which Iceberg names them and the data files. */
 
+import {
+  decodeAvro,
+  type IcebergSnapshot,
+  type ManifestEntry,
+  type ManifestFile,
+  type MetadataFolder,
+} from '@weir/iceberg';
 import { messageOf, type Random, WeirError } from '@weir/runtime';
 import { keyOfUrl, type ObjectStore, urlOf } from '@weir/store';
 import { ICEBERG_FOLDER } from '@weir/table';
-import { decodeAvro } from './format/avro.ts';
-import type { ManifestEntry, ManifestFile } from './format/manifests.ts';
-import type { IcebergSnapshot } from './format/metadata.ts';
 
 export const METADATA_FOLDER = `${ICEBERG_FOLDER}/metadata/`;
 
@@ -26,9 +30,11 @@ export function sequenceNumberOf(key: string): number | undefined {
 }
 
 /** Keys are relative to the Delta table. */
-export class IcebergFolder {
+export class IcebergFolder implements MetadataFolder {
   /** The Iceberg table's location. */
   readonly uri: string;
+  readonly prefix: string = METADATA_FOLDER;
+  readonly damaged = damaged;
   private readonly tableUri: string;
 
   constructor(
@@ -70,13 +76,13 @@ export class IcebergFolder {
     const bytes = key === undefined ? undefined : await this.store.get(key);
     if (!bytes) throw damaged(uri, 'it is missing');
     try {
-      return decodeAvro(bytes);
+      return decodeAvro<T>(bytes).records;
     } catch (error) {
       throw damaged(uri, messageOf(error));
     }
   }
 }
 
-export function damaged(uri: string, reason: string): WeirError {
+function damaged(uri: string, reason: string): WeirError {
   return new WeirError('failed', 'iceberg_damaged', `Cannot read ${uri}: ${reason}`, { hint: START_AGAIN });
 }

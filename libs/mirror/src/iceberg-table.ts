@@ -1,12 +1,9 @@
 /** The Iceberg side of one Delta table: where it is, and whether it is this table's. */
 
+import { FileCatalog, RestCatalog, type TableMetadata } from '@weir/iceberg';
 import { type Clock, type Random, WeirError } from '@weir/runtime';
 import { ICEBERG_FOLDER, ICEBERG_MARKER, type Table } from '@weir/table';
-import type { Catalog } from './catalog/catalog.ts';
-import { FileCatalog } from './catalog/file-catalog.ts';
-import { RestCatalog } from './catalog/rest-catalog.ts';
 import { IcebergFolder, START_AGAIN } from './folder.ts';
-import type { TableMetadata } from './format/metadata.ts';
 
 export interface IcebergOptions {
   readonly clock: Clock;
@@ -18,7 +15,7 @@ const NO_CATALOG = 'metadata/version-hint.text';
 
 export class IcebergTable {
   readonly folder: IcebergFolder;
-  readonly catalog: Catalog;
+  readonly catalog: FileCatalog | RestCatalog;
   /** The marker's text: where this process publishes. */
   private readonly destination: string;
   private isMarked = false;

@@ -2,21 +2,23 @@
 import assert from 'node:assert';
 import { createHash } from 'node:crypto';
 import { columnMappingMode, LogSnapshot } from '@weir/delta';
-import { WeirError } from '@weir/runtime';
-import type { Snapshot } from '@weir/table';
-import type { Properties } from './catalog/catalog.ts';
-import { START_AGAIN } from './folder.ts';
-import type { Layout } from './format/layout.ts';
 import {
+  ambiguousField,
   currentSchema,
   currentSnapshot,
   defaultSpec,
+  describeFields,
+  fieldIdsOf,
   type IcebergSchema,
   type IcebergSnapshot,
   type PartitionSpec,
+  type Properties,
   type TableMetadata,
-} from './format/metadata.ts';
-import { ambiguousField, describeFields, fieldIdsOf } from './format/schema.ts';
+} from '@weir/iceberg';
+import { WeirError } from '@weir/runtime';
+import type { Snapshot } from '@weir/table';
+import { START_AGAIN } from './folder.ts';
+import type { Layout } from './layout.ts';
 
 const DELTA_VERSION = 'weir.delta-version';
 const DELTA_TABLE_ID = 'weir.delta-table-id';

@@ -1,8 +1,8 @@
 /** What VACUUM must know of the Iceberg side: which files its snapshots need, and which of its own are garbage. */
 
+import { isLive } from '@weir/iceberg';
 import type { Table } from '@weir/table';
 import { sequenceNumberOf } from './folder.ts';
-import { isLive } from './format/manifests.ts';
 import { type IcebergOptions, IcebergTable } from './iceberg-table.ts';
 import { deltaVersionOf, lastPublished } from './ownership.ts';
 

@@ -1,7 +1,7 @@
 import { WeirError } from '@weir/runtime';
 import type { Snapshot, Table } from '@weir/table';
-import { layoutOf } from './format/layout.ts';
 import { type IcebergOptions, IcebergTable } from './iceberg-table.ts';
+import { layoutOf } from './layout.ts';
 import { deltaSnapshot, deltaVersionOf, foreignChange, isOfTable, lastPublished } from './ownership.ts';
 
 /** Null stands for what is not known, so that JSON keeps every key. */

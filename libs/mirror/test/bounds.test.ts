@@ -1,7 +1,7 @@
 import { parseColumnType } from '@weir/columns';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { metricsOf } from '../src/format/values.ts';
+import { metricsOf } from '../src/publish/metrics.ts';
 
 function metrics(type, min, max, { nulls = 0, tight = true, deletionVector } = {}) {
   const stats = `{"minValues":{"c":${min}},"maxValues":{"c":${max}},"nullCount":{"c":${nulls}},"tightBounds":${tight}}`;

@@ -1,7 +1,7 @@
 import { silentLogger, WeirError } from '@weir/runtime';
 import { commitKey } from '@weir/store';
 import { describe, expect, it, vi } from 'vitest';
-import { formatJson } from '../src/format/metadata.ts';
+import { formatJson } from '../../iceberg/src/format/metadata.ts';
 import { Follower } from '../src/publish/follower.ts';
 import { PublishedLake, watched } from './published-lake.ts';
 

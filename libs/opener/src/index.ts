@@ -1,3 +1,4 @@
-export { defaultFormat, openTable, reviveDefinition } from './open-table.ts';
-export { pipelinesAt } from './pipelines-at.ts';
+export { formatNamed, loadFormat, reviveDefinition } from './formats.ts';
+export { Opener } from './opener.ts';
+export { canonicalLocation, pipelinesAt } from './pipelines-at.ts';
 export { Publishing } from './publishing.ts';

@@ -1,6 +1,7 @@
 import {
   hasTablePerTopic,
   type IcebergConfig,
+  isCatalogLocation,
   nameForTopic,
   type PipelineConfig,
   pipelineForTopic,
@@ -8,14 +9,16 @@ import {
 } from '@weir/config';
 import { openStore } from '@weir/store';
 
+/** A store spells its location in one way, and a config in several. */
+export function canonicalLocation(location: string): string {
+  return isCatalogLocation(location) ? location : openStore(location).location;
+}
+
 /** The pipelines that write the table at a location. One with `{topic}` comes as that table's own, with its overrides. */
 export function pipelinesAt(pipelines: readonly PipelineConfig[], location: string): PipelineConfig[] {
-  return (
-    pipelines
-      .flatMap((pipeline) => (hasTablePerTopic(pipeline) ? topicsAlong(pipeline, location) : [pipeline]))
-      // A store spells its location in one way, and a config in several.
-      .filter(({ table }) => openStore(table.location).location === location)
-  );
+  return pipelines
+    .flatMap((pipeline) => (hasTablePerTopic(pipeline) ? topicsAlong(pipeline, location) : [pipeline]))
+    .filter(({ table }) => canonicalLocation(table.location) === location);
 }
 
 function topicsAlong(pipeline: PipelineConfig, location: string): PipelineConfig[] {

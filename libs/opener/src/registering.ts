@@ -16,7 +16,9 @@ export class Registering {
     /** Whether a table that is only read is registered too. */
     private readonly catchesUp: boolean,
   ) {
-    this.pipelines = pipelines.filter((pipeline) => variantsOf(pipeline).some(({ table }) => table.catalog));
+    this.pipelines = pipelines.filter((pipeline) =>
+      variantsOf(pipeline).some(({ table }) => table.catalog && table.format === 'delta'),
+    );
   }
 
   /** The options with which the table's versions are followed, and a managed table is never written. */

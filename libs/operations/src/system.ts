@@ -4,7 +4,7 @@ import { GlueRegistry } from '@weir/catalogs';
 import { currentSasl, type KafkaConfig, type WeirConfig } from '@weir/config';
 import { RegistryClient } from '@weir/formats';
 import { KafkaClient, Security } from '@weir/kafka';
-import { openTable, Publishing } from '@weir/opener';
+import { Opener, Publishing } from '@weir/opener';
 import {
   createLogger,
   type Logger,
@@ -17,7 +17,7 @@ import {
   withHeapKept,
 } from '@weir/runtime';
 import { type Environment, READING_RETRY, type TableAccess } from '@weir/sink';
-import { type ObjectStore, openLogStore, openStore } from '@weir/store';
+import { type ObjectStore, openLogStore } from '@weir/store';
 import type { Retry } from '@weir/table';
 
 const DEFAULT_MEMORY_BYTES = 1024 * 1024 * 1024;
@@ -50,6 +50,7 @@ export interface System {
   /** Aborts with the caller's signal, and when the call settles. */
   readonly signal: AbortSignal;
   readonly publishing: Publishing;
+  readonly opener: Opener;
   /** For requests that a person waits for. */
   readonly retry: Retry;
   connect(kafka: KafkaConfig): KafkaClient;
@@ -77,16 +78,20 @@ export async function withSystem<T>(
   const lockOwner = lockOwnerOf(options);
   const ended = new AbortController();
   const { signal } = ended;
+  const opener = await Opener.create({
+    pipelines: config?.pipelines ?? [],
+    storage: config?.storage,
+    logStore,
+    publishing,
+    isReadOnly: use === 'read',
+    wrap: (store) => (use === 'read' ? interruptible(store, signal) : store),
+  });
   const env: Environment = {
     ...time,
     logger,
     openRegistry: (registry) =>
       registry.type === 'glue' ? new GlueRegistry(registry) : new RegistryClient(registry),
-    openTable: (location, tableAccess) => {
-      const opened = openStore(location, config?.storage);
-      const store = use === 'read' ? interruptible(opened, signal) : opened;
-      return openTable({ store, logStore, lockOwner, ...time, ...tableAccess }, publishing);
-    },
+    openTable: (location, tableAccess) => opener.open(location, { lockOwner, ...time, ...tableAccess }),
   };
   const retry: Retry = (request) =>
     retryTransient({ ...time, policy: READING_RETRY, signal }, () => {
@@ -105,7 +110,7 @@ export async function withSystem<T>(
   if (options.signal?.aborted) abort();
   options.signal?.addEventListener('abort', abort);
   const access = (policy: RetryPolicy): TableAccess => ({ retry: policy, logger, signal });
-  const run = (): Promise<T> => work({ env, signal, publishing, retry, connect, access });
+  const run = (): Promise<T> => work({ env, signal, publishing, opener, retry, connect, access });
   try {
     // A read that was cut short may have taken the abort for a fault of Kafka or the store.
     if (use === 'read') return await run().finally(() => assertNotAborted(signal));

@@ -1,10 +1,11 @@
 export { findExtremes } from './files/extremes.ts';
-export { type EncodedFile, FileEncoder, type FileLayout } from './files/file-encoder.ts';
+export { type EncodedFile, FileEncoder, type FileLayout, storedFieldsOf } from './files/file-encoder.ts';
+export type { DerivedPartition } from './files/partitioner.ts';
 export { joinParquetFiles, splitParquetFile } from './files/row-groups.ts';
 export { StatisticsCollector } from './files/statistics.ts';
-export type { FieldMatching } from './read/projection.ts';
-export { readParquet, readParquetFiles } from './read/read-parquet.ts';
+export { BY_NAME, type FieldLookup } from './read/projection.ts';
+export { readColumnSizes, readParquet, readParquetFiles } from './read/read-parquet.ts';
 export { type ParquetSource, sourceOfBytes } from './read/source.ts';
 export type { Compression } from './write/compression.ts';
 export { encodeParquet, ParquetWriter } from './write/parquet-writer.ts';
-export { decimalBytes } from './write/schema.ts';
+export { decimalBytes, FIELD_ID, INNER_IDS } from './write/schema.ts';

@@ -167,6 +167,11 @@ export function textIn(struct: ThriftStruct, id: number): string {
   return value instanceof Uint8Array ? Buffer.from(value).toString() : '';
 }
 
+export function textsIn(struct: ThriftStruct, id: number): string[] {
+  const { items = [] } = (struct.get(id)?.value ?? {}) as Partial<ThriftList>;
+  return items.map((item) => Buffer.from(item as Uint8Array).toString());
+}
+
 export function structIn(struct: ThriftStruct, id: number): ThriftStruct | undefined {
   const value = struct.get(id)?.value;
   return value instanceof Map ? value : undefined;

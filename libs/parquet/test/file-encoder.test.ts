@@ -86,7 +86,7 @@ describe('Parquet files', () => {
   });
 
   it('take names and field ids from the layout', () => {
-    const id = (n) => ({ 'delta.columnMapping.id': n });
+    const id = (n) => ({ 'parquet.fieldId': n });
     const inner = { ...field('col-2', 'int'), metadata: id(2) };
     const fields = [
       { name: 'col-1', type: { kind: 'struct', fields: [inner] }, nullable: true, metadata: id(1) },

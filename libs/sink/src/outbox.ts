@@ -18,6 +18,7 @@ import {
   type Change,
   contentDigest,
   type DataFile,
+  type Definition,
   generationOf,
   isOutdatedRead,
   type NamingContext,
@@ -27,6 +28,7 @@ import {
   uploadDataFiles,
 } from '@weir/table';
 import { changesFor, sweepCorrections } from './dead-letters/correction.ts';
+import { encodeDeadLetters } from './dead-letters/files.ts';
 import type { Environment } from './environment.ts';
 import { markCreation } from './pipeline-table.ts';
 
@@ -124,7 +126,14 @@ export class Outbox {
     for (const entry of pending) {
       const bytes = await main.reader.get(entry.key);
       if (bytes === undefined) missing.push(entry);
-      else adds.push(await this.upload(target, await stagedFile(entry.key, bytes), publishedBatchId(entry)));
+      else
+        adds.push(
+          await this.upload(
+            target,
+            await stagedFile(target ?? this.draft(), entry.key, bytes),
+            publishedBatchId(entry),
+          ),
+        );
     }
     const change = { operation: 'WRITE', parameters: { mode: 'Append' }, metrics: { numFiles: adds.length } };
     return { entries: pending, missing, change: { ...change, adds } };
@@ -203,7 +212,13 @@ export class Outbox {
   }
 }
 
-async function stagedFile(key: string, bytes: Uint8Array): Promise<EncodedFile> {
+/** A staged file has no field ids, so it is encoded again for a table that goes by them. */
+async function stagedFile(table: Definition, key: string, bytes: Uint8Array): Promise<EncodedFile> {
+  if (table.matching === 'id')
+    return encodeDeadLetters(
+      table,
+      readParquet(sourceOfBytes(key, bytes), table.fields),
+    ) as Promise<EncodedFile>;
   let numRecords = 0;
   for await (const rows of readParquet(sourceOfBytes(key, bytes), [])) numRecords += rows.length;
   return { bytes, numRecords, partitionValues: {}, stats: JSON.stringify({ numRecords }) };

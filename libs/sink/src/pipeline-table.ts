@@ -168,10 +168,10 @@ export function draftTable(
 }
 
 /** The commit that creates a draft with no rows. */
-export function tableCreation({ partitionColumns, properties }: Snapshot): Change {
+export function tableCreation({ partitionBy, properties }: Snapshot): Change {
   return {
     operation: 'CREATE TABLE',
-    parameters: { partitionBy: JSON.stringify(partitionColumns), properties: JSON.stringify(properties) },
+    parameters: { partitionBy: JSON.stringify(partitionBy), properties: JSON.stringify(properties) },
   };
 }
 

@@ -14,7 +14,7 @@ import type { LogCleanUp, Snapshot, Table } from '@weir/table';
 
 export function assertOffsetsAreKept(snapshot: Snapshot, location: string): void {
   const { ledgerRetention } = snapshot.format.propertyNames;
-  if (snapshot.properties[ledgerRetention] === undefined) return;
+  if (!ledgerRetention || snapshot.properties[ledgerRetention] === undefined) return;
   const message = `${location} sets ${ledgerRetention}, which lets other engines drop the offsets that Weir keeps there`;
   throw new WeirError('stop', 'txn_retention', message, {
     hint: `Remove the property: weir table set ${location} --unset ${ledgerRetention}`,
@@ -64,6 +64,7 @@ async function lookBack(
 ): Promise<Finding> {
   const restored = snapshot.txns.get(restoredEntry(pipeline)) ?? CLEARED;
   if (restored !== CLEARED || registeredPartitions(snapshot.txns, pipeline).length === 0) return { restored };
+  if (table.format.marksRestores) return { restored };
   for await (const entry of table.history(snapshot.version)) {
     if ([...entry.txns.keys()].some((key) => pipelineOf(key) === pipeline)) return { restored, entry };
     if (entry.isForeignRestore) return { restored: BigInt(entry.version), entry };

@@ -12,7 +12,8 @@ export {
   PART_BYTES,
   type PartUpload,
 } from './object-store.ts';
-export { isStoreScheme, openStore } from './open-store.ts';
+export { isStoreScheme, openStore, type StoreOptions } from './open-store.ts';
+export type { S3Options } from './s3-client.ts';
 export { statusOf } from './sdk-errors.ts';
 export { keyOfUrl, urlOf } from './urls.ts';
 export { writeOnce } from './write-once.ts';

@@ -19,6 +19,15 @@ export interface S3Options {
   readonly region?: string | undefined;
   /** True by default when there is an endpoint. */
   readonly forcePathStyle?: boolean | undefined;
+  /** In place of the usual chain. It is asked again when they near their end, and when they are refused. */
+  readonly credentials?:
+    | (() => Promise<{
+        accessKeyId: string;
+        secretAccessKey: string;
+        sessionToken?: string;
+        expiration?: Date;
+      }>)
+    | undefined;
   /** A PEM file of certificates to trust in place of the system's. */
   readonly caFile?: string | undefined;
   /** Asked for with each write. Without it, the bucket's default applies. */
@@ -37,6 +46,7 @@ const connections = new Map<string, AwsConnection<SdkClient>>();
 
 /** One socket pool and one credential cache for each set of options. */
 export function connectS3(options: S3Options): AwsConnection<SdkClient> {
+  if (options.credentials) return newConnection(options);
   const id = JSON.stringify([options.endpoint, options.region, options.forcePathStyle, options.caFile]);
   let connection = connections.get(id);
   if (connection === undefined) {
@@ -61,6 +71,7 @@ function newConnection(options: S3Options): AwsConnection<SdkClient> {
     agents ??= openAgents(caPem);
     const client = new sdk.S3Client({
       ...shared,
+      credentials: options.credentials,
       endpoint,
       region: options.region || env.AWS_REGION || env.AWS_DEFAULT_REGION || (await profileRegion(sdk)),
       followRegionRedirects: endpoint === undefined,

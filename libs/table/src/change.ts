@@ -40,6 +40,8 @@ export interface Change extends LedgerHalf {
   readonly replacesWholeFiles?: boolean | undefined;
   /** Rows that were copied into added files have their ids in the hidden columns. */
   readonly copiesRowIds?: boolean | undefined;
+  /** The files of versions that were replaced before this time are about to be deleted. */
+  readonly forgetsBeforeMs?: number | undefined;
   /** A maintenance lock of this owner does not keep the change out. */
   readonly lockOwner?: string | undefined;
   /** `definition` moves the table to this process's log store. Every other writer must have been stopped. */

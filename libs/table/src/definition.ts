@@ -1,6 +1,13 @@
 /** A table's columns, partitioning and properties, and what its format makes of them. */
-import { type Column, type Field, isSameName, type PartitionValues } from '@weir/columns';
-import type { FieldMatching, FileLayout } from '@weir/parquet';
+import {
+  type Column,
+  type ColumnType,
+  type Field,
+  type FieldPath,
+  isSameName,
+  type PartitionValues,
+} from '@weir/columns';
+import type { DerivedPartition, FieldLookup, FileLayout } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
 import type { DataFile, DeletionVector } from './data-file.ts';
 import type { FileReader } from './read-files.ts';
@@ -15,7 +22,14 @@ export interface Definition {
   readonly id: string;
   /** Partition columns included, under the names that users see. */
   readonly fields: readonly Field[];
+  /** The columns whose one value every live file has among its partition values. */
   readonly partitionColumns: readonly string[];
+  /** How new files are partitioned, as a config says it. */
+  readonly partitionBy: readonly string[];
+  /** Set where files store all columns, and their partition values are worked out from those. */
+  readonly derivedPartitions: readonly TablePartition[] | undefined;
+  /** The fields on which any file's partition values depend. */
+  readonly partitionSources: readonly FieldPath[];
   readonly properties: Readonly<Record<string, string>>;
   /** What readers and writers must understand, in the format's own terms, and as a line of text. */
   readonly protocol: object;
@@ -25,6 +39,7 @@ export interface Definition {
   readonly layout: FileLayout;
   /** How to find the columns in one. */
   readonly matching: FieldMatching;
+  readonly lookup: FieldLookup;
   /** The name that a field has in files, statistics and partition values. */
   storedName(field: Field): string;
   /** The columns that the table asks statistics for. Undefined if it names none. */
@@ -68,12 +83,24 @@ export interface Definition {
   rewoundTo(then: Definition): Definition;
 }
 
+/** What files know a column by: the name that users see, one that outlasts a rename, or an id. */
+export type FieldMatching = 'name' | 'physical-name' | 'id';
+
+export interface TablePartition extends DerivedPartition {
+  /** The same for as long as a file's value stays right, whatever the source is called. */
+  readonly id: string;
+  readonly source: Field;
+  /** Set if the value is the source's time rounded down to this, in UTC if it is an instant. */
+  readonly unit: 'year' | 'month' | 'day' | 'hour' | undefined;
+}
+
 export interface PlainDefinition {
   readonly format: string;
 }
 
 export interface NewTable {
   readonly fields: readonly Field[];
+  /** As `partitionBy` has them. */
   readonly partitionColumns: readonly string[];
   readonly properties: Readonly<Record<string, string>>;
   /** Whether rows are to be deleted without copying their files, unless `properties` say otherwise. */
@@ -85,6 +112,8 @@ export interface NewTable {
 export interface NewSchema extends Pick<NewTable, 'fields' | 'partitionColumns'> {
   /** Where columns have ids, new ones get greater ones than this. */
   readonly aboveColumnId: number;
+  /** The partitioning stays, so `partitionColumns` need name only those that are columns. */
+  readonly keepsPartitioning?: boolean | undefined;
 }
 
 /** SQL that a table holds its rows to. */
@@ -99,17 +128,13 @@ export interface RowRule {
 /** What all tables of one format share. It holds no state. */
 export interface TableFormat {
   readonly name: string;
-  /** What users call the properties that Weir's messages and commands mention. */
-  readonly propertyNames: Readonly<
-    Record<
-      | 'appendOnly'
-      | 'changeFeed'
-      | 'rowIds'
-      | 'rowIdColumns'
-      | 'fileRetention'
-      | 'ledgerRetention'
-      | 'statsColumns',
-      string
+  /** What users call the properties that Weir's messages and commands mention. A format has those of its features. */
+  readonly propertyNames: { readonly fileRetention: string } & Readonly<
+    Partial<
+      Record<
+        'appendOnly' | 'changeFeed' | 'rowIds' | 'rowIdColumns' | 'ledgerRetention' | 'statsColumns',
+        string
+      >
     >
   >;
   /** The folder by which a table is known. */
@@ -117,6 +142,10 @@ export interface TableFormat {
   /** Matches the name of a data file or of a deletion vector's file. */
   readonly fileNames: RegExp;
 
+  /** Whether a snapshot's ledger shows every restore by another engine, so that nobody need search its history. */
+  readonly marksRestores: boolean;
+  /** Whether files that hold a column of the one type can stay once it has the other. A struct's fields do not count. */
+  promotes(from: ColumnType, to: ColumnType): boolean;
   /** A table that does not exist yet, so that its first commit can bring rows too. */
   draft(table: NewTable): Snapshot;
   revive(plain: PlainDefinition): Definition;
@@ -129,8 +158,11 @@ export interface TableFormat {
   readVectors(reader: FileReader, files: readonly DataFile[]): Promise<Uint32Array[]>;
   /** A vector that needs no file, for reading without these rows. */
   inlineVector(rows: Uint32Array): DeletionVector;
-  /** Gathers the vectors of one commit into one file, which is named after sixteen bytes. */
-  newVectorFile(id: Uint8Array): VectorFile;
+  /**
+   * Gathers the vectors of one commit into one file, which is named after sixteen bytes. Without it, a change brings
+   * inline vectors and its commit stores them.
+   */
+  newVectorFile?(id: Uint8Array): VectorFile;
   /** Fills the nulls of the column at `index` in `rowIdFields`, for a chunk of a file that starts at `position`. */
   withRowIds(stored: Column, index: number, file: DataFile, position: number): Column;
 }
@@ -145,8 +177,14 @@ export function partitionFieldsOf({ partitionColumns, fields }: Definition): Fie
   return partitionColumns.flatMap((column) => fields.filter((field) => isSameName(field.name, column)));
 }
 
-/** Under the names that users see, with null for the empty string, which means the same. */
+/** The partition columns that files leave out. Their values are kept as text, where an empty one means null. */
+export function unstoredFieldsOf(table: Definition): Field[] {
+  return table.derivedPartitions ? [] : partitionFieldsOf(table);
+}
+
+/** Under the names that users see. Two files are of one partition only if these are equal. */
 export function logicalPartitionValues(table: Definition, stored: PartitionValues): PartitionValues {
+  if (table.derivedPartitions) return stored;
   const entries = Object.entries(stored);
   return Object.fromEntries(
     partitionFieldsOf(table).map((field) => {

@@ -1,3 +1,4 @@
+export { decodeBitmap, encodeBitmap, FRAME_BYTES, frameBitmap, unframeBitmap } from './bitmap.ts';
 export type { Change, CommitOutcome, Conflict, ConflictName, IsolationLevel } from './change.ts';
 export { type Claim, type Committer, generationOf, runCommit } from './commit.ts';
 export {
@@ -21,6 +22,7 @@ export {
   assertRowIdsCanBeKept,
   assertRowsCanBeRemoved,
   type Definition,
+  type FieldMatching,
   logicalPartitionValues,
   type NewSchema,
   type NewTable,
@@ -28,6 +30,8 @@ export {
   partitionFieldsOf,
   type RowRule,
   type TableFormat,
+  type TablePartition,
+  unstoredFieldsOf,
 } from './definition.ts';
 export { columnStatsOf, hasTrustedBounds, UNKNOWN_EXTENT } from './edit/column-stats.ts';
 export { ChangeDataSink, type ChangeType, FileSink } from './edit/file-sink.ts';
@@ -57,9 +61,17 @@ export {
   switchLogStore,
   unlockTable,
 } from './property-changes.ts';
-export { countFileRows, type FileReader, fieldNamed, readFileRows, readTableFile } from './read-files.ts';
+export {
+  countFileRows,
+  type FileReader,
+  fieldNamed,
+  readFileRows,
+  readTableFile,
+  sourceOf,
+} from './read-files.ts';
 export { carryDeletes, type OrderedRewrite, type Replacement } from './rewrite/carry-deletes.ts';
 export { type Input, readInput } from './rewrite/input.ts';
+export { PartWriter } from './rewrite/output.ts';
 export { type Reshape, type Rewritten, rewriteFiles } from './rewrite/rewrite.ts';
 export {
   type CommitFiles,
@@ -71,7 +83,9 @@ export {
   isDraft,
   isOutdatedRead,
   type LogCleanUp,
+  retryOptionsOf,
   type Snapshot,
   type Table,
+  type TableOptions,
 } from './table.ts';
 export { contentDigest, type NamingContext, nameTag, type Upload, uploadDataFiles } from './upload.ts';

@@ -36,8 +36,8 @@ export async function* readFileRows(
 
   let position = 0;
   let undone = deleted ?? new Uint32Array();
-  const { matching } = table;
-  for await (const stored of readParquet(source, storedFields, { matching })) {
+  const { lookup } = table;
+  for await (const stored of readParquet(source, storedFields, { lookup })) {
     const kept = keptRows(undone, position, stored.length);
     const length = kept?.length ?? stored.length;
     const columns = fields.map((field): Column => {
@@ -74,19 +74,22 @@ export async function* readManyFiles(
     table.fields.filter((field) => field.name === name && !partitionFields.includes(field)),
   );
   // What depends on a row's file or position cannot be told in a chunk that spans files.
-  const isPlain = (file: DataFile): boolean => fields.length === columnNames.length && !file.deletionVector;
-  const { matching } = table;
+  const isPlain = (file: DataFile): boolean =>
+    fields.length === columnNames.length &&
+    !file.deletionVector &&
+    !(table.derivedPartitions && fields.some(({ name }) => Object.hasOwn(file.partitionValues, name)));
+  const { lookup } = table;
   let run: ParquetSource[] = [];
   for (const file of files) {
     if (isPlain(file)) {
       run.push(sourceOf(store, file));
       continue;
     }
-    yield* readParquetFiles(run, fields, { matching });
+    yield* readParquetFiles(run, fields, { lookup });
     run = [];
     yield* readFileRows(store, table, file, columnNames);
   }
-  yield* readParquetFiles(run, fields, { matching });
+  yield* readParquetFiles(run, fields, { lookup });
 }
 
 /** A removed file may date from another partitioning, so its own partition values say which columns it lacks. */
@@ -100,12 +103,12 @@ function partitionValuesOf(table: Definition, file: DataFile, fields: readonly F
       const text = hidden.includes(field.name)
         ? undefined
         : stored.get(table.storedName(field).toLowerCase());
-      return text === undefined ? [] : [[field.name, text]];
+      return text === undefined ? [] : [[field.name, table.derivedPartitions ? text : text || null]];
     }),
   );
 }
 
-function sourceOf(store: FileReader, { path, size }: DataFile): ParquetSource {
+export function sourceOf(store: FileReader, { path, size }: Pick<DataFile, 'path' | 'size'>): ParquetSource {
   return {
     name: `${store.location}/${keyOfPath(store, path)}`,
     sizeBytes: size,

@@ -1,7 +1,15 @@
 /** What the rest of Weir knows of a table, whatever its format. */
 import type { IcebergConfig } from '@weir/config';
 import type { Ledger } from '@weir/ledger';
-import { hasCode } from '@weir/runtime';
+import {
+  type Clock,
+  hasCode,
+  type Logger,
+  type Random,
+  type RetryOptions,
+  type RetryPolicy,
+  type WeirError,
+} from '@weir/runtime';
 import type { DeleteFailure, ObjectStore } from '@weir/store';
 import type { Change, CommitOutcome } from './change.ts';
 import type { DataFile, RemovedFile, StoredFile } from './data-file.ts';
@@ -9,6 +17,37 @@ import type { Definition, TableFormat } from './definition.ts';
 import type { Retry } from './maintenance.ts';
 import type { MaintenanceLock } from './property-changes.ts';
 import type { FileReader } from './read-files.ts';
+
+/** What a table of any format is opened with. */
+export interface TableOptions {
+  readonly store: ObjectStore;
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly logger: Logger;
+  /** For transient faults of the store, and for races lost to other writers. */
+  readonly retry: RetryPolicy;
+  /** Ends the retries, so that the latest fault is thrown. */
+  readonly signal?: AbortSignal | undefined;
+  /** Told of each fault that will be retried, in place of a warning in the log. */
+  readonly onRetry?: ((error: WeirError, retry: number) => void) | undefined;
+  /** A maintenance lock of this owner does not keep this process out. */
+  readonly lockOwner?: string | undefined;
+  /** Called where there is no table. It throws if one of another format is there. */
+  readonly assertVacant?: (() => Promise<void>) | undefined;
+}
+
+export function retryOptionsOf({
+  retry,
+  clock,
+  random,
+  signal,
+  logger,
+  onRetry,
+}: TableOptions): RetryOptions {
+  const warn = (error: WeirError, retries: number): void =>
+    logger.warn(`${error.message}; trying again`, { retry: retries + 1 });
+  return { policy: retry, clock, random, signal, onRetry: onRetry ?? warn };
+}
 
 /** One table. Every method may be called while any other is running. */
 export interface Table {
@@ -18,7 +57,7 @@ export interface Table {
   readonly retry: Retry;
   /** The store, with such retries. */
   readonly reader: FileReader;
-  /** How this process claims a version: `conditional-put`, or the name of a registry. */
+  /** How this process claims a version: `conditional-put`, `catalog`, or the name of a registry. */
   readonly logStoreType: string;
   /** Set if this process's config publishes an Iceberg view of the table. */
   readonly iceberg: IcebergConfig | undefined;
@@ -54,7 +93,7 @@ export interface Table {
 export interface Snapshot extends Definition {
   readonly version: number;
   readonly txns: Ledger;
-  /** The newest RESTORE by another engine among the commits that this process has read. */
+  /** The newest RESTORE or rollback by another engine among the commits that this process has read. */
   readonly foreignRestoreVersion: number | undefined;
   liveFiles(): AsyncIterable<DataFile>;
   /** What VACUUM must spare: the live files, and those that were removed after the cutoff. */

@@ -107,12 +107,14 @@ export function describeTableContract(name: string, newPlace: () => () => Table)
         adds: await write(table, draft, rows),
         txns: new Map([[OFFSET, BEYOND_DOUBLES]]),
       };
-      expect(await table.commit(draft, change)).toMatchObject({ kind: 'committed', version: 0 });
+      const outcome = await table.commit(draft, change);
 
       const snapshot = await open().load();
-      expect(snapshot.equals(draft)).toBe(true);
+      expect(outcome).toMatchObject({ kind: 'committed', version: snapshot.version });
+      // A catalog may add properties of its own.
+      expect(snapshot.equals(draft.withProperties(snapshot.properties))).toBe(true);
       expect(snapshot).toMatchObject({
-        id: draft.id,
+        id: outcome.snapshot.id,
         partitionColumns: ['shift'],
         properties: { owner: 'billing' },
       });
@@ -140,7 +142,7 @@ export function describeTableContract(name: string, newPlace: () => () => Table)
       const outcomes = await Promise.all(
         changes.map(async (change) => {
           const other = open();
-          return other.commit(await other.loadVersion(0), change);
+          return other.commit(await other.loadVersion(snapshot.version), change);
         }),
       );
       expect(outcomes.map(({ kind }) => kind).sort()).toEqual(['committed', 'fenced', 'fenced']);
@@ -157,7 +159,7 @@ export function describeTableContract(name: string, newPlace: () => () => Table)
       });
       expect(await table.commit(snapshot, await nextBatch(table, snapshot, 4n))).toMatchObject({
         kind: 'committed',
-        version: 2,
+        version: snapshot.version + 2,
       });
       expect(await rowsOf(open())).toHaveLength(5);
     });
@@ -236,26 +238,30 @@ export function describeTableContract(name: string, newPlace: () => () => Table)
         await table.commit(snapshot, { operation: 'DELETE', ...files });
 
         expect((await rowsOf(open())).map(([id]) => id)).toEqual([1n, 3n]);
-        expect(await rowsOf(open(), 0)).toHaveLength(3);
+        expect(await rowsOf(open(), snapshot.version)).toHaveLength(3);
         const now = await open().load();
-        expect((await all(now.liveFiles())).map(liveRowsOf)).toEqual([2]);
+        const live = await all(now.liveFiles());
+        expect(live.map(liveRowsOf)).toEqual([2]);
         const keysAt = async (cutoffMs) =>
-          new Set((await all(now.retainedFiles(cutoffMs))).flatMap((each) => keysOf(table, each)));
-        expect(await keysAt(Infinity)).toEqual(new Set(keysOf(table, files.adds[0])));
-        expect(await keysAt(0)).toEqual(
-          new Set([file, ...files.adds].flatMap((each) => keysOf(table, each))),
-        );
+          new Set(
+            (await all(now.retainedFiles(cutoffMs)))
+              .flatMap((each) => keysOf(table, each))
+              .filter((key) => !key.startsWith(`${table.format.logFolder}/`)),
+          );
+        expect(await keysAt(Infinity)).toEqual(new Set(keysOf(table, live[0])));
+        expect(await keysAt(0)).toEqual(new Set([file, ...live].flatMap((each) => keysOf(table, each))));
       },
     );
 
     it('tells what each version did, newest first', async () => {
       const { open, table, snapshot, file } = await filled();
       await table.commit(snapshot, { operation: 'DELETE', removes: [file], txns: new Map([[OFFSET, 5n]]) });
-      expect(await all(open().history())).toMatchObject([
-        { version: 1, commitInfo: { operation: 'DELETE' }, txns: new Map([[OFFSET, 5n]]) },
-        { version: 0, commitInfo: { operation: 'WRITE' }, txns: new Map([[OFFSET, 2n]]) },
+      const { version } = snapshot;
+      expect((await all(open().history())).slice(0, 2)).toMatchObject([
+        { version: version + 1, commitInfo: { operation: 'DELETE' }, txns: new Map([[OFFSET, 5n]]) },
+        { version, commitInfo: { operation: 'WRITE' }, txns: new Map([[OFFSET, 2n]]) },
       ]);
-      expect(await open().filesOf(1)).toMatchObject({ adds: [], removes: [{ path: file.path }] });
+      expect(await open().filesOf(version + 1)).toMatchObject({ adds: [], removes: [{ path: file.path }] });
     });
 
     it('keeps others out under a maintenance lock', async () => {

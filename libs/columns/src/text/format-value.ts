@@ -123,7 +123,7 @@ function binaryPartitionText(bytes: Uint8Array): string | null {
 
 /** Reads any writer's partition value. A timestamp with no zone is taken as UTC. */
 export function parsePartitionValue(type: ColumnType, text: string | null | undefined): Value {
-  if (!text) return null;
+  if (!text) return text === '' && type.kind === 'string' ? text : null;
   const value = parseValue(type, text);
   if (value !== undefined) return value;
   const message = `The table's log has the partition value ${JSON.stringify(text)}, which is not a ${formatColumnType(type)}`;

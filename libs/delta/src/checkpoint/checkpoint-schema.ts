@@ -89,7 +89,7 @@ export function addLayout(metadata: Metadata): AddLayout {
         stats: keepsJson ? add.stats : undefined,
         stats_parsed: stats && statsValue(stats, statsFields, []),
         partitionValues_parsed: partitions.map(({ name, type }) =>
-          parsePartitionValue(type, add.partitionValues[name]),
+          parsePartitionValue(type, add.partitionValues[name] || null),
         ),
       };
     },

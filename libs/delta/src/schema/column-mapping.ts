@@ -1,7 +1,7 @@
 /** Column mapping: the ids and physical names of fields, and the layout of data files that follows from them. */
 import { createHash } from 'node:crypto';
 import { type ColumnType, type Field, isSameName } from '@weir/columns';
-import type { FileLayout } from '@weir/parquet';
+import { BY_NAME, FIELD_ID, type FieldLookup, type FileLayout } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
 import type { Metadata } from '../actions.ts';
 import { columnMappingMode, indexedColumnCount, integerProperty, statsColumnPaths } from '../properties.ts';
@@ -18,6 +18,17 @@ export function physicalName(metadata: Metadata, field: Field): string {
   if (typeof name === 'string') return name;
   const message = `The table maps columns, but ${field.name} has no physical name`;
   throw new WeirError('stop', 'damaged_log', message);
+}
+
+/** A hidden column, such as a row id, goes by its name in every mode. */
+export function fieldLookup(metadata: Metadata): FieldLookup {
+  const mode = columnMappingMode(metadata);
+  if (mode === 'none') return BY_NAME;
+  return (field) => {
+    const { [COLUMN_ID]: id, [PHYSICAL_NAME]: name } = field.metadata ?? {};
+    if (mode === 'id') return id === undefined ? BY_NAME(field) : { id: Number(id), names: undefined };
+    return typeof name === 'string' ? { names: [name] } : BY_NAME(field);
+  };
 }
 
 /** The field as a new one, which gets an id and a physical name of its own where the table maps columns. */
@@ -119,7 +130,7 @@ function physicalField(metadata: Metadata, field: Field): Field {
   const name = physicalName(metadata, field);
   const physical = { name, type: physicalType(metadata, field.type), nullable: field.nullable };
   if (columnMappingMode(metadata) === 'none') return physical;
-  return { ...physical, metadata: { [COLUMN_ID]: field.metadata?.[COLUMN_ID] } };
+  return { ...physical, metadata: { [FIELD_ID]: field.metadata?.[COLUMN_ID] } };
 }
 
 function physicalType(metadata: Metadata, type: ColumnType): ColumnType {

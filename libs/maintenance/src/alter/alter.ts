@@ -178,11 +178,7 @@ class Alterer {
       stillRescued: plan.filled.map((path, index) => ({ path, count: left[index]! })),
     };
     const ledger = options.ledgerFor?.(snapshot, counts.stillRescued);
-    const comparable = (each: Definition): unknown => [
-      each.fields,
-      each.partitionColumns,
-      { ...each.properties },
-    ];
+    const comparable = (each: Definition): unknown => [each.fields, each.partitionBy, { ...each.properties }];
     const keepsLedger = [...(ledger?.txns ?? [])].every(([key, value]) => snapshot.txns.get(key) === value);
     if (sources.length === 0 && keepsLedger && isDeepStrictEqual(comparable(before), comparable(after)))
       return { kind: 'unchanged', isOvertaken: false, snapshot };

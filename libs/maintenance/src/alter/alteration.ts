@@ -173,8 +173,8 @@ function retyped(field: Field, type: ColumnType, format: TableFormat): Field {
       .map((each) => ({ ...each, nullable: true })),
   ];
   if (isSameShape(field.type, type)) return { ...field, type: withFields(field.type, merged) };
-  // No file is left in an older type, and Iceberg's readers need a new id for a new type.
-  const { metadata = {} } = format.asNewField(field);
+  // Iceberg's readers need a new id for a type that they cannot read the old files as.
+  const { metadata = {} } = format.promotes(field.type, type) ? field : format.asNewField(field);
   return { ...field, type: withFields(type, () => merged(innerFields(field.type))), metadata };
 }
 

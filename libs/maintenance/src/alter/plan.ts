@@ -1,6 +1,13 @@
 /** What an alteration makes of one version of a table, and which files that outdates. Pure. */
 import { isDeepStrictEqual } from 'node:util';
-import { type Field, type FieldPath, fieldsAlong, formatFieldPath, isSameName } from '@weir/columns';
+import {
+  type ColumnType,
+  type Field,
+  type FieldPath,
+  fieldsAlong,
+  formatFieldPath,
+  isSameName,
+} from '@weir/columns';
 import { KEY_PROPERTY } from '@weir/merge';
 import { type Definition, partitionFieldsOf } from '@weir/table';
 import {
@@ -67,15 +74,24 @@ export function planAlteration(before: Definition, alteration: Alteration, above
     ...(key && { [KEY_PROPERTY]: JSON.stringify(key) }),
     ...(source && { [SOURCE_HISTORY_PROPERTY]: source.to }),
     ...(!isDeepStrictEqual(indexed, stillIndexed) && {
-      [before.format.propertyNames.statsColumns]: stillIndexed!.map(formatFieldPath).join(',') || undefined,
+      [before.format.propertyNames.statsColumns!]: stillIndexed!.map(formatFieldPath).join(',') || undefined,
     }),
   });
-  const after = configured.withSchema({ fields, partitionColumns, aboveColumnId });
+  const after = configured.withSchema({
+    fields,
+    partitionColumns,
+    keepsPartitioning: !alteration.partitionBy,
+    aboveColumnId,
+  });
   const filled = types.map(({ path }) => renamedPath(path, renames));
   const isCleared = (name: string): boolean => clears?.paths.some(([top]) => isSameName(name, top)) ?? false;
   const outdatesAll =
     !isDeepStrictEqual(partitioningOf(before), partitioningOf(after)) || partitionColumns.some(isCleared);
-  const fillsPartition = partitionColumns.some((name) => filled.some(([top]) => isSameName(name, top)));
+  // A file's partition values go by their columns' names and values, so they are worked out again if either changes.
+  const touched = [...types, ...(renames ?? [])].map(({ path }) => path).concat(clears?.paths ?? []);
+  const touchesPartition = before.partitionSources.some(([top]) =>
+    touched.some(([name]) => isSameName(top!, name)),
+  );
   const outdated = [
     ...outdatedPaths(before, before.fields, fields),
     ...before.fields.filter(({ name }) => isCleared(name)).map((field) => [before.storedName(field)]),
@@ -86,7 +102,7 @@ export function planAlteration(before: Definition, alteration: Alteration, above
     fields,
     outdated,
     outdatesAll,
-    repartitions: outdatesAll || fillsPartition,
+    repartitions: outdatesAll || touchesPartition,
     filled,
     clears,
   };
@@ -110,6 +126,7 @@ export function alteredDefinition(table: Definition, alteration: Alteration): De
 }
 
 function partitioningOf(table: Definition): unknown {
+  if (table.derivedPartitions) return table.derivedPartitions.map(({ id }) => id);
   return partitionFieldsOf(table).map((field) => [table.storedName(field), field.type]);
 }
 
@@ -122,13 +139,10 @@ function outdatedPaths(
   return before.flatMap((field) => {
     const name = table.storedName(field);
     const now = after.find(({ was }) => was === field.name);
-    if (
-      !now ||
-      !isSameShape(field.type, now.type) ||
-      growsMap(field.type, now.type) ||
-      (storesNames && now.name !== field.name)
-    )
-      return [[name]];
+    const staysReadable = (type: ColumnType): boolean =>
+      table.format.promotes(field.type, type) ||
+      (isSameShape(field.type, type) && !growsMap(field.type, type));
+    if (!now || !staysReadable(now.type) || (storesNames && now.name !== field.name)) return [[name]];
     return outdatedPaths(table, innerFields(field.type), innerFields(now.type)).map((path) => [
       name,
       ...path,
@@ -139,9 +153,15 @@ function outdatedPaths(
 /** Whether what was written and decided under one plan holds under a later one: only new columns set them apart. */
 export function continues(earlier: Plan, later: Plan): boolean {
   const holds = (fields: readonly Field[], wanted: readonly Field[]): boolean =>
-    wanted.every(({ name, type }) => {
+    wanted.every(({ name, type, metadata }) => {
       const found = fields.find((each) => each.name === name);
-      return found && isSameShape(found.type, type) && holds(innerFields(found.type), innerFields(type));
+      // The metadata holds the ids that the files were written with.
+      return (
+        found &&
+        isDeepStrictEqual(found.metadata, metadata) &&
+        isSameShape(found.type, type) &&
+        holds(innerFields(found.type), innerFields(type))
+      );
     });
   const [was, is] = [earlier.after.layout, later.after.layout];
   return (

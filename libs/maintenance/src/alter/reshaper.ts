@@ -68,12 +68,12 @@ export class Reshaper {
   }
 
   private checkPartitions({ fields, columns, length }: Rows): void {
-    const { partitionColumns } = this.plan.after;
+    const { partitionColumns, derivedPartitions } = this.plan.after;
     const indexes = [...fields.keys()].filter((index) => partitionColumns.includes(fields[index]!.name));
     for (let row = 0; row < length; row++) {
       const texts = indexes.map((index) => {
         const value = valueAt(columns[index]!, row);
-        if (value === '')
+        if (value === '' && !derivedPartitions)
           throw new Misfit(row, 'is an empty string, which a partition turns into null', [
             fields[index]!.name,
           ]);

@@ -71,15 +71,16 @@ export async function findHorizon(
   return { oldestSparedVersion: oldest, spared: [...spared] };
 }
 
-/** Every file added after one version, up to another. Undefined if the log no longer tells. */
+/** Every file added after one version, up to another, and if asked every one removed. Undefined if the log no longer tells. */
 export async function addedBetween(
   table: Table,
   store: FileReader,
   after: number,
   upTo: number,
+  withRemoved = false,
 ): Promise<string[] | undefined> {
   const addedBy = async (files: CommitFiles): Promise<string[]> => [
-    ...files.adds.flatMap((add) => keysOf(table, add)),
+    ...[...files.adds, ...(withRemoved ? files.removes : [])].flatMap((file) => keysOf(table, file)),
     ...(await mergeStateFiles(store, files)),
   ];
   const added: string[][] = [];
@@ -141,7 +142,7 @@ export async function icebergNeeds(
   const { needed, publishedVersion = -1 } = await retentionOf(table, options);
   // From further behind, or across a gap in the log, a publisher goes straight to the newest version.
   const after = Math.max(publishedVersion, version - MAX_VERSIONS_BEHIND);
-  const unpublished = await addedBetween(table, table.reader, after, version);
+  const unpublished = await addedBetween(table, table.reader, after, version, true);
   return [...needed, ...(unpublished ?? [])];
 }
 

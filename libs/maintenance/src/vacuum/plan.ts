@@ -2,7 +2,6 @@
 
 import { MERGE_STATE_FOLDER } from '@weir/merge';
 import type { ObjectInfo } from '@weir/store';
-import type { TableFormat } from '@weir/table';
 
 const OUTBOX_FOLDER = '_weir/outbox/';
 const CHANGE_DATA_FOLDER = '_change_data/';
@@ -29,10 +28,9 @@ export function isVacuumCandidate(key: string, scope: VacuumScope): boolean {
   return scope.fileNames.test(name) && !isHidden(name) && folders.every(isOpen);
 }
 
-/** The folder, with its slash, of the table within ours whose log holds this key. */
-export function nestedTableOf(key: string, { logFolder }: TableFormat): string | undefined {
-  const at = key.indexOf(`/${logFolder}/`);
-  return at < 0 ? undefined : key.slice(0, at + 1);
+/** The folder, with its slash, of the table of any format within ours whose log holds this key. */
+export function nestedTableOf(key: string): string | undefined {
+  return /^(.*?\/)(?:_delta_log\/|metadata\/[^/]*\.metadata\.json$)/s.exec(key)?.[1];
 }
 
 export interface Listing {

@@ -12,6 +12,7 @@ import {
   type Change,
   generationOf,
   ICEBERG_FOLDER,
+  ICEBERG_MARKER,
   loadWritable,
   type MaintenanceOptions,
   partitionFolder,
@@ -104,6 +105,9 @@ async function attemptVacuum(
 
   const planned = await loadWritable(table);
   if (retentionOf(planned, options) !== retainMs) return undefined;
+  // A first publication that began after the listing may name the files of a version before `planned`.
+  if (listing.icebergObjects.length === 0 && (await table.retry(() => table.store.head(ICEBERG_MARKER))))
+    return undefined;
   let deletable = await sweep(planned);
   const untouched = { version: undefined, retainMs, deleted: [], failures: [], interrupted: false };
   if (deletable.length === 0) return untouched;
@@ -122,7 +126,7 @@ async function attemptVacuum(
     deletable,
     oldestSparedVersion: horizon.oldestSparedVersion,
   });
-  const outcome = await table.commit(planned, change);
+  const outcome = await table.commit(planned, { ...change, forgetsBeforeMs: cutoffMs });
   if (outcome.kind !== 'committed') return undefined;
   if (outcome.snapshot.version > planned.version + 1) {
     // Others committed too, perhaps a file that looked like an orphan. Even if it has been removed again, a
@@ -157,14 +161,14 @@ function scopeOf({ format, partitionColumns, layout }: Snapshot, { spare }: Vacu
   };
 }
 
-async function listTable({ store, format }: Table, scope: VacuumScope): Promise<TableListing> {
+async function listTable({ store }: Table, scope: VacuumScope): Promise<TableListing> {
   const icebergObjects: ObjectInfo[] = [];
   const objects: ObjectInfo[] = [];
   const nestedTables = new Set<string>();
   for await (const object of store.list('')) {
-    const nestedTable = nestedTableOf(object.key, format);
-    if (nestedTable) nestedTables.add(nestedTable);
-    else if (object.key.startsWith(`${ICEBERG_FOLDER}/`)) icebergObjects.push(object);
+    const nestedTable = nestedTableOf(object.key);
+    if (object.key.startsWith(`${ICEBERG_FOLDER}/`)) icebergObjects.push(object);
+    else if (nestedTable) nestedTables.add(nestedTable);
     else if (isVacuumCandidate(object.key, scope)) objects.push(object);
   }
   return { objects, nestedTables, icebergObjects };

@@ -1,13 +1,20 @@
 /** Describes Delta's files to Iceberg, and writes a position delete file for each deletion vector. */
-import { columnFromValues, type Field, parsePartitionValue, repeatedColumn } from '@weir/columns';
+import { parsePartitionValue } from '@weir/columns';
 import { type AddFile, type LogSnapshot, readDeletedRows } from '@weir/delta';
-import { FileEncoder } from '@weir/parquet';
-import type { Clock } from '@weir/runtime';
-import { countFileRows, keyOfPath, liveRowsOf, logicalPartitionValues } from '@weir/table';
+import {
+  CONTENT,
+  type ContentFile,
+  encodePositionDeletes,
+  positionDeleteMetrics,
+  type SnapshotIdentity,
+  toAvroValue,
+} from '@weir/iceberg';
+import { readColumnSizes } from '@weir/parquet';
+import { type Clock, hasCode } from '@weir/runtime';
+import { countFileRows, keyOfPath, liveRowsOf, logicalPartitionValues, sourceOf } from '@weir/table';
 import type { IcebergFolder } from '../folder.ts';
-import type { Layout } from '../format/layout.ts';
-import { CONTENT, type ContentFile, type SnapshotIdentity } from '../format/manifests.ts';
-import { metricsOf, toAvroValue } from '../format/values.ts';
+import type { Layout } from '../layout.ts';
+import { metricsOf } from './metrics.ts';
 
 /** All that the files of one new snapshot are written with. */
 export interface Draft {
@@ -29,6 +36,7 @@ export async function describeDataFile(draft: Draft, add: AddFile): Promise<Cont
     partition: partitionOf(draft, add),
     record_count: recordCount,
     file_size_in_bytes: add.size,
+    column_sizes: await columnSizesOf(draft, add),
     ...metricsOf(add, recordCount, draft.layout.leaves),
     referenced_data_file: null,
   };
@@ -40,9 +48,8 @@ export async function writeDeleteFile(draft: Draft, add: AddFile): Promise<Conte
   const { folder, clock, identity } = draft;
   const dataFile = uriOf(draft, add);
   const positions = await readDeletedRows(folder.store, add.deletionVector, add.path);
-  const bytes = await encodePositionDeletes(dataFile, positions, () => clock.sleep(0));
-  // Readers that predate `referenced_data_file` find the data file by these.
-  const bounds = [{ key: DELETED_PATH_ID, value: Buffer.from(dataFile) }];
+  const encoded = await encodePositionDeletes(dataFile, positions, () => clock.sleep(0));
+  const { bytes } = encoded;
   return {
     content: CONTENT.deletes,
     file_path: await folder.write('deletes', identity.sequenceNumber, bytes),
@@ -50,12 +57,22 @@ export async function writeDeleteFile(draft: Draft, add: AddFile): Promise<Conte
     partition: partitionOf(draft, add),
     record_count: positions.length,
     file_size_in_bytes: bytes.length,
-    value_counts: null,
-    null_value_counts: null,
-    lower_bounds: bounds,
-    upper_bounds: bounds,
-    referenced_data_file: dataFile,
+    ...positionDeleteMetrics(dataFile, encoded),
   };
+}
+
+/** Only the footer has them. They are a hint, so a file that cannot be read is listed without. */
+async function columnSizesOf({ folder, layout }: Draft, add: AddFile): Promise<ContentFile['column_sizes']> {
+  try {
+    const sizes = await readColumnSizes(sourceOf(folder.store, add));
+    return layout.leaves.flatMap(({ id, path }) => {
+      const value = sizes.get(JSON.stringify(path));
+      return value === undefined ? [] : { key: id, value };
+    });
+  } catch (error) {
+    if (hasCode(error, 'missing_file') || hasCode(error, 'unreadable_file')) return [];
+    throw error;
+  }
 }
 
 function uriOf({ folder }: Draft, { path }: AddFile): string {
@@ -70,40 +87,4 @@ function partitionOf({ delta, layout }: Draft, add: AddFile): ContentFile['parti
       toAvroValue(type, parsePartitionValue(type, texts[name])),
     ]),
   );
-}
-
-const DELETED_PATH_ID = 2147483546;
-const DELETED_POSITION_ID = 2147483545;
-const ROWS_AT_ONCE = 8192;
-
-const FIELDS: readonly Field[] = [
-  fieldOf('file_path', 'string', DELETED_PATH_ID),
-  fieldOf('pos', 'long', DELETED_POSITION_ID),
-];
-
-function fieldOf(name: string, kind: 'string' | 'long', id: number): Field {
-  return { name, type: { kind }, nullable: false, metadata: { 'delta.columnMapping.id': id } };
-}
-
-/** The Parquet file that deletes these rows, ascending, of one data file. `pause` lets other work run. */
-async function encodePositionDeletes(
-  dataFileUri: string,
-  positions: Uint32Array,
-  pause: () => Promise<void>,
-): Promise<Uint8Array> {
-  const encoder = new FileEncoder(
-    { fields: FIELDS, partitionColumns: [], statsColumns: [] },
-    { compression: 'zstd', maxBufferedBytes: Number.POSITIVE_INFINITY },
-  );
-  for (let start = 0; start < positions.length; start += ROWS_AT_ONCE) {
-    if (start > 0) await pause();
-    const run = Array.from(positions.subarray(start, start + ROWS_AT_ONCE), BigInt);
-    const paths = repeatedColumn(FIELDS[0]!.type, dataFileUri, run.length);
-    encoder.add({
-      fields: FIELDS,
-      columns: [paths, columnFromValues(FIELDS[1]!.type, run)],
-      length: run.length,
-    });
-  }
-  return encoder.finish()[0]!.bytes;
 }

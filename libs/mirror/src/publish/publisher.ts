@@ -5,12 +5,19 @@
  */
 
 import { columnMappingMode, type LogSnapshot } from '@weir/delta';
+import {
+  countsOf,
+  currentSnapshot,
+  encodeManifestList,
+  type IcebergSnapshot,
+  type ManifestFile,
+  newSnapshotId,
+  type TableMetadata,
+} from '@weir/iceberg';
 import { backoffMs, isTransient, WeirError } from '@weir/runtime';
 import type { Snapshot, Table } from '@weir/table';
-import { type Layout, layoutOf } from '../format/layout.ts';
-import { encodeManifestList, type ManifestFile } from '../format/manifests.ts';
-import { currentSnapshot, type IcebergSnapshot, type TableMetadata } from '../format/metadata.ts';
 import { type IcebergOptions, IcebergTable } from '../iceberg-table.ts';
+import { type Layout, layoutOf } from '../layout.ts';
 import {
   changedProperties,
   deltaSnapshot,
@@ -25,7 +32,7 @@ import {
 } from '../ownership.ts';
 import { nextStep, type Step } from './changes.ts';
 import { planExpiry, settingsOf } from './settings.ts';
-import { countsOf, ManifestIndex, SnapshotWriter } from './snapshot-writer.ts';
+import { ManifestIndex, SnapshotWriter } from './snapshot-writer.ts';
 
 /** One call at a time. */
 export class Publisher {
@@ -129,7 +136,7 @@ export class Publisher {
     const { folder, catalog } = this.iceberg;
     const settings = settingsOf(delta.metadata, base);
     const parent = currentSnapshot(base);
-    const id = 1 + Math.floor(random.fraction() * (Number.MAX_SAFE_INTEGER - 1));
+    const id = newSnapshotId(random);
     const identity = { id, sequenceNumber: base['last-sequence-number'] + 1 };
     const draft = { folder, clock, delta, layout, identity };
     const writer = new SnapshotWriter(draft, this.index);
@@ -146,14 +153,14 @@ export class Publisher {
       'manifest-list': await folder.write(
         'list',
         identity.sequenceNumber,
-        encodeManifestList(manifests, identity, parent),
+        encodeManifestList(manifests, identity, parent?.['snapshot-id']),
       ),
       'schema-id': layout.schema['schema-id'],
       summary: {
         operation:
           step?.operation ?? (parent || manifests.some(({ content }) => content) ? 'overwrite' : 'append'),
         ...versionSummary(version),
-        ...countsOf(manifests, draft),
+        ...countsOf(manifests, id),
       },
     };
     const properties = changedProperties(base, layout, delta);

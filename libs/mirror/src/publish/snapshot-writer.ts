@@ -2,20 +2,23 @@
 
 import { hashBytes } from '@weir/columns';
 import type { AddFile } from '@weir/delta';
-import { mapLimited } from '@weir/runtime';
 import {
   CONTENT,
   type ContentFile,
+  deletedEntry,
   encodeManifest,
   isLive,
   liveFileCount,
+  MAX_MANIFEST_ENTRIES,
   type ManifestEntry,
   type ManifestFile,
+  planMerges,
   STATUS,
-} from '../format/manifests.ts';
+} from '@weir/iceberg';
+import { mapLimited } from '@weir/runtime';
 import type { Step } from './changes.ts';
 import { type Draft, describeDataFile, writeDeleteFile } from './content-files.ts';
-import { MAX_MANIFEST_ENTRIES, planMerges, type Settings } from './settings.ts';
+import type { Settings } from './settings.ts';
 
 const FILES_AT_ONCE = 8;
 const NEW_MANIFEST_ENTRIES = MAX_MANIFEST_ENTRIES / 2;
@@ -69,7 +72,7 @@ export class SnapshotWriter {
       const uri = dataFileOf(entry.data_file);
       if (!sought.has(uri)) return entry;
       const add = sought.get(uri);
-      if (!add || manifest.content === CONTENT.deletes) return this.deleted(entry);
+      if (!add || manifest.content === CONTENT.deletes) return deletedEntry(entry, this.draft.identity.id);
       this.staying.add(add);
       return entry;
     });
@@ -78,17 +81,14 @@ export class SnapshotWriter {
     return true;
   }
 
-  /** A data file's bounds are values of its rows, which must not outlive an erasure. */
-  private deleted({ data_file: file, ...entry }: ManifestEntry): ManifestEntry {
-    const stripped =
-      file.content === CONTENT.data ? { ...file, lower_bounds: null, upper_bounds: null } : file;
-    return { ...entry, status: STATUS.deleted, snapshot_id: this.draft.identity.id, data_file: stripped };
-  }
-
   /** A manifest's live entries, as a later manifest must state them. */
   private async carry(manifest: ManifestFile): Promise<ManifestEntry[]> {
     const entries = await this.draft.folder.entriesOf(manifest);
-    return entries.filter(isLive).map((entry) => ({ ...entry, status: STATUS.existing }));
+    return entries.filter(isLive).map(({ data_file: file, ...entry }) => ({
+      ...entry,
+      status: STATUS.existing,
+      data_file: { ...file, column_sizes: file.column_sizes ?? [] },
+    }));
   }
 
   private async add(adds: AsyncIterable<AddFile> | Iterable<AddFile>): Promise<void> {
@@ -129,32 +129,6 @@ export class SnapshotWriter {
     this.index.note(manifest, entries);
     this.manifests.push(manifest);
   }
-}
-
-/** The counts of a snapshot's summary. */
-export function countsOf(manifests: readonly ManifestFile[], { identity }: Draft): Record<string, string> {
-  const sum = (content: number, count: (manifest: ManifestFile) => number): string =>
-    String(manifests.reduce((total, each) => total + (each.content === content ? count(each) : 0), 0));
-  const inThis = (content: number, name: `${'added' | 'deleted'}_${'files' | 'rows'}_count`): string =>
-    sum(content, (manifest) => (manifest.added_snapshot_id === identity.id ? manifest[name] : 0));
-  const liveRows = (manifest: ManifestFile): number =>
-    manifest.added_rows_count + manifest.existing_rows_count;
-  const changed = {
-    'added-data-files': inThis(CONTENT.data, 'added_files_count'),
-    'added-records': inThis(CONTENT.data, 'added_rows_count'),
-    'deleted-data-files': inThis(CONTENT.data, 'deleted_files_count'),
-    'deleted-records': inThis(CONTENT.data, 'deleted_rows_count'),
-    'added-delete-files': inThis(CONTENT.deletes, 'added_files_count'),
-    'removed-delete-files': inThis(CONTENT.deletes, 'deleted_files_count'),
-  };
-  return {
-    ...Object.fromEntries(Object.entries(changed).filter(([, count]) => count !== '0')),
-    'total-data-files': sum(CONTENT.data, liveFileCount),
-    'total-records': sum(CONTENT.data, liveRows),
-    'total-delete-files': sum(CONTENT.deletes, liveFileCount),
-    'total-position-deletes': sum(CONTENT.deletes, liveRows),
-    'total-equality-deletes': '0',
-  };
 }
 
 // Remembers what the current manifests hold, at four bytes a file, so that a removal reads only those it changes.

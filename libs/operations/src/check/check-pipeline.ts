@@ -7,8 +7,8 @@ import { assertLogsContinue, registeredPartitions } from '@weir/ledger';
 import type { TableSchema } from '@weir/rows';
 import { type RetryPolicy, WeirError } from '@weir/runtime';
 import { assertNoReingestion, type Environment, PipelineTable } from '@weir/sink';
-import { assertAtomicCreate, type ObjectStore } from '@weir/store';
-import type { Snapshot } from '@weir/table';
+import { assertAtomicCreate } from '@weir/store';
+import type { Snapshot, Table } from '@weir/table';
 import { type KafkaView, lookAtKafka } from '../kafka-view.ts';
 import { inspectEvents } from './connector-advice.ts';
 import { type Preview, previewRows, tableToCreate } from './preview-rows.ts';
@@ -66,7 +66,7 @@ export async function checkPipeline(request: CheckRequest): Promise<CheckReport>
   ]);
   if (toCreate === undefined) return { results, preview: undefined, warnings: [] };
   const store = await check('store', () =>
-    table.retry(() => tryStore(table.main.store, request.usesConditionalPut)),
+    table.retry(() => tryStore(table.main, request.usesConditionalPut)),
   );
   const schema = store && (await check('table', () => tryTable(table)));
   const entry = TableEntry.of(config.table, table.main.store);
@@ -88,10 +88,15 @@ function unlessExplained(error: unknown): undefined {
   if (!(error instanceof WeirError)) throw error;
 }
 
-async function tryStore(store: ObjectStore, usesConditionalPut: boolean): Promise<[true, string]> {
+async function tryStore(
+  { store, format, logStoreType }: Table,
+  usesConditionalPut: boolean,
+): Promise<[true, string]> {
   await store.folders();
+  // A write would make the catalog create the table.
+  if (logStoreType === 'catalog') return [true, `the catalog of ${store.location} answers`];
   if (!usesConditionalPut) return [true, `${store.location} can be listed`];
-  await assertAtomicCreate(store);
+  await assertAtomicCreate(store, `${format.logFolder}/`);
   return [true, `${store.location} can be written, and creates objects atomically`];
 }
 

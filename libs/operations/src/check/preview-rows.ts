@@ -2,7 +2,7 @@
 import { type Field, type Value, valueAt } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
 import { loadCodecs, type RecordSlice } from '@weir/kafka';
-import { defaultFormat } from '@weir/opener';
+import { formatNamed } from '@weir/opener';
 import { type EncodedRecords, encodeBatch, planRows, type TableSchema } from '@weir/rows';
 import { draftTable, type SchemaAccess, withSchemas } from '@weir/sink';
 import type { ByteRange } from '@weir/store';
@@ -55,7 +55,7 @@ export async function previewRows(
 }
 
 export function tableToCreate(config: PipelineConfig): Snapshot {
-  return draftTable(config, defaultFormat, { id: 'preview', nowMs: 0 });
+  return draftTable(config, formatNamed(config.table.format), { id: 'preview', nowMs: 0 });
 }
 
 /** Finds in a sample the field that says when each record happened. */

@@ -60,7 +60,7 @@ export function configChanges(config: PipelineConfig, snapshot: Snapshot, altera
   if (alteration.key && write.key)
     changes.push(`${origin}: set write.key to [${alteration.key.join(', ')}], or remove it.`);
 
-  const partitioning = after.partitionColumns.join(', ');
+  const partitioning = after.partitionBy.join(', ');
   if (
     table.partitionBy.length > 0 &&
     table.partitionBy.join(', ').toLowerCase() !== partitioning.toLowerCase()

@@ -1,5 +1,5 @@
 import { fieldsAlong, formatFieldPath, parseColumnType, parseFieldPath } from '@weir/columns';
-import type { WeirConfig } from '@weir/config';
+import { partitionTermsOf, type WeirConfig } from '@weir/config';
 import type { Alteration, AlterCounts, AlterOutcome } from '@weir/maintenance';
 import { planRows } from '@weir/rows';
 import { formatSize, WeirError } from '@weir/runtime';
@@ -115,7 +115,7 @@ function alterationOf({
       });
     }),
     drops: drop.map(parseFieldPath),
-    partitionBy,
+    partitionBy: partitionBy && partitionTermsOf(partitionBy),
     key,
   };
 }

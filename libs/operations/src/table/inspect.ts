@@ -39,7 +39,7 @@ export function showTable(config: WeirConfig | undefined, options: TableOptions 
       totals.sizeBytes += BigInt(file.size);
     }
 
-    const { id, partitionColumns, properties, protocol } = snapshot;
+    const { id, partitionBy: partitionColumns, properties, protocol } = snapshot;
     return {
       location: table.store.location,
       id,

@@ -1,8 +1,7 @@
 import { hasTablePerTopic, type PipelineConfig, selectPipelines, type WeirConfig } from '@weir/config';
-import { pipelinesAt } from '@weir/opener';
+import { canonicalLocation, pipelinesAt } from '@weir/opener';
 import { WeirError } from '@weir/runtime';
 import { openTablePair, type TableAccess } from '@weir/sink';
-import { openStore } from '@weir/store';
 import type { MaintenanceOptions, Snapshot, Table } from '@weir/table';
 import { assertNotAborted, type ProgressOptions, type System, withSystem } from '../system.ts';
 
@@ -45,15 +44,16 @@ export function withTarget<T>(
       throw new WeirError('usage', 'no_pipelines', `There is no config to find pipeline ${name} in`);
     const candidates =
       config && name !== undefined ? selectPipelines(config, name) : (config?.pipelines ?? []);
-    const { location } = openStore(stated ?? onlyLocationOf(config, candidates));
+    const location = canonicalLocation(stated ?? onlyLocationOf(config, candidates));
+    await system.opener.recognize(location, system.retry);
     const pipeline = pipelinesAt(candidates, location)[0] ?? (name === undefined ? undefined : candidates[0]);
 
     const access = system.access(use === 'read' ? READ_RETRY : (pipeline?.commit ?? WRITE_RETRY));
     const { main: table, deadLetters } = openTablePair(env, location, access);
     const snapshot = await table.load();
     if (!snapshot) {
-      throw new WeirError('failed', 'no_table', `There is no Delta table at ${location}`, {
-        hint: 'Give the folder that holds _delta_log. A pipeline creates its table when it first runs.',
+      throw new WeirError('failed', 'no_table', `There is no ${table.format.name} table at ${location}`, {
+        hint: `Give the folder that holds ${table.format.logFolder}. A pipeline creates its table when it first runs.`,
       });
     }
     const maintenance = { clock: env.clock, random: env.random, signal };

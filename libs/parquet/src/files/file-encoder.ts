@@ -13,16 +13,35 @@ import {
 } from '@weir/columns';
 import type { Compression } from '../write/compression.ts';
 import { ParquetWriter } from '../write/parquet-writer.ts';
-import { groupRows, isGrouped, Partitioner } from './partitioner.ts';
+import {
+  type DerivedPartition,
+  groupRows,
+  isGrouped,
+  Partitioner,
+  partitionOfColumn,
+} from './partitioner.ts';
 import { StatisticsCollector } from './statistics.ts';
 
 /** How a table's rows are laid out in its data files. All names are physical ones. */
 export interface FileLayout {
-  /** In table order, partition columns included. `delta.columnMapping.id` becomes the Parquet field id. */
+  /** In table order, partition columns included. Their metadata may give them ids. */
   readonly fields: readonly Field[];
+  /** The names of a file's partition values. */
   readonly partitionColumns: readonly string[];
+  /** One for each of those. Without this they are columns, which the files leave out. */
+  readonly derivedPartitions?: readonly DerivedPartition[] | undefined;
+  /** Bounds of times are not rounded, booleans have bounds, and `counts` has the `LeafCounts` of each field id. */
+  readonly hasExactStats?: boolean | undefined;
   /** Paths of the leaf columns that get statistics. */
   readonly statsColumns: readonly (readonly string[])[];
+}
+
+export function storedFieldsOf({
+  fields,
+  partitionColumns,
+  derivedPartitions,
+}: FileLayout): readonly Field[] {
+  return derivedPartitions ? fields : fields.filter(({ name }) => !partitionColumns.includes(name));
 }
 
 export interface EncodedFile {
@@ -56,9 +75,8 @@ interface OpenFile {
  */
 export class FileEncoder {
   private readonly dataFields: readonly Field[];
-  private readonly partitionFields: readonly Field[];
   private readonly dataIndexes: readonly number[];
-  private readonly partitionIndexes: readonly number[];
+  private readonly partitioning: readonly DerivedPartition[];
   private readonly staged: readonly ColumnBuilder[];
   private partitioner: Partitioner;
   private partitionOfRow = new Int32Array(0);
@@ -73,14 +91,12 @@ export class FileEncoder {
     private readonly layout: FileLayout,
     private readonly options: FileEncoderOptions,
   ) {
-    const { fields, partitionColumns } = layout;
-    this.partitionIndexes = partitionColumns.map((name) => fields.findIndex((field) => field.name === name));
-    if (this.partitionIndexes.includes(-1)) throw new Error('A partition column is not among the fields');
-    this.dataIndexes = [...fields.keys()].filter((index) => !this.partitionIndexes.includes(index));
-    this.dataFields = this.dataIndexes.map((index) => fields[index]!);
-    this.partitionFields = this.partitionIndexes.map((index) => fields[index]!);
+    const { fields, partitionColumns, derivedPartitions } = layout;
+    this.partitioning = derivedPartitions ?? partitionColumns.map((name) => partitionOfColumn(fields, name));
+    this.dataFields = storedFieldsOf(layout);
+    this.dataIndexes = this.dataFields.map((field) => fields.indexOf(field));
     this.staged = this.dataFields.map((field) => createBuilder(field.type));
-    this.partitioner = new Partitioner(this.partitionFields);
+    this.partitioner = new Partitioner(this.partitioning);
   }
 
   /** Copies the rows, whose columns match the layout's fields by position. */
@@ -90,8 +106,7 @@ export class FileEncoder {
     if (columns.length !== this.layout.fields.length || columns.some((column) => column.length !== length)) {
       throw new Error('The rows do not have the shape of the file layout');
     }
-    const partitionColumns = this.partitionIndexes.map((index) => columns[index]!);
-    const ids = this.partitioner.assign(partitionColumns, length);
+    const ids = this.partitioner.assign(columns, length);
     // Grouping now, while the rows are in the CPU's cache, makes reading a partition's rows later much cheaper.
     const order = isGrouped(ids) ? undefined : groupRows(ids, this.partitioner.partitions.length).order;
     const largestPartitionRows = this.stagePartitions(order?.map((row) => ids[row]!) ?? ids);
@@ -138,7 +153,7 @@ export class FileEncoder {
   private finishFiles(): void {
     this.encodeStaged({ finishing: true });
     for (const id of [...this.openFiles.keys()]) this.finishFile(id);
-    this.partitioner = new Partitioner(this.partitionFields);
+    this.partitioner = new Partitioner(this.partitioning);
     this.unfinishedBytes = 0;
   }
 
@@ -162,7 +177,7 @@ export class FileEncoder {
     const file = {
       writer: new ParquetWriter(this.dataFields, this.options.compression),
       rowGroups: [],
-      statistics: new StatisticsCollector(this.dataFields, this.layout.statsColumns),
+      statistics: new StatisticsCollector(this.dataFields, this.layout),
     };
     this.openFiles.set(id, file);
     return file;
@@ -175,7 +190,7 @@ export class FileEncoder {
       bytes: concatenate([...rowGroups, writer.finish()]),
       partitionValues: this.partitioner.partitions[id]!,
       numRecords: statistics.numRecords,
-      stats: statistics.finish(),
+      stats: statistics.finish(writer),
     });
     for (const bytes of rowGroups) releaseIfLarge(bytes);
   }

@@ -10,12 +10,31 @@ import {
   type PartitionValues,
   partitionValueText,
   rowNumbers,
+  type Value,
   valueAt,
 } from '@weir/columns';
 
 /** UTF-8 never holds this byte, so it ends a string unambiguously. */
 const END_OF_STRING = 0xff;
 const LONG_RUN_ROWS = 8;
+
+/** One of a file's partition values, and how it follows from a row. */
+export interface DerivedPartition {
+  readonly name: string;
+  /** Given all of the table's columns. */
+  valuesOf(columns: readonly Column[]): Column;
+  textOf(value: Value): string | null;
+}
+
+export function partitionOfColumn(fields: readonly Field[], name: string): DerivedPartition {
+  const index = fields.findIndex((field) => field.name === name);
+  if (index < 0) throw new Error('A partition column is not among the fields');
+  return {
+    name,
+    valuesOf: (columns) => columns[index]!,
+    textOf: (value) => partitionValueText(fields[index]!.type, value),
+  };
+}
 
 /** Numbers table partitions in the order they are met. Only a partition's first row is turned into text. */
 export class Partitioner {
@@ -25,10 +44,11 @@ export class Partitioner {
   private readonly idsByText = new Map<string, number>();
   private key = new Uint8Array(64);
 
-  constructor(private readonly fields: readonly Field[]) {}
+  constructor(private readonly partitioning: readonly DerivedPartition[]) {}
 
-  /** The partition of each row, given the partition columns. */
-  assign(columns: readonly Column[], length: number): Int32Array {
+  /** The partition of each row, given all of the table's columns. */
+  assign(tableColumns: readonly Column[], length: number): Int32Array {
+    const columns = this.partitioning.map((each) => each.valuesOf(tableColumns));
     const ids = new Int32Array(length);
     if (columns.length === 0) return ids.fill(this.idOfValues(columns, 0));
     const contents = columns.map(contentOf);
@@ -68,12 +88,12 @@ export class Partitioner {
   }
 
   private idOfValues(columns: readonly Column[], row: number): number {
-    const texts = columns.map((column) => partitionValueText(column.type, valueAt(column, row)));
+    const texts = columns.map((column, i) => this.partitioning[i]!.textOf(valueAt(column, row)));
     const text = JSON.stringify(texts);
     let id = this.idsByText.get(text);
     if (id === undefined) {
       id = this.partitions.length;
-      this.partitions.push(Object.fromEntries(this.fields.map((field, i) => [field.name, texts[i]!])));
+      this.partitions.push(Object.fromEntries(this.partitioning.map(({ name }, i) => [name, texts[i]!])));
       this.idsByText.set(text, id);
     }
     return id;

@@ -15,11 +15,12 @@ import {
   type StructColumn,
   valueAt,
 } from '@weir/columns';
+import type { ParquetWriter } from '../write/parquet-writer.ts';
 import type { ExtremeRows } from './extremes.ts';
 import type { FileLayout } from './file-encoder.ts';
 
 const MICROS_PER_DAY = 86_400_000_000n;
-const UNBOUNDED_KINDS: readonly ColumnType['kind'][] = ['boolean', 'binary', 'array', 'map'];
+const UNBOUNDED_KINDS: readonly ColumnType['kind'][] = ['binary', 'array', 'map'];
 
 type Bound = number | bigint | Uint8Array;
 
@@ -35,14 +36,20 @@ interface Leaf {
   max?: Bound;
 }
 
-/** Gathers one file's Delta statistics from its rows, a run at a time. */
+/** Gathers one file's statistics from its rows, a run at a time. */
 export class StatisticsCollector {
   numRecords = 0;
   private readonly leaves: readonly Leaf[];
 
+  private readonly isExact: boolean;
+
   /** `fields` are those of the rows to come. Paths that name no leaf among them are passed over. */
-  constructor(fields: readonly Field[], statsColumns: FileLayout['statsColumns']) {
-    this.leaves = statsColumns.flatMap((path) => findLeaf(fields, path) ?? []);
+  constructor(
+    fields: readonly Field[],
+    { statsColumns, hasExactStats = false }: Pick<FileLayout, 'statsColumns' | 'hasExactStats'>,
+  ) {
+    this.isExact = hasExactStats;
+    this.leaves = statsColumns.flatMap((path) => findLeaf(fields, path, hasExactStats) ?? []);
   }
 
   /** `extremes` are those that the Parquet writer has found in the same rows. */
@@ -64,16 +71,17 @@ export class StatisticsCollector {
     }
   }
 
-  /** The JSON text for an add action's `stats`. */
-  finish(): string {
-    const minValues = nest(this.leaves, 0, (leaf) => boundText(leaf, 'min')) ?? '{}';
-    const maxValues = nest(this.leaves, 0, (leaf) => boundText(leaf, 'max')) ?? '{}';
+  /** The JSON text for a data file's `stats`. `writer` has written the same rows. */
+  finish(writer: Pick<ParquetWriter, 'countsByFieldId'>): string {
+    const minValues = nest(this.leaves, 0, (leaf) => boundText(leaf, 'min', this.isExact)) ?? '{}';
+    const maxValues = nest(this.leaves, 0, (leaf) => boundText(leaf, 'max', this.isExact)) ?? '{}';
     const nullCount = nest(this.leaves, 0, (leaf) => String(leaf.nullCount)) ?? '{}';
-    return `{"numRecords":${this.numRecords},"minValues":${minValues},"maxValues":${maxValues},"nullCount":${nullCount}}`;
+    const counts = this.isExact ? `,"counts":${JSON.stringify(writer.countsByFieldId())}` : '';
+    return `{"numRecords":${this.numRecords},"minValues":${minValues},"maxValues":${maxValues},"nullCount":${nullCount}${counts}}`;
   }
 }
 
-function findLeaf(fields: readonly Field[], path: readonly string[]): Leaf | undefined {
+function findLeaf(fields: readonly Field[], path: readonly string[], isExact: boolean): Leaf | undefined {
   let type: ColumnType = { kind: 'struct', fields };
   const indexes: number[] = [];
   for (const name of path) {
@@ -84,7 +92,8 @@ function findLeaf(fields: readonly Field[], path: readonly string[]): Leaf | und
     type = type.fields[index]!.type;
   }
   if (type.kind === 'struct') return undefined;
-  return { path, indexes, type, nullCount: 0, hasBounds: !UNBOUNDED_KINDS.includes(type.kind) };
+  const hasBounds = type.kind === 'boolean' ? isExact : !UNBOUNDED_KINDS.includes(type.kind);
+  return { path, indexes, type, nullCount: 0, hasBounds };
 }
 
 function widen(leaf: Leaf, value: Bound): void {
@@ -123,7 +132,7 @@ function nest(
   return members.length > 0 ? `{${members.join(',')}}` : undefined;
 }
 
-function boundText(leaf: Leaf, side: 'min' | 'max'): string | undefined {
+function boundText(leaf: Leaf, side: 'min' | 'max', isExact: boolean): string | undefined {
   const { type, [side]: value } = leaf;
   if (!leaf.hasBounds || value === undefined) return undefined;
   switch (type.kind) {
@@ -136,9 +145,9 @@ function boundText(leaf: Leaf, side: 'min' | 'max'): string | undefined {
     case 'date':
       return isWritableDay(value as number) ? `"${formatDate(value as number)}"` : undefined;
     case 'timestamp':
-      return timeBound(value as bigint, side, 'Z');
+      return timeBound(value as bigint, side, 'Z', isExact);
     case 'timestamp_ntz':
-      return timeBound(value as bigint, side, '');
+      return timeBound(value as bigint, side, '', isExact);
     case 'float':
     case 'double':
       // Some readers put -0 before 0.
@@ -152,12 +161,17 @@ function isWritableDay(day: number): boolean {
   return day >= MIN_EPOCH_DAY && day <= MAX_EPOCH_DAY;
 }
 
-/** Readers keep milliseconds, and not all of them widen the maximum, so it is rounded up here. */
-function timeBound(micros: bigint, side: 'min' | 'max', suffix: string): string | undefined {
-  const bound = side === 'max' ? micros + 999n : micros;
+/** Delta's readers keep milliseconds, and not all of them widen the maximum, so it is rounded up here. */
+function timeBound(
+  micros: bigint,
+  side: 'min' | 'max',
+  suffix: string,
+  isExact: boolean,
+): string | undefined {
+  const bound = side === 'max' && !isExact ? micros + 999n : micros;
   if (bound < BigInt(MIN_EPOCH_DAY) * MICROS_PER_DAY) return undefined;
   if (bound >= BigInt(MAX_EPOCH_DAY + 1) * MICROS_PER_DAY) return undefined;
-  return `"${formatDateTime(bound).slice(0, -3)}${suffix}"`;
+  return `"${formatDateTime(bound).slice(0, isExact ? undefined : -3)}${suffix}"`;
 }
 
 const STRING_BOUND_CHARACTERS = 32;

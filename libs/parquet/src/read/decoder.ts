@@ -13,7 +13,7 @@ import {
 } from '@weir/columns';
 import { type Data, DataType, Precision, RecordBatchReader, TimeUnit } from 'apache-arrow';
 import type * as ParquetWasm from 'parquet-wasm';
-import { type FieldMatching, INT96_BYTES, indexOfStored } from './projection.ts';
+import { type FieldLookup, INT96_BYTES, indexOfStored } from './projection.ts';
 
 /** Wasm memory never shrinks, so an instance that an unusual file has blown up is replaced. */
 const MAX_KEPT_MEMORY_BYTES = 192 << 20;
@@ -56,19 +56,19 @@ export function decodeColumns(
   file: Uint8Array,
   { offset, length }: { readonly offset: number; readonly length: number },
   fields: readonly Field[],
-  matching: FieldMatching,
+  lookup: FieldLookup,
 ): DecodedChunk {
   const stream = decodeToArrow(file, offset, length);
   const stored = RecordBatchReader.from(stream).readAll()[0]?.data;
   if (stored?.length !== length) throw new Error('it holds fewer rows than its footer says');
-  return { columns: conformFields(stored, fields, { length, matching, path: '' }), sizeBytes: stream.length };
+  return { columns: conformFields(stored, fields, { length, lookup, path: '' }), sizeBytes: stream.length };
 }
 
 // Turns the Arrow data that a file holds into columns of the types that the table has now.
 
 interface Place {
   readonly length: number;
-  readonly matching: FieldMatching;
+  readonly lookup: FieldLookup;
   /** Dotted, for error messages. */
   readonly path: string;
   /** The enclosing struct's validity. Arrow leaves a required child valid where its struct is null. */
@@ -82,7 +82,7 @@ function conformFields(struct: Data, fields: readonly Field[], place: Place): Co
   });
   return fields.map((field) => {
     const path = place.path ? `${place.path}.${field.name}` : field.name;
-    const data = struct.children[indexOfStored(stored, field, place.matching)];
+    const data = struct.children[indexOfStored(stored, field, place.lookup)];
     return conform(data, field.type, { ...place, path });
   });
 }

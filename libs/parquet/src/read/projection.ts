@@ -5,7 +5,7 @@
  * would turn it into nanoseconds, which wrap outside the years 1677 to 2262. Types that Delta lacks, such
  * as TIME, lose their annotation, and so are read as the integers or bytes that they are stored as.
  */
-import { type Field, MAX_DECIMAL_PRECISION, unfilledBytes } from '@weir/columns';
+import { type Field, isSameName, MAX_DECIMAL_PRECISION, unfilledBytes } from '@weir/columns';
 import {
   CHUNK_METADATA,
   ELEMENT,
@@ -60,11 +60,11 @@ interface StoredColumn extends StoredField {
   readonly leaves: number[];
 }
 
-export function project(footer: ThriftStruct, fields: readonly Field[], matching: FieldMatching): Projection {
+export function project(footer: ThriftStruct, fields: readonly Field[], lookup: FieldLookup): Projection {
   const [root, ...elements] = structsIn(footer, FILE.schema);
   if (!root) throw new Error('it has no schema');
   const stored = topLevelColumns(elements);
-  const wanted = new Set(fields.map((field) => indexOfStored(stored, field, matching)));
+  const wanted = new Set(fields.map((field) => indexOfStored(stored, field, lookup)));
   const kept = stored.filter((_, index) => wanted.has(index));
   const newRoot = new Map(root);
   setNumber(newRoot, ELEMENT.numChildren, WIRE.i32, kept.length);
@@ -196,8 +196,14 @@ export async function fetchAsFile(groups: readonly RowGroup[], projection: Proje
   return bytes;
 }
 
-/** How a table's fields are found in a file: by their names, or as Delta's column mapping modes say. */
-export type FieldMatching = 'name' | 'physical-name' | 'id';
+/** What a field goes by in a file: its id where the file has ids, and otherwise one of its names. */
+export type FieldLookup = (field: Field) => {
+  readonly id?: number | undefined;
+  /** Undefined if the file must have ids. */
+  readonly names: readonly string[] | undefined;
+};
+
+export const BY_NAME: FieldLookup = ({ name }) => ({ names: [name] });
 
 export interface StoredField {
   readonly name: string;
@@ -205,17 +211,11 @@ export interface StoredField {
 }
 
 /** The position of the stored field that holds `field`, or -1. An exact name beats one in another case. */
-export function indexOfStored(stored: readonly StoredField[], field: Field, matching: FieldMatching): number {
-  const wantedId = field.metadata?.['delta.columnMapping.id'];
-  // A hidden column, such as a row id, has no id even then.
-  if (matching === 'id' && wantedId !== undefined) {
-    if (stored.every(({ id }) => id === undefined)) {
-      throw new Error('it has no field ids, which a table with column mapping by id needs');
-    }
-    return stored.findIndex(({ id }) => id === Number(wantedId));
-  }
-  const physicalName = matching === 'physical-name' && field.metadata?.['delta.columnMapping.physicalName'];
-  const wantedName = typeof physicalName === 'string' ? physicalName : field.name;
-  const exact = stored.findIndex(({ name }) => name === wantedName);
-  return exact >= 0 ? exact : stored.findIndex(({ name }) => name.toLowerCase() === wantedName.toLowerCase());
+export function indexOfStored(stored: readonly StoredField[], field: Field, lookup: FieldLookup): number {
+  const { id, names } = lookup(field);
+  if (id !== undefined && stored.some((each) => each.id !== undefined))
+    return stored.findIndex((each) => each.id === id);
+  if (!names) throw new Error('it has no field ids, which a table that finds its columns by id needs');
+  const exact = stored.findIndex(({ name }) => names.includes(name));
+  return exact >= 0 ? exact : stored.findIndex(({ name }) => names.some((each) => isSameName(each, name)));
 }

@@ -1,9 +1,10 @@
 import { type Field, nullColumn, type Rows, releaseIfLarge } from '@weir/columns';
 import { messageOf, WeirError } from '@weir/runtime';
-import { FILE } from '../metadata.ts';
-import { pick, serializeThrift } from '../thrift.ts';
+import { CHUNK_METADATA, FILE, metadataOf, ROW_GROUP } from '../metadata.ts';
+import { numberIn, pick, serializeThrift, structsIn, textsIn } from '../thrift.ts';
 import {
-  type FieldMatching,
+  BY_NAME,
+  type FieldLookup,
   fetchAsFile,
   type Projection,
   project,
@@ -14,8 +15,8 @@ import {
 import { OpenFile, type ParquetSource } from './source.ts';
 
 export interface ReadOptions {
-  /** By `name` unless stated. */
-  readonly matching?: FieldMatching | undefined;
+  /** By name unless stated. */
+  readonly lookup?: FieldLookup | undefined;
 }
 
 /** A footer does not tell how large the decoded rows are, so the first chunk measures them. */
@@ -25,6 +26,7 @@ const MAX_CHUNK_ROWS = 1 << 18;
 /** A call into wasm costs as much as some hundred rows, so small row groups are decoded together. */
 const BATCH_BYTES = 1 << 20;
 const MAX_BATCH_ROW_GROUPS = 64;
+const FOOTER_GUESS_BYTES = 32 << 10;
 
 /**
  * Reads a file's rows in order, as the given fields. A field that the file lacks is null, and a narrower type
@@ -42,17 +44,17 @@ export function readParquet(
 export async function* readParquetFiles(
   sources: Iterable<ParquetSource>,
   fields: readonly Field[],
-  { matching = 'name' }: ReadOptions = {},
+  { lookup = BY_NAME }: ReadOptions = {},
 ): AsyncGenerator<Rows> {
   let chunkRows = FIRST_CHUNK_ROWS;
-  for await (const { groups, projection } of batchesOf(sources, fields, matching)) {
+  for await (const { groups, projection } of batchesOf(sources, fields, lookup)) {
     try {
       const rowCount = rowCountOf(groups);
       const bytes = projection.leaves.length > 0 ? await fetchAsFile(groups, projection) : undefined;
       for (let offset = 0; offset < rowCount; ) {
         const length = Math.min(chunkRows, rowCount - offset);
         const { columns, sizeBytes } = bytes
-          ? (await import('./decoder.ts')).decodeColumns(bytes, { offset, length }, fields, matching)
+          ? (await import('./decoder.ts')).decodeColumns(bytes, { offset, length }, fields, lookup)
           : { columns: fields.map(({ type }) => nullColumn(type, length)), sizeBytes: 0 };
         offset += length;
         // Eight bytes a field stand for the nulls of missing fields.
@@ -65,11 +67,27 @@ export async function* readParquetFiles(
       const suspects = [...new Set(groups.map(({ file }) => file.source))];
       if (suspects.length > 1 && !(error instanceof WeirError)) {
         // Reading each file alone finds the one at fault.
-        for (const source of suspects) for await (const _ of readParquet(source, fields, { matching }));
+        for (const source of suspects) for await (const _ of readParquet(source, fields, { lookup }));
       }
       throw explained(error, suspects);
     }
   }
+}
+
+/** The stored bytes of each leaf, by the JSON of its path. It reads only the footer. */
+export async function readColumnSizes(source: ParquetSource): Promise<Map<string, number>> {
+  const sizes = new Map<string, number>();
+  try {
+    const { footer } = await OpenFile.open(source, FOOTER_GUESS_BYTES);
+    const chunks = structsIn(footer, FILE.rowGroups).flatMap((group) => structsIn(group, ROW_GROUP.columns));
+    for (const metadata of chunks.map(metadataOf)) {
+      const path = JSON.stringify(textsIn(metadata, CHUNK_METADATA.path));
+      sizes.set(path, (sizes.get(path) ?? 0) + (numberIn(metadata, CHUNK_METADATA.compressedSize) ?? 0));
+    }
+  } catch (error) {
+    throw explained(error, [source]);
+  }
+  return sizes;
 }
 
 /** Consecutive row groups of one schema. */
@@ -81,7 +99,7 @@ interface Batch {
 async function* batchesOf(
   sources: Iterable<ParquetSource>,
   fields: readonly Field[],
-  matching: FieldMatching,
+  lookup: FieldLookup,
 ): AsyncGenerator<Batch> {
   let current: { readonly schema: Uint8Array; readonly projection: Projection } | undefined;
   let groups: RowGroup[] = [];
@@ -98,7 +116,7 @@ async function* batchesOf(
       const schema = serializeThrift(pick(footer, [FILE.schema]));
       if (!current || Buffer.compare(schema, current.schema) !== 0) {
         if (groups.length > 0) yield takeBatch();
-        current = { schema, projection: project(footer, fields, matching) };
+        current = { schema, projection: project(footer, fields, lookup) };
       }
       for (const [index, group] of rowGroupsOf(file, footer, current.projection).entries()) {
         // An open file holds its tail, however few of its columns are wanted.

@@ -29,10 +29,13 @@ export class OpenFile {
   ) {}
 
   /** The footer is not kept: it is many small objects, which are cheap only if they die young. */
-  static async open(source: ParquetSource): Promise<{ file: OpenFile; footer: ThriftStruct }> {
+  static async open(
+    source: ParquetSource,
+    tailBytes: number = TAIL_BYTES,
+  ): Promise<{ file: OpenFile; footer: ThriftStruct }> {
     const { sizeBytes } = source;
     if (sizeBytes === 0) throw new Error('it is empty');
-    let tail = await readExactly(source, Math.max(0, sizeBytes - TAIL_BYTES), sizeBytes);
+    let tail = await readExactly(source, Math.max(0, sizeBytes - tailBytes), sizeBytes);
     const endBytes = footerLengthOf(tail) + TRAILER_BYTES;
     if (endBytes > Math.min(sizeBytes, MAX_FOOTER_BYTES)) {
       throw new Error(`its footer claims ${endBytes} bytes, more than the file or the limit of 64 MiB`);

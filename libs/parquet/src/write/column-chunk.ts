@@ -56,7 +56,11 @@ export interface WrittenChunk {
   readonly description: ThriftField;
   readonly uncompressedBytes: number;
   readonly extremes: ExtremeRows | undefined;
+  readonly counts: LeafCounts;
 }
+
+/** Values include nulls and NaNs. */
+export type LeafCounts = readonly [storedBytes: number, values: number, nulls: number, nans: number];
 
 const page = new ByteSink();
 
@@ -117,7 +121,19 @@ export function writeColumnChunk(leaf: Leaf, target: ChunkTarget): WrittenChunk 
     [CHUNK_METADATA.encodingStats]: dictionary && pageKinds(dataPages),
   });
   const description = struct({ [CHUNK.fileOffset]: i64(0), [CHUNK.metadata]: metadata });
-  return { description, uncompressedBytes, extremes };
+  const isNanAt = (row: number): boolean => Number.isNaN(valueAt(column, row));
+  // NaN counts as greatest, so a chunk that has one shows it.
+  const nans =
+    extremes && column.layout === 'fixed' && isNanAt(extremes.maxRow)
+      ? entries.rows.filter(isNanAt).length
+      : 0;
+  const nulls = entries.count - entries.rows.length;
+  return {
+    description,
+    uncompressedBytes,
+    extremes,
+    counts: [outputStart + output.length - start, entries.count, nulls, nans],
+  };
 }
 
 /** Tells readers that the dictionary holds every value, so they may filter by it alone. */

@@ -7,8 +7,8 @@ import { needMemory } from '@weir/runtime';
 import { ByteSink } from '../byte-sink.ts';
 import type { ExtremeRows } from '../files/extremes.ts';
 import { ELEMENT, FILE, MAGIC, ROW_GROUP, serializeFooter } from '../metadata.ts';
-import { i32, i64, list, struct, type ThriftValue, text, WIRE } from '../thrift.ts';
-import { type WrittenChunk, writeColumnChunk } from './column-chunk.ts';
+import { i32, i64, list, numberIn, struct, type ThriftValue, text, WIRE } from '../thrift.ts';
+import { type LeafCounts, type WrittenChunk, writeColumnChunk } from './column-chunk.ts';
 import type { Compression } from './compression.ts';
 import { schemaElements } from './schema.ts';
 import { shred } from './shred.ts';
@@ -38,6 +38,7 @@ export class ParquetWriter {
   rowCount = 0;
   private position = 0;
   private readonly rowGroups: ThriftValue[] = [];
+  private counts: readonly LeafCounts[] = [];
 
   constructor(
     private readonly fields: readonly Field[],
@@ -70,12 +71,24 @@ export class ParquetWriter {
         });
       }
       this.rowGroups.push(describeRowGroup(chunks, chosen.length));
+      this.counts = chunks.map(({ counts }, leaf): LeafCounts => {
+        const [bytes, values, nulls, nans] = this.counts[leaf] ?? [0, 0, 0, 0];
+        return [bytes + counts[0], values + counts[1], nulls + counts[2], nans + counts[3]];
+      });
     }
     this.rowCount += chosen.length;
     this.position += output.length;
     const bytes = concatenate([output.content]);
     output.clear();
     return { bytes, extremes };
+  }
+
+  /** Of all row groups so far. */
+  countsByFieldId(): Record<number, LeafCounts> {
+    const leaves = schemas.get(this.fields)!.filter((element) => element.has(ELEMENT.type));
+    return Object.fromEntries(
+      this.counts.map((counts, leaf) => [numberIn(leaves[leaf], ELEMENT.fieldId), counts]),
+    );
   }
 
   /** The file's last bytes. */

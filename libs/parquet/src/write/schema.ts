@@ -52,14 +52,25 @@ export function decimalBytes({ precision }: DecimalType): number {
   return Math.ceil((precision * Math.log2(10) + 1) / 8);
 }
 
-/** The tree, depth first. `delta.columnMapping.id` becomes the field id. */
+/** In a field's metadata: its Parquet field id. */
+export const FIELD_ID = 'parquet.fieldId';
+/** In a field's metadata: the ids of the elements, keys and values in its type, depth first, outside any struct. */
+export const INNER_IDS = 'parquet.innerIds';
+
+/** The tree, depth first. */
 export function schemaElements(fields: readonly Field[]): ThriftStruct[] {
   const root = struct({ [ELEMENT.name]: text('schema'), [ELEMENT.numChildren]: i32(fields.length) });
   return [root.value, ...fields.flatMap(elementsOf)];
 }
 
-function elementsOf({ name, type, nullable, metadata }: Field): ThriftStruct[] {
-  const id = metadata?.['delta.columnMapping.id'];
+function elementsOf(field: Field): ThriftStruct[] {
+  const { [FIELD_ID]: id, [INNER_IDS]: innerIds = [] } = field.metadata ?? {};
+  return elementsWithIds(field, [id, ...(innerIds as number[])]);
+}
+
+/** Takes its ids from the front of `ids`. */
+function elementsWithIds({ name, type, nullable }: Field, ids: unknown[]): ThriftStruct[] {
+  const id = ids.shift();
   const own = (members: Members): ThriftStruct =>
     struct({
       ...members,
@@ -74,14 +85,14 @@ function elementsOf({ name, type, nullable, metadata }: Field): ThriftStruct[] {
     case 'array':
       return [
         own({ [ELEMENT.numChildren]: i32(1), ...annotation(LOGICAL.list, CONVERTED.list) }),
-        ...repeatedGroup(INNER_NAMES.list, [
+        ...repeatedGroup(INNER_NAMES.list, ids, [
           { name: INNER_NAMES.element, type: type.element, nullable: type.containsNull },
         ]),
       ];
     case 'map':
       return [
         own({ [ELEMENT.numChildren]: i32(1), ...annotation(LOGICAL.map, CONVERTED.map) }),
-        ...repeatedGroup(INNER_NAMES.map, [
+        ...repeatedGroup(INNER_NAMES.map, ids, [
           { name: INNER_NAMES.key, type: type.key, nullable: false },
           { name: INNER_NAMES.value, type: type.value, nullable: type.valueContainsNull },
         ]),
@@ -91,13 +102,13 @@ function elementsOf({ name, type, nullable, metadata }: Field): ThriftStruct[] {
   }
 }
 
-function repeatedGroup(name: string, fields: readonly Field[]): ThriftStruct[] {
+function repeatedGroup(name: string, ids: unknown[], fields: readonly Field[]): ThriftStruct[] {
   const group = struct({
     [ELEMENT.repetition]: i32(REPETITION.repeated),
     [ELEMENT.name]: text(name),
     [ELEMENT.numChildren]: i32(fields.length),
   });
-  return [group.value, ...fields.flatMap(elementsOf)];
+  return [group.value, ...fields.flatMap((field) => elementsWithIds(field, ids))];
 }
 
 function annotation(logical: number, converted: number, parameters: Members = {}): Members {

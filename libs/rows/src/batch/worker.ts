@@ -1,6 +1,7 @@
 /** The entry point of a worker thread. */
 import { releaseBuffer } from '@weir/columns';
 import { loadCodecs } from '@weir/kafka';
+import { loadFormat } from '@weir/opener';
 import { type ErrorKind, HeapKeeper, threadBytes, WeirError } from '@weir/runtime';
 import { move, transferableSymbol, valueSymbol } from 'piscina';
 import { SchemasNeeded } from '../records/record-chunk.ts';
@@ -23,6 +24,7 @@ const idleBytes = threadBytes();
 export default async function work(task: WorkerTask): Promise<unknown> {
   heap.collectIfGrown();
   if (task.slices.some((slice) => slice.isCompressed)) await loadCodecs();
+  await loadFormat(task.plan.table!.format);
   try {
     const encoded = await fitBatch({ ...task, plan: revivePlan(task.plan) }, idleBytes);
     const batch = { ...encoded, records: plainRecords(encoded.records) };

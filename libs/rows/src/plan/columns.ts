@@ -46,8 +46,12 @@ export function columnOfField(fields: readonly Field[], name: string): Field | u
 }
 
 /** The columns that place a row. A null in one would put it in the wrong place, or in another row's. */
-function placingColumns({ write, fields, partitionColumns }: RowRules): FieldPath[] {
-  const names = [...(write?.key ?? []), ...(write?.orderBy ?? []), ...partitionColumns];
+function placingColumns({ write, fields, table }: Plan): FieldPath[] {
+  const names = [
+    ...(write?.key ?? []),
+    ...(write?.orderBy ?? []),
+    ...table.partitionSources.map((path) => path.join('.')),
+  ];
   return names
     .flatMap((name) => [findColumn(fields, name)?.fields.map((field) => field.name) ?? []])
     .filter((path) => path.length > 0);

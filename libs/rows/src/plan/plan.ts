@@ -45,6 +45,7 @@ export interface RowRules {
   readonly unknownFields: UnknownFields;
   /** The table's columns, with any that are about to be added. Those that a message fills have a `decoding`. */
   readonly fields: readonly Field[];
+  /** Those that files leave out, so that their values must survive as text. */
   readonly partitionColumns: readonly string[];
   /** In the order written, which decides what the names in `from` mean. */
   readonly declared: readonly DeclaredColumn[];

@@ -7,7 +7,7 @@ import { CREATED_ENTRY, hashAsEntryValue, UNMARKED_FORMAT } from '@weir/ledger';
 import { SOURCE_HISTORY_PROPERTY, type SourceHistory, sourceHistory } from '@weir/maintenance';
 import { KEY_PROPERTY } from '@weir/merge';
 import { WeirError } from '@weir/runtime';
-import type { Definition } from '@weir/table';
+import { type Definition, unstoredFieldsOf } from '@weir/table';
 import { isReplica } from '../cdc/replica-stops.ts';
 import { compileRows } from '../shape/compile.ts';
 import { Shaper } from '../shape/shaper.ts';
@@ -191,10 +191,15 @@ export function withColumns(plan: RowPlan, wanted: readonly Field[]): RowPlan {
 
 /** The plan for the table with just these fields. No stored file may have one of them with another type. */
 export function withAllColumns(plan: RowPlan, wanted: readonly Field[]): RowPlan {
-  const { partitionColumns } = plan;
+  const { partitionColumns } = plan.table;
   return redefined(
     plan,
-    plan.table.withSchema({ fields: markNewFields(plan, wanted), partitionColumns, aboveColumnId: 0 }),
+    plan.table.withSchema({
+      fields: markNewFields(plan, wanted),
+      partitionColumns,
+      keepsPartitioning: true,
+      aboveColumnId: 0,
+    }),
   );
 }
 
@@ -245,7 +250,7 @@ export function messageInputs(plan: RowPlan): readonly DecodeInput[] {
 export function planRows(config: PipelineConfig, table: TableSchema): RowPlan {
   const declared = declaredColumns(config);
   for (const column of declared) assertAgreesWithTable(column, table.fields);
-  assertSamePartitions(config, table.partitionColumns);
+  assertSamePartitions(config, table.partitionBy);
   const asItStands = identified({
     ...configuredRules(config),
     ...chooseUnknownFields(config, [...table.fields, ...declared]),
@@ -253,7 +258,7 @@ export function planRows(config: PipelineConfig, table: TableSchema): RowPlan {
     write: writeRulesOf(config, table),
     declared,
     fields: table.fields,
-    partitionColumns: table.partitionColumns,
+    partitionColumns: unstoredFieldsOf(table).map(({ name }) => name),
     pipeline: config.name,
     location: config.table.location,
     compression: config.table.compression,

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { type Rows, takeRows, valueAt } from '@weir/columns';
 import { type EncodedFile, FileEncoder } from '@weir/parquet';
-import { type DataFile, type FileReader, readFileRows, type Snapshot } from '@weir/table';
+import { type DataFile, type Definition, type FileReader, readFileRows, type Snapshot } from '@weir/table';
 
 const IDENTIFYING_COLUMNS = [
   '_kafka_topic',
@@ -65,15 +65,23 @@ export function rowsWhere(rows: Rows, isKept: (row: number) => boolean): Rows {
 }
 
 /** A file with the live rows of `add` that `select` leaves, or undefined if it leaves none. */
-export async function rewriteDeadLetters(
+export function rewriteDeadLetters(
   reader: FileReader,
   snapshot: Snapshot,
   add: DataFile,
+  select?: (rows: Rows) => Rows,
+): Promise<EncodedFile | undefined> {
+  return encodeDeadLetters(snapshot, readFileRows(reader, snapshot, add), select);
+}
+
+export async function encodeDeadLetters(
+  table: Definition,
+  chunks: AsyncIterable<Rows>,
   select: (rows: Rows) => Rows = (rows) => rows,
 ): Promise<EncodedFile | undefined> {
   // Statistics go into the log, which must not hold a record's contents.
-  const layout = { ...snapshot.layout, statsColumns: [] };
+  const layout = { ...table.layout, statsColumns: [] };
   const encoder = new FileEncoder(layout, { compression: 'snappy', maxBufferedBytes: Infinity });
-  for await (const rows of readFileRows(reader, snapshot, add)) encoder.add(select(rows));
+  for await (const rows of chunks) encoder.add(select(rows));
   return encoder.finish()[0];
 }

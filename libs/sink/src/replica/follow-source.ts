@@ -153,7 +153,7 @@ export async function followSource(table: PipelineTable, sighting: Sighting, alt
 }
 
 function mayDrop(plan: RowPlan, name: string): boolean {
-  return !isConfigured(plan, name) && !plan.partitionColumns.includes(name);
+  return !isConfigured(plan, name) && !plan.table.partitionSources.some(([top]) => top === name);
 }
 
 function commandFor({ location }: RowPlan, fates: ColumnFates): string {
@@ -210,6 +210,6 @@ export async function settleSourceChange(
     });
   }
   const isDroppable = (name: string): boolean =>
-    planOf ? mayDrop(planOf(), name) : !snapshot.partitionColumns.includes(name);
+    planOf ? mayDrop(planOf(), name) : !snapshot.partitionSources.some(([top]) => top === name);
   return applyChange(snapshot, open, change, isDroppable, alter);
 }

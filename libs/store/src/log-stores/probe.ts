@@ -36,8 +36,8 @@ export function probedLogStore(): LogStore {
 }
 
 /** Writes one object beside the table's log and deletes it. A transient error decides nothing. */
-export async function assertAtomicCreate(table: ObjectStore): Promise<void> {
-  const key = `${LOG_FOLDER}.probe-${randomUUID()}`;
+export async function assertAtomicCreate(table: ObjectStore, logFolder: string = LOG_FOLDER): Promise<void> {
+  const key = `${logFolder}.probe-${randomUUID()}`;
   try {
     const winners = await countWinners(table, key);
     if (winners > 1) throw unsafeStore(table, `it let ${winners} conditional writes create the same object`);

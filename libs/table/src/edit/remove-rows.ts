@@ -39,10 +39,9 @@ export class RowRemover {
       const deleted = union(await this.edit.deletedRows(file), positions);
       let adds: DataFile[] = [];
       if (deleted.length < rowCount && table.usesDeletionVectors) {
-        vectors ??= table.format.newVectorFile(this.edit.newId());
-        adds = [
-          { ...withVector(file, rowCount, vectors.add(deleted)), generation: file.generation ?? generation },
-        ];
+        vectors ??= table.format.newVectorFile?.(this.edit.newId());
+        const vector = vectors?.add(deleted) ?? table.format.inlineVector(deleted);
+        adds = [{ ...withVector(file, rowCount, vector), generation: file.generation ?? generation }];
       } else if (deleted.length < rowCount) {
         adds = await this.copyWithout(file, rowCount, deleted);
       }

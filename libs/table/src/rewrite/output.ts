@@ -15,7 +15,7 @@ export interface WrittenFile {
 
 export interface OutputOptions {
   /** Without the partition columns. */
-  readonly layout: Pick<FileLayout, 'fields' | 'statsColumns'>;
+  readonly layout: Pick<FileLayout, 'fields' | 'statsColumns' | 'hasExactStats'>;
   readonly compression: Compression;
   readonly maxFileBytes: number;
   /** Column data in one row group, before encoding. */
@@ -78,7 +78,7 @@ export class Output {
     this.open ??= {
       object: startObject(),
       writer: new ParquetWriter(layout.fields, compression),
-      statistics: new StatisticsCollector(layout.fields, layout.statsColumns),
+      statistics: new StatisticsCollector(layout.fields, layout),
     };
     const { bytes, extremes } = this.open.writer.writeRowGroup(rows);
     this.open.statistics.add(rows, extremes);
@@ -94,7 +94,7 @@ export class Output {
     await object.finish();
     this.open = undefined;
     const { key, sizeBytes } = object;
-    this.written.push({ key, sizeBytes, rows: writer.rowCount, stats: statistics.finish() });
+    this.written.push({ key, sizeBytes, rows: writer.rowCount, stats: statistics.finish(writer) });
   }
 }
 

@@ -1,7 +1,7 @@
 /** Writes the live rows of some files of one partition into new files, for OPTIMIZE and ALTER. It commits nothing. */
 
 import { type Rows, takeRows } from '@weir/columns';
-import type { Compression, FileLayout } from '@weir/parquet';
+import { type Compression, type FileLayout, storedFieldsOf } from '@weir/parquet';
 import type { Clock, Random } from '@weir/runtime';
 import {
   DATA_TIME_TAG,
@@ -13,7 +13,7 @@ import {
   totalBytes,
   Z_ORDER_TAG,
 } from '../data-file.ts';
-import { type Definition, partitionFieldsOf } from '../definition.ts';
+import { type Definition, unstoredFieldsOf } from '../definition.ts';
 import { FileSink } from '../edit/file-sink.ts';
 import { RowEdit } from '../edit/row-edit.ts';
 import { partitionFolder, pathOfKey } from '../paths.ts';
@@ -75,7 +75,7 @@ export async function rewriteFiles(rewrite: Rewrite): Promise<Rewritten> {
   const target = reshape?.table ?? snapshot;
   const { layout } = target;
   const hidden = snapshot.rowIdFields;
-  const partitionColumns = reshape?.repartitions ? [] : partitionFieldsOf(snapshot);
+  const partitionColumns = reshape?.repartitions ? [] : unstoredFieldsOf(snapshot);
   const columnNames = [...snapshot.fields, ...hidden]
     .filter((field) => !partitionColumns.includes(field))
     .map(({ name }) => name);
@@ -107,10 +107,10 @@ function tagsOf({ files, zOrderBy, reshape }: Rewrite): DataFile['tags'] {
 
 async function withinPartition(rewrite: Rewrite, columnNames: string[], layout: FileLayout): Promise<Added> {
   const { partitionValues } = rewrite.files[0]!;
-  const { fields, partitionColumns } = layout;
+  const { partitionColumns } = layout;
   const write = rewrite.zOrderBy.length > 0 && cellsWanted(rewrite) > 1 ? cluster : concatenate;
   const { rowsRead, files, cellOfRow } = await write(rewrite, columnNames, {
-    layout: { ...layout, fields: fields.filter(({ name }) => !partitionColumns.includes(name)) },
+    layout: { ...layout, fields: storedFieldsOf(layout) },
     compression: rewrite.compression,
     // Cells are only about equal. Slack saves a large one from shedding a sliver that spans the same range.
     maxFileBytes: rewrite.targetFileSizeBytes * (rewrite.zOrderBy.length > 0 ? 2 : 1),

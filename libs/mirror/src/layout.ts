@@ -1,32 +1,24 @@
 /** The schema and partition spec that an Iceberg table needs in order to show one Delta version. */
-import type { ColumnType } from '@weir/columns';
 import type { DeltaDefinition } from '@weir/delta';
-import { partitionFieldsOf } from '@weir/table';
 import {
+  avroNameOf,
   currentSchema,
-  type IcebergSchema,
+  describeFields,
+  type Leaf,
   NO_PARTITION_ID,
+  nextId,
+  type PartitionColumn,
   type PartitionSpec,
+  type TableLayout,
   type TableMetadata,
-} from './metadata.ts';
-import { convertSchema, describeFields, type Leaf, type MappedName } from './schema.ts';
+} from '@weir/iceberg';
+import { partitionFieldsOf } from '@weir/table';
+import { convertSchema, type MappedName } from './schema.ts';
 
-export interface PartitionColumn {
-  /** Its logical name in the Delta table. */
-  readonly name: string;
-  readonly type: ColumnType;
-  readonly fieldId: number;
-  /** Avro allows few characters in a name. Readers go by the id. */
-  readonly avroName: string;
-}
-
-export interface Layout {
-  readonly schema: IcebergSchema;
-  readonly spec: PartitionSpec;
-  readonly lastColumnId: number;
+export interface Layout extends TableLayout {
   readonly nameMapping: readonly MappedName[];
   readonly leaves: readonly Leaf[];
-  readonly partitionColumns: readonly PartitionColumn[];
+  readonly partitionColumns: readonly (PartitionColumn & { readonly name: string })[];
 }
 
 /** Reuses a schema or a spec of `base` where one fits, as a catalog would. */
@@ -47,8 +39,8 @@ export function layoutOf(table: DeltaDefinition, base: TableMetadata | undefined
   const sources = partitionFields.map(({ name }) => fields.find((field) => field.name === name)!);
   const spec = specOf(sources, base);
   const partitionColumns = partitionFields.map(({ name, type }, index) => {
-    const { name: specName, 'field-id': fieldId } = spec.fields[index]!;
-    return { name, type, fieldId, avroName: /^[a-z]\w*$/i.test(specName) ? specName : `_${fieldId}` };
+    const field = spec.fields[index]!;
+    return { name, type, fieldId: field['field-id'], avroName: avroNameOf(field) };
   });
   return { ...converted, schema, spec, partitionColumns };
 }
@@ -74,8 +66,4 @@ function specOf(
     transform: 'identity',
   }));
   return { 'spec-id': nextId(specs.map((each) => each['spec-id'])), fields };
-}
-
-function nextId(ids: readonly number[]): number {
-  return Math.max(-1, ...ids) + 1;
 }

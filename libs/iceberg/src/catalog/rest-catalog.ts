@@ -1,12 +1,13 @@
 /** One table in an Iceberg REST catalog, which writes metadata.json itself. */
 
+import { isDeepStrictEqual } from 'node:util';
 import type { IcebergCatalogConfig } from '@weir/config';
 import type { Clock, HttpReply, HttpRequest, WeirError } from '@weir/runtime';
 import * as z from 'zod';
-import type { Layout } from '../format/layout.ts';
-import { currentSnapshot, formatJson, type TableMetadata, tableMetadata } from '../format/metadata.ts';
-import type { Catalog, Properties, Update } from './catalog.ts';
-import { type Authorize, authorizerOf, send, unexpected } from './http.ts';
+import { formatJson, metadataIn, type TableLayout, type TableMetadata } from '../format/metadata.ts';
+import { type Catalog, type Properties, requirementsOf, type Update } from './catalog.ts';
+import { DELETES_AFTER_COMMIT } from './file-catalog.ts';
+import { type Authorize, authorizerOf, bearer, send, unexpected } from './http.ts';
 
 const LAST_ADDED = -1;
 const STATUS = { ok: 200, unauthorized: 401, notFound: 404, conflict: 409, expired: 419 } as const;
@@ -16,7 +17,13 @@ const settings = z.looseObject({
   'namespace-separator': z.string().optional(),
 });
 const configReply = z.object({ defaults: settings.optional(), overrides: settings.optional() });
-const tableReply = z.object({ metadata: tableMetadata });
+const texts = z.record(z.string(), z.string());
+const tableReply = z.object({
+  metadata: z.unknown(),
+  'metadata-location': z.string().nullish(),
+  config: texts.nullish(),
+  'storage-credentials': z.array(z.object({ prefix: z.string(), config: texts })).nullish(),
+});
 const notFoundReply = z.object({ error: z.object({}) });
 
 interface Paths {
@@ -25,7 +32,23 @@ interface Paths {
   readonly table: string;
 }
 
+/** Where a table's files are, and what the catalog says of reaching them. */
+export interface StorageGrant {
+  readonly location: string;
+  readonly config: Properties;
+}
+
+export interface RestOptions {
+  /** Whether to ask for credentials to the table's storage. */
+  readonly wantsCredentials?: boolean | undefined;
+  /** In place of HTTP. Where no reply comes, it throws a transient error. */
+  readonly send?: ((request: HttpRequest) => Promise<HttpReply>) | undefined;
+}
+
 export class RestCatalog implements Catalog {
+  readonly isService = true;
+  /** As of the latest load that found the table. */
+  grant: StorageGrant | undefined;
   readonly name: string;
   private readonly root: string;
   private readonly origin: string;
@@ -33,12 +56,15 @@ export class RestCatalog implements Catalog {
   private readonly tableName: string;
   private readonly authorize: Authorize;
   private paths: Paths | undefined;
+  private newest: { readonly file: string | null | undefined; readonly metadata: TableMetadata } | undefined;
 
   constructor(
     private readonly config: IcebergCatalogConfig,
     identifier: string,
-    private readonly location: string,
+    /** Undefined leaves it to the catalog. */
+    private readonly location: string | undefined,
     clock: Clock,
+    private readonly options: RestOptions = {},
   ) {
     this.root = `${config.uri.replace(/\/+$/, '')}/v1`;
     this.origin = new URL(config.uri).origin;
@@ -52,20 +78,21 @@ export class RestCatalog implements Catalog {
     const reply = await this.request((await this.findPaths()).table);
     // A proxy's own 404 must not pass for "no table": VACUUM would then spare nothing.
     if (reply.status === STATUS.notFound && notFoundReply.safeParse(reply.body).success) return undefined;
-    return this.metadataIn(reply, 'load');
+    return this.tableIn(reply, 'load');
   }
 
-  async create({ schema, spec }: Layout, properties: Properties): Promise<TableMetadata | undefined> {
+  async create({ schema, spec }: TableLayout, properties: Properties): Promise<TableMetadata | undefined> {
     const { tables } = await this.findPaths();
     const body = {
       name: this.tableName,
       location: this.location,
       schema,
       'partition-spec': spec,
+      'stage-create': false,
       properties: {
         ...properties,
         'format-version': '2',
-        'write.metadata.delete-after-commit.enabled': 'true',
+        [DELETES_AFTER_COMMIT]: 'true',
       },
     };
     let reply = await this.request(tables, body);
@@ -73,26 +100,22 @@ export class RestCatalog implements Catalog {
       await this.createNamespace();
       reply = await this.request(tables, body);
     }
-    return reply.status === STATUS.conflict ? undefined : this.metadataIn(reply, 'create');
+    return reply.status === STATUS.conflict ? undefined : this.tableIn(reply, 'create');
   }
 
-  async commit(base: TableMetadata, update: Update): Promise<'committed' | 'conflict'> {
-    const requirements = [
-      { type: 'assert-table-uuid', uuid: base['table-uuid'] },
-      {
-        type: 'assert-ref-snapshot-id',
-        ref: 'main',
-        'snapshot-id': currentSnapshot(base)?.['snapshot-id'] ?? null,
-      },
-      { type: 'assert-current-schema-id', 'current-schema-id': base['current-schema-id'] },
-      { type: 'assert-default-spec-id', 'default-spec-id': base['default-spec-id'] },
-    ];
+  async commit(base: TableMetadata, update: Update): Promise<TableMetadata | 'conflict'> {
     const identifier = { namespace: this.namespace, name: this.tableName };
-    const body = { identifier, requirements, updates: [...updatesOf(base, update)] };
-    const reply = await this.request((await this.findPaths()).table, body);
-    if (reply.status === STATUS.conflict) return 'conflict';
-    this.metadataIn(reply, 'commit to');
-    return 'committed';
+    const body = { identifier, requirements: requirementsOf(base), updates: [...updatesOf(base, update)] };
+    const reply = await this.request((await this.findPaths()).table, body, this.grant?.config.token);
+    return reply.status === STATUS.conflict ? 'conflict' : this.metadataIn(reply, 'commit to');
+  }
+
+  /** A catalog also refuses a sequence number that is taken. */
+  mayAccept(base: TableMetadata, now: TableMetadata): boolean {
+    return (
+      base['last-sequence-number'] === now['last-sequence-number'] &&
+      isDeepStrictEqual(requirementsOf(base), requirementsOf(now))
+    );
   }
 
   async repair(): Promise<void> {}
@@ -129,23 +152,48 @@ export class RestCatalog implements Catalog {
     return this.paths;
   }
 
-  private async request(path: string, body?: object): Promise<HttpReply> {
+  /** A table's own token stands in for the catalog's until it is refused. */
+  private async request(path: string, body?: object, tableToken?: string): Promise<HttpReply> {
     const request: HttpRequest = {
       url: new URL(`${this.root}/${path}`),
-      headers: { accept: 'application/json', ...(body && { 'content-type': 'application/json' }) },
+      headers: {
+        accept: 'application/json',
+        ...(this.options.wantsCredentials && { 'x-iceberg-access-delegation': 'vended-credentials' }),
+        ...(body && { 'content-type': 'application/json' }),
+      },
       body: body && formatJson(body),
     };
-    const attempt = async (isRenewal: boolean): Promise<HttpReply> =>
-      send({ ...request, headers: { ...request.headers, ...(await this.authorize(request, isRenewal)) } });
+    const ownToken = this.config.sigv4 ? undefined : tableToken;
+    const attempt = async (isRenewal: boolean): Promise<HttpReply> => {
+      const credentials =
+        ownToken && !isRenewal ? bearer(ownToken) : await this.authorize(request, isRenewal);
+      return (this.options.send ?? send)({ ...request, headers: { ...request.headers, ...credentials } });
+    };
     const reply = await attempt(false);
     const mayHaveExpired = reply.status === STATUS.unauthorized || reply.status === STATUS.expired;
-    return mayHaveExpired && this.config.oauth2 ? attempt(true) : reply;
+    return mayHaveExpired && (this.config.oauth2 || ownToken) ? attempt(true) : reply;
   }
 
   private metadataIn(reply: HttpReply, verb: string): TableMetadata {
     const { data } = tableReply.safeParse(reply.body);
-    if (reply.status !== STATUS.ok || !data) throw this.failure(reply, verb);
-    return data.metadata;
+    const file = data?.['metadata-location'];
+    if (reply.status === STATUS.ok && file && file === this.newest?.file) return this.newest.metadata;
+    const metadata = reply.status === STATUS.ok ? metadataIn(data?.metadata) : undefined;
+    if (!metadata) throw this.failure(reply, verb);
+    this.newest = { file, metadata };
+    return metadata;
+  }
+
+  /** The credentials with the longest matching prefix win over the table's plain settings. */
+  private tableIn(reply: HttpReply, verb: string): TableMetadata {
+    const metadata = this.metadataIn(reply, verb);
+    const { location } = metadata;
+    const { config, 'storage-credentials': credentials } = tableReply.parse(reply.body);
+    const [best] = (credentials ?? [])
+      .filter(({ prefix }) => `${location}/`.startsWith(prefix))
+      .sort((a, b) => b.prefix.length - a.prefix.length);
+    this.grant = { location, config: { ...config, ...best?.config } };
+    return metadata;
   }
 
   private failure(reply: HttpReply, verb: string): WeirError {
@@ -156,9 +204,10 @@ export class RestCatalog implements Catalog {
 
 function* updatesOf(
   base: TableMetadata,
-  { layout, properties, snapshot, expired }: Update,
+  { layout, properties, unset = [], formatVersion, snapshot, expired }: Update,
 ): Iterable<object> {
   const { schema, spec, lastColumnId } = layout;
+  if (formatVersion) yield { action: 'upgrade-format-version', 'format-version': formatVersion };
   if (schema['schema-id'] !== base['current-schema-id']) {
     const isNew = !base.schemas.includes(schema);
     if (isNew) yield { action: 'add-schema', schema, 'last-column-id': lastColumnId };
@@ -170,9 +219,12 @@ function* updatesOf(
     yield { action: 'set-default-spec', 'spec-id': isNew ? LAST_ADDED : spec['spec-id'] };
   }
   if (Object.keys(properties).length > 0) yield { action: 'set-properties', updates: properties };
+  if (unset.length > 0) yield { action: 'remove-properties', removals: unset };
   if (snapshot) {
     yield { action: 'add-snapshot', snapshot };
     yield {
+      // The branch's own retention settings would otherwise be lost.
+      ...base.refs.main,
       action: 'set-snapshot-ref',
       'ref-name': 'main',
       type: 'branch',

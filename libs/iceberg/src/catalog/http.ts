@@ -26,7 +26,7 @@ export async function send(request: HttpRequest): Promise<HttpReply> {
   const { url, headers } = request;
   if (url.username || url.password || Object.values(headers).some((text) => /[^ -~]/.test(text))) {
     const message = `The credentials for ${url.origin} are in its URL, or hold a character that no header can`;
-    throw new WeirError('usage', 'catalog_refused', message, { hint: 'Check iceberg.catalog.' });
+    throw new WeirError('usage', 'catalog_refused', message, { hint: "Check the catalog's settings." });
   }
   const options = { timeoutMs: CATALOG_TIMEOUT_MS, maxBytes: MAX_REPLY_BYTES, parse: parseJson };
   return requestJson(request, options).catch((error: unknown) => {
@@ -45,11 +45,11 @@ export function unexpected({ status, body }: HttpReply, origin: string, wish: st
 function catalogError(message: string, status: number): WeirError {
   const isRedirect = status >= 300 && status < 400;
   if (!isRedirect && !isRefusal(status)) {
-    const hint = status === 0 ? 'If this lasts, check iceberg.catalog.' : undefined;
+    const hint = status === 0 ? "If this lasts, check the catalog's settings." : undefined;
     return new WeirError('transient', 'catalog_unavailable', message, { hint });
   }
   return new WeirError('failed', 'catalog_refused', message, {
-    hint: 'Check iceberg.catalog, and that the account may create and update this table at its own location.',
+    hint: "Check the catalog's settings, and that the account may create and update this table at its location.",
   });
 }
 
@@ -65,7 +65,7 @@ export function authorizerOf(config: IcebergCatalogConfig, root: string, clock: 
   return async () => headers;
 }
 
-function bearer(token: string): Record<string, string> {
+export function bearer(token: string): Record<string, string> {
   return { authorization: `Bearer ${token.trim()}` };
 }
 

@@ -7,22 +7,14 @@ import {
   parseColumnType,
 } from '@weir/columns';
 import { columnMappingMode, type DeltaDefinition } from '@weir/delta';
+import { ambiguousField, type IcebergField, type IcebergType, type Leaf, primitiveName } from '@weir/iceberg';
 import { WeirError } from '@weir/runtime';
-import type { IcebergField, IcebergType } from './metadata.ts';
 
 /** Tells readers the ids of the columns in files that have none. */
 export interface MappedName {
   readonly 'field-id': number;
   readonly names: readonly string[];
   readonly fields?: readonly MappedName[] | undefined;
-}
-
-/** A primitive column outside any list or map: the kind that Delta has statistics for. */
-export interface Leaf {
-  readonly id: number;
-  /** Of physical names. */
-  readonly path: readonly string[];
-  readonly type: ColumnType;
 }
 
 export interface ConvertedSchema {
@@ -41,14 +33,6 @@ interface Converted {
   readonly type: IcebergType;
   readonly mapped: MappedName;
 }
-
-const RENAMED: Partial<Record<ColumnType['kind'], string>> = {
-  byte: 'int',
-  short: 'int',
-  integer: 'int',
-  timestamp: 'timestamptz',
-  timestamp_ntz: 'timestamp',
-};
 
 export function convertSchema(
   table: DeltaDefinition,
@@ -135,69 +119,11 @@ export function convertSchema(
   return { fields, nameMapping, leaves, lastColumnId };
 }
 
-/**
- * Iceberg's readers index fields by their names joined with dots, and refuse two that are equal. PyIceberg does so
- * with each data file's own names too, so another name in the Iceberg schema would not help. This gives the path,
- * up to its first name with a dot, of one of two such fields.
- */
-export function ambiguousField(fields: readonly IcebergField[]): string[] | undefined {
-  const pathsOf = (
-    list: readonly IcebergField[],
-    full: string,
-    path: string[],
-    isNamed: boolean,
-  ): [string, string[]][] =>
-    list.flatMap(({ name, type }) => {
-      const own = isNamed && !path.at(-1)?.includes('.') ? [...path, name] : path;
-      const isStruct = typeof type !== 'string' && type.type === 'struct';
-      return [[`${full}.${name}`, own], ...pathsOf(childrenOf(type), `${full}.${name}`, own, isStruct)];
-    });
-  const seen = new Map<string, string[]>();
-  for (const [full, path] of pathsOf(fields, '', [], true)) {
-    const other = seen.get(full);
-    if (other) return other.at(-1)!.includes('.') ? other : path;
-    seen.set(full, path);
-  }
-  return undefined;
-}
-
-export function fieldIdsOf(fields: readonly IcebergField[]): number[] {
-  return fields.flatMap(({ id, type }) => [id, ...fieldIdsOf(childrenOf(type))]);
-}
-
-/** One line for each field at any depth, in a form that does not depend on who wrote the JSON. */
-export function describeFields(fields: readonly IcebergField[], parent: string = ''): string[] {
-  return fields.flatMap(({ id, name, required, type }) => {
-    const path = `${parent}/${JSON.stringify(name)}`;
-    const kind = typeof type === 'string' ? type.replaceAll(' ', '') : type.type;
-    return [`${id} ${path} ${kind} ${required}`, ...describeFields(childrenOf(type), path)];
-  });
-}
-
-function childrenOf(type: IcebergType): readonly IcebergField[] {
-  if (typeof type === 'string') return [];
-  if (type.type === 'struct') return type.fields;
-  if (type.type === 'list')
-    return [
-      { id: type['element-id'], name: 'element', required: type['element-required'], type: type.element },
-    ];
-  return [
-    { id: type['key-id'], name: 'key', required: true, type: type.key },
-    { id: type['value-id'], name: 'value', required: type['value-required'], type: type.value },
-  ];
-}
-
 function fieldsOf(fields: readonly Field[], converted: readonly Converted[]): IcebergField[] {
   return fields.map(({ name, nullable }, index) => {
     const { id, type } = converted[index]!;
     return { id, name, required: !nullable, type };
   });
-}
-
-function primitiveName(type: ColumnType): string {
-  return type.kind === 'decimal'
-    ? `decimal(${type.precision}, ${type.scale})`
-    : (RENAMED[type.kind] ?? type.kind);
 }
 
 /** The same type, or one of the three promotions of format version 2. */

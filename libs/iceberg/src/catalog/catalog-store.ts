@@ -1,0 +1,168 @@
+/** The store of a table in a REST catalog, which says where its files are and may lend the credentials to them. */
+
+import { WeirError } from '@weir/runtime';
+import {
+  type ByteRange,
+  type DeleteFailure,
+  keyOfUrl,
+  type ObjectInfo,
+  type ObjectStore,
+  type PartUpload,
+  type S3Options,
+  urlOf,
+} from '@weir/store';
+import pLimit from 'p-limit';
+import { elsewhere } from '../table-state.ts';
+import { reserveTable } from './placeholder.ts';
+import type { RestCatalog, StorageGrant } from './rest-catalog.ts';
+import type { SideFiles } from './side-files.ts';
+
+/** Weir's own files, which no snapshot names. */
+const SIDE_FILE = /^_(weir|iceberg)\//;
+/** S3 Tables keeps each table in a bucket of its own, with such a name. */
+const MANAGED_BUCKET = /^s3:\/\/[^/]*--table-s3(\/|$)/;
+
+export interface CatalogStoreOptions {
+  readonly catalog: RestCatalog;
+  /** What Weir calls the table. */
+  readonly location: string;
+  /** Whether that is also where its files must be. */
+  readonly isPlace: boolean;
+  /** Whether the config shows that the catalog keeps the storage to itself. */
+  readonly isManaged: boolean;
+  openStore(location: string, s3?: S3Options): ObjectStore;
+  /** Throws if a new table must not be made at `location`. */
+  assertVacant(): Promise<void>;
+  /** Undefined for the table that holds them. */
+  openSideFiles: (() => SideFiles) | undefined;
+}
+
+/** Where there is no table it is empty, and the first write reserves one. */
+export class CatalogStore implements ObjectStore {
+  readonly location: string;
+  private opened: ObjectStore | undefined;
+  private sideFiles: SideFiles | undefined;
+  private readonly inTurn = pLimit(1);
+
+  constructor(private readonly options: CatalogStoreOptions) {
+    this.location = options.location;
+  }
+
+  get url(): string | undefined {
+    const inner = this.inner();
+    return inner && (inner.url ?? inner.location);
+  }
+
+  async get(key: string, range?: ByteRange): Promise<Uint8Array | undefined> {
+    return (this.sideFor(await this.existing(), key) ?? this.inner())?.get(key, range);
+  }
+
+  async head(key: string): Promise<ObjectInfo | undefined> {
+    return (this.sideFor(await this.existing(), key) ?? this.inner())?.head(key);
+  }
+
+  async put(key: string, bytes: Uint8Array, sha256?: Uint8Array): Promise<void> {
+    const inner = await this.reserved();
+    return this.sideFor(inner, key)?.put(key, bytes) ?? inner.put(key, bytes, sha256);
+  }
+
+  async startUpload(key: string): Promise<PartUpload> {
+    return (await this.reserved()).startUpload!(key);
+  }
+
+  async create(key: string, bytes: Uint8Array): Promise<'created' | 'exists'> {
+    return (await this.reserved()).create(key, bytes);
+  }
+
+  /** Managed storage allows no listing, and removes unused files by itself. So only Weir's own show, and can be deleted. */
+  async *list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo> {
+    const inner = await this.existing();
+    yield* (this.sideFor(inner) ?? inner)?.list(prefix, startAfter) ?? [];
+  }
+
+  async folders(): Promise<string[]> {
+    const inner = await this.existing();
+    return inner && !this.sideFor(inner) ? inner.folders() : [];
+  }
+
+  async delete(keys: readonly string[]): Promise<DeleteFailure[]> {
+    const inner = await this.existing();
+    return (await (this.sideFor(inner) ?? inner)?.delete(keys)) ?? [];
+  }
+
+  child(): never {
+    throw new Error('A folder of a table in a catalog is no store of its own');
+  }
+
+  private sideFor(inner: ObjectStore | undefined, key?: string): SideFiles | undefined {
+    const { isManaged, openSideFiles } = this.options;
+    if (
+      !inner ||
+      !(isManaged || MANAGED_BUCKET.test(inner.location)) ||
+      (key !== undefined && !SIDE_FILE.test(key))
+    )
+      return undefined;
+    this.sideFiles ??= openSideFiles?.();
+    return this.sideFiles;
+  }
+
+  private async existing(): Promise<ObjectStore | undefined> {
+    if (!this.inner()) await this.options.catalog.load();
+    return this.inner();
+  }
+
+  private async reserved(): Promise<ObjectStore> {
+    if (!this.inner()) {
+      await this.inTurn(async () => {
+        if (await this.existing()) return;
+        await this.options.assertVacant();
+        await reserveTable(this.options.catalog);
+      });
+    }
+    return this.inner()!;
+  }
+
+  private inner(): ObjectStore | undefined {
+    const { catalog, location, isPlace, openStore } = this.options;
+    const { grant } = catalog;
+    if (this.opened || !grant) return this.opened;
+    const store = openStore(
+      isPlace ? location : grant.location,
+      grant.config['s3.access-key-id'] ? this.lentAccess(grant) : undefined,
+    );
+    if (keyOfUrl(store, `${grant.location.replace(/\/+$/, '')}/.`) !== '.')
+      throw elsewhere(catalog.name, grant.location, urlOf(store));
+    this.opened = store;
+    return store;
+  }
+
+  /** The store asks again when its credentials near their end, and when they are refused. */
+  private lentAccess({ config }: StorageGrant): S3Options {
+    const { catalog } = this.options;
+    let used: StorageGrant | undefined;
+    const credentials: S3Options['credentials'] = async () => {
+      if (used) await catalog.load();
+      used = catalog.grant!;
+      const {
+        's3.access-key-id': accessKeyId,
+        's3.secret-access-key': secretAccessKey,
+        's3.session-token': sessionToken,
+      } = used.config;
+      if (!accessKeyId || !secretAccessKey)
+        throw new WeirError(
+          'failed',
+          'no_credentials',
+          `The catalog no longer gives credentials for ${catalog.name}`,
+        );
+      const endMs = Number(used.config['s3.session-token-expires-at-ms']);
+      return { accessKeyId, secretAccessKey, sessionToken, expiration: endMs ? new Date(endMs) : undefined };
+    };
+    const pathStyle = config['s3.path-style-access'];
+    return {
+      credentials,
+      endpoint: config['s3.endpoint'],
+      region: config['client.region'] ?? config['s3.region'],
+      forcePathStyle: pathStyle === undefined ? pathStyle : pathStyle === 'true',
+    };
+  }
+}
