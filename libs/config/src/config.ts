@@ -7,6 +7,7 @@ import type { CatalogConfig } from './catalog-settings.ts';
 import type { FilesConfig } from './file-settings.ts';
 import type { IcebergConfig } from './iceberg-settings.ts';
 import type { SchemaRegistryConfig } from './registry-settings.ts';
+import type { Secrets } from './secret-keys.ts';
 import type { StorageConfig } from './storage-settings.ts';
 import type { TlsConfig } from './tls-settings.ts';
 
@@ -14,6 +15,8 @@ import type { TlsConfig } from './tls-settings.ts';
 export interface SourceText {
   readonly text: string;
   readonly origin: string;
+  /** The keys of `hmac_sha256`, which `text` only names. */
+  readonly secrets?: Secrets;
 }
 
 export interface WeirConfig {

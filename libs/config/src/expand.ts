@@ -1,6 +1,7 @@
 import type { Environment } from './config.ts';
 import { quote } from './mistake.ts';
 import { resolvePath } from './paths.ts';
+import { fill, placeholderOf } from './secret-keys.ts';
 import { readTextFile, type TextFile } from './text-file.ts';
 
 export interface Surroundings {
@@ -12,6 +13,9 @@ export interface Surroundings {
 
 export interface Expansion {
   readonly text: string;
+  /** The text with a placeholder for each of `values`. */
+  readonly outline: string;
+  readonly values: readonly string[];
   readonly problems: readonly string[];
 }
 
@@ -28,8 +32,7 @@ export function expand(template: string, surroundings: Surroundings, isSecret: b
     problems.push(problem);
     return '';
   };
-  const text = template.replace(REFERENCE, (match: string, body?: string, closing?: string): string => {
-    if (body === undefined) return '${';
+  const valueFor = (match: string, body: string, closing?: string): string => {
     if (!closing || body.includes('${')) return fail(MALFORMED);
     const [, name, fallback] = VARIABLE.exec(body) ?? [];
     if (name !== undefined) {
@@ -47,6 +50,10 @@ export function expand(template: string, surroundings: Surroundings, isSecret: b
     return 'text' in file
       ? file.text.replace(/\n$/, '')
       : fail(`cannot read ${quote(path)}: ${file.problem}`);
-  });
-  return { text, problems };
+  };
+  const values: string[] = [];
+  const outline = template.replace(REFERENCE, (match: string, body?: string, closing?: string) =>
+    body === undefined ? '${' : placeholderOf(values.push(valueFor(match, body, closing)) - 1),
+  );
+  return { text: fill(outline, values), outline, values, problems };
 }

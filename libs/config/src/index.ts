@@ -42,6 +42,7 @@ export {
 } from './partition-terms.ts';
 export type { ConfluentRegistryConfig, SchemaRegistryConfig } from './registry-settings.ts';
 export { editorSchema } from './schema.ts';
+export { concealKeys, type Secrets } from './secret-keys.ts';
 export { readsKafka, requireKafka, requireSource, selectPipelines, topicPipelines } from './select.ts';
 export { encodingOfBom, readTextFile } from './text-file.ts';
 export type { TlsConfig } from './tls-settings.ts';

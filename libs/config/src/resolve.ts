@@ -178,6 +178,8 @@ function resolveTable(table: PipelineSettings['table'], setting: Setting, from: 
   };
 }
 
-function sourceText({ text, line }: Setting, from: Provenance): SourceText | undefined {
-  return text === undefined ? undefined : { text: text.trim(), origin: from.originOf(line) };
+function sourceText({ text, line, secrets }: Setting, from: Provenance): SourceText | undefined {
+  return text === undefined
+    ? undefined
+    : { text: text.trim(), origin: from.originOf(line), ...(secrets && { secrets }) };
 }

@@ -1,3 +1,5 @@
+import type { Secrets } from './secret-keys.ts';
+
 export type Path = readonly (string | number)[];
 
 /** Every scalar stays text until the schema reads it, so `007` survives and `${PORT}` can be a number. */
@@ -11,6 +13,7 @@ export class Setting {
     readonly content: Content,
     /** Its text came from a variable or a file, so it may be a secret. */
     readonly isExpanded: boolean = false,
+    readonly secrets?: Secrets,
   ) {}
 
   at(...path: Path): Setting {

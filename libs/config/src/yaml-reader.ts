@@ -17,6 +17,7 @@ import {
 } from 'yaml';
 import { expand, type Surroundings } from './expand.ts';
 import { type Mistake, mistakeAt, quote } from './mistake.ts';
+import { concealKeys } from './secret-keys.ts';
 import { type Path, Setting } from './setting.ts';
 
 /** Counted with aliases followed, so that a small file cannot unfold into a huge one. */
@@ -120,11 +121,18 @@ class Reader {
     }
     if (!isScalar(node) || node.value === null) return new Setting(path, line, undefined);
     const template = textOf(node);
-    const { text, problems } = expand(template, this.surroundings, isSecret(path));
+    const { text, outline, values, problems } = expand(template, this.surroundings, isSecret(path));
     this.characterCount += text.length;
     if (this.characterCount > MAX_CHARACTERS) throw new RangeError('too much text');
     if (problems.length > 0) return this.refuse(path, line, ...problems);
-    return new Setting(path, line, text, text !== template);
+    if (path[0] !== 'pipelines' || path.includes('catalog'))
+      return new Setting(path, line, text, text !== template);
+    // Not only where an expression belongs, since one in the wrong place is quoted too.
+    const concealed = concealKeys(outline, values);
+    if (concealed.secrets && path.at(-2) === 'properties') {
+      return this.refuse(path, line, "a table's properties are stored in it, so they cannot hold a key");
+    }
+    return new Setting(path, line, concealed.text, text !== template, concealed.secrets);
   }
 
   private readMap(map: YAMLMap, path: Path, depth: number): Map<string, Setting> {
@@ -149,7 +157,7 @@ class Reader {
       ownKeys.add(name);
       const pieces = path.includes('columns') ? piecesOfSplitValue(map, index) : [];
       if (pieces.length > 1) {
-        const problem = `a comma inside { } ends the value; quote it: ${quote(pieces.join(','))}`;
+        const problem = `a comma inside { } ends the value; quote it: ${quote(concealKeys(pieces.join(',')).text)}`;
         entries.set(name, this.refuse(childPath, line, problem));
         index += pieces.length - 1;
       } else {

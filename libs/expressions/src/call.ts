@@ -3,7 +3,7 @@ import type { Binder } from './binder.ts';
 import type { Zone } from './calendar.ts';
 import { type Ordering, orderingOf } from './ordering.ts';
 import type { CallSyntax, ExpressionError, Syntax } from './syntax.ts';
-import { isNullConstant, strict, type Term } from './term.ts';
+import { Incalculable, isNullConstant, strict, type Term } from './term.ts';
 import { commonType, DOUBLE, STRING } from './types.ts';
 
 /** A function or an operator. */
@@ -83,6 +83,16 @@ export class Call {
     const arg = this.args[index]!;
     if (arg.kind === 'literal' && typeof arg.value === 'string') return arg.value;
     throw this.binder.error(arg, `${this.syntax.name} needs ${meaning} in quotes here`);
+  }
+
+  /** Runs `read` once if the term is a constant other than null, so that its fault is a mistake in the expression. */
+  checkConstant<T>(term: Term, read: (value: never) => T): T | undefined {
+    try {
+      const value = term.isConstant ? term.at(0) : null;
+      return value === null ? undefined : read(value as never);
+    } catch (error) {
+      throw error instanceof Incalculable ? this.error(`In ${this.syntax.name}, ${error.reason}`) : error;
+    }
   }
 
   ordering(term: Term): Ordering {

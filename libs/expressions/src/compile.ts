@@ -10,12 +10,14 @@ import {
   type RowFault,
   type Rows,
 } from '@weir/columns';
+import { concealKeys, type Secrets } from '@weir/config';
 import { WeirError } from '@weir/runtime';
 import { Binder } from './binder.ts';
 import { Zone } from './calendar.ts';
 import { FUNCTIONS } from './functions/index.ts';
 import { parseExpression } from './parser.ts';
 import { fieldScope, type Scope, type ScopedName } from './scope.ts';
+import { withSecrets } from './secrets.ts';
 import { pathOf, type Syntax } from './syntax.ts';
 import { Incalculable } from './term.ts';
 import { BOOLEAN } from './types.ts';
@@ -30,6 +32,8 @@ export interface ExpressionOptions {
   readonly doubleQuotedColumns?: boolean | undefined;
   /** One of the text's `conditionsOf`, to compile in place of the whole. */
   readonly part?: Syntax | undefined;
+  /** What the config has taken out of the text. */
+  readonly secrets?: Secrets | undefined;
 }
 
 export interface Expression {
@@ -46,8 +50,10 @@ export interface Expression {
 }
 
 /** Throws an `ExpressionError` for any mistake that shows without data. */
-export function compileExpression(text: string, scope: Scope, options: ExpressionOptions): Expression {
-  const syntax = options.part ?? parseExpression(text, options.doubleQuotedColumns ? scope.names : []);
+export function compileExpression(source: string, scope: Scope, options: ExpressionOptions): Expression {
+  const { text, secrets } = concealKeys(source);
+  const parsed = options.part ?? parseExpression(text, options.doubleQuotedColumns ? scope.names : []);
+  const syntax = withSecrets(text, parsed, { ...options.secrets, ...secrets });
   const binder = new Binder(text, scope, FUNCTIONS, new Zone(options.timeZone));
   const given = binder.bind(syntax, options.type);
   const type = options.type ?? given.type;
@@ -116,7 +122,7 @@ export function compilePredicate(
   const scope = fieldScope(fields, ({ name }) =>
     columns.includes(name) ? columns.indexOf(name) : columns.push(name) - 1,
   );
-  const label = `Cannot evaluate ${text}`;
+  const label = `Cannot evaluate ${concealKeys(text).text}`;
   const expression = compileExpression(text, scope, { timeZone: options.timeZone, label, type: BOOLEAN });
   return {
     columns,

@@ -94,7 +94,7 @@ class Parser {
     if (tokens.accept('is')) return this.isTest(left, at);
     if (!tokens.accept('not')) return this.membership(left, at);
     const negated = this.membership(left, at);
-    if (!negated) throw tokens.unexpected('IN, BETWEEN or LIKE');
+    if (!negated) throw tokens.unexpected('IN, BETWEEN, LIKE or RLIKE');
     return call(at, 'not', negated);
   }
 
@@ -119,7 +119,7 @@ class Parser {
       tokens.expect('and');
       return call(at, 'between', left, low, this.sum());
     }
-    const name = ['like', 'ilike'].find((keyword) => tokens.accept(keyword));
+    const name = ['like', 'ilike', 'rlike', 'regexp'].find((keyword) => tokens.accept(keyword));
     if (!name) return undefined;
     const pattern = this.sum();
     return call(at, name, left, pattern, ...(tokens.accept('escape') ? [this.primary()] : []));

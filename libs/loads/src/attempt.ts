@@ -1,5 +1,6 @@
 /** One try at a load: reads the files for one definition of the table, and commits all their rows or none. */
 
+import { concealKeys } from '@weir/config';
 import {
   emptyLedgerChange,
   forcedLoadEntry,
@@ -161,7 +162,7 @@ export class LoadAttempt {
     return withRequirement(plan, {
       sql,
       code: OUTSIDE_CONDITION,
-      message: `The row is outside --replace-where ${sql}`,
+      message: `The row is outside --replace-where ${concealKeys(sql).text}`,
     });
   }
 
@@ -205,7 +206,10 @@ export class LoadAttempt {
     const names = files.slice(0, MAX_FILES_NOTED).map(({ content }) => content.file.name);
     const claim: RecordsClaim = {
       operation: historyMode ? 'WRITE' : 'MERGE',
-      parameters: { mode: historyMode ?? write.mode, ...(predicate !== undefined && { predicate }) },
+      parameters: {
+        mode: historyMode ?? write.mode,
+        ...(predicate !== undefined && { predicate: concealKeys(predicate).text }),
+      },
       notes: { pipeline: name, files: names.join(', '), fileCount: String(files.length) },
       outboxSlot: loadOutboxSlot(name),
       ledgerFor: (snapshot) => this.ledgerFor(snapshot, start),

@@ -1,6 +1,6 @@
 /** Which of a load's files the table lacks, and for one that has grown, how much of it the table has. */
 import { createHash, hash } from 'node:crypto';
-import type { PipelineConfig } from '@weir/config';
+import { concealKeys, type PipelineConfig } from '@weir/config';
 import { FAMILIES, isLoaded, type Ledger, type LedgerKey } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 import { type Content, chunksBefore, isParquet } from './readers/content.ts';
@@ -175,7 +175,8 @@ export class LoadEntries {
   constructor(pipeline: PipelineConfig, request: LoadRequest) {
     const set = [...(request.set ?? [])].map(([name, value]) => [name.toLowerCase(), value]).sort();
     this.pipeline = pipeline.name;
-    this.flags = [request.mode, request.replaceWhere ?? null, request.key ?? null, set];
+    const where = request.replaceWhere && concealKeys(request.replaceWhere).text;
+    this.flags = [request.mode, where ?? null, request.key ?? null, set];
     this.readsFileName = readsFileName(pipeline);
   }
 

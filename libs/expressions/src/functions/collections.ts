@@ -1,8 +1,9 @@
 import { isSameName, type MapType, type Value } from '@weir/columns';
-import { type Call, type Definition, type Definitions, define, MANY } from '../call.ts';
+import { type Call, type Definition, type Definitions, define, MANY, simple } from '../call.ts';
 import { orderingOf } from '../ordering.ts';
 import { Incalculable, strict, type Term } from '../term.ts';
 import { arrayOf, BOOLEAN, INTEGER, mapOf, STRING } from '../types.ts';
+import { checkGrowth } from './strings.ts';
 
 type Entries = readonly (readonly [Value, Value])[];
 
@@ -63,6 +64,23 @@ function arrayContains(call: Call): Term {
   });
 }
 
+function mapSide(side: 'key' | 'value'): Definition {
+  return define(1, 1, (call) => {
+    const wanted = side === 'value' && call.hint?.kind === 'array' ? call.hint.element : STRING;
+    const map = call.term(0, mapOf(STRING, wanted));
+    if (map.type.kind !== 'map') throw call.wrongType(map, 'a map');
+    const index = side === 'key' ? 0 : 1;
+    return strict(arrayOf(map.type[side]), [map], (entries: Entries) => entries.map((entry) => entry[index]));
+  });
+}
+
+/** Nulls are left out, unless there is a text for them. */
+function arrayJoin(items: readonly (string | null)[], delimiter: string, forNull?: string): string {
+  const parts = items.flatMap((item) => item ?? forNull ?? []);
+  checkGrowth(parts.length * (delimiter.length + (forNull?.length ?? 0)));
+  return parts.join(delimiter);
+}
+
 function array(call: Call): Term {
   const hint = call.hint?.kind === 'array' ? call.hint.element : undefined;
   const elements = call.unify(call.args, hint);
@@ -97,6 +115,9 @@ export const COLLECTIONS: Definitions = {
   size: define(1, 1, size),
   cardinality: define(1, 1, size),
   array_contains: define(2, 2, arrayContains),
+  array_join: simple([arrayOf(STRING), STRING, STRING], STRING, arrayJoin, 1),
+  map_keys: mapSide('key'),
+  map_values: mapSide('value'),
   array: define(0, MANY, array),
   named_struct: define(2, MANY, namedStruct),
 };

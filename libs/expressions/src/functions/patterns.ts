@@ -1,8 +1,8 @@
 /** Matching whose time does not explode on any text: one record must never stall a pipeline. */
 
 import { type Call, type Definition, type Definitions, define } from '../call.ts';
-import { constant, strict, type Term } from '../term.ts';
-import { arrayOf, BOOLEAN, INTEGER, STRING } from '../types.ts';
+import { strict } from '../term.ts';
+import { BOOLEAN, STRING } from '../types.ts';
 
 const escapeForRegExp = (character: string): string => character.replace(/[\\^$.*+?()[\]{}|/]/, '\\$&');
 
@@ -47,46 +47,7 @@ function like(fold: (text: string) => string): Definition {
   });
 }
 
-/** Characters and classes; only the last may repeat. Alternatives are separated by `|`. */
-const ATOM = String.raw`(?:[^\\^$.*+?()[\]{}|]|\\[^\p{L}\p{N}]|\\[dtnrsw]|\[(?:[^\\[\]&]|\\.)+\])`;
-const ALTERNATIVE = `${ATOM}+[+*]?`;
-const PLAIN_DELIMITER = new RegExp(`^${ALTERNATIVE}(?:\\|${ALTERNATIVE})*$`, 'u');
-
-function delimiterOf(call: Call): RegExp {
-  const source = call.literalText(1, 'a delimiter');
-  const refusal = call.error(
-    'split takes a regular expression of characters and classes, where only the last may repeat',
-    "For a dot or a bar, write '[.]' or '[|]'.",
-  );
-  if (!PLAIN_DELIMITER.test(source) || /[\ud800-\udfff]|\[\^/.test(source)) throw refusal;
-  let delimiter: RegExp;
-  try {
-    delimiter = new RegExp(source, 'g');
-  } catch {
-    throw refusal;
-  }
-  if (delimiter.test('')) throw refusal;
-  return delimiter;
-}
-
-function split(call: Call): Term {
-  const delimiter = delimiterOf(call);
-  const limit = call.args[2] ? call.as(call.args[2], INTEGER) : constant(INTEGER, -1);
-  return strict(arrayOf(STRING), [call.as(call.args[0]!, STRING), limit], (text: string, most: number) => {
-    const parts: string[] = [];
-    let start = 0;
-    for (const match of text.matchAll(delimiter)) {
-      if (parts.length + 1 === most) break;
-      parts.push(text.slice(start, match.index));
-      start = match.index + match[0].length;
-    }
-    parts.push(text.slice(start));
-    return parts;
-  });
-}
-
 export const PATTERNS: Definitions = {
   like: like((text) => text),
   ilike: like((text) => text.toLowerCase()),
-  split: define(2, 3, split),
 };

@@ -26,7 +26,7 @@ function substring(text: string, position: number, length: number = Number.POSIT
   return slice(all, start, start + length);
 }
 
-function checkGrowth(length: number): void {
+export function checkGrowth(length: number): void {
   if (length > MAX_GROWN_LENGTH)
     throw new Incalculable('out_of_range', 'the text would be longer than 16 MiB');
 }
@@ -95,15 +95,19 @@ function concatWithSeparator(call: Call): Term {
 }
 
 /** A field of the message is text here: asked for as binary, it would be taken for base64. */
-function operandOfBytes(call: Call): Term {
-  const root = call.args[0]!;
-  return call.term(0, root.kind === 'name' && root.isVariable ? BINARY : STRING);
+function operandOfBytes(call: Call, index = 0): Term {
+  const root = call.args[index]!;
+  return call.term(index, root.kind === 'name' && root.isVariable ? BINARY : STRING);
+}
+
+/** Bytes as they are, and anything else as the UTF-8 of its text. */
+export function bytesOperand(call: Call, index: number): Term {
+  const term = operandOfBytes(call, index);
+  return call.coerce(term.type.kind === 'binary' ? term : call.coerce(term, STRING), BINARY);
 }
 
 function ofBytes(call: Call, type: Term['type'], compute: (bytes: Buffer) => Value): Term {
-  const term = operandOfBytes(call);
-  const bytes = call.coerce(term.type.kind === 'binary' ? term : call.coerce(term, STRING), BINARY);
-  return strict(type, [bytes], (value: Uint8Array) =>
+  return strict(type, [bytesOperand(call, 0)], (value: Uint8Array) =>
     compute(Buffer.from(value.buffer, value.byteOffset, value.length)),
   );
 }

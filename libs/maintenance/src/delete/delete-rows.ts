@@ -1,4 +1,5 @@
 /** DELETE is one commit: all the matching rows go, or none. */
+import { concealKeys } from '@weir/config';
 import { DELETED_ROWS } from '@weir/ledger';
 import type { Compression } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
@@ -54,7 +55,7 @@ function planAndCommit(table: Table, options: DeleteOptions): Promise<DeleteRepo
     const outcome = await table.commit(snapshot, {
       ...change,
       operation: 'DELETE',
-      parameters: { predicate: JSON.stringify([options.where]) },
+      parameters: { predicate: JSON.stringify([concealKeys(options.where).text]) },
       // The rows that stay met the table's rules when they were written.
       enforcesRowRules: true,
     });
@@ -289,7 +290,7 @@ export class Deletion {
     if (condition.coverageOfPartition(file.partitionValues) === 'all') return;
     const found = await finder.matchesIn(edit, file);
     if (found.positions.length === liveRowsIn(file, found)) return;
-    const message = `Some of the new rows do not meet the condition ${'where' in this.where ? this.where.where : ''}`;
+    const message = `Some of the new rows do not meet the condition ${'where' in this.where ? concealKeys(this.where.where).text : ''}`;
     throw new WeirError('usage', 'rows_outside_condition', message, {
       hint: 'The table is unchanged. Widen the condition, or leave those rows out.',
     });

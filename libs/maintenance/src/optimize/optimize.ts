@@ -1,4 +1,5 @@
 import type { PartitionValues } from '@weir/columns';
+import { concealKeys } from '@weir/config';
 import type { Compression } from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
 import {
@@ -246,7 +247,7 @@ class Optimizer {
     return {
       operation: 'OPTIMIZE',
       parameters: {
-        predicate: JSON.stringify(predicate === undefined ? [] : [predicate]),
+        predicate: JSON.stringify(predicate === undefined ? [] : [concealKeys(predicate).text]),
         zOrderBy: JSON.stringify(this.settings.zOrderBy),
       },
       metrics: {

@@ -203,13 +203,13 @@ export class ProgramBuilder {
     const { name, type } = field;
     const label = `column ${name}`;
     if (declared?.from) {
-      const { text, origin } = declared.from;
+      const { text, origin, secrets } = declared.from;
       const scope = this.messageScope(this.declaredFields.slice(0, this.rules.declared.indexOf(declared)));
       const isKey = this.purpose === 'rows' && this.kafkaKeyFields.includes(field);
       const compute = (): Slot =>
         atOrigin(origin, label, () => {
           const path = this.directPath(text, field, scope);
-          if (!path) return this.computed(text, scope, { label, type });
+          if (!path) return this.computed(text, scope, { label, type, secrets });
           return this.fromMessage('message', path, type, isRequired && !isKey);
         });
       return isKey && !this.readsKey ? this.orFromKafkaKey(field, compute(), compute) : compute();
@@ -308,12 +308,13 @@ export class ProgramBuilder {
   }
 
   /** A filter or check means the same before and after `add` has given one of its fields a column. */
-  condition({ text, origin }: SourceText, label: string, part?: Syntax): number {
+  condition({ text, origin, secrets }: SourceText, label: string, part?: Syntax): number {
     const { rules } = this;
     const isStable = (field: Field): boolean =>
       rules.unknownFields !== 'add' || !isFilledByName(rules, field) || !!named(rules.declared, field.name);
     const scope = this.messageScope(rules.fields.filter(isStable));
-    return atOrigin(origin, label, () => this.computed(text, scope, { label, type: BOOLEAN, part })).index;
+    return atOrigin(origin, label, () => this.computed(text, scope, { label, type: BOOLEAN, part, secrets }))
+      .index;
   }
 
   private computed(text: string, scope: Scope, options: Omit<ExpressionOptions, 'timeZone'>): Slot {
