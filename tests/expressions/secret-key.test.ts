@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { configOf, pipelineOf, weir } from '../ingest/pipelines.ts';
-import { describeWith, eventually, readTable, startWeir, tempFolder } from '../support/index.ts';
+import { describeWith, readTable, startWeir, tempFolder } from '../support/index.ts';
 
 const KEY = String.raw`hunter2', "x\n`;
 const hmac = (text) => createHmac('sha256', KEY).update(text).digest('hex');
@@ -19,7 +19,10 @@ describeWith(['kafka', 'python'], 'the key of hmac_sha256', () => {
           hash: { type: 'string', from: `hmac_sha256('\${file:${keyFile}}', email)` },
           tags: { type: 'string', from: "array_join(from_json(body, 'tags array<string>').tags, '+')" },
           json: { type: 'string', from: 'to_json(body)' },
-          id: { type: 'string', from: String.raw`regexp_extract(get_json_object(text, '$.id'), r'\d{4}$', 0)` },
+          id: {
+            type: 'string',
+            from: String.raw`regexp_extract(get_json_object(text, '$.id'), r'\d{4}$', 0)`,
+          },
         },
       },
       flush: { interval: '1s' },
@@ -35,9 +38,10 @@ describeWith(['kafka', 'python'], 'the key of hmac_sha256', () => {
     };
 
     const ingester = startWeir(['ingest', '--listen', '127.0.0.1:0', ...config], { env });
-    await eventually(() => /127\.0\.0\.1:\d+/.test(ingester.stderr) && ingester.stderr.includes('check_failed'));
-    const [address] = /http:\/\/127\.0\.0\.1:\d+/.exec(ingester.stderr);
-    for (const page of ['', 'status.json', 'metrics']) outputs.push(await (await fetch(`${address}/${page}`)).text());
+    const { url } = JSON.parse(await ingester.waitForLine('Serving the status page'));
+    await ingester.waitForLine('Committed');
+    for (const page of ['/', '/status.json', '/metrics'])
+      outputs.push(await (await fetch(url + page)).text());
     await ingester.stop('SIGTERM');
     outputs.push(ingester.stdout, ingester.stderr);
     await run('verify');
@@ -49,12 +53,16 @@ describeWith(['kafka', 'python'], 'the key of hmac_sha256', () => {
     expect(await readTable(pipeline.location, 'delta-rs', 'select hash, tags, json, id from t')).toEqual([
       { hash: hmac('ann'), tags: 'a+b', json: '{"id":7,"tags":["a","b"]}', id: '0993' },
     ]);
-    const letters = await readTable(join(pipeline.location, '_dead_letters'), 'delta-rs', 'select error from t');
+    const letters = await readTable(
+      join(pipeline.location, '_dead_letters'),
+      'delta-rs',
+      'select error from t',
+    );
     expect(letters).toEqual([{ error: expect.stringContaining('hmac_sha256($secret1_') }]);
     const files = readdirSync(pipeline.location, { recursive: true, withFileTypes: true })
       .filter((entry) => entry.isFile())
       .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'latin1'));
-    expect(files.join()).toContain("hmac_sha256($secret1_");
+    expect(files.join()).toContain('hmac_sha256($secret1_');
     expect([...outputs, ...files].filter((text) => text.includes('hunter2'))).toEqual([]);
   });
 });

@@ -44,7 +44,9 @@ const SCALARS = [
     "2026-03-01" "2026-3-1" "2026-03" "2026" "2026-02-30" "20260301" "2026-03-01T06:07:08Z" "2026-03-01T23:07:08.123456789-05:00" "2026-03-01T06:07"
     "2026-03-01T06:07:08+0530" "2026-03-01T25:00:00" "2026-03-01T06:07:08.5" "0001-01-01" "1969-12-31T23:59:59.9999Z" "03/01/2026"`),
 ].map((value) => `{"a":${value},"z":1}`);
-const SCALAR_TYPES = words('boolean tinyint smallint int bigint float double decimal(10,2) decimal(38,18) string binary date');
+const SCALAR_TYPES = words(
+  'boolean tinyint smallint int bigint float double decimal(10,2) decimal(38,18) string binary date',
+);
 
 const NESTED = [
   ...DOCUMENTS,
@@ -70,8 +72,25 @@ const SCHEMAS = [
 ];
 
 const TEXTS = [
-  ...['', ' ', 'a,b,,c,', ',a', 'one  two\tthree\u000bfour\u00a0five', 'Ann <ann.lee@example.com>', 'order 100-200, 7-8'],
-  ...['abc\n', 'abc\r\n', 'abc\r', 'abc\n\n', 'a\nb\rc\u0085d\u2028', '\n', 'café naïve e\u0301x _\u0301 ٣', 'ÉCOLE Straße \u212a \u017f k S'],
+  ...[
+    '',
+    ' ',
+    'a,b,,c,',
+    ',a',
+    'one  two\tthree\u000bfour\u00a0five',
+    'Ann <ann.lee@example.com>',
+    'order 100-200, 7-8',
+  ],
+  ...[
+    'abc\n',
+    'abc\r\n',
+    'abc\r',
+    'abc\n\n',
+    'a\nb\rc\u0085d\u2028',
+    '\n',
+    'café naïve e\u0301x _\u0301 ٣',
+    'ÉCOLE Straße \u212a \u017f k S',
+  ],
   ...['a.b|c$d\\e[f]-^', 'aaa', 'abcabc', '4111111111111111 x4111'],
 ];
 const PATTERNS = [
@@ -91,31 +110,59 @@ const URLS = [
     http://[::1]:80/ http://[::1 http://[1:2]/ http://[::ffff:1.2.3.4]/ http://[fe80::1%eth0]/ http://[::1]x http://[]/ http://[1:2:3:4:5:6:7:8] http://u@[::]:
     http://a/[x] http://a/?x=[1]#[2] http://a/?x={1} http://a/?x=a|b http://a/%zz http://a/% http://a/?x=%e http://a/#a#b http://a\b http://a/"x" http://a/^ http://a/🌲 example.com/p example.com:80/p`),
 ];
-const ENCODED = ['', 'a b', ...words('a+b%20c%2B https%3A%2F%2Fa.b %C3%A9%c3%a9é %F0%9F%8C%B2 %2525 %00 %ff %C3 %C3x%A9 %E2%82 %ED%A0%80 %C0%80 %F4%90%80%80 % %2 a%zz 100% %u00e9')];
+const ENCODED = [
+  '',
+  'a b',
+  ...words(
+    'a+b%20c%2B https%3A%2F%2Fa.b %C3%A9%c3%a9é %F0%9F%8C%B2 %2525 %00 %ff %C3 %C3x%A9 %E2%82 %ED%A0%80 %C0%80 %F4%90%80%80 % %2 a%zz 100% %u00e9',
+  ),
+];
 const MAPS = ['{}', '{"b":1,"a":null,"":3}', 'x'];
 const LISTS = ['[]', '[null]', '["a",null,"","b"]', '[null,"é"]', 'x'];
 const MASKED = ['', 'AbCD123-@$#', 'Éé ßǅ ٣Ⅷ² 中 ª', '🌲𝐀𝐚𝟏', 'a\nB'];
 
-const each = (expressions, values) => expressions.map((expression) => ({ expression, values: [...values, null] }));
+const each = (expressions, values) =>
+  expressions.map((expression) => ({ expression, values: [...values, null] }));
 
 export const SPARK_CASES = {
   get_json_object: [
-    ...each([...PATHS.map((path) => `get_json_object(s, ${sql(path)})`), 'get_json_object(s, NULL)'], DOCUMENTS),
+    ...each(
+      [...PATHS.map((path) => `get_json_object(s, ${sql(path)})`), 'get_json_object(s, NULL)'],
+      DOCUMENTS,
+    ),
     ...each([`get_json_object(${sql(DOCUMENTS[0])}, s)`], PATHS),
   ],
   from_json: [
-    ...each(SCALAR_TYPES.map((type) => `from_json(s, 'a ${type}, z int')`), SCALARS),
-    ...each(["cast(from_json(s, 'a timestamp').a AS string)", "cast(from_json(s, 'a timestamp_ntz').a AS string)"], SCALARS),
-    ...each(SCHEMAS.map((schema) => `from_json(s, ${sql(schema)})`), NESTED),
+    ...each(
+      SCALAR_TYPES.map((type) => `from_json(s, 'a ${type}, z int')`),
+      SCALARS,
+    ),
+    ...each(
+      ["cast(from_json(s, 'a timestamp').a AS string)", "cast(from_json(s, 'a timestamp_ntz').a AS string)"],
+      SCALARS,
+    ),
+    ...each(
+      SCHEMAS.map((schema) => `from_json(s, ${sql(schema)})`),
+      NESTED,
+    ),
   ],
   to_json: [
-    ...each(["to_json(named_struct('a\"', s, 'b', array(s, NULL), 'c', named_struct('d', s), 'e', cast(s AS binary)))"], [...TEXTS, '🌲\u001f\u007f\b\f"/']),
     ...each(
-      words('double float decimal(38,18) decimal(10,0) bigint').map((type) => `to_json(array(try_cast(s AS ${type})))`),
+      [
+        "to_json(named_struct('a\"', s, 'b', array(s, NULL), 'c', named_struct('d', s), 'e', cast(s AS binary)))",
+      ],
+      [...TEXTS, '🌲\u001f\u007f\b\f"/'],
+    ),
+    ...each(
+      words('double float decimal(38,18) decimal(10,0) bigint').map(
+        (type) => `to_json(array(try_cast(s AS ${type})))`,
+      ),
       words('0 -0 1 100 10000000 9007199254740993 -9223372036854775808'),
     ),
     ...each(
-      words('double float decimal(38,18) decimal(12,7)').map((type) => `to_json(array(try_cast(s AS ${type})))`),
+      words('double float decimal(38,18) decimal(12,7)').map(
+        (type) => `to_json(array(try_cast(s AS ${type})))`,
+      ),
       words('0.1 0.000001 0.0000001 -0.00000012 1234.5 NaN Infinity -Infinity'),
     ),
     ...each(
@@ -125,13 +172,22 @@ export const SPARK_CASES = {
     ...each(["to_json(from_json(s, 'map<string, int>'))"], MAPS),
   ],
   rlike: each(
-    [...PATTERNS.map((pattern) => `s RLIKE ${sql(pattern)}`), "s NOT RLIKE 'a'", "s REGEXP 'a'", "rlike(s, 'a')", "regexp_like(s, 'a')", 'rlike(s, NULL)'],
+    [
+      ...PATTERNS.map((pattern) => `s RLIKE ${sql(pattern)}`),
+      "s NOT RLIKE 'a'",
+      "s REGEXP 'a'",
+      "rlike(s, 'a')",
+      "regexp_like(s, 'a')",
+      'rlike(s, NULL)',
+    ],
     [...TEXTS, '🌲'],
   ),
   regexp_extract: each(
     [
       ...PATTERNS.map((pattern) => `regexp_extract(s, ${sql(pattern)}, 0)`),
-      ...PATTERNS.filter((pattern) => /\((?!\?[is:-])/.test(pattern)).map((pattern) => `regexp_extract(s, ${sql(pattern)})`),
+      ...PATTERNS.filter((pattern) => /\((?!\?[is:-])/.test(pattern)).map(
+        (pattern) => `regexp_extract(s, ${sql(pattern)})`,
+      ),
       ...['2', 'NULL', 'length(s) - 2'].map((group) => `regexp_extract(s, '(a)|(b)', ${group})`),
       'regexp_extract(s, NULL, 1)',
     ],
@@ -141,38 +197,68 @@ export const SPARK_CASES = {
     ...each(
       [
         ...PATTERNS.map((pattern) => `regexp_replace(s, ${sql(pattern)}, '<$0>')`),
-        ...['1', '2', '4', '99', 'NULL'].flatMap((from) => ['^.', '$'].map((pattern) => `regexp_replace(s, '${pattern}', '#', ${from})`)),
+        ...['1', '2', '4', '99', 'NULL'].flatMap((from) =>
+          ['^.', '$'].map((pattern) => `regexp_replace(s, '${pattern}', '#', ${from})`),
+        ),
         "regexp_replace(s, NULL, '')",
       ],
       TEXTS,
     ),
-    ...each(["regexp_replace('xaby', '(?<n>a)(c)?b', s)", "regexp_replace('x', 'a', s)"], ['', ...words('$1$2 $10 $01 $3 $ $x \\ \\$1 \\\\ \\n ${n} ${m} ${1} $& 🌲')]),
+    ...each(
+      ["regexp_replace('xaby', '(?<n>a)(c)?b', s)", "regexp_replace('x', 'a', s)"],
+      ['', ...words('$1$2 $10 $01 $3 $ $x \\ \\$1 \\\\ \\n ${n} ${m} ${1} $& 🌲')],
+    ),
   ],
   split: each(
     [
       ...PATTERNS.map((pattern) => `split(s, ${sql(pattern)})`),
-      ...['0', '1', '2', '3', '-2', 'NULL'].flatMap((limit) => [',', '', 'b?'].map((pattern) => `split(s, '${pattern}', ${limit})`)),
+      ...['0', '1', '2', '3', '-2', 'NULL'].flatMap((limit) =>
+        [',', '', 'b?'].map((pattern) => `split(s, '${pattern}', ${limit})`),
+      ),
     ],
     TEXTS,
   ),
   parse_url: [
     ...each(
       [
-        ...words('HOST PATH QUERY REF PROTOCOL FILE AUTHORITY USERINFO host').map((part) => `try_parse_url(s, '${part}')`),
+        ...words('HOST PATH QUERY REF PROTOCOL FILE AUTHORITY USERINFO host').map(
+          (part) => `try_parse_url(s, '${part}')`,
+        ),
         ...["'x'", "'y'", "'z'", "'e'", "''", 'NULL'].map((key) => `try_parse_url(s, 'QUERY', ${key})`),
       ],
       URLS,
     ),
-    ...each(["parse_url(s, 'HOST')", "parse_url(s, 'PORT')", "parse_url(s, 'HOST', 'x')", "parse_url(s, 'QUERY', 'x')", 'parse_url(s, NULL)'], URLS.slice(0, 8)),
+    ...each(
+      [
+        "parse_url(s, 'HOST')",
+        "parse_url(s, 'PORT')",
+        "parse_url(s, 'HOST', 'x')",
+        "parse_url(s, 'QUERY', 'x')",
+        'parse_url(s, NULL)',
+      ],
+      URLS.slice(0, 8),
+    ),
   ],
   url_decode: each(['url_decode(s)', 'try_url_decode(s)'], ENCODED),
-  'map_keys and map_values': each(["map_keys(from_json(s, 'map<string, int>'))", "map_values(from_json(s, 'map<string, int>'))"], MAPS),
+  'map_keys and map_values': each(
+    ["map_keys(from_json(s, 'map<string, int>'))", "map_values(from_json(s, 'map<string, int>'))"],
+    MAPS,
+  ),
   array_join: each(
-    ["','", "''", 'NULL', "', ', '?'", "',', ''", "',', NULL"].map((rest) => `array_join(from_json(s, 'array<string>'), ${rest})`),
+    ["','", "''", 'NULL', "', ', '?'", "',', ''", "',', NULL"].map(
+      (rest) => `array_join(from_json(s, 'array<string>'), ${rest})`,
+    ),
     LISTS,
   ),
   mask: each(
-    ['', ", 'Q'", ", 'Q', 'q', 'd'", ", 'Q', 'q', 'd', 'o'", ", NULL, 'é', NULL, '$'", ', NULL, NULL, NULL, NULL'].map((rest) => `mask(s${rest})`),
+    [
+      '',
+      ", 'Q'",
+      ", 'Q', 'q', 'd'",
+      ", 'Q', 'q', 'd', 'o'",
+      ", NULL, 'é', NULL, '$'",
+      ', NULL, NULL, NULL, NULL',
+    ].map((rest) => `mask(s${rest})`),
     MASKED,
   ),
 };

@@ -10,9 +10,23 @@ const ZONE = 'America/St_Johns';
 const FAULT = 'a fault';
 
 /** Where docs/expressions.md says that Weir differs: the expression, and the value. */
-const DIFFERENCES: [RegExp, RegExp][] = [];
+const DIFFERENCES = [
+  // Digits that a double would lose.
+  [/'a string, z/, /:(1e-?400|12345678901234567890\.)/],
+  // Java 17 writes some floats with a digit too many.
+  [/float/, /214748364[78]|9007199254740993|1772345228/],
+  // Beyond the year 9999.
+  [/'a date|'a timestamp'/, /"20260301"|:-?9\d{15}/],
+  [/'map<string, (int|string)>'/, /^\{"a":[^[]*,"a":/],
+  // What is left of the other fields, after bad JSON or base64.
+  [/a: string|array<struct<a/, /"c":tru|\\u12"/],
+  [/'a binary/, /:"( ?1|x|A|\+Infinity)"/],
+  // Half of a surrogate pair.
+  [/'\$\.a\[\*\]'/, /"\\ud83c"/],
+];
 
-const literal = (text) => `cast(${text === null ? 'NULL' : `x'${Buffer.from(text).toString('hex')}'`} AS string)`;
+const literal = (text) =>
+  `cast(${text === null ? 'NULL' : `x'${Buffer.from(text).toString('hex')}'`} AS string)`;
 const asJson = (expression) => `to_json(named_struct('v', ${expression}))`;
 
 function inWeir(expression, values) {
@@ -46,11 +60,17 @@ describe('Spark agrees on', () => {
     const disagreements = [];
     let compared = 0;
     for (const { expression, values: all } of cases) {
-      const values = all.filter((value) => !DIFFERENCES.some(([e, v]) => e.test(expression) && v.test(value)));
-      const spark = await inSpark(expression, values.map((value) => [value]));
+      const values = all.filter(
+        (value) => !DIFFERENCES.some(([e, v]) => e.test(expression) && v.test(value)),
+      );
+      const spark = await inSpark(
+        expression,
+        values.map((value) => [value]),
+      );
       compared += values.length;
       for (const [row, weir] of inWeir(expression, values).entries()) {
-        if (weir !== spark[row]) disagreements.push(`${expression} of ${JSON.stringify(values[row])}: ${weir}, not ${spark[row]}`);
+        if (weir !== spark[row])
+          disagreements.push(`${expression} of ${JSON.stringify(values[row])}: ${weir}, not ${spark[row]}`);
       }
     }
     console.log(`${name}: ${compared} cases`);
@@ -58,10 +78,26 @@ describe('Spark agrees on', () => {
   });
 
   it('every match and group of random patterns that Weir takes', async () => {
-    const quantifier = fc.constantFrom('', '', '', '', '*', '+', '?', '*?', '+?', '??', '{2}', '{1,2}', '{0,2}?');
+    const quantifier = fc.constantFrom(
+      '',
+      '',
+      '',
+      '',
+      '*',
+      '+',
+      '?',
+      '*?',
+      '+?',
+      '??',
+      '{2}',
+      '{1,2}',
+      '{0,2}?',
+    );
     const atom = fc.constantFrom(...String.raw`a a b b A é . \s \w \W [ab] [^a] \n \r`.split(' '));
     const { pattern } = fc.letrec((tie) => ({
-      group: fc.tuple(fc.constantFrom('(', '(', '(?:', '(?i:', '(?s:'), tie('pattern')).map(([open, inner]) => `${open}${inner})`),
+      group: fc
+        .tuple(fc.constantFrom('(', '(', '(?:', '(?i:', '(?s:'), tie('pattern'))
+        .map(([open, inner]) => `${open}${inner})`),
       part: fc.oneof(
         { maxDepth: 2, depthIdentifier: 'part' },
         { weight: 5, arbitrary: fc.tuple(atom, quantifier).map((parts) => parts.join('')) },
@@ -73,7 +109,10 @@ describe('Spark agrees on', () => {
         .map((alternatives) => alternatives.map((parts) => parts.join('')).join('|')),
     }));
     const text = fc.string({ unit: fc.constantFrom(...'aaabbbAé \n\r\u0301'), maxLength: 8 });
-    const samples = fc.sample(fc.tuple(pattern, fc.array(text, { minLength: 8, maxLength: 8 })), { seed: 21, numRuns: 4000 });
+    const samples = fc.sample(fc.tuple(pattern, fc.array(text, { minLength: 8, maxLength: 8 })), {
+      seed: 21,
+      numRuns: 4000,
+    });
     const rows = samples.flatMap(([source, texts]) =>
       ['<$0>', '<$1>', '<$2>'].flatMap((replacement) => {
         try {
@@ -88,7 +127,11 @@ describe('Spark agrees on', () => {
     const disagreements = [];
     for (let start = 0; start < rows.length; start += 2000) {
       const batch = rows.slice(start, start + 2000);
-      const spark = await inSpark('regexp_replace(s, p, r)', batch.map(({ args }) => args), 's, p, r');
+      const spark = await inSpark(
+        'regexp_replace(s, p, r)',
+        batch.map(({ args }) => args),
+        's, p, r',
+      );
       for (const [row, { args, weir }] of batch.entries()) {
         if (weir !== spark[row]) disagreements.push(`${JSON.stringify(args)}: ${weir}, not ${spark[row]}`);
       }

@@ -13,7 +13,11 @@ export function withSecrets(text: string, syntax: Syntax, secrets: Secrets): Syn
     try {
       return { ...parseExpression(source), at: part.at };
     } catch {
-      throw new ExpressionError(text, part.at, 'This literal, which may be a key and so is not shown, is not valid');
+      throw new ExpressionError(
+        text,
+        part.at,
+        'This literal, which may be a key and so is not shown, is not valid',
+      );
     }
   };
   return restore(syntax);

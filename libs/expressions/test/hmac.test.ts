@@ -50,7 +50,10 @@ describe('hmac_sha256', () => {
     ["hmac_sha256(unbase64('hunterAA'), email)", hmac(Buffer.from('hunterAA', 'base64'))],
     ["hmac_sha256(x'${HEX}', email)", hmac('hunter')],
     ["hmac_sha256(email, '${KEY}')", hmac('ann', KEY)],
-    ["-- it's not hmac_sha256('${KEY}', x)\nleft(hmac_sha256('hunter', email), ${N})", hmac('hunter').slice(0, 8)],
+    [
+      "-- it's not hmac_sha256('${KEY}', x)\nleft(hmac_sha256('hunter', email), ${N})",
+      hmac('hunter').slice(0, 8),
+    ],
     ['${WHOLE}', hmac('hunter')],
   ])('keeps its key out of the text: %s', (filter, digest) => {
     const env = { FIELD: 'email', HEX: '68756e746572', N: '8', WHOLE: "hmac_sha256('hunter', email)" };

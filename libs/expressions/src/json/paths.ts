@@ -1,6 +1,6 @@
 /** The paths of `get_json_object`, such as `$.items[*].id`. */
 
-import { formatJson, type Json, wellFormed } from './syntax.ts';
+import { formatJson, formatJsonEscaped, type Json, wellFormed } from './syntax.ts';
 
 const EVERY = Symbol('[*]');
 /** `.*`, which Spark reads but never matches. */
@@ -9,7 +9,8 @@ const ANY_NAME = Symbol('.*');
 /** A name, an index or a wildcard. */
 export type Step = string | number | typeof EVERY | typeof ANY_NAME;
 
-const STEP = /(\.\*|\['\*'\])|\.([^.[]+)|\['([^']+)'\]|\[(\d+|\*)\]/gy;
+/** Spark skips blanks before a name or an index. */
+const STEP = /(\.\*|\['\*'\])|\.\s*([^\s.[][^.[]*)|\['\s*([^\s'][^']*)'\]|\[(\s*\d+|\*)\]/gy;
 
 /** Undefined if it is no path. */
 export function parsePath(path: string): Step[] | undefined {
@@ -24,6 +25,7 @@ export function parsePath(path: string): Step[] | undefined {
 
 /** `bare` leaves a string unquoted, `listed` is inside a wildcard's list, and `flat` also spreads arrays. */
 type Style = 'bare' | 'listed' | 'flat';
+type Format = (json: Json) => string;
 
 /** The texts of the values that a path selects. An empty list is written even where nothing was found. */
 interface Selection {
@@ -34,8 +36,8 @@ interface Selection {
 const NOTHING: Selection = { texts: [], isFound: false };
 
 export function textAtPath(json: Json, path: readonly Step[]): string | null {
-  const { texts, isFound } = select(json, path, 0, 'bare');
-  return isFound ? texts.join(' ') : null;
+  const { texts, isFound } = select(json, path, 0, 'bare', formatJsonEscaped);
+  return isFound ? texts.join(',') : null;
 }
 
 function joined(selections: readonly Selection[]): Selection {
@@ -49,32 +51,35 @@ function asList({ texts, isFound }: Selection): Selection {
   return { texts: [`[${texts.join(',')}]`], isFound };
 }
 
-function select(json: Json, path: readonly Step[], at: number, style: Style): Selection {
+function select(json: Json, path: readonly Step[], at: number, style: Style, format: Format): Selection {
   const step = path[at];
   if (step === undefined) {
     if (json.kind === 'array' && style === 'flat') {
-      return joined(json.items.map((item) => select(item, path, at, style)));
+      return joined(json.items.map((item) => select(item, path, at, style, format)));
     }
-    const isBare = json.kind === 'string' && style === 'bare';
-    return { texts: [isBare ? wellFormed(json.text) : formatJson(json)], isFound: true };
+    if (json.kind !== 'string' || style !== 'bare') return { texts: [format(json)], isFound: true };
+    return wellFormed(json.text) === json.text ? { texts: [json.text], isFound: true } : NOTHING;
   }
   if (json.kind === 'object') {
+    const tried: Selection[] = [];
     for (const [name, value] of json.members) {
-      const selection = name === step && value.kind !== 'null' ? select(value, path, at + 1, style) : NOTHING;
-      if (selection.isFound) return selection;
+      if (name !== step || value.kind === 'null' || tried.at(-1)?.isFound) continue;
+      tried.push(select(value, path, at + 1, style, format));
     }
+    return joined(tried);
   }
   if (json.kind !== 'array') return NOTHING;
   if (typeof step === 'number') {
     const item = json.items[step];
-    return item ? select(item, path, at + 1, path[at + 1] === EVERY ? 'listed' : style) : NOTHING;
+    return item ? select(item, path, at + 1, path[at + 1] === EVERY ? 'listed' : style, format) : NOTHING;
   }
   if (step !== EVERY) return NOTHING;
-  if (path[at + 1] === EVERY)
-    return asList(joined(json.items.map((item) => select(item, path, at + 2, 'flat'))));
-  const each = json.items.map((item) => select(item, path, at + 1, style === 'flat' ? style : 'listed'));
-  if (style === 'listed') return asList(joined(each));
-  // An outermost wildcard that finds one value gives it with no list around it.
+  const inEach = (next: number, inner: Style, innerFormat: Format): Selection[] =>
+    json.items.map((item) => select(item, path, next, inner, innerFormat));
+  if (path[at + 1] === EVERY) return asList(joined(inEach(at + 2, 'flat', format)));
+  if (style === 'listed') return asList(joined(inEach(at + 1, style, format)));
+  // An outermost wildcard escapes no surrogates, and puts no list around a single value.
+  const each = inEach(at + 1, style === 'flat' ? style : 'listed', formatJson);
   const count = each.filter(({ isFound }) => isFound).length;
   if (count === 0) return NOTHING;
   return count === 1 ? joined(each) : asList(joined(each));

@@ -1,17 +1,20 @@
 /** Turns JSON into values of a type, as `from_json` does in Spark's default mode, PERMISSIVE. */
 
-import { type ColumnType, parseValue, type Value } from '@weir/columns';
+import { type ColumnType, MAX_EPOCH_DAY, MIN_EPOCH_DAY, parseValue, type Value } from '@weir/columns';
 import type { Zone } from '../calendar.ts';
 import { castTerm } from '../casts.ts';
 import { Incalculable } from '../term.ts';
 import { LONG, STRING } from '../types.ts';
-import { formatJson, type Json, wellFormed } from './syntax.ts';
+import { formatJsonEscaped, type Json, wellFormed } from './syntax.ts';
 
 /** Undefined if the JSON does not fit. That makes a null of the nearest field, with the lists and maps inside it. */
 export type JsonReader = (json: Json) => Value | undefined;
 
 const NON_FINITE = /^(?:NaN|[+-]?Infinity|[+-]INF)$/;
 const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
+/** Days since 1970, as early versions of Spark wrote a date. Four digits are a year. */
+const DAY_NUMBER = /^(?![+-]?\d{4}$)[+-]?\d+$/;
+const HAS_ZONE = /:\d+(?:\.\d*)? *[A-Za-z+-]/;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 
 export function jsonReader(type: ColumnType, zone: Zone): JsonReader {
@@ -71,7 +74,7 @@ function presentReader(type: ColumnType, zone: Zone): JsonReader {
       };
     }
     case 'string':
-      return (json) => (json.kind === 'string' ? wellFormed(json.text) : formatJson(json));
+      return (json) => (json.kind === 'string' ? wellFormed(json.text) : formatJsonEscaped(json));
     case 'binary':
       return (json) => {
         const text = json.kind === 'string' ? json.text.replace(/[ \t\r\n]/g, '') : undefined;
@@ -87,6 +90,11 @@ function presentReader(type: ColumnType, zone: Zone): JsonReader {
 
 function numberOrTimeReader(type: ColumnType, zone: Zone): JsonReader {
   const fromText = caster(STRING, type, zone);
+  // Unlike a cast, this takes a year alone, and no time that is written without its hyphens.
+  const timeOf = (text: string): Value | undefined => {
+    const spelled = text.trim().replace(/^\d{4}$/, '$&-01');
+    return spelled[4] === '-' ? fromText(spelled) : undefined;
+  };
   switch (type.kind) {
     case 'float':
     case 'double':
@@ -102,18 +110,22 @@ function numberOrTimeReader(type: ColumnType, zone: Zone): JsonReader {
         return DECIMAL.test(text) ? fromText(text) : undefined;
       };
     case 'date':
-      return (json) =>
-        json.kind === 'string' ? fromText(json.text.trim().replace(/[T ].*/s, '')) : undefined;
+      return (json) => {
+        if (json.kind !== 'string') return undefined;
+        if (!DAY_NUMBER.test(json.text)) return timeOf(json.text.trim().replace(/[T ].*/s, ''));
+        const day = Number(json.text);
+        return day >= MIN_EPOCH_DAY && day <= MAX_EPOCH_DAY ? day : undefined;
+      };
     case 'timestamp': {
       const fromSeconds = caster(LONG, type, zone);
       return (json) => {
-        if (json.kind === 'string') return fromText(json.text);
+        if (json.kind === 'string') return timeOf(json.text);
         const seconds = json.kind === 'integer' ? parseValue(LONG, json.text) : undefined;
         return seconds === undefined ? undefined : fromSeconds(seconds);
       };
     }
     case 'timestamp_ntz':
-      return (json) => (json.kind === 'string' ? fromText(json.text) : undefined);
+      return (json) => (json.kind === 'string' && !HAS_ZONE.test(json.text) ? timeOf(json.text) : undefined);
     default:
       return (json) => (json.kind === 'integer' ? fromText(json.text) : undefined);
   }

@@ -59,7 +59,7 @@ class Parser {
       const [text, fraction, exponent] = number;
       if (text.length > MAX_DIGITS || (depth === 0 && /[,\]}]/.test(this.text[this.at] ?? '')))
         throw MALFORMED;
-      return { kind: fraction || exponent ? 'fraction' : 'integer', text };
+      return { kind: fraction || exponent ? 'fraction' : 'integer', text: text === '-0' ? '0' : text };
     }
     const word = this.accept(WORD)?.[0];
     if (word) return { kind: word === 'null' ? 'null' : 'boolean', text: word };
@@ -157,8 +157,16 @@ export function formatJson(json: Json): string {
     case 'fraction':
       return printsBackAsDouble(json.text) ? formatJsonFloating(Number(json.text), false) : json.text;
     default:
-      return json.text === '-0' ? '0' : json.text;
+      return json.text;
   }
+}
+
+/** Where Spark copies JSON, it mostly writes a character beyond U+FFFF as two escapes. */
+export function formatJsonEscaped(json: Json): string {
+  return formatJson(json).replace(
+    /[\ud800-\udfff]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).toUpperCase()}`,
+  );
 }
 
 /** An escape can spell half of a surrogate pair, which UTF-8 cannot hold. Java writes `?` for it. */
