@@ -75,6 +75,19 @@ export function drawReplica(dice: Dice): PipelineConfig {
   return { ...config, source: { ...config.source!, envelope: 'debezium' }, write };
 }
 
+/** With what the drawn properties come to in Iceberg. Few snapshots and manifests are kept, so that a run meets the limits. */
+export function inIceberg(config: PipelineConfig, dice: Dice): PipelineConfig {
+  const drawn = config.table.properties;
+  const properties = {
+    'format-version': dice.pick(['2', '2', '3']),
+    'history.expire.max-snapshot-age-ms': dice.pick(['0', '10000']),
+    'weir.iceberg.maxSnapshots': dice.pick(['2', '6', '100']),
+    'commit.manifest.min-count-to-merge': dice.pick(['3', '100']),
+    ...(drawn['delta.enableDeletionVectors'] === 'false' && { 'write.merge.mode': 'copy-on-write' }),
+  };
+  return { ...config, table: { ...config.table, format: 'iceberg', properties } };
+}
+
 export function addingColumns(config: PipelineConfig): PipelineConfig {
   return { ...config, table: { ...config.table, unknownFields: 'add' } };
 }

@@ -1,6 +1,7 @@
 /** One seed: a spell of traffic and faults, then calm, in which everything must catch up and stop cleanly. */
 import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
+import { loadFormat } from '@weir/opener';
 import { Fleet } from './fleet.ts';
 import { Violation } from './model/violation.ts';
 import { ALTERATIONS } from './operations/alterations.ts';
@@ -9,10 +10,11 @@ import { BUSY_COMPACTOR, ROW_EXPIRY } from './operations/chores.ts';
 import { CLEAN_ELECTION, uncleanElections } from './operations/elections.ts';
 import { OPERATIONS } from './operations/index.ts';
 import { KEYED_OPERATIONS } from './operations/keyed.ts';
+import { answerStops, FOREIGN_MAINTENANCE, rollBack } from './operations/other-engines.ts';
 import { EXPIRY, RESET, RESTORE } from './operations/repairs.ts';
 import { REPLICA_OPERATIONS } from './operations/replica.ts';
 import { produce } from './operations/topic-events.ts';
-import { addingColumns, drawKeyedTable, drawReplica, drawTable } from './pipeline-config.ts';
+import { addingColumns, drawKeyedTable, drawReplica, drawTable, inIceberg } from './pipeline-config.ts';
 import { Connector } from './world/connector.ts';
 import { Dice } from './world/dice.ts';
 import { World } from './world/world.ts';
@@ -24,6 +26,16 @@ const REPLICA_EVERY = 6;
 const DRIFTING_EVERY = 4;
 const UNCLEAN_EVERY = 6;
 const BUSY_EVERY = 20;
+/** By the seed's remainder. Seven shares no factor with the others, so each kind of run meets each home. */
+const HOMES = [
+  'iceberg catalog',
+  'delta',
+  'delta',
+  'delta',
+  'iceberg folder',
+  'iceberg catalog',
+  'iceberg catalog',
+] as const;
 const BUSY_FLUSH_MS = 500;
 const STORM_MS = 20_000;
 const RECOVERY_LIMIT_MS = 120_000;
@@ -40,11 +52,13 @@ export interface SeedResult {
 }
 
 export async function runSeed(seed: number, onTrace?: (line: string) => void): Promise<SeedResult> {
+  await loadFormat('iceberg');
   const dice = new Dice(seed);
   const reusesOffsets = seed % UNCLEAN_EVERY === 5;
   const isBusy = seed % BUSY_EVERY === 3;
   const world = new World({
     dice,
+    home: HOMES[seed % HOMES.length]!,
     reusesOffsets,
     startMs: START_MS,
     maxSkewMs: dice.pick([0, 0, 2000, 600_000]),
@@ -67,10 +81,11 @@ export async function runSeed(seed: number, onTrace?: (line: string) => void): P
     if (isKeyed || isReplica) world.producer.keyDice = dice;
     if (isReplica) world.producer.connector = new Connector(dice);
     world.producer.drifts = seed % DRIFTING_EVERY === 0;
-    const config = (isReplica ? drawReplica : isKeyed ? drawKeyedTable : drawTable)(dice);
+    const drawn = (isReplica ? drawReplica : isKeyed ? drawKeyedTable : drawTable)(dice);
+    const config = world.home === 'delta' ? drawn : inIceberg(drawn, dice);
     const fleet = new Fleet(world, world.producer.drifts ? addingColumns(config) : config);
     if (isBusy) keepBusy(world, fleet, reusesOffsets);
-    await storm(world, fleet, reusesOffsets);
+    await storm(world, fleet, reusesOffsets, seed % HOMES.length === 0 && !reusesOffsets);
     await calm(world, fleet);
     // Node reports them only when its own loop gets a turn.
     await setImmediate();
@@ -95,7 +110,7 @@ function keepBusy(world: World, fleet: Fleet, reusesOffsets: boolean): void {
     scheduler.after(dice.between(0, STORM_MS / 2), () => operation.start(world, fleet));
 }
 
-async function storm(world: World, fleet: Fleet, reusesOffsets: boolean): Promise<void> {
+async function storm(world: World, fleet: Fleet, reusesOffsets: boolean, rollsBack: boolean): Promise<void> {
   const { dice, producer, scheduler, weather } = world;
   producer.addPartitions(dice.between(1, 3));
   weather.storeFaultRate = dice.pick([0, 0.02, 0.08]);
@@ -106,12 +121,19 @@ async function storm(world: World, fleet: Fleet, reusesOffsets: boolean): Promis
   }
   // These skip and repeat records on purpose, which the model can follow only by their offsets.
   const barred = reusesOffsets ? [RESET, RESTORE, EXPIRY, ROW_EXPIRY, FREEZE_BETWEEN_STEPS] : [];
+  // After a rollback, only the operator who knows of it may move the offsets.
+  if (rollsBack) barred.push(RESET, RESTORE, EXPIRY, FREEZE_BETWEEN_STEPS);
   const operations = OPERATIONS.filter((each) => dice.chance(0.5) && !barred.includes(each));
   operations.push(CLEAN_ELECTION);
   if (reusesOffsets) operations.push(uncleanElections(world, fleet));
   if (producer.keyDice) operations.push(...KEYED_OPERATIONS);
   if (producer.connector) operations.push(...REPLICA_OPERATIONS);
   if (producer.drifts) operations.push(...ALTERATIONS);
+  if (world.home === 'iceberg catalog') {
+    operations.push(...FOREIGN_MAINTENANCE);
+    answerStops(world, fleet);
+  }
+  if (rollsBack) scheduler.after(dice.between(STORM_MS / 4, STORM_MS), () => rollBack(world, fleet));
   for (let count = Math.min(operations.length, dice.between(3, 11)); count > 0; count--) {
     const operation = dice.pickWeighted(operations);
     scheduler.after(dice.between(0, STORM_MS), () => {

@@ -5,9 +5,11 @@ import type { CommitOutcome } from '@weir/table';
 import type { StoreChange } from '../world/bucket.ts';
 import type { SimulatedProcess } from '../world/simulated-process.ts';
 import type { World } from '../world/world.ts';
+import { DeltaModel } from './delta-model.ts';
 import { isSlot, stagedKey } from './entries.ts';
+import { IcebergModel } from './iceberg-model.ts';
 import { RULES, RULES_WITH_REUSED_OFFSETS } from './rules/index.ts';
-import { type ObservedCommit, TableModel } from './table-model.ts';
+import type { ObservedCommit, TableModel } from './table-model.ts';
 
 /** One promise. Each method throws a Violation if it is broken. */
 export interface Rule {
@@ -31,8 +33,9 @@ export class Model {
     readonly world: World,
     readonly reusesOffsets: boolean,
   ) {
-    this.main = new TableModel('', world.bucket);
-    this.deadLetters = new TableModel('_dead_letters/', world.bucket);
+    const Format = world.home === 'delta' ? DeltaModel : IcebergModel;
+    this.main = new Format('', world.bucket);
+    this.deadLetters = new Format('_dead_letters/', world.bucket);
     this.rules = (reusesOffsets ? RULES_WITH_REUSED_OFFSETS : RULES).map((Kind) => new Kind(this));
   }
 

@@ -1,7 +1,7 @@
-/** A Delta table as its log entries define it. It shares no code with libs/delta or libs/ledger. */
+/** A table as its stored files define it. The models share no code with libs/delta, libs/iceberg or libs/ledger. */
 import { parquetMetadata, parquetReadObjects, type SchemaElement } from 'hyparquet';
+import { compressors } from 'hyparquet-compressors';
 import type { Bucket, StoreChange, Writer } from '../world/bucket.ts';
-import { hiddenRows, type VectorPlace, vectorKey } from './vectors.ts';
 import { Violation } from './violation.ts';
 
 /** The names that an alteration gives the column of a drifting run's `amount`. */
@@ -16,6 +16,12 @@ export interface StoredRecord {
   readonly amounts: readonly string[];
   /** In a file of the change data feed. */
   readonly changeType?: string | undefined;
+}
+
+export interface StoredColumn {
+  readonly name: string;
+  readonly type: string;
+  readonly fieldId: number | undefined;
 }
 
 export interface Vector {
@@ -41,6 +47,8 @@ export interface TableVersion {
   readonly columns: ReadonlyMap<string, string>;
   readonly partitionColumns: readonly string[];
   readonly mergeState: MergeState;
+  /** Set once another engine has taken rows back and left the offsets. An operator may accept that. */
+  readonly rollback?: 'open' | 'accepted' | undefined;
 }
 
 export interface ObservedCommit {
@@ -60,7 +68,7 @@ export interface ObservedCommit {
   readonly after: TableVersion;
 }
 
-const NO_TABLE: TableVersion = {
+export const NO_TABLE: TableVersion = {
   version: -1,
   files: new Set(),
   vectors: new Map(),
@@ -70,38 +78,36 @@ const NO_TABLE: TableVersion = {
   mergeState: { files: [] },
 };
 
-export class TableModel {
+export abstract class TableModel {
   readonly versions: TableVersion[] = [];
   private readonly recordsByKey: Map<string, readonly StoredRecord[]> = new Map();
-  private readonly columnsByKey: Map<string, ReadonlyMap<string, string>> = new Map();
+  private readonly columnsByKey: Map<string, readonly StoredColumn[]> = new Map();
 
   constructor(
     /** Empty, or with its trailing slash. */
     readonly folder: string,
-    private readonly bucket: Bucket,
+    protected readonly bucket: Bucket,
   ) {}
 
   get newest(): TableVersion {
     return this.versions.at(-1) ?? NO_TABLE;
   }
 
-  logKey(version: number, kind: 'json' | 'checkpoint.parquet'): string {
-    return `${this.folder}_delta_log/${String(version).padStart(20, '0')}.${kind}`;
-  }
+  /** Takes in a change to the bucket, and gives the commit that it is, if any. */
+  abstract apply(change: StoreChange): Promise<ObservedCommit | undefined>;
 
-  /** Undefined unless the key is that of such a file in this table's log. */
-  versionOf(key: string, kind: 'json' | 'checkpoint.parquet'): number | undefined {
-    const version = Number(key.slice(-21 - kind.length, -1 - kind.length));
-    return key === this.logKey(version, kind) ? version : undefined;
-  }
+  /** Why a reader of the newest version would misread this live file. */
+  abstract misfitOf(key: string): string | undefined;
+
+  /** Whether a reader may still ask for this version, as far as the format itself says. */
+  abstract offers(version: TableVersion): boolean;
 
   /** Of a file that some commit has added or staged. */
   recordsIn(key: string): readonly StoredRecord[] {
     return this.recordsByKey.get(key)!;
   }
 
-  /** The types that such a file has, by name. */
-  columnsOf(key: string): ReadonlyMap<string, string> {
+  columnsOf(key: string): readonly StoredColumn[] {
     return this.columnsByKey.get(key)!;
   }
 
@@ -115,90 +121,17 @@ export class TableModel {
     const bytes = this.bytesOf(key, namedBy);
     if (this.recordsByKey.has(key)) return;
     const { schema } = parquetMetadata(new Uint8Array(bytes).buffer);
-    const columns = new Map(schema.slice(1).map((element) => [element.name, typeOf(element)]));
+    const columns = schema
+      .slice(1)
+      .map((each) => ({ name: each.name, type: typeOf(each), fieldId: each.field_id }));
     this.columnsByKey.set(key, columns);
-    this.recordsByKey.set(key, await parseFile(bytes, columns));
-  }
-
-  /** Undefined for any other object, and for an entry under a name that clean-up had freed: that never counts. */
-  async apply({ key, writer, after: bytes }: StoreChange): Promise<ObservedCommit | undefined> {
-    const version = this.versionOf(key, 'json');
-    const before = this.newest;
-    if (bytes === undefined || version === undefined || version <= before.version) return undefined;
-    if (version > before.version + 1) throw new Violation('readable log', `${key} follows ${before.version}`);
-
-    const actions = Buffer.from(bytes).toString().trim().split('\n').map(parseAction);
-    const keysOf = (name: 'add' | 'remove' | 'cdc'): string[] =>
-      actions.flatMap((action) => (action[name] ? this.folder + decodeURIComponent(action[name].path) : []));
-    const [added, removed, changeFiles] = [keysOf('add'), keysOf('remove'), keysOf('cdc')];
-    for (const file of changeFiles) await this.readFile(file, key);
-    const txns = new Map(
-      actions.flatMap(({ txn }) => (txn ? [[txn.appId, BigInt(txn.version)] as const] : [])),
+    this.recordsByKey.set(
+      key,
+      await parseFile(bytes, new Map(columns.map(({ name, type }) => [name, type]))),
     );
-    const files = new Set(before.files);
-    for (const file of removed) files.delete(file);
-    for (const file of added) {
-      await this.readFile(file, key);
-      files.add(file);
-    }
-    const metadata = actions.find(({ metaData }) => metaData)?.metaData;
-    const fields: { name: string; type: string }[] | undefined =
-      metadata && JSON.parse(metadata.schemaString).fields;
-    const after = {
-      columns: fields ? new Map(fields.map(({ name, type }) => [name, type])) : before.columns,
-      partitionColumns: metadata?.partitionColumns ?? before.partitionColumns,
-      version,
-      files,
-      vectors: this.vectorsAfter(before, actions, key),
-      txns: new Map([...before.txns, ...txns]),
-      mergeState: this.mergeStateOf(txns.get('weir:merge-state'), key) ?? before.mergeState,
-    };
-    this.versions.push(after);
-    const info = actions.find((action) => action.commitInfo)!.commitInfo!;
-    const { operation, operationParameters: parameters, operationMetrics: metrics } = info;
-    const what = {
-      operation,
-      parameters,
-      metrics,
-      notes: info.weir,
-      call: info.weir.call,
-      added,
-      removed,
-      changeFiles,
-      txns,
-    };
-    return { table: this, writer, ...what, before, after };
   }
 
-  /** A remove cancels only the add that has the same vector. */
-  private vectorsAfter(
-    before: TableVersion,
-    actions: readonly Action[],
-    entryKey: string,
-  ): Map<string, Vector> {
-    const vectors = new Map(before.vectors);
-    const removed = new Set<string>();
-    for (const { path, deletionVector: place } of actions.flatMap(({ remove }) => remove ?? [])) {
-      const file = this.folder + decodeURIComponent(path);
-      if (vectors.get(file)?.key !== (place && vectorKey(place)))
-        throw new Violation(
-          'readable log',
-          `${entryKey} removes ${file} with a vector that it does not have`,
-        );
-      vectors.delete(file);
-      removed.add(file);
-    }
-    for (const { path, deletionVector: place } of actions.flatMap(({ add }) => add ?? [])) {
-      const file = this.folder + decodeURIComponent(path);
-      if (before.files.has(file) && !removed.has(file) && (place || vectors.has(file)))
-        throw new Violation('readable log', `${entryKey} leaves ${file} in the table twice`);
-      const key = place && vectorKey(place);
-      if (key) vectors.set(file, { key, rows: hiddenRows(this.bytesOf(key, entryKey), place) });
-    }
-    return vectors;
-  }
-
-  private mergeStateOf(id: bigint | undefined, entryKey: string): MergeState | undefined {
+  protected mergeStateOf(id: bigint | undefined, entryKey: string): MergeState | undefined {
     if (id === undefined) return undefined;
     if (id < 0n) return NO_TABLE.mergeState;
     const key = `_weir/merge/${id.toString(16)}.json`;
@@ -208,39 +141,15 @@ export class TableModel {
     return { files: [key, ...runKeys], truncate };
   }
 
-  private bytesOf(key: string, namedBy: string): Uint8Array {
+  protected bytesOf(key: string, namedBy: string): Uint8Array {
     const bytes = this.bucket.objects.get(key);
     if (bytes) return bytes;
     throw new Violation('nothing needed is deleted', `${namedBy} names ${key}, which is not there`);
   }
 }
 
-interface FileAction {
-  readonly path: string;
-  readonly deletionVector?: VectorPlace;
-}
-
-interface Action {
-  readonly add?: FileAction;
-  readonly remove?: FileAction;
-  readonly cdc?: FileAction;
-  readonly metaData?: { readonly schemaString: string; readonly partitionColumns: string[] };
-  readonly txn?: { readonly appId: string; readonly version: string };
-  readonly commitInfo?: {
-    readonly operation: string;
-    readonly operationParameters: Record<string, string>;
-    readonly operationMetrics: Record<string, string>;
-    readonly weir: { readonly call: string };
-  };
-}
-
-/** A `txn` version may be too large for a number. */
-function parseAction(line: string): Action {
-  return JSON.parse(line.startsWith('{"txn"') ? line.replace(/"version":(-?\d+)/, '"version":"$1"') : line);
-}
-
 export function readColumns(bytes: Uint8Array, columns: string[]): Promise<Record<string, unknown>[]> {
-  return parquetReadObjects({ file: new Uint8Array(bytes).buffer, columns });
+  return parquetReadObjects({ file: new Uint8Array(bytes).buffer, columns, compressors });
 }
 
 /** In Delta's words, for the types that `amount` can have. */

@@ -24,7 +24,8 @@ export function vectorKey({ pathOrInlineDv }: VectorPlace): string {
     .join('-')}.bin`;
 }
 
-export function hiddenRows(file: Uint8Array, { offset, sizeInBytes }: VectorPlace): Set<number> {
+/** Iceberg frames a vector as Delta does. The size leaves out the frame's length and checksum. */
+export function hiddenRows(file: Uint8Array, offset: number, sizeInBytes: number): Set<number> {
   const bitmap = RoaringBitmap32.deserialize(
     file.subarray(offset + HEAD_BYTES, offset + 4 + sizeInBytes),
     'portable',

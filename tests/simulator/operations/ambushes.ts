@@ -8,7 +8,8 @@ import { REPLAY, RESET, RESTORE } from './repairs.ts';
 
 type Moment = Omit<Trap, 'spring'>;
 
-const isClaim = ({ verb, key }: StoreRequest): boolean => verb === 'CREATE' && /^_delta_log.*json$/.test(key);
+const isClaim = ({ verb, key }: StoreRequest): boolean =>
+  verb === 'CREATE' && /^(_delta_log.*json$|metadata\/)/.test(key);
 
 const BEFORE_CLAIM: Moment = { moment: 'before', matches: isClaim };
 const AFTER_UPLOAD: Moment = {
@@ -74,7 +75,8 @@ const BETWEEN_THE_TABLES: Operation = {
   start(world) {
     world.traps.push({
       moment: 'before',
-      matches: ({ verb, key }) => verb === 'LIST' && key.startsWith('_dead_letters/'),
+      matches: ({ verb, key }) =>
+        (verb === 'LIST' || key.endsWith('/catalog')) && key.startsWith('_dead_letters/'),
       spring(process) {
         process.freeze(12_000);
         sendBadRecords(world, 1000);

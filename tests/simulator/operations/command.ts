@@ -1,15 +1,14 @@
 import type { PipelineConfig } from '@weir/config';
-import type { DeltaTable } from '@weir/delta';
 import { DEAD_LETTER_FOLDER } from '@weir/ledger';
 import type { TableAccess } from '@weir/sink';
-import type { MaintenanceOptions } from '@weir/table';
+import type { MaintenanceOptions, Table } from '@weir/table';
 import type { SimulatedProcess } from '../world/simulated-process.ts';
 import type { Program } from '../world/world.ts';
 
 export interface Command {
   readonly process: SimulatedProcess;
-  readonly table: DeltaTable;
-  readonly deadLetters: DeltaTable;
+  readonly table: Table;
+  readonly deadLetters: Table;
   readonly access: TableAccess;
   readonly options: MaintenanceOptions;
 }

@@ -60,7 +60,11 @@ export const FAULTS: readonly Operation[] = [
     name: 'throttling',
     weight: 2,
     start(world) {
-      const prefix = world.dice.pick(['', '_delta_log/', '_dead_letters/']);
+      const prefix = world.dice.pick([
+        '',
+        world.home === 'delta' ? '_delta_log/' : 'metadata/',
+        '_dead_letters/',
+      ]);
       throttle(world, prefix, world.dice.between(100, 8000));
     },
   },

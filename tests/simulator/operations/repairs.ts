@@ -41,6 +41,12 @@ export const RESET: Operation = {
   },
 };
 
+export const RESTORE_REFUSALS: readonly string[] = [
+  'version_not_spared',
+  'restore_files_missing',
+  'no_such_version',
+];
+
 export const RESTORE: Operation = {
   name: 'restore',
   weight: 2,
@@ -48,11 +54,12 @@ export const RESTORE: Operation = {
     const newest = Math.max(0, world.model.main.newest.version);
     const request = { location: config.table.location, version: world.dice.between(newest >> 1, newest) };
     world.spawn(
-      command('restore', config, ({ process, access }) => restoreTable(process.env, { ...request, access }), [
-        'version_not_spared',
-        'restore_files_missing',
-        'no_such_version',
-      ]),
+      command(
+        'restore',
+        config,
+        ({ process, access }) => restoreTable(process.env, { ...request, access }),
+        RESTORE_REFUSALS,
+      ),
     );
   },
 };

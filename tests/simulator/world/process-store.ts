@@ -3,6 +3,7 @@ import { WeirError } from '@weir/runtime';
 import type { ByteRange, DeleteFailure, ObjectInfo, ObjectStore } from '@weir/store';
 import { TABLE_LOCATION } from './bucket.ts';
 import type { SimulatedProcess } from './simulated-process.ts';
+import type { World } from './world.ts';
 
 export interface StoreRequest {
   readonly verb: 'GET' | 'HEAD' | 'LIST' | 'PUT' | 'CREATE' | 'DELETE';
@@ -88,46 +89,48 @@ export class ProcessStore implements ObjectStore {
   }
 
   private send<T>(request: StoreRequest, effect: () => Promise<T>): Promise<T> {
-    const { process } = this;
-    const { world } = process;
-    world.requestCounts[request.verb]++;
-    this.springTrap('before', request);
-    const fault = this.faultOf(request);
-    const land = async (): Promise<T> => {
-      const result = await effect();
-      if (world.isTracing) process.trace(`${request.verb} ${request.key}${describe(result)}`);
-      this.springTrap('after', request);
-      return result;
-    };
-    return process.roundTrip(world.weather.storeLatencyMs, async () => {
-      if (fault === undefined) return land();
-      world.count(`store: ${fault}`);
-      process.trace(`${request.verb} ${request.key}: ${fault}`);
-      if (fault === 'reply lost') await land();
-      if (fault === 'lands late') world.scheduler.after(world.dice.between(1, 15_000), land);
-      throw new WeirError(
-        'transient',
-        'store_unavailable',
-        `Cannot ${request.verb} ${request.key}: ${fault}`,
-      );
-    });
+    return sendRequest(this.process, request, effect);
   }
+}
 
-  private faultOf({ verb, key }: StoreRequest): Fault | undefined {
-    const { weather, dice } = this.process.world;
-    if (weather.throttledPrefixes.some((prefix) => key.startsWith(prefix))) return 'throttled';
-    // Claims are few, and the most can go wrong with them.
-    return dice.chance(weather.storeFaultRate * (verb === 'CREATE' ? 3 : 1))
-      ? dice.pick(FAULTS[verb])
-      : undefined;
-  }
+export function sendRequest<T>(
+  process: SimulatedProcess,
+  request: StoreRequest,
+  effect: () => Promise<T>,
+): Promise<T> {
+  const { world } = process;
+  world.requestCounts[request.verb]++;
+  springTrap(process, 'before', request);
+  const fault = faultOf(world, request);
+  const land = async (): Promise<T> => {
+    const result = await effect();
+    if (world.isTracing) process.trace(`${request.verb} ${request.key}${describe(result)}`);
+    springTrap(process, 'after', request);
+    return result;
+  };
+  return process.roundTrip(world.weather.storeLatencyMs, async () => {
+    if (fault === undefined) return land();
+    world.count(`store: ${fault}`);
+    process.trace(`${request.verb} ${request.key}: ${fault}`);
+    if (fault === 'reply lost') await land();
+    if (fault === 'lands late') world.scheduler.after(world.dice.between(1, 15_000), land);
+    throw new WeirError('transient', 'store_unavailable', `Cannot ${request.verb} ${request.key}: ${fault}`);
+  });
+}
 
-  private springTrap(moment: Trap['moment'], request: StoreRequest): void {
-    const { traps } = this.process.world;
-    if (!this.process.isAlive) return;
-    const index = traps.findIndex((trap) => trap.moment === moment && trap.matches(request, this.process));
-    if (index >= 0) traps.splice(index, 1)[0]!.spring(this.process);
-  }
+function faultOf({ weather, dice }: World, { verb, key }: StoreRequest): Fault | undefined {
+  if (weather.throttledPrefixes.some((prefix) => key.startsWith(prefix))) return 'throttled';
+  // Claims are few, and the most can go wrong with them.
+  return dice.chance(weather.storeFaultRate * (verb === 'CREATE' ? 3 : 1))
+    ? dice.pick(FAULTS[verb])
+    : undefined;
+}
+
+function springTrap(process: SimulatedProcess, moment: Trap['moment'], request: StoreRequest): void {
+  const { traps } = process.world;
+  if (!process.isAlive) return;
+  const index = traps.findIndex((trap) => trap.moment === moment && trap.matches(request, process));
+  if (index >= 0) traps.splice(index, 1)[0]!.spring(process);
 }
 
 function describe(result: unknown): string {

@@ -8,8 +8,7 @@ import { encodeBatch } from '@weir/rows';
 import { type Clock, type LogFields, type Logger, silentLogger } from '@weir/runtime';
 import type { IngestEnvironment } from '../../../services/ingester/src/run-context.ts';
 import { connectKafka, type Membership } from './process-kafka.ts';
-import { ProcessStore } from './process-store.ts';
-import { WatchedTable } from './watched-table.ts';
+import { openWatched } from './watched-table.ts';
 import type { World } from './world.ts';
 
 export const SESSION_TIMEOUT_MS = 3000;
@@ -36,8 +35,7 @@ export class SimulatedProcess {
       clock,
       random,
       logger: world.isTracing ? this.tracingLogger() : silentLogger,
-      openTable: (location, access) =>
-        new WatchedTable(this, { store: new ProcessStore(this, location), clock, random, ...access }),
+      openTable: (location, access) => openWatched(this, location, access),
       connectKafka: () => connectKafka(this),
       workers: {
         count: dice.between(1, 2),

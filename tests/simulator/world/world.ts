@@ -5,6 +5,7 @@ import { MemoryKafka } from '../../../libs/kafka/test/memory/memory-kafka.ts';
 import { Model } from '../model/model.ts';
 import { Violation } from '../model/violation.ts';
 import { Bucket } from './bucket.ts';
+import { CatalogServer } from './catalog-server.ts';
 import type { Dice } from './dice.ts';
 import type { StoreRequest, Trap } from './process-store.ts';
 import { Producer } from './producer.ts';
@@ -14,7 +15,11 @@ import { SimulatedProcess } from './simulated-process.ts';
 /** A run that takes this many steps with no time passing is spinning. */
 const MAX_STEPS_AT_ONCE = 100_000;
 
+/** The table's format, and for Iceberg what decides its commits. */
+export type Home = 'delta' | 'iceberg folder' | 'iceberg catalog';
+
 export interface WorldOptions {
+  readonly home?: Home;
   readonly dice: Dice;
   readonly startMs: number;
   /** How far any process's clock, and the store's, may be from the truth. */
@@ -43,9 +48,11 @@ export interface Program {
 
 export class World {
   readonly dice: Dice;
+  readonly home: Home;
   readonly maxSkewMs: number;
   readonly scheduler: Scheduler;
   readonly bucket: Bucket;
+  readonly catalog: CatalogServer;
   readonly kafka: MemoryKafka;
   readonly producer: Producer;
   readonly model: Model;
@@ -70,9 +77,11 @@ export class World {
   constructor(private readonly options: WorldOptions) {
     const { dice, maxSkewMs, storeLatencyMs } = options;
     this.dice = dice;
+    this.home = options.home ?? 'delta';
     this.maxSkewMs = maxSkewMs;
     this.scheduler = new Scheduler(options.startMs);
     this.bucket = new Bucket(this.scheduler.clock(dice.between(-maxSkewMs, maxSkewMs)));
+    this.catalog = new CatalogServer(this);
     this.kafka = new MemoryKafka(this.scheduler.clock(0));
     this.producer = new Producer(this.kafka, this.scheduler);
     this.model = new Model(this, options.reusesOffsets ?? false);

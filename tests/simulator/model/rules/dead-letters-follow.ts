@@ -23,7 +23,7 @@ export class DeadLettersFollow implements Rule {
       ...namesIn(deadLetters, [...deadLetters.newest.files]),
       ...namesIn(main, pendingKeys(main.newest, deadLetters.newest)),
     ];
-    const [foundText, owedText] = [found, this.owed.at(-1)!].map((names) => names.toSorted().join(' '));
+    const [foundText, owedText] = [found, this.owed.at(-1) ?? []].map((names) => names.toSorted().join(' '));
     if (foundText === owedText) return;
     throw new Violation(RULE, `after ${commit.call} the dead letters are [${foundText}], not [${owedText}]`);
   }
@@ -60,7 +60,7 @@ export class DeadLettersFollow implements Rule {
         throw new Violation(RULE, `version ${after.version} recovers ${name}, which is no dead letter`);
       owed.splice(owed.indexOf(name), 1);
     }
-    this.owed.push(owed);
+    this.owed[after.version] = owed;
   }
 }
 

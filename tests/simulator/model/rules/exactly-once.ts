@@ -9,6 +9,7 @@ import {
   REPLAY,
   stagedKey,
 } from '../entries.ts';
+import { isForeignReplacement } from '../iceberg-model.ts';
 import type { Model, Rule } from '../model.ts';
 import { REBUILD } from '../rebuilds.ts';
 import { isBatch, isExpiry, type Place, placeOf, recordsPassed } from '../records.ts';
@@ -25,6 +26,8 @@ export class ExactlyOnce implements Rule {
   afterCommit(commit: ObservedCommit): void {
     if (commit.table !== this.model.main) return;
     const { operation, before, after } = commit;
+    if (isBatch(commit) && before.rollback === 'open')
+      throw broken(after, 'goes on from offsets whose rows another engine has taken back');
     const moved = this.partitions().filter(
       (each) => nextOffsetAt(before, each) !== nextOffsetAt(after, each),
     );
@@ -32,8 +35,10 @@ export class ExactlyOnce implements Rule {
     const read = isBatch(commit) ? recordsPassed(commit, this.model.world.producer) : [];
     if (operation === 'RESTORE') this.checkRestore(commit);
     else {
-      if (operation !== REPLAY && operation !== REBUILD && !isExpiry(commit)) this.checkPlaces(commit, read);
-      this.readByVersion.push(read);
+      const isJudgedElsewhere =
+        operation === REPLAY || operation === REBUILD || isExpiry(commit) || isForeignReplacement(commit);
+      if (!isJudgedElsewhere) this.checkPlaces(commit, read);
+      this.readByVersion[after.version] = read;
       for (const record of read) this.readings.set(record, (this.readings.get(record) ?? 0) + 1);
     }
     for (const partition of operation === 'RESTORE' ? this.partitions() : moved) {
@@ -118,15 +123,20 @@ export class ExactlyOnce implements Rule {
 
   private checkRestore({ table, parameters, after }: ObservedCommit): void {
     const target = table.versions[Number(parameters.version)]!;
-    if (target.files.size !== after.files.size || [...target.files].some((key) => !after.files.has(key))) {
-      throw broken(after, `does not have the files of version ${target.version}, which it restores`);
-    }
+    const [restored, found] = [target, after].map((each) =>
+      table
+        .rowsOf(each)
+        .map(({ id }) => id)
+        .sort(),
+    );
+    if (String(restored) !== String(found))
+      throw broken(after, `does not have the rows of version ${target.version}, which it restores`);
     if (String(target.mergeState.files) !== String(after.mergeState.files))
       throw broken(after, `does not have the merge state of version ${target.version}, which it restores`);
-    this.readByVersion.push(target);
+    this.readByVersion[after.version] = target;
     this.readings = new Map();
     for (let version = target.version; version >= 0; ) {
-      const step = this.readByVersion[version]!;
+      const step = this.readByVersion[version] ?? [];
       if ('version' in step) {
         version = step.version;
         continue;
@@ -141,7 +151,7 @@ export class ExactlyOnce implements Rule {
     if (nextOffsetAt(before, partition) !== undefined) return;
     const start = numberAt(after, partitionEntry(partition, 'start')) ?? 0;
     const query = writer.config.source!.startFrom === 'latest' ? 'last-stable' : 'earliest';
-    const latest = before.version < 0 ? this.model.world.producer.log(partition).offset(query) : 0;
+    const latest = before.txns.size === 0 ? this.model.world.producer.log(partition).offset(query) : 0;
     if (start > latest) throw broken(after, `starts partition ${partition} at ${start}`);
   }
 

@@ -1,6 +1,7 @@
 /** Nothing that a retained version or a pending dead letter needs is deleted, and one name has one content. */
 import type { StoreChange } from '../../world/bucket.ts';
 import { isSlot, numberAt, pendingKeys } from '../entries.ts';
+import { IcebergModel } from '../iceberg-model.ts';
 import type { Model, Rule } from '../model.ts';
 import type { ObservedCommit } from '../table-model.ts';
 import { Violation } from '../violation.ts';
@@ -25,11 +26,12 @@ export class NeededFiles implements Rule {
   afterChange({ key, writer, after }: StoreChange): void {
     // A lost part of a correction shows when it cannot be applied.
     if (key.includes('_delta_log/') || key.startsWith('_weir/corrections/')) return;
+    const mayBeReused = /(version-hint\.text|\.metadata\.json)$/.test(key);
     if (after === undefined) {
       const need = this.needFor(key);
       if (need) throw new Violation(RULE, `${writer.name} deleted ${key}, which ${need} needs`);
       this.model.world.count(key.startsWith('_weir/merge/') ? 'deleted: merge state' : 'deleted: data file');
-    } else if (Buffer.compare(this.contents.get(key) ?? after, after) !== 0) {
+    } else if (!mayBeReused && Buffer.compare(this.contents.get(key) ?? after, after) !== 0) {
       throw new Violation('one name, one content', `${writer.name} gave ${key} other bytes`);
     } else {
       this.contents.set(key, after);
@@ -40,13 +42,15 @@ export class NeededFiles implements Rule {
     const { main, deadLetters } = this.model;
     if (pendingKeys(main.newest, deadLetters.newest).includes(key)) return 'the outbox';
     const table = key.startsWith(deadLetters.folder) ? deadLetters : main;
-    const spared = table.versions.slice(numberAt(table.newest, OLDEST_SPARED) ?? 0);
-    const user = spared.findLast(
-      ({ files, vectors, mergeState }) =>
-        files.has(key) ||
-        mergeState.files.includes(key) ||
-        [...vectors.values()].some((vector) => vector.key === key),
+    const oldestSpared = numberAt(table.newest, OLDEST_SPARED) ?? 0;
+    // Any engine may ask for any snapshot that Iceberg's metadata lists.
+    const isIceberg = table instanceof IcebergModel;
+    const user = [...table.versions.filter((each) => table.offers(each)), table.newest].findLast(
+      ({ version, files, vectors, mergeState }) =>
+        (version >= oldestSpared && mergeState.files.includes(key)) ||
+        ((version >= oldestSpared || isIceberg) &&
+          (files.has(key) || [...vectors.values()].some((vector) => vector.key === key))),
     );
-    return user && `version ${user.version}`;
+    return (user && `version ${user.version}`) ?? (isIceberg ? table.userOf(key) : undefined);
   }
 }

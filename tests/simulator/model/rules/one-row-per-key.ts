@@ -35,7 +35,7 @@ export class OneRowPerKey implements Rule {
 
   afterCommit(commit: ObservedCommit): void {
     const { table, writer, operation, parameters, before, after } = commit;
-    if (table !== this.model.main || writer.config.write.mode === 'append') return;
+    if (table !== this.model.main || writer.config.write.mode === 'append' || after.rollback) return;
     const start = this.memories[operation === 'RESTORE' ? Number(parameters.version) : before.version];
     const memory = operation === 'DELETE' ? this.afterDelete(commit, start!) : (start ?? NO_MEMORY);
     const read = this.recordsOf(commit);

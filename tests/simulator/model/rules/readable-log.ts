@@ -1,7 +1,8 @@
 /** Any engine can open the newest version at any moment, and each checkpoint says what the log said. */
 import type { StoreChange } from '../../world/bucket.ts';
+import type { DeltaModel } from '../delta-model.ts';
 import type { Model, Rule } from '../model.ts';
-import { readColumns, type TableModel } from '../table-model.ts';
+import { readColumns } from '../table-model.ts';
 import { Violation } from '../violation.ts';
 
 const RULE = 'readable log';
@@ -21,7 +22,7 @@ export class ReadableLog implements Rule {
   async afterChange({ key, writer, before, after }: StoreChange): Promise<void> {
     const { main, deadLetters, world } = this.model;
     if (!key.includes('_delta_log/0')) return;
-    const table = key.startsWith(deadLetters.folder) ? deadLetters : main;
+    const table = (key.startsWith(deadLetters.folder) ? deadLetters : main) as DeltaModel;
     if (after === undefined) {
       world.count('deleted: log file');
       return this.checkReplayable(table);
@@ -37,7 +38,7 @@ export class ReadableLog implements Rule {
     this.written.add(key);
   }
 
-  private checkReplayable(table: TableModel): void {
+  private checkReplayable(table: DeltaModel): void {
     const { objects } = this.model.world.bucket;
     for (let version = table.newest.version; version >= 0; version--) {
       if (objects.has(table.logKey(version, 'checkpoint.parquet'))) return;
@@ -48,7 +49,7 @@ export class ReadableLog implements Rule {
     }
   }
 
-  private async checkCheckpoint(table: TableModel, version: number, bytes: Uint8Array): Promise<void> {
+  private async checkCheckpoint(table: DeltaModel, version: number, bytes: Uint8Array): Promise<void> {
     this.model.world.count('checkpoint');
     const rows: CheckpointRow[] = await readColumns(bytes, ['add', 'txn']);
     const found = new Set(

@@ -11,14 +11,8 @@ export class ValuesKept implements Rule {
     const { world, main } = this.model;
     if (table !== main || !world.producer.drifts) return;
     for (const key of after.files) {
-      const folder = after.partitionColumns.map((name) => `${name}=[^/]+/`).join('');
-      if (!new RegExp(`^${folder}[^/]+$`).test(key))
-        throw broken(after, `has ${key} of another partitioning`);
-      for (const [name, type] of table.columnsOf(key)) {
-        const wanted = after.columns.get(name);
-        if (!wanted || (AMOUNT_COLUMNS.includes(name) && wanted !== type))
-          throw broken(after, `has ${name} as ${wanted ?? 'no column'}, and ${key} has it as ${type}`);
-      }
+      const misfit = table.misfitOf(key);
+      if (misfit) throw broken(after, `has ${key}, which ${misfit}`);
     }
     for (const { id, amounts } of table.rowsOf(after)) {
       if (amounts.join() !== String(amountOf(id!)))
