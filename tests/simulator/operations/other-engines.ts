@@ -1,7 +1,7 @@
 /** What Spark does to an Iceberg table in a catalog, beside the ingesters, and how an operator answers their stops. */
 import { restoreTable } from '@weir/operations';
-import { confirmOffsets } from '../../../libs/operations/src/offsets/repairs.ts';
 import { ForeignEngine } from '../../../libs/iceberg/test/foreign-engine.ts';
+import { confirmOffsets } from '../../../libs/operations/src/offsets/repairs.ts';
 import type { Fleet } from '../fleet.ts';
 import { PIPELINE } from '../model/entries.ts';
 import type { IcebergModel } from '../model/iceberg-model.ts';
@@ -13,18 +13,17 @@ import type { Operation } from './operation.ts';
 import { RESTORE_REFUSALS } from './repairs.ts';
 
 function spark(world: World, { config }: Fleet, job: (engine: ForeignEngine) => Promise<unknown>): void {
-  world.spawn({
-    ...command('spark', config, ({ process, table }) => {
+  world.spawn(
+    command('spark', config, ({ process, table }) => {
       const catalog = {
         uri: CATALOG_URI,
         name: TABLE_NAME,
         send: world.catalog.send.bind(world.catalog, process),
       };
-      return job(new ForeignEngine(table, catalog, process.env.clock, process.env.random));
+      // Weir promises nothing about another engine's jobs.
+      return job(new ForeignEngine(table, catalog, process.env.clock, process.env.random)).catch(() => {});
     }),
-    // Weir promises nothing about another engine's jobs.
-    excuses: () => true,
-  });
+  );
 }
 
 const foreign = (
