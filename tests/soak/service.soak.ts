@@ -79,7 +79,7 @@ describeWith(['kafka', 'minio', 'python'], 'a service that is left running', () 
     await commits(child, pipeline, 1);
 
     secrets.put(files('first', 'not-yet-valid'));
-    await logs(child, 'reload_refused');
+    await logs(child, 'Reloaded');
     await pipeline.send([{ id: 2 }]);
     await commits(child, pipeline, 2);
 

@@ -6,6 +6,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { createServer } from 'node:tls';
+import { openStore } from '@weir/store';
 import { expect, it, onTestFinished } from 'vitest';
 import {
   describeWith,
@@ -46,6 +47,15 @@ async function tunnelProxy(endpoint) {
 }
 
 describeWith(['minio', 'python'], 'a store with a certificate of its own', () => {
+  it('is trusted once the file has that certificate, in the same process', async () => {
+    const [folder, stranger] = [tempFolder(), tempFolder()];
+    execFileSync('openssl', NEW_CERTIFICATE.split(' '), { cwd: stranger, stdio: 'pipe' });
+    const s3 = { endpoint: await minioBehindTls(folder), caFile: join(stranger, 'store.pem') };
+    await expect(openStore(s3Location(), { s3 }).head('a')).rejects.toThrow(/certificate/);
+    writeFileSync(s3.caFile, readFileSync(join(folder, 'store.pem')));
+    expect(await openStore(s3Location(), { s3 }).head('a')).toBeUndefined();
+  });
+
   it('is refused until storage.s3.ssl.ca names it, directly and through HTTPS_PROXY', async () => {
     const cwd = tempFolder();
     const [endpoint, location] = [await minioBehindTls(cwd), s3Location()];

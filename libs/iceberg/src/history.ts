@@ -2,6 +2,7 @@
 import type { Ledger } from '@weir/ledger';
 import { hasCode, WeirError } from '@weir/runtime';
 import type { CommitFiles, HistoryEntry } from '@weir/table';
+import { isOfPlaceholder } from './catalog/placeholder.ts';
 import { type IcebergSnapshot, snapshotWithId, type TableMetadata } from './format/metadata.ts';
 import { IcebergVersion, type Readers } from './iceberg-version.ts';
 import { type CommitRecord, isOwn, type LedgerRecord, recordsIn } from './ledger-record.ts';
@@ -94,10 +95,15 @@ export class History {
   private async partsAt(version: number): Promise<IcebergVersion | undefined> {
     const { metadata, newest } = this;
     const snapshot = snapshotAt(metadata, version);
-    if (!snapshot)
-      return version === 0
-        ? IcebergVersion.of(this.readers, { ...newest.parts, version, snapshot, record: undefined })
-        : undefined;
+    if (!snapshot && version !== 0) return undefined;
+    // Before its first commit the table is empty. A placeholder's column must never come back.
+    if (!snapshot || isOfPlaceholder(metadata, snapshot))
+      return IcebergVersion.of(this.readers, {
+        ...newest.parts,
+        version,
+        snapshot: undefined,
+        record: undefined,
+      });
     const line = [...lineOf(metadata, snapshot)];
     const own = line.find(isOwn);
     const stored = own && (await this.recordsOf(own));

@@ -46,17 +46,19 @@ const connections = new Map<string, AwsConnection<SdkClient>>();
 
 /** One socket pool and one credential cache for each set of options. */
 export function connectS3(options: S3Options): AwsConnection<SdkClient> {
-  if (options.credentials) return newConnection(options);
-  const id = JSON.stringify([options.endpoint, options.region, options.forcePathStyle, options.caFile]);
+  // By its contents, so that a renewed certificate gets a new pool.
+  const caPem = options.caFile === undefined ? undefined : readCaFile(options.caFile);
+  if (options.credentials) return newConnection(options, caPem);
+  const id = JSON.stringify([options.endpoint, options.region, options.forcePathStyle, caPem]);
   let connection = connections.get(id);
   if (connection === undefined) {
-    connection = newConnection(options);
+    connection = newConnection(options, caPem);
     connections.set(id, connection);
   }
   return connection;
 }
 
-function newConnection(options: S3Options): AwsConnection<SdkClient> {
+function newConnection(options: S3Options, caPem: string | undefined): AwsConnection<SdkClient> {
   const { env } = process;
   const endpoint = options.endpoint || env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL || undefined;
   if (endpoint !== undefined && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
@@ -64,7 +66,6 @@ function newConnection(options: S3Options): AwsConnection<SdkClient> {
       hint: 'Set storage.s3.endpoint to a URL such as http://localhost:9000.',
     });
   }
-  const caPem = options.caFile === undefined ? undefined : readCaFile(options.caFile);
   let agents: Agents | undefined;
   return new AwsConnection(async (shared) => {
     const sdk = await import('./s3-sdk.ts');

@@ -4,7 +4,12 @@
  * real columns under the ids that its files have, together with the ledger.
  */
 import { WeirError } from '@weir/runtime';
-import { currentSchema, type TableLayout, type TableMetadata } from '../format/metadata.ts';
+import {
+  currentSchema,
+  type IcebergSnapshot,
+  type TableLayout,
+  type TableMetadata,
+} from '../format/metadata.ts';
 import { PLACEHOLDER_ID } from '../redefine.ts';
 import type { Catalog } from './catalog.ts';
 
@@ -15,6 +20,11 @@ export function isPlaceholder(metadata: TableMetadata): boolean {
   return (
     fields.length === 1 && fields[0]!.name === COLUMN.name && metadata['last-column-id'] === PLACEHOLDER_ID
   );
+}
+
+/** A probe of the catalog leaves such a snapshot. */
+export function isOfPlaceholder({ schemas }: TableMetadata, snapshot: IcebergSnapshot): boolean {
+  return schemas.find((each) => each['schema-id'] === snapshot['schema-id'])?.fields[0]?.name === COLUMN.name;
 }
 
 /** The table, whoever has made it. It may be asked again after a transient error. */

@@ -18,7 +18,7 @@ import {
   type TableAccess,
   type TablePair,
 } from '@weir/sink';
-import { type Change, loadExisting, type Snapshot } from '@weir/table';
+import { type Change, isOutdatedRead, loadExisting, type Snapshot } from '@weir/table';
 import { correctionAfter, untilSettled } from '../attempts.ts';
 import { stageEarlierDeadLetters } from './earlier-dead-letters.ts';
 import { assertRefillable, type RefillSource } from './refill.ts';
@@ -57,21 +57,39 @@ export interface RestoreReport {
 export async function restoreTable(env: Environment, request: RestoreRequest): Promise<RestoreReport> {
   const tables = openTablePair(env, request.location, request.access);
   const { main, outbox } = tables;
-  assertSpared(await loadExisting(main), request.version, main.store.location);
-  const then = await main.loadVersion(request.version);
-  // After another engine's RESTORE, a version's own offsets are ahead of its rows.
-  for (const pipeline of pipelinesOf(then.txns))
-    await assertNotRestored(main, then, pipeline, { acceptsDoubt: true });
-  await assertFilesExist(main, then);
-
-  const restore = new Restore(tables, then, request.refillFrom);
-  if (request.dryRun) return (await restore.plan(await loadExisting(main))).report;
-  const report = await untilSettled(main, () => restore.attempt());
+  const report = await untilSettled(main, async () => {
+    const now = await loadExisting(main);
+    try {
+      return await restoreFrom(tables, now, request);
+    } catch (error) {
+      // Clean-up may have taken a part of either version. Starting again tells which.
+      if (await isOutdatedRead(error, now, () => main.load())) return undefined;
+      throw error;
+    }
+  });
+  if (request.dryRun) return report;
   await outbox.publish().catch((error: unknown) => {
     throw error instanceof WeirError ? unfinished(error, report) : error;
   });
   await Promise.all([main.idle(), outbox.idle()]);
   return report;
+}
+
+async function restoreFrom(
+  tables: TablePair,
+  now: Snapshot,
+  request: RestoreRequest,
+): Promise<RestoreReport> {
+  const { main } = tables;
+  assertSpared(now, request.version, main.store.location);
+  const then = await main.loadVersion(request.version);
+  // After another engine's RESTORE, a version's own offsets are ahead of its rows.
+  for (const pipeline of pipelinesOf(then.txns))
+    await assertNotRestored(main, then, pipeline, { acceptsDoubt: true });
+  await assertFilesExist(main, then);
+  const restore = new Restore(tables, then, request.refillFrom);
+  if (request.dryRun) return (await restore.plan(await loadExisting(main))).report;
+  return untilSettled(main, () => restore.attempt());
 }
 
 function unfinished(cause: WeirError, { version }: RestoreReport): WeirError {

@@ -127,13 +127,13 @@ export class Service {
       while (!signal.aborted) {
         await this.wakeup.wait(LOOK_EVERY_MS);
         if (this.bug) throw this.bug.error;
+        this.hasWorked ||= [...this.running.values()].some((job) => job.hasWorked());
         // A last look before giving up: the change that stopped everything may come with its remedy.
         const isLast = this.firstOfAllStops !== undefined && this.stoppedSinceMs === undefined;
         if (!signal.aborted) await watch.look(apply, isLast);
         if (!signal.aborted && (isLast || this.stoppedSinceMs !== undefined)) this.giveUpIfAllStopped();
         this.logLastStop?.();
         this.logLastStop = undefined;
-        this.hasWorked ||= [...this.running.values()].some((job) => job.hasWorked());
       }
     } finally {
       signal.removeEventListener('abort', endAll);
