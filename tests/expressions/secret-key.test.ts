@@ -45,6 +45,10 @@ describeWith(['kafka', 'python'], 'the key of hmac_sha256', () => {
     await ingester.stop('SIGTERM');
     outputs.push(ingester.stdout, ingester.stderr);
     await run('verify');
+    // Rows that were written under another key are not wrong.
+    writeFileSync(keyFile, 'rotated');
+    await run('verify');
+    writeFileSync(keyFile, KEY);
     await run('table', 'delete', '--where', `hash = hmac_sha256('${KEY.replace(/['\\]/g, '\\$&')}', 'bob')`);
     const checked = await startWeir(['check', ...config], { env }).exited;
     outputs.push(checked.stdout, checked.stderr);

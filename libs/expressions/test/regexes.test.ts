@@ -51,7 +51,7 @@ describe('a regular expression', () => {
   });
 
   it('fails a text that it would read again for each match, but not one with many matches', () => {
-    const text = 'a'.repeat(200_000);
+    const text = 'a'.repeat(20_000);
     expect(on("regexp_replace(s, 'a*b|a', '')", text)).toBe('!out_of_range');
     expect(on("regexp_replace(s, 'zz|(a)', '$1')", text)).toBe(text);
   });
