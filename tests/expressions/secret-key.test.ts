@@ -26,7 +26,7 @@ describeWith(['kafka', 'python'], 'the key of hmac_sha256', () => {
         },
       },
       flush: { interval: '1s' },
-      filter: "hash <> hmac_sha256('${KEY}', 'filtered')",
+      filter: "hmac_sha256('${KEY}', email) <> hmac_sha256('${KEY}', 'filtered')",
       checks: { welcome: "hash <> hmac_sha256('${KEY}', 'refused')" },
     });
     const config = ['-c', configOf(pipeline)];
