@@ -7,7 +7,17 @@ export interface Mutation {
   readonly replacement: string;
   /** The model's rule that must catch it. */
   readonly caughtBy: string;
+  /** The kind of run that can catch it, if only one can. */
+  readonly seeds?: { readonly first: number; readonly step: number };
 }
+
+const DELTA = { first: 1, step: 7 };
+const CATALOG = { first: 7, step: 7 };
+const BUSY_KEYED = { first: 3, step: 60 };
+const KEYED = { first: 3, step: 3 };
+const REPLICA = { first: 1, step: 6 };
+const UNCLEAN = { first: 5, step: 6 };
+const DRIFTING = { first: 4, step: 4 };
 
 export const MUTATIONS: readonly Mutation[] = [
   {
@@ -23,6 +33,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /gone\.rows === 0 \? adds/g,
     replacement: 'true ? adds',
     caughtBy: 'one row per key',
+    seeds: KEYED,
   },
   {
     name: 'rebuild-repeats',
@@ -37,6 +48,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /=== this\.txnId \? 'us'/g,
     replacement: "=== this.txnId ? 'another'",
     caughtBy: 'true outcomes',
+    seeds: DELTA,
   },
   {
     name: 'generation',
@@ -72,6 +84,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /const mayBeFreedName = [^;]*;/g,
     replacement: 'const mayBeFreedName = false;',
     caughtBy: 'true outcomes',
+    seeds: DELTA,
   },
   {
     name: 'concurrent-insert',
@@ -79,6 +92,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /partitions: this\.range\.mayBeInPartition/g,
     replacement: '',
     caughtBy: 'one row per key',
+    seeds: KEYED,
   },
   {
     name: 'earlier-deletes',
@@ -86,6 +100,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /union\(await this\.edit\.deletedRows\(file\),/g,
     replacement: 'union(new Uint32Array(),',
     caughtBy: 'one row per key',
+    seeds: KEYED,
   },
   {
     name: 'carried-deletes',
@@ -93,6 +108,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /for \(const row of rows\) gone\.push[^;]*;/g,
     replacement: '',
     caughtBy: 'one row per key',
+    seeds: KEYED,
   },
   {
     name: 'alter-read-set',
@@ -100,6 +116,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /wholeTable: true/g,
     replacement: '',
     caughtBy: 'every value is kept',
+    seeds: DRIFTING,
   },
   {
     name: 'generation-in-alter',
@@ -107,6 +124,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /, \.\.\.fences\]/g,
     replacement: ', ...(/^(ALTER|WIDEN)/.test(change.operation) ? [] : fences)]',
     caughtBy: 'nothing needed is deleted',
+    seeds: DRIFTING,
   },
   {
     name: 'remembered-deletes',
@@ -114,6 +132,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /\[\.\.\.overtaken, /g,
     replacement: '[',
     caughtBy: 'one row per key',
+    seeds: KEYED,
   },
   {
     name: 'remembered-truncate',
@@ -121,6 +140,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /, \.\.\.this\.truncated\(state, lastWords\)/g,
     replacement: '',
     caughtBy: 'one row per key',
+    seeds: REPLICA,
   },
   {
     name: 'merge-state-check',
@@ -128,6 +148,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /\[\[MERGE_STATE, snapshot\.txns\.get\(MERGE_STATE\)\]\]/g,
     replacement: '',
     caughtBy: 'one row per key',
+    seeds: KEYED,
   },
   {
     name: 'truncate-isolation',
@@ -135,6 +156,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /isolationLevel: 'Serializable',/g,
     replacement: 'read: { files: change.read.files },',
     caughtBy: 'one row per key',
+    seeds: REPLICA,
   },
   {
     name: 'echoes',
@@ -142,6 +164,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /\? CHANGE\.echo/g,
     replacement: '? kind',
     caughtBy: 'one row per key',
+    seeds: REPLICA,
   },
   {
     name: 'later-log',
@@ -149,6 +172,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /isOfLaterLog\(change, earlier, [^)]*\)/g,
     replacement: 'false',
     caughtBy: 'one row per key',
+    seeds: REPLICA,
   },
   {
     name: 'merge-state-spared',
@@ -156,6 +180,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /for \(const key of await mergeStateFiles\([^;]*;/g,
     replacement: '',
     caughtBy: 'nothing needed is deleted',
+    seeds: KEYED,
   },
   {
     name: 'merge-state-horizon',
@@ -163,6 +188,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /!hasState \|\|/g,
     replacement: 'true ||',
     caughtBy: 'nothing needed is deleted',
+    seeds: KEYED,
   },
   {
     name: 'merge-state-restored',
@@ -170,6 +196,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /family\('weir:merge-state'\)/g,
     replacement: "family('weir:merge-state', FORWARD_ONLY)",
     caughtBy: 'exactly once',
+    seeds: KEYED,
   },
   {
     name: 'leader-epoch-check',
@@ -177,6 +204,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /(export function divergingOffset.*\{)$/gm,
     replacement: '$1 return undefined;',
     caughtBy: 'surviving records',
+    seeds: UNCLEAN,
   },
   {
     name: 'leader-epoch-stored',
@@ -184,6 +212,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /noteLeaderRuns\(ledger, [^;]*;/g,
     replacement: '',
     caughtBy: 'surviving records',
+    seeds: UNCLEAN,
   },
   {
     name: 'sealing-by-arrival',
@@ -198,6 +227,7 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /placesInCells\(asRead, cellOfRow\)/g,
     replacement: 'asRead',
     caughtBy: 'one row per key',
+    seeds: BUSY_KEYED,
   },
   {
     name: 'expiry-age',
@@ -212,6 +242,38 @@ export const MUTATIONS: readonly Mutation[] = [
     pattern: /\.\.\.ledger,/g,
     replacement: '',
     caughtBy: 'only expired rows',
+  },
+  {
+    name: 'iceberg-lineage',
+    file: 'libs/iceberg/src/lineage.ts',
+    pattern: /return 'rolled-back';/g,
+    replacement: "return 'intact';",
+    caughtBy: 'exactly once',
+    seeds: CATALOG,
+  },
+  {
+    name: 'iceberg-own-commit',
+    file: 'libs/iceberg/src/commit/committer.ts',
+    pattern: /commits\.some\(\(each\) => each\.snapshotId === snapshotId\) \|\|/g,
+    replacement: 'false &&',
+    caughtBy: 'true outcomes',
+    seeds: CATALOG,
+  },
+  {
+    name: 'iceberg-new-deletes',
+    file: 'libs/iceberg/src/commit/conflicts.ts',
+    pattern: /!isData\(entry\) && mayReach\(entry\)/g,
+    replacement: 'false',
+    caughtBy: 'one row per key',
+    seeds: CATALOG,
+  },
+  {
+    name: 'iceberg-vacuum-expiry',
+    file: 'libs/iceberg/src/retention.ts',
+    pattern: /!retained\.has\(each\) \|\|/g,
+    replacement: '',
+    caughtBy: 'nothing needed is deleted',
+    seeds: CATALOG,
   },
 ];
 

@@ -10,11 +10,14 @@ const LOADED_MACHINE_MS = 600_000;
 /** Seeds that pass prove little unless they get this far. */
 const MUST_REACH = [
   'claim of a freed name',
+  'catalog: sent twice',
   'change data',
   'commit: ALTER TABLE',
   'commit: DELETE',
+  'commit: FOREIGN REWRITE',
   'commit: MERGE',
   'commit: OPTIMIZE',
+  'commit: REBUILD',
   'commit: REGISTER PARTITIONS',
   'commit: RESET OFFSETS',
   'commit: RESTORE',
@@ -23,6 +26,7 @@ const MUST_REACH = [
   'deleted: data file',
   'deleted: log file',
   'deleted: merge state',
+  'exit: foreign_restore',
   'exit: kafka_log_truncated',
   'expiry: cut files',
   'expiry: whole files',

@@ -145,6 +145,7 @@ for (const { name, scheme, install, start, settings, write } of CLOUDS) {
           location: store.location,
           columns: { id: 'long', firm: 'string' },
           partitionBy: ['firm'],
+          properties: { 'weir.iceberg.maxSnapshots': '1' },
         };
         const pipelines = [{ name: uniqueName(), source: { topic: topic.name }, table, iceberg: true }];
         const config = writeConfig({ storage: settings(origin), pipelines });

@@ -7,8 +7,9 @@ const MAX_SEEDS = 3000;
 
 describe('the simulator fails', () => {
   it.each(MUTATIONS)('without $name', async (mutation) => {
+    const { first = 1, step = 1 } = mutation.seeds ?? {};
     const { failures } = await simulate(
-      { kind: 'seeds', first: 1, last: MAX_SEEDS, maxFailures: 1 },
+      { kind: 'seeds', first, step, last: MAX_SEEDS * step, maxFailures: 1 },
       mutation,
     );
     const [caught] = failures;
