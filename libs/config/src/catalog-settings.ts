@@ -36,7 +36,13 @@ export function isCatalogLocation(location: string): boolean {
 }
 
 /** Amazon S3 Tables, directly or through Glue. It keeps its storage to itself, and maintains its tables. */
-export function isManagedCatalog({ warehouse = '', sigv4 }: IcebergCatalogConfig): boolean {
+export function isManagedCatalog({
+  warehouse = '',
+  sigv4,
+}: {
+  readonly warehouse?: string | undefined;
+  readonly sigv4?: { readonly service?: string | undefined } | undefined;
+}): boolean {
   return sigv4?.service === 's3tables' || /^arn:[\w-]+:s3tables:|\bs3tablescatalog\//.test(warehouse);
 }
 
@@ -70,6 +76,9 @@ export function* catalogRules(table: Setting): Mistakes {
       yield mistakeAt(catalog.at(name), `not used by type ${type}, which takes ${use.takes.join(', ')}`);
   }
   yield* oneSignIn(catalog);
+  const [warehouse, service] = [catalog.at('warehouse').text, catalog.at('sigv4', 'service').text];
+  if (table.at('location').isStated && isManagedCatalog({ warehouse, sigv4: { service } }))
+    yield mistakeAt(table.at('location'), 'S3 Tables chooses the location; leave it out');
 }
 
 export function* oneSignIn(catalog: Setting): Mistakes {

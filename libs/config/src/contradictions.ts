@@ -204,6 +204,14 @@ function* catalogNameRule(pipeline: Setting): Mistakes {
     if (hasTopic(pipeline.at('table', 'location')) && hasTopic(name) === false)
       yield mistakeAt(name, `must hold ${TOPIC_PLACEHOLDER}, as table.location does`);
   }
+  const table = pipeline.at('table');
+  const name = table.at('name');
+  if (table.at('format').text !== 'iceberg' || !hasTopic(name)) return;
+  if (hasTopic(table.at('location')) === false)
+    yield mistakeAt(table.at('location'), `must hold ${TOPIC_PLACEHOLDER}, as table.name does`);
+  // Such a pipeline's tables are found by listing one namespace.
+  if (pipeline.at('source', 'pattern').isStated && /\{topic\}.*\./.test(name.text!))
+    yield mistakeAt(name, `with source.pattern, ${TOPIC_PLACEHOLDER} must be in the last part`);
 }
 
 function* commitRules(commit: Setting): Mistakes {

@@ -1,6 +1,6 @@
 /** Turns settings that have passed every check into the config that the other libs use. */
 
-import { catalogLocation, resolveCatalog } from './catalog-settings.ts';
+import { catalogLocation, isManagedCatalog, resolveCatalog } from './catalog-settings.ts';
 import type {
   KafkaConfig,
   PipelineConfig,
@@ -78,7 +78,11 @@ export function resolvePipeline(
   from: Provenance,
   registry: SourceConfig['registry'],
 ): PipelineConfig {
-  const { name, source, write, flush, commit, compaction, vacuum } = pipeline;
+  const { name, source, write, flush, commit, vacuum, table } = pipeline;
+  // S3 Tables compacts by itself, and two compactors undo each other's work.
+  const isLeftToCatalog =
+    table.catalog && isManagedCatalog(table.catalog) && !setting.at('compaction').isStated;
+  const compaction = !isLeftToCatalog && pipeline.compaction;
   // A default gives way to the bound that is stated.
   const minWaitMs = commit.minWait ?? Math.min(DEFAULT_MIN_WAIT_MS, commit.maxWait ?? DEFAULT_MIN_WAIT_MS);
   return {

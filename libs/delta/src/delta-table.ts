@@ -41,6 +41,7 @@ export interface DeltaTableOptions extends TableOptions {
 
 export class DeltaTable implements Table {
   readonly format: TableFormat = delta;
+  readonly isManaged = false;
   readonly store: ObjectStore;
   readonly retry: Retry = (request) => this.log.reader.retrying(request);
   readonly reader: FileReader;

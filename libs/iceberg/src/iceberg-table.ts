@@ -40,6 +40,7 @@ export interface IcebergTableOptions extends TableOptions {
   readonly catalog?: Catalog | undefined;
   /** Precedes each commit that no catalog service decides. It throws if the store's create is not atomic. */
   readonly assertSafeStore?: (() => Promise<void>) | undefined;
+  readonly isManaged?: (() => boolean) | undefined;
   /** Loading then changes nothing, not even a hint that is behind. */
   readonly isReadOnly?: boolean | undefined;
 }
@@ -86,6 +87,10 @@ export class IcebergTable implements Table {
     };
   }
 
+  get isManaged(): boolean {
+    return this.options.isManaged?.() ?? false;
+  }
+
   async load(): Promise<IcebergVersion | undefined> {
     const newest = await this.state.refresh();
     if (!newest) await this.options.assertVacant?.();
@@ -97,7 +102,9 @@ export class IcebergTable implements Table {
     return (await this.historyNow()).versionAt(version);
   }
 
-  async commit(base: Snapshot, change: Change): Promise<CommitOutcome> {
+  async commit(base: Snapshot, wanted: Change): Promise<CommitOutcome> {
+    // In managed storage, VACUUM deletes no file that a snapshot names.
+    const change = this.isManaged ? { ...wanted, forgetsBeforeMs: undefined } : wanted;
     const definition = change.definition ?? (isDraft(base) ? base : undefined);
     assert(
       base instanceof IcebergDefinition && (base instanceof IcebergVersion || isDraft(base)),

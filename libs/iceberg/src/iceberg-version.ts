@@ -8,7 +8,7 @@ import { Specs, termsOf } from './format/partitions.ts';
 import { leavesOf } from './format/schema.ts';
 import { IcebergDefinition, type ListedFile } from './iceberg-definition.ts';
 import type { LedgerRecord } from './ledger-record.ts';
-import { STORED } from './properties.ts';
+import { NESSIE_COMMIT, STORED } from './properties.ts';
 import type { ResolvedVectors } from './read/deletes.ts';
 import type { ManifestStore, Naming } from './read/manifest-store.ts';
 import { SnapshotFiles } from './read/snapshot-files.ts';
@@ -60,7 +60,12 @@ export class IcebergVersion extends IcebergDefinition implements Snapshot {
 
   static async of(readers: Readers, parts: VersionParts): Promise<IcebergVersion> {
     const { metadata, schema, spec } = parts;
-    const { [STORED.ledger]: _ledger, [STORED.digest]: _digest, ...properties } = parts.properties;
+    const {
+      [STORED.ledger]: _ledger,
+      [STORED.digest]: _digest,
+      [NESSIE_COMMIT]: _commit,
+      ...properties
+    } = parts.properties;
     const order = metadata['sort-orders'].find(
       (each) => each['order-id'] === metadata['default-sort-order-id'],
     );

@@ -1,6 +1,7 @@
 export type { Properties } from './catalog/catalog.ts';
 export { FileCatalog, type MetadataFolder } from './catalog/file-catalog.ts';
 export { RestCatalog } from './catalog/rest-catalog.ts';
+export { SIDE_TABLE_SUFFIX } from './catalog/side-files.ts';
 export { decodeAvro, type Long } from './format/avro.ts';
 export { encodePositionDeletes, positionDeleteMetrics } from './format/delete-files.ts';
 export {
@@ -46,4 +47,4 @@ export {
 export { boundBytes, toAvroValue } from './format/values.ts';
 export { iceberg } from './iceberg-definition.ts';
 export { IcebergTable } from './iceberg-table.ts';
-export { openInCatalog } from './open-in-catalog.ts';
+export { ledgersInCatalog, openInCatalog } from './open-in-catalog.ts';

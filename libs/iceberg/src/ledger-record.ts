@@ -74,6 +74,11 @@ function decodeRecord(text: string): LedgerRecord {
   };
 }
 
+/** As the properties have it, for finding tables. Only `readRecord` may be acted on. */
+export function statedLedger({ [STORED.ledger]: text, [STORED.digest]: digest }: Properties): Ledger {
+  return text !== undefined && digestOf(text) === digest ? decodeRecord(text).entries : new Map();
+}
+
 function digestOf(text: string): string {
   return createHash('sha256').update(text).digest('hex').slice(0, 16);
 }

@@ -2,6 +2,7 @@
  * A rollback or a CREATE OR REPLACE by another engine takes rows back and leaves the ledger. Either shows in that the
  * snapshot which the ledger describes, its anchor, is no ancestor of the current one.
  */
+
 import {
   CLEARED,
   type Ledger,
@@ -13,6 +14,7 @@ import {
 import type { Long } from './format/avro.ts';
 import { currentSnapshot, type IcebergSnapshot, type TableMetadata } from './format/metadata.ts';
 import type { Anchor } from './ledger-record.ts';
+import { NESSIE_COMMIT } from './properties.ts';
 
 const MAX_EARLIER_FILES = 20;
 
@@ -33,6 +35,9 @@ export async function traceLineage(
 ): Promise<Lineage> {
   const isAnchored = (id: Long | null | undefined): boolean =>
     id === anchor.snapshotId || (id !== undefined && id === evidence.descendant);
+  // Nessie shows only the current snapshot, and never its parent.
+  if (NESSIE_COMMIT in metadata.properties)
+    return isAnchored(metadata['current-snapshot-id']) ? 'intact' : 'unknown';
   const past = new Past(metadata, evidence);
   for (let snapshot = currentSnapshot(metadata); snapshot; ) {
     if (isAnchored(snapshot['snapshot-id']) || isAnchored(snapshot['parent-snapshot-id'])) return 'intact';

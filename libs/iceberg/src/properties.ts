@@ -9,6 +9,9 @@ export const MAX_SNAPSHOT_AGE = 'history.expire.max-snapshot-age-ms';
 export const DELETE_MODE = 'write.delete.mode';
 export const METRICS_OF_COLUMN = 'write.metadata.metrics.column.';
 
+/** Nessie sets it anew with every commit. */
+export const NESSIE_COMMIT = 'nessie.commit.id';
+
 /** What Weir keeps in properties for itself. None is part of a `Definition`'s. */
 export const STORED = {
   ledger: 'weir.ledger',

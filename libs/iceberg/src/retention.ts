@@ -8,10 +8,10 @@ import { decodeAvro, type Long } from './format/avro.ts';
 import { isLive, type ManifestEntry, type ManifestFile } from './format/manifests.ts';
 import type { IcebergSnapshot, TableMetadata } from './format/metadata.ts';
 import { snapshotLimits } from './properties.ts';
-import { type ManifestStore, METADATA_FOLDER } from './read/manifest-store.ts';
+import { MANIFEST_FOLDER, type ManifestStore } from './read/manifest-store.ts';
 
 /** Starts the name of a manifest that Weir wrote with deleted entries. Those outlast its snapshot, as tombstones. */
-export const REMOVALS_PREFIX = `${METADATA_FOLDER}removals-`;
+export const REMOVALS_PREFIX = `${MANIFEST_FOLDER}removals-`;
 
 /** Every commit rewrites the list of snapshots, so their age alone would not bound its cost. */
 const MAX_SNAPSHOTS = { ownTable: 100, othersTable: 1000 };

@@ -181,7 +181,9 @@ export class SealState {
   private expiryWindowMs(): number | undefined {
     const { expire } = this.settings;
     if (!expire || this.key) return undefined;
-    const isByPartition = this.snapshot.partitionColumns.some((name) => isSameName(name, expire.by));
+    const { partitionColumns, derivedPartitions = [] } = this.snapshot;
+    const byTime = derivedPartitions.flatMap(({ unit, source }) => (unit ? source.name : []));
+    const isByPartition = [...partitionColumns, ...byTime].some((name) => isSameName(name, expire.by));
     return isByPartition ? undefined : expiryStepMs(expire.afterMs);
   }
 }

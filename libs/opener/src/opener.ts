@@ -1,20 +1,24 @@
 /** The one place that opens tables. Everything above it sees a `Table` and a `Definition`. */
+import assert from 'node:assert';
 import {
   isCatalogLocation,
+  nameForTopic,
   type PipelineConfig,
+  readsTopic,
   type TableConfig,
+  TOPIC_PLACEHOLDER,
   variantsOf,
   type WeirConfig,
 } from '@weir/config';
 import { DeltaTable } from '@weir/delta';
-import { DEAD_LETTER_FOLDER } from '@weir/ledger';
-import { hasCode, WeirError } from '@weir/runtime';
+import { DEAD_LETTER_FOLDER, registeredPartitions } from '@weir/ledger';
+import { type Clock, hasCode, WeirError } from '@weir/runtime';
 import {
   assertAtomicCreate,
   type LogStore,
   type ObjectStore,
   openStore,
-  type S3Options,
+  type StoreOptions,
   urlOf,
 } from '@weir/store';
 import type { Retry, Table, TableOptions } from '@weir/table';
@@ -27,7 +31,7 @@ const DEAD_LETTERS = `/${DEAD_LETTER_FOLDER}`;
 /** A Delta table may have Iceberg's metadata too, so it comes first. A catalog's very first file may be of a create that failed. */
 const SIGNS = [
   { kind: 'delta', prefix: '_delta_log/0', pattern: /^_delta_log\/\d{20}\./ },
-  { kind: 'iceberg', prefix: 'metadata/', pattern: /^metadata\/v\d+\.metadata\.json$/ },
+  { kind: 'iceberg', prefix: 'metadata/v', pattern: /^metadata\/v\d+\.metadata\.json$/ },
   { kind: 'catalog', prefix: 'metadata/', pattern: /^metadata\/(?!00000-)[^/]*\.metadata\.json(\.gz)?$/ },
 ] as const;
 
@@ -104,6 +108,26 @@ export class Opener {
     return table;
   }
 
+  /** For a pipeline with a table for each topic, in a REST catalog. A name does not tell its topic, but the ledger does. */
+  async topicsInCatalog(
+    { name: pipeline, source, table }: PipelineConfig,
+    outside: { readonly clock: Clock; readonly retry: Retry },
+  ): Promise<string[]> {
+    assert(table.catalog?.type === 'rest');
+    const [start, end] = [
+      table.name!.split(TOPIC_PLACEHOLDER)[0]!,
+      table.name!.split(TOPIC_PLACEHOLDER).at(-1)!,
+    ];
+    const isWanted = (name: string): boolean => name.startsWith(start) && name.endsWith(end);
+    const ledgers = await icebergCode().ledgersInCatalog(table.catalog, table.name!, isWanted, outside);
+    const topics = ledgers.flatMap(([name, ledger]) =>
+      registeredPartitions(ledger, pipeline)
+        .map(({ topic }) => topic)
+        .filter((topic) => nameForTopic(table.name!, topic) === name && readsTopic(source!, topic)),
+    );
+    return [...new Set(topics)].sort();
+  }
+
   private openInCatalog(
     location: string,
     config: TableConfig | undefined,
@@ -118,7 +142,18 @@ export class Opener {
       );
     }
     const isDeadLetters = location.endsWith(DEAD_LETTERS);
-    const place = isCatalogLocation(location) ? undefined : this.openStore(location);
+    const suffix = [DEAD_LETTER_FOLDER, icebergCode().SIDE_TABLE_SUFFIX].find((each) =>
+      config.name!.endsWith(each),
+    );
+    if (suffix) {
+      const message = `An Iceberg table cannot be called ${config.name}: names that end in ${suffix} are for the tables that Weir keeps beside others`;
+      throw new WeirError('usage', 'reserved_table_name', message, {
+        hint: 'Change table.name, or leave the topic out with source.exclude.',
+      });
+    }
+    // Catalogs refuse a table within another, and engines would take its files for orphans.
+    const folder = mainLocationOf(location) + (isDeadLetters ? DEAD_LETTER_FOLDER : '');
+    const place = isCatalogLocation(location) ? undefined : this.openStore(folder);
     const assertVacant = async (): Promise<void> => {
       try {
         await table.retry(() => assertNoOther(place!, undefined));
@@ -140,12 +175,13 @@ export class Opener {
   }
 
   /** The config's own settings win over those that a catalog lends. */
-  private openStore(location: string, lent?: S3Options): ObjectStore {
+  private openStore(location: string, lent: StoreOptions = {}): ObjectStore {
     const { storage, wrap } = this.options;
-    const stated = Object.entries(storage?.s3 ?? {}).filter(([, value]) => value !== undefined);
-    return wrap(
-      openStore(location, lent ? { ...storage, s3: { ...lent, ...Object.fromEntries(stated) } } : storage),
-    );
+    const merged = (['s3', 'azure', 'gcs'] as const).map((kind) => {
+      const stated = Object.entries(storage?.[kind] ?? {}).filter(([, value]) => value !== undefined);
+      return [kind, { ...lent[kind], ...Object.fromEntries(stated) }];
+    });
+    return wrap(openStore(location, Object.fromEntries(merged)));
   }
 
   private assertSafeStore(store: ObjectStore, main: string): Promise<void> {

@@ -91,6 +91,7 @@ export async function withSystem<T>(
     logger,
     openRegistry: (registry) =>
       registry.type === 'glue' ? new GlueRegistry(registry) : new RegistryClient(registry),
+    topicsInCatalog: (pipeline) => opener.topicsInCatalog(pipeline, { clock: systemClock, retry }),
     openTable: (location, tableAccess) => opener.open(location, { lockOwner, ...time, ...tableAccess }),
   };
   const retry: Retry = (request) =>

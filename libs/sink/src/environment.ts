@@ -27,6 +27,8 @@ export interface Environment {
   readonly random: Random;
   readonly logger: Logger;
   openTable(location: string, access: TableAccess): Table;
+  /** Needed only by pipelines with a pattern and a table for each topic, in a REST catalog. */
+  topicsInCatalog?(pipeline: PipelineConfig): Promise<string[]>;
   /** Shared by all keyed tables. Without it, each has a small one of its own. */
   readonly keyCache?: KeyCache | undefined;
   /** Needed only by pipelines whose config has a `schemaRegistry`. */
@@ -56,6 +58,7 @@ export async function withConcreteTables(
 
 async function topicsWithTables(pipeline: PipelineConfig, env: Environment): Promise<readonly string[]> {
   if (pipeline.source?.pattern === undefined) return pipeline.source?.topics ?? [];
+  if (pipeline.table.catalog?.type === 'rest') return env.topicsInCatalog!(pipeline);
   const { parent, topicOf } = tableFoldersOf(pipeline);
   const { store, retry } = env.openTable(parent, { retry: READING_RETRY, logger: env.logger });
   const folders = await retry(() => store.folders());

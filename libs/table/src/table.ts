@@ -59,6 +59,11 @@ export interface Table {
   readonly reader: FileReader;
   /** How this process claims a version: `conditional-put`, `catalog`, or the name of a registry. */
   readonly logStoreType: string;
+  /**
+   * Whether a service keeps the storage to itself and removes what no version names. `store` then lists and deletes
+   * only Weir's own files. Known once the table has been loaded.
+   */
+  readonly isManaged: boolean;
   /** Set if this process's config publishes an Iceberg view of the table. */
   readonly iceberg: IcebergConfig | undefined;
 

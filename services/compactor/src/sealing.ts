@@ -22,7 +22,7 @@ export class SuccessMarkers {
     options: MaintenanceOptions,
   ): Promise<number> {
     const { partitionColumns } = snapshot.layout;
-    if (partitionColumns.length === 0) return 0;
+    if (partitionColumns.length === 0 || this.table.isManaged) return 0;
     const keys = partitions
       .filter(({ state }) => state !== 'open')
       .map(({ files }) => partitionFolder(partitionColumns, files[0]!.partitionValues) + MARKER);

@@ -23,6 +23,8 @@ import type { Chore, CompactorObserver, PassReport, Run, Warning } from './repor
 import { SuccessMarkers, sealingWarnings } from './sealing.ts';
 
 const DEFAULT_VACUUM_EVERY_MS = 24 * 3_600_000;
+/** In managed storage, VACUUM sees only Weir's own files. Those are rows of a table, which should stay small. */
+const SIDE_FILES_KEPT_MS = 3_600_000;
 const CLEAN_LOG_EVERY_MS = 3_600_000;
 /** Each run reads the column of every file whose statistics allow an expired row. */
 const EXPIRE_EVERY_MS = 3_600_000;
@@ -169,7 +171,13 @@ export class TableKeeper {
     const table = target === 'table' ? this.main : this.deadLetters;
     const schedule =
       this.settings.vacuum ?? (snapshot.txns.has(CREATED_ENTRY) && { everyMs: DEFAULT_VACUUM_EVERY_MS });
-    if (schedule) {
+    if (table.isManaged) {
+      if (target === 'table' && this.settings.vacuum !== false) {
+        await this.ifDue(pass, target, 'vacuum', SIDE_FILES_KEPT_MS, () =>
+          vacuum(table, { ...this.maintenance, ...options, retainMs: SIDE_FILES_KEPT_MS, force: true }),
+        );
+      }
+    } else if (schedule) {
       await this.ifDue(pass, target, 'vacuum', schedule.everyMs, () =>
         vacuum(table, { ...this.maintenance, ...options }),
       );

@@ -117,7 +117,7 @@ function sealTimeOf(
   { sealing: config, location }: TableSettings,
   snapshot: Snapshot,
 ): number | undefined {
-  const { partitionColumns } = snapshot;
+  const partitionColumns = snapshot.derivedPartitions?.map(({ name }) => name) ?? snapshot.partitionColumns;
   const known = partitionColumns.map((name) => name.toLowerCase());
   const unknown = Object.keys(partition).find((name) => !known.includes(name.toLowerCase()));
   if (unknown !== undefined) {

@@ -1,6 +1,6 @@
 /** The store of a table in a REST catalog, which says where its files are and may lend the credentials to them. */
 
-import { WeirError } from '@weir/runtime';
+import { type Clock, WeirError } from '@weir/runtime';
 import {
   type ByteRange,
   type DeleteFailure,
@@ -9,6 +9,7 @@ import {
   type ObjectStore,
   type PartUpload,
   type S3Options,
+  type StoreOptions,
   urlOf,
 } from '@weir/store';
 import pLimit from 'p-limit';
@@ -21,16 +22,18 @@ import type { SideFiles } from './side-files.ts';
 const SIDE_FILE = /^_(weir|iceberg)\//;
 /** S3 Tables keeps each table in a bucket of its own, with such a name. */
 const MANAGED_BUCKET = /^s3:\/\/[^/]*--table-s3(\/|$)/;
+const RENEW_EARLY_MS = 5 * 60_000;
 
 export interface CatalogStoreOptions {
   readonly catalog: RestCatalog;
   /** What Weir calls the table. */
   readonly location: string;
-  /** Whether that is also where its files must be. */
-  readonly isPlace: boolean;
+  /** Where its files must be. Undefined leaves that to the catalog. */
+  readonly place: string | undefined;
+  readonly clock: Clock;
   /** Whether the config shows that the catalog keeps the storage to itself. */
   readonly isManaged: boolean;
-  openStore(location: string, s3?: S3Options): ObjectStore;
+  openStore(location: string, lent: StoreOptions): ObjectStore;
   /** Throws if a new table must not be made at `location`. */
   assertVacant(): Promise<void>;
   /** Undefined for the table that holds them. */
@@ -40,12 +43,17 @@ export interface CatalogStoreOptions {
 /** Where there is no table it is empty, and the first write reserves one. */
 export class CatalogStore implements ObjectStore {
   readonly location: string;
-  private opened: ObjectStore | undefined;
+  private opened: { readonly store: ObjectStore; readonly token: string | undefined } | undefined;
   private sideFiles: SideFiles | undefined;
   private readonly inTurn = pLimit(1);
 
   constructor(private readonly options: CatalogStoreOptions) {
     this.location = options.location;
+  }
+
+  /** Known for sure once the table has been loaded. */
+  get isManaged(): boolean {
+    return this.options.isManaged || MANAGED_BUCKET.test(this.options.catalog.grant?.location ?? '');
   }
 
   get url(): string | undefined {
@@ -95,26 +103,21 @@ export class CatalogStore implements ObjectStore {
   }
 
   private sideFor(inner: ObjectStore | undefined, key?: string): SideFiles | undefined {
-    const { isManaged, openSideFiles } = this.options;
-    if (
-      !inner ||
-      !(isManaged || MANAGED_BUCKET.test(inner.location)) ||
-      (key !== undefined && !SIDE_FILE.test(key))
-    )
-      return undefined;
-    this.sideFiles ??= openSideFiles?.();
+    if (!inner || !this.isManaged || (key !== undefined && !SIDE_FILE.test(key))) return undefined;
+    this.sideFiles ??= this.options.openSideFiles?.();
     return this.sideFiles;
   }
 
   private async existing(): Promise<ObjectStore | undefined> {
-    if (!this.inner()) await this.options.catalog.load();
+    const { catalog, clock } = this.options;
+    if (!catalog.grant || tokenOf(catalog.grant).endMs < clock.nowMs() + RENEW_EARLY_MS) await catalog.load();
     return this.inner();
   }
 
   private async reserved(): Promise<ObjectStore> {
-    if (!this.inner()) {
+    if (!(await this.existing())) {
       await this.inTurn(async () => {
-        if (await this.existing()) return;
+        if (this.inner()) return;
         await this.options.assertVacant();
         await reserveTable(this.options.catalog);
       });
@@ -123,21 +126,21 @@ export class CatalogStore implements ObjectStore {
   }
 
   private inner(): ObjectStore | undefined {
-    const { catalog, location, isPlace, openStore } = this.options;
+    const { catalog, place, openStore } = this.options;
     const { grant } = catalog;
-    if (this.opened || !grant) return this.opened;
-    const store = openStore(
-      isPlace ? location : grant.location,
-      grant.config['s3.access-key-id'] ? this.lentAccess(grant) : undefined,
-    );
+    if (!grant) return undefined;
+    const { token } = tokenOf(grant);
+    if (this.opened && this.opened.token === token) return this.opened.store;
+    const s3 = grant.config['s3.access-key-id'] ? this.lentToS3(grant) : undefined;
+    const store = openStore(place ?? grant.location, { s3, azure: { sasToken: token }, gcs: { token } });
     if (keyOfUrl(store, `${grant.location.replace(/\/+$/, '')}/.`) !== '.')
       throw elsewhere(catalog.name, grant.location, urlOf(store));
-    this.opened = store;
+    this.opened = { store, token };
     return store;
   }
 
   /** The store asks again when its credentials near their end, and when they are refused. */
-  private lentAccess({ config }: StorageGrant): S3Options {
+  private lentToS3({ config }: StorageGrant): S3Options {
     const { catalog } = this.options;
     let used: StorageGrant | undefined;
     const credentials: S3Options['credentials'] = async () => {
@@ -165,4 +168,17 @@ export class CatalogStore implements ObjectStore {
       forcePathStyle: pathStyle === undefined ? pathStyle : pathStyle === 'true',
     };
   }
+}
+
+/** The one for Azure or Google Cloud Storage. Their stores take a token as it is, so a new one needs a new store. */
+function tokenOf({ location, config }: StorageGrant): { token: string | undefined; endMs: number } {
+  const host = /^abfss?:\/\/[^@/]*@([^/]+)/i.exec(location)?.[1];
+  const ofAccount = (name: string): string | undefined =>
+    config[`${name}.${host}`] ?? config[`${name}.${host!.split('.')[0]}`];
+  const [token, end] = host
+    ? [ofAccount('adls.sas-token'), ofAccount('adls.sas-token-expires-at-ms')]
+    : location.startsWith('gs:')
+      ? [config['gcs.oauth2.token'], config['gcs.oauth2.token-expires-at']]
+      : [];
+  return { token, endMs: Number(end) || Infinity };
 }

@@ -10,6 +10,7 @@ import { DELETES_AFTER_COMMIT } from './file-catalog.ts';
 import { type Authorize, authorizerOf, bearer, send, unexpected } from './http.ts';
 
 const LAST_ADDED = -1;
+const MAX_PAGES = 1000;
 const STATUS = { ok: 200, unauthorized: 401, notFound: 404, conflict: 409, expired: 419 } as const;
 
 const settings = z.looseObject({
@@ -23,6 +24,10 @@ const tableReply = z.object({
   'metadata-location': z.string().nullish(),
   config: texts.nullish(),
   'storage-credentials': z.array(z.object({ prefix: z.string(), config: texts })).nullish(),
+});
+const listReply = z.object({
+  identifiers: z.array(z.object({ name: z.string() })).default([]),
+  'next-page-token': z.string().nullish(),
 });
 const notFoundReply = z.object({ error: z.object({}) });
 
@@ -76,9 +81,7 @@ export class RestCatalog implements Catalog {
 
   async load(): Promise<TableMetadata | undefined> {
     const reply = await this.request((await this.findPaths()).table);
-    // A proxy's own 404 must not pass for "no table": VACUUM would then spare nothing.
-    if (reply.status === STATUS.notFound && notFoundReply.safeParse(reply.body).success) return undefined;
-    return this.tableIn(reply, 'load');
+    return isNotFound(reply) ? undefined : this.tableIn(reply, 'load');
   }
 
   async create({ schema, spec }: TableLayout, properties: Properties): Promise<TableMetadata | undefined> {
@@ -108,6 +111,22 @@ export class RestCatalog implements Catalog {
     const body = { identifier, requirements: requirementsOf(base), updates: [...updatesOf(base, update)] };
     const reply = await this.request((await this.findPaths()).table, body, this.grant?.config.token);
     return reply.status === STATUS.conflict ? 'conflict' : this.metadataIn(reply, 'commit to');
+  }
+
+  /** The full names of all tables in this one's namespace. */
+  async siblings(): Promise<string[]> {
+    const { tables } = await this.findPaths();
+    const names: string[] = [];
+    for (let pages = 0, query = ''; ; pages++) {
+      const reply = await this.request(tables + query);
+      if (isNotFound(reply)) return [];
+      const { data } = listReply.safeParse(reply.body);
+      if (reply.status !== STATUS.ok || !data || pages === MAX_PAGES)
+        throw this.failure(reply, 'list the tables beside');
+      for (const { name } of data.identifiers) names.push([...this.namespace, name].join('.'));
+      if (!data['next-page-token']) return names;
+      query = `?pageToken=${encodeURIComponent(data['next-page-token'])}`;
+    }
   }
 
   /** A catalog also refuses a sequence number that is taken. */
@@ -200,6 +219,11 @@ export class RestCatalog implements Catalog {
     const identifier = [...this.namespace, this.tableName].join('.');
     return unexpected(reply, `The catalog at ${this.origin}`, `${verb} ${identifier}`);
   }
+}
+
+/** A proxy's own 404 must not pass for "no table": VACUUM would then spare nothing. */
+function isNotFound({ status, body }: HttpReply): boolean {
+  return status === STATUS.notFound && notFoundReply.safeParse(body).success;
 }
 
 function* updatesOf(

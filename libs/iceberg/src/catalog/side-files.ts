@@ -18,6 +18,8 @@ import {
   uploadDataFiles,
 } from '@weir/table';
 
+export const SIDE_TABLE_SUFFIX = '_weir';
+
 const FIELDS: readonly Field[] = [
   { name: 'name', type: { kind: 'string' }, nullable: false },
   { name: 'size', type: { kind: 'long' }, nullable: false },

@@ -19,7 +19,7 @@ import type { Specs } from '../format/partitions.ts';
 import type { IcebergDefinition } from '../iceberg-definition.ts';
 import type { IcebergVersion } from '../iceberg-version.ts';
 import { mergeSettings } from '../properties.ts';
-import { METADATA_FOLDER, targetOf } from '../read/manifest-store.ts';
+import { MANIFEST_FOLDER, targetOf } from '../read/manifest-store.ts';
 import { isData } from '../read/snapshot-files.ts';
 import { REMOVALS_PREFIX } from '../retention.ts';
 import { type NewFile, NewFiles, type WriteContext } from './new-files.ts';
@@ -227,7 +227,7 @@ export class ManifestWriter {
       id: this.snapshotId,
       sequenceNumber: UNNUMBERED,
     });
-    const prefix = entries.every(isLive) ? `${METADATA_FOLDER}manifest-` : REMOVALS_PREFIX;
+    const prefix = entries.every(isLive) ? `${MANIFEST_FOLDER}manifest-` : REMOVALS_PREFIX;
     return { manifest_path: await manifests.write(`${prefix}${random.uuid()}.avro`, bytes), ...description };
   }
 }

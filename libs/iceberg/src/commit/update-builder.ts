@@ -15,7 +15,7 @@ import { Specs } from '../format/partitions.ts';
 import type { IcebergDefinition } from '../iceberg-definition.ts';
 import type { IcebergVersion } from '../iceberg-version.ts';
 import { encodeRecord, RECENT_COMMITS } from '../ledger-record.ts';
-import { METADATA_FOLDER } from '../read/manifest-store.ts';
+import { MANIFEST_FOLDER } from '../read/manifest-store.ts';
 import { isData } from '../read/snapshot-files.ts';
 import { planExpiry } from '../retention.ts';
 import { READS_ROWS } from './conflicts.ts';
@@ -79,7 +79,7 @@ export class UpdateBuilder {
       stored.header,
     );
     const listUri = await context.manifests.write(
-      `${METADATA_FOLDER}snap-${sequenceNumber}-${context.random.uuid()}.avro`,
+      `${MANIFEST_FOLDER}snap-${sequenceNumber}-${context.random.uuid()}.avro`,
       bytes,
     );
     context.manifests.remember(listUri, { records: manifests, header: (key) => stored.header[key] });

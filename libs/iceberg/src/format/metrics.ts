@@ -30,8 +30,9 @@ export function metricsOf(stats: string, leaves: readonly Leaf[], isWhole: (leaf
     if (isText && isWhole(leaf) && Math.max(min.length, max.length) >= CUT_STRING_LENGTH) continue;
     const [least, greatest] = [min, max].map((text) => (isText ? text : parseValue(leaf.type, text)));
     if (least === undefined || greatest === undefined) continue;
+    // The statistics do not tell -0 from 0, and Iceberg's order does.
     lower!.push({ key: leaf.id, value: boundBytes(leaf.type, least === 0 ? -0 : least) });
-    upper!.push({ key: leaf.id, value: boundBytes(leaf.type, greatest) });
+    upper!.push({ key: leaf.id, value: boundBytes(leaf.type, greatest === 0 ? 0 : greatest) });
   }
   return {
     column_sizes: Object.entries(counts).map(([id, [value]]) => ({ key: Number(id), value: value! })),

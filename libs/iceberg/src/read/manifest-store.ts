@@ -21,6 +21,8 @@ import type { Specs } from '../format/partitions.ts';
 import type { Leaf } from '../format/schema.ts';
 
 export const METADATA_FOLDER = 'metadata/';
+/** Apart from the versions, so that looking for the newest of those on a disk does not read all these names. */
+export const MANIFEST_FOLDER = `${METADATA_FOLDER}manifests/`;
 
 const MAX_CACHED_LISTS = 4;
 const MAX_CACHED_BYTES = 16 << 20;

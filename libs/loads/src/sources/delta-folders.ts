@@ -24,12 +24,27 @@ export async function tableFolders(
     for (let above = posix.dirname(path); above.length > folder.length; above = posix.dirname(above))
       candidates.add(above);
   }
-  const found = await pLimit(LOOK_UPS_AT_ONCE).map(candidates, async (path) =>
-    (await system.status(posix.join(path, '_delta_log'))) === 'folder' ? [posix.join(path, '/')] : [],
-  );
+  const found = await pLimit(LOOK_UPS_AT_ONCE).map(candidates, async (path) => {
+    if ((await system.status(posix.join(path, '_delta_log'))) === 'folder') return [posix.join(path, '/')];
+    if (!isPartition(path) && paths.some((each) => each.endsWith('.parquet')))
+      await assertNotIceberg(system, path);
+    return [];
+  });
   return found
     .flat()
     .filter((path, _, all) => !all.some((other) => other !== path && path.startsWith(other)));
+}
+
+async function assertNotIceberg(system: FileSystem, folder: string): Promise<void> {
+  const metadata = posix.join(folder, 'metadata');
+  if ((await system.status(metadata)) !== 'folder') return;
+  if (!(await system.list(metadata, 1)).some((name) => name.endsWith('.metadata.json'))) return;
+  const hint = 'Export its rows with an engine that reads Iceberg, and load that.';
+  throw unreadable(
+    system.nameOf(folder),
+    'it is an Iceberg table, whose folder also holds deleted rows',
+    hint,
+  );
 }
 
 /** The table's live files among the paths that `isChosen` takes. */

@@ -7,7 +7,7 @@ import type { TableConfig } from '@weir/config';
 import { WeirError } from '@weir/runtime';
 import type { Definition, RowRule } from '@weir/table';
 import { type CalendarFields, type Period, periodAround, periodNamed } from './periods.ts';
-import { type ParsedTime, type TimeColumn, timeColumnOf } from './time-columns.ts';
+import { type ParsedTime, type TimeColumn, timeColumnOf, timeColumnOfTransform } from './time-columns.ts';
 
 export type SealingConfig = Pick<TableConfig, 'columns' | 'timeZone' | 'timePartition' | 'sealAfterMs'>;
 
@@ -25,17 +25,20 @@ export class Sealing {
   /** Throws if `timePartition` names anything but a partition column that can hold a time. */
   constructor(
     private readonly config: SealingConfig,
-    { fields, partitionColumns, rowRules }: Definition,
+    { fields, partitionColumns, derivedPartitions = [], rowRules }: Definition,
   ) {
     this.zone = timeZoneNamed(config.timeZone);
     const isStated = (name: string): boolean => isSameName(name, config.timePartition);
-    this.columns = fields
+    const ofFields = fields
       .filter((field) => partitionColumns.some((name) => isSameName(name, field.name)))
       .flatMap((field) => {
         const expression = expressionOf(field, config, rowRules);
         return timeColumnOf({ field, expression, isStated: isStated(field.name), zone: this.zone }) ?? [];
       });
-    this.stated = this.columns.find(({ name }) => isStated(name));
+    const transforms = derivedPartitions.flatMap((each) => timeColumnOfTransform(each, this.zone) ?? []);
+    this.columns = [...ofFields, ...transforms];
+    const statedTransform = derivedPartitions.find(({ source, unit }) => unit && isStated(source.name));
+    this.stated = this.columns.find(({ name }) => isStated(name) || name === statedTransform?.name);
     if (config.timePartition !== undefined && !this.stated) {
       const message = `table.timePartition is ${config.timePartition}, which is not a partition column that can hold a time`;
       const names = this.columns.map(({ name }) => name).join(', ');
@@ -84,7 +87,8 @@ export class Sealing {
     if (this.timeColumns.length === 0) return false;
     const { sealAfterMs } = this.config;
     return (this.stated ? [this.stated] : this.columns).some(
-      ({ unit }) => unit && periodAround(fromMs - sealAfterMs, unit, this.zone).endMs + sealAfterMs <= toMs,
+      ({ unit, zone = this.zone }) =>
+        unit && periodAround(fromMs - sealAfterMs, unit, zone).endMs + sealAfterMs <= toMs,
     );
   }
 

@@ -1,7 +1,9 @@
 /** Reads one partition column's values as times. Where the length of a period is in doubt, the longer is taken. */
-import { type Field, parseValue, type TimeZone } from '@weir/columns';
+
+import { type Field, parseValue, type TimeZone, timeZoneNamed } from '@weir/columns';
 import { compileTimePattern, Incalculable, parseExpression, type Syntax, Zone } from '@weir/expressions';
 import { WeirError } from '@weir/runtime';
+import type { TablePartition } from '@weir/table';
 import {
   CALENDAR_FIELDS,
   type CalendarField,
@@ -28,6 +30,8 @@ export interface TimeColumn {
   readonly unit: Unit | undefined;
   /** False for a column that can only narrow another's period, such as an hour of the day. */
   readonly mayHoldYear: boolean;
+  /** In place of the table's. */
+  readonly zone?: TimeZone;
   /** Empty for a value that is no time. */
   read(text: string): ParsedTime;
 }
@@ -51,6 +55,24 @@ export function timeColumnOf(facts: ColumnFacts): TimeColumn | undefined {
   const hints = expression === undefined ? undefined : unlessRefused(() => hintsIn(expression));
   const reader = readerOf(facts, hints ?? {});
   return reader && { name: facts.field.name, ...reader };
+}
+
+/** Undefined unless the partition is a unit of its source's time. Its values are such as `2026-03` and `2026-03-01-14`. */
+export function timeColumnOfTransform(
+  { name, unit, source }: TablePartition,
+  tableZone: TimeZone,
+): TimeColumn | undefined {
+  const zone = source.type.kind === 'timestamp' ? timeZoneNamed('UTC') : tableZone;
+  const read = (text: string): ParsedTime => {
+    const numbers = /^\d{4}(-\d\d){0,3}$/.test(text) ? text.split('-') : [];
+    return {
+      period: periodNamed(
+        Object.fromEntries(numbers.map((each, at) => [CALENDAR_FIELDS[at], Number(each)])),
+        zone,
+      ),
+    };
+  };
+  return unit && { name, unit, mayHoldYear: true, zone, read };
 }
 
 function readerOf(facts: ColumnFacts, hints: TimeHints): Reader | undefined {

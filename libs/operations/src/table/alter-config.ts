@@ -66,7 +66,13 @@ export function configChanges(config: PipelineConfig, snapshot: Snapshot, altera
     table.partitionBy.join(', ').toLowerCase() !== partitioning.toLowerCase()
   )
     changes.push(`${origin}: set table.partitionBy to [${partitioning}].`);
-  if (table.timePartition !== undefined && !names(after.partitionColumns, [table.timePartition]))
+  if (
+    table.timePartition !== undefined &&
+    !names(
+      after.partitionSources.map(([top]) => top!),
+      [table.timePartition],
+    )
+  )
     changes.push(`${origin}: table.timePartition must name a partition column, or be removed.`);
   if (changes.length > 0) return changes;
   try {

@@ -101,15 +101,25 @@ export async function vacuum(
 ): Promise<VacuumResult> {
   const { force, dryRun = false } = options;
   const retainMs = options.retain === undefined ? undefined : retentionOf(options.retain);
-  const report = await withTarget(config, options, 'write', ({ table, deadLetters, maintenance }) =>
-    vacuumTable(table, {
+  const report = await withTarget(config, options, 'write', ({ table, deadLetters, maintenance }) => {
+    if (table.isManaged) {
+      throw new WeirError(
+        'usage',
+        'managed_storage',
+        `S3 Tables lets nobody else delete the files of ${table.store.location}`,
+        {
+          hint: "It removes them itself. Set when in the table bucket's maintenance settings.",
+        },
+      );
+    }
+    return vacuumTable(table, {
       ...maintenance,
       retainMs,
       force,
       dryRun,
       spare: async ({ txns }) => pendingOutboxKeys(txns, (await deadLetters.load())?.txns),
-    }),
-  );
+    });
+  });
 
   const { deleted, failures, interrupted } = report;
   const keys = deleted.map(({ key }) => key).sort();

@@ -37,7 +37,7 @@ const READ_ONLY = new Set(['show', 'head', 'history']);
 type Location = string | undefined;
 
 export function addTableCommand(parent: Command, shell: Shell): void {
-  const table = parent.command('table').description('inspect or maintain any Delta table');
+  const table = parent.command('table').description('inspect or maintain any Delta or Iceberg table');
   const config = (): Promise<WeirConfig | undefined> =>
     shell.options.pipeline === undefined ? shell.optionalConfig() : shell.config();
   const subcommand = (name: string, description: string, ...usage: string[]): Command =>
