@@ -23,3 +23,21 @@ export function runPyIceberg(script, input) {
 export function queryIceberg(table, sql = 'select * from t') {
   return runPyIceberg('result = query(**input)', { table, sql });
 }
+
+/** The ids of a native table's rows, and the keys of its dead letters as numbers. */
+export function readIcebergIds(table) {
+  const script = `
+column = lambda table, name: open_table(table).scan(selected_fields=[name]).to_arrow()[name].to_pylist()
+result = {
+    "rows": sorted(column(input[0], "id")),
+    "dead": sorted(map(int, column(input[1], "key"))),
+    "version": open_table(input[0]).metadata.last_sequence_number - 1,
+}`;
+  return runPyIceberg(script, [table, deadLettersOf(table)]);
+}
+
+export function deadLettersOf({ name, location, ...table }) {
+  return table.catalog
+    ? { ...table, name: `${name}_dead_letters` }
+    : { location: `${location}/_dead_letters` };
+}

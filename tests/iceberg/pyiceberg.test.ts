@@ -21,6 +21,11 @@ describeWith(['python'], 'PyIceberg', () => {
     expect(
       snapshots.flatMap(({ filtered }) => filtered).filter((count) => typeof count !== 'number'),
     ).toEqual([]);
+    const sizes = await runJudge(
+      `result = [each["id"]["column_size"] for each in open_iceberg(input).inspect.entries()["readable_metrics"].to_pylist()]`,
+      lake.store.location,
+    );
+    expect(sizes.some((size) => size > 0)).toBe(true);
     // Each filter finds rows, and bounds or partition values spare files.
     expect(snapshots[1].filtered).not.toContain(0);
     expect(snapshots[1].filesRead.slice(0, 3)).toEqual([6, 4, 1]);

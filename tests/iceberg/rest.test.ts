@@ -1,33 +1,15 @@
-import { createHash, createHmac } from 'node:crypto';
 import { beforeAll, expect, it } from 'vitest';
 import { PublishedLake } from '../../libs/mirror/test/published-lake.ts';
 import { LocalStore } from '../../libs/store/src/local-store.ts';
 import { describeWith, tempFolder, uniqueName } from '../support/index.ts';
 import { describeWithInstalled } from '../support/installed.ts';
-import { installCatalog, startCatalog, startGateway } from './catalog.ts';
+import { installCatalog, signatureOf, startCatalog, startGateway } from './catalog.ts';
 import { liveThroughAlterations, liveThroughEveryChange, SNAPSHOTS, unusualTables } from './every-change.ts';
 import { judgeSnapshots, runJudge } from './judge.ts';
 
 const isCommit = ({ body }) => body.includes('"requirements"');
 const refusal = (status) => ({ status, body: JSON.stringify({ error: { message: 'not today' } }) });
 const versionsOf = ({ snapshots }) => snapshots.map(({ summary }) => Number(summary['weir.delta-version']));
-
-/** By the published algorithm, and from what arrived. */
-function signatureOf({ method, url, headers, body }) {
-  const sha256 = (text) => createHash('sha256').update(text).digest('hex');
-  const [, scope, names] = /Credential=[^/]+\/(.+?), SignedHeaders=(.+?),/.exec(headers.authorization);
-  const [path, query = ''] = url.split('?');
-  const lines = names.split(';').map((name) => `${name}:${headers[name]}\n`);
-  const request = [method, path.replaceAll('%', '%25'), query, lines.join(''), names, sha256(body)].join(
-    '\n',
-  );
-  const parts = [
-    ...scope.split('/'),
-    `AWS4-HMAC-SHA256\n${headers['x-amz-date']}\n${scope}\n${sha256(request)}`,
-  ];
-  const sign = (key, text) => createHmac('sha256', key).update(text).digest();
-  return parts.reduce(sign, `AWS4${process.env.AWS_SECRET_ACCESS_KEY}`).toString('hex');
-}
 
 await describeWithInstalled([installCatalog()], "Iceberg's reference REST catalog", (jars) => {
   let uri;

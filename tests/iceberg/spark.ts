@@ -7,7 +7,7 @@ import { tempFolder } from '../support/index.ts';
 import { programPath } from './judge.ts';
 
 /** Runs statements in Spark with Iceberg's runtime, and returns a folder of Parquet for the result of each. */
-export async function runInSpark(statements, catalogUri) {
+export async function runInSpark(statements, catalogUri, s3Endpoint = undefined) {
   const cwd = tempFolder();
   writeFileSync(join(cwd, 'statements.sql'), statements.join('\n'));
   const spark = await startSpark(programPath('SparkStatements.java'), [join(cwd, 'statements.sql')], {
@@ -30,6 +30,12 @@ export async function runInSpark(statements, catalogUri) {
       'spark.sql.catalog.rest': 'org.apache.iceberg.spark.SparkCatalog',
       'spark.sql.catalog.rest.type': 'rest',
       'spark.sql.catalog.rest.uri': catalogUri,
+      'spark.sql.catalog.rest.cache-enabled': 'false',
+      ...(s3Endpoint && {
+        'spark.sql.catalog.rest.s3.endpoint': s3Endpoint,
+        'spark.sql.catalog.rest.s3.path-style-access': 'true',
+      }),
+      'spark.sql.shuffle.partitions': '2',
       'spark.sql.parquet.outputTimestampType': 'TIMESTAMP_MICROS',
       'spark.sql.codegen.wholeStage': 'false',
     },

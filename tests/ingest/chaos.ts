@@ -1,8 +1,7 @@
-/** Three ingesters on a real broker and MinIO, under faults in a seeded order, judged by delta-rs. */
+/** Three ingesters on a real broker and MinIO, under faults in a seeded order, judged by another engine. */
 import fc from 'fast-check';
 import { expect } from 'vitest';
 import {
-  COMMIT_PUT,
   createTopic,
   describeGroup,
   eventually,
@@ -30,9 +29,13 @@ const recordOf = (id) => ({
   value: !isBad(id) ? { id, shard: id % 2 } : id % 2 === 0 ? `{"id":${id}` : { id, shard: 'none' },
 });
 
-const MAIN_COMMIT = ({ method, path }) =>
-  method === 'PUT' && /_delta_log\/\d+\.json$/.test(path) && !path.includes('_dead_letters');
-const DEAD_LETTER_COMMIT = { method: 'PUT', path: /_dead_letters\/_delta_log\/\d+\.json$/ };
+/** A Delta table commits to its store, and an Iceberg table to its catalog. */
+const ANY_COMMIT = ({ method, path }) =>
+  method === 'PUT'
+    ? /_delta_log\/\d+\.json$/.test(path)
+    : method === 'POST' && /^\/v1\/.*\/tables\/./.test(path);
+const MAIN_COMMIT = (request) => ANY_COMMIT(request) && !request.path.includes('_dead_letters');
+const DEAD_LETTER_COMMIT = (request) => ANY_COMMIT(request) && request.path.includes('_dead_letters');
 
 class Scene {
   produced = 0;
@@ -49,13 +52,20 @@ class Scene {
   /** Each instance has a proxy of its own, so that a fault can be aimed at it. */
   async startInstance(index) {
     const proxy = await startS3Proxy(this.store.server);
-    const table = { location: this.location, columns: { id: 'long', shard: 'int' }, partitionBy: ['shard'] };
+    const { catalog, ...place } = this.store.table ?? { location: this.location };
+    const commits = catalog ? await startS3Proxy(catalog.uri) : proxy;
+    const table = {
+      ...place,
+      catalog: catalog && { uri: commits.endpoint },
+      columns: { id: 'long', shard: 'int' },
+      partitionBy: ['shard'],
+    };
     const config = writeConfig({
       kafka: { brokers: this.topic.brokers, sessionTimeout: '3s' },
       storage: this.store.settings(proxy.endpoint),
       pipelines: [{ name: 'chaos', source: { topic: this.topic.name }, table, flush: { interval: '200ms' } }],
     });
-    this.instances[index] = { proxy, config, process: startWeir(['ingest', '-c', config]) };
+    this.instances[index] = { proxy, commits, config, process: startWeir(['ingest', '-c', config]) };
   }
 
   async burst() {
@@ -74,7 +84,7 @@ class Scene {
     );
   }
 
-  async hold({ proxy }, match, what) {
+  async hold(proxy, match, what) {
     const hold = proxy.hold(match, what);
     let isReached = false;
     void hold.reached.then(() => {
@@ -101,7 +111,7 @@ const timesLogged = ({ process }, text) => process.stderr.split(text).length - 1
 const FAULTS = {
   /** Its commit reaches the store only after it has died. */
   async killWithCommitUnderWay(scene, index) {
-    const hold = await scene.hold(scene.instances[index], MAIN_COMMIT, 'request');
+    const hold = await scene.hold(scene.instances[index].commits, MAIN_COMMIT, 'request');
     expect(await scene.instances[index].process.stop('SIGKILL')).toMatchObject({ signal: 'SIGKILL' });
     await scene.startInstance(index);
     await scene.burst();
@@ -110,7 +120,7 @@ const FAULTS = {
   },
 
   async killBetweenTheTwoTables(scene, index) {
-    await scene.hold(scene.instances[index], DEAD_LETTER_COMMIT, 'request');
+    await scene.hold(scene.instances[index].commits, DEAD_LETTER_COMMIT, 'request');
     expect(await scene.instances[index].process.stop('SIGKILL')).toMatchObject({ signal: 'SIGKILL' });
     await scene.startInstance(index);
     await scene.instances[index].process.waitForLine('Assigned');
@@ -119,7 +129,7 @@ const FAULTS = {
   /** It wakes holding a batch that the others have since committed. */
   async freeze(scene, index) {
     const victim = scene.instances[index];
-    const hold = await scene.hold(victim, { method: 'PUT', path: /shard=/ }, 'reply');
+    const hold = await scene.hold(victim.proxy, { method: 'PUT', path: /shard=/ }, 'reply');
     const dropsBefore = timesLogged(victim, 'batch is dropped');
     victim.process.signal('SIGSTOP');
     await hold.release();
@@ -130,14 +140,14 @@ const FAULTS = {
   },
 
   async loseReplies(scene, index) {
-    const { proxy } = scene.instances[index];
+    const { proxy, commits } = scene.instances[index];
     const faults = [
-      proxy.inject(MAIN_COMMIT, 'drop-reply'),
-      proxy.inject(MAIN_COMMIT, '500-after-saving'),
-      proxy.inject(COMMIT_PUT, 'drop-reply', 2),
-      proxy.inject(COMMIT_PUT, '409'),
+      commits.inject(MAIN_COMMIT, 'drop-reply'),
+      commits.inject(MAIN_COMMIT, '500-after-saving'),
+      commits.inject(ANY_COMMIT, 'drop-reply', 2),
+      commits.inject(ANY_COMMIT, '409'),
       proxy.inject({ method: 'PUT', path: /\.parquet$/ }, 'drop-reply'),
-      proxy.inject({ method: 'GET' }, '503', 2),
+      commits.inject({ method: 'GET' }, '503', 2),
     ];
     await scene.burstUntil(() => faults.every(({ hits }) => hits > 0));
   },
@@ -160,6 +170,14 @@ const FAULTS = {
     scene.network.heal();
   },
 };
+
+function readDeltaIds(location) {
+  return runPython(
+    `column = lambda location, name: read_table(location, sql=f"select {name} from t")[name].to_pylist()
+result = {"rows": sorted(column(input, "id")), "dead": sorted(map(int, column(input + "/_dead_letters", "key")))}`,
+    location,
+  );
+}
 
 const onMinio = () => ({ location: s3Location('chaos'), settings: (endpoint) => ({ s3: { endpoint } }) });
 
@@ -188,16 +206,12 @@ export async function runChaos({ seed, rounds, store = onMinio() }) {
   await scene.caughtUp();
   for (const { process } of scene.instances) expect(await process.stop()).toMatchObject({ code: 0 });
 
-  const { rows, dead } = await runPython(
-    `column = lambda location, name: read_table(location, sql=f"select {name} from t")[name].to_pylist()
-result = {"rows": sorted(column(input, "id")), "dead": sorted(map(int, column(input + "/_dead_letters", "key")))}`,
-    scene.location,
-  );
+  const { rows, dead } = await (store.readIds ?? readDeltaIds)(scene.location);
   const ids = [...Array(scene.produced).keys()];
   expect(rows).toEqual(ids.filter((id) => !isBad(id)));
   expect(dead).toEqual(ids.filter(isBad));
 
-  scene.instances[0].proxy.heal();
+  for (const each of ['proxy', 'commits']) scene.instances[0][each].heal();
   const [verdict] = JSON.parse(
     (await weir(['verify', '--json', '-c', scene.instances[0].config])).stdout,
   ).pipelines;
@@ -207,4 +221,5 @@ result = {"rows": sorted(column(input, "id")), "dead": sorted(map(int, column(in
     faults: [],
     notChecked: [],
   });
+  return { rows };
 }

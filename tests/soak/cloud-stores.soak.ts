@@ -1,4 +1,5 @@
 /** The stores for Azure and Google Cloud on their emulators, from the contract up to the commands. */
+
 import { randomBytes } from 'node:crypto';
 import { systemClock } from '@weir/runtime';
 import { openStore, PART_BYTES } from '@weir/store';
@@ -14,6 +15,7 @@ import {
   startFakeGcs,
 } from '../../tools/stack/clouds.ts';
 import { BUCKET } from '../../tools/stack/minio.ts';
+import { queryIceberg } from '../iceberg/judge.ts';
 import { runChaos } from '../ingest/chaos.ts';
 import {
   createTopic,
@@ -174,6 +176,42 @@ for (const { name, scheme, install, start, settings, write } of CLOUDS) {
         const published = (await keysOf(store, '_iceberg/metadata/v')).find((key) => key.endsWith('.json'));
         expect(JSON.parse(textOf(await store.get(published))).location).toBe(`${store.url}/_iceberg`);
         expect(store.url).toMatch(/^(gs:|abfss:\/\/\w+@weirtest\.dfs\.core\.windows\.net\/)/);
+      });
+
+      test('a native Iceberg table is upserted, compacted, vacuumed and verified', async () => {
+        const store = open();
+        const topic = await createTopic({ partitions: 1 });
+        const table = {
+          format: 'iceberg',
+          location: store.location,
+          columns: { id: 'long', firm: 'string' },
+          partitionBy: ['bucket(2, id)'],
+        };
+        const pipelines = [
+          { name: uniqueName(), source: { topic: topic.name }, table, write: { mode: 'upsert', key: 'id' } },
+        ];
+        const config = writeConfig({ storage: settings(origin), pipelines });
+        const weir = async (...args) =>
+          expect(await runWeir([...args, '-c', config])).toMatchObject({ code: 0 });
+        const rows = Array.from({ length: 50 }, (_, id) => ({ id, firm: 'a' }));
+        for (const values of [rows, [{ id: 1, firm: 'b' }, 'not JSON'], [{ id: 2, firm: 'c' }]]) {
+          await produce(
+            topic,
+            values.map((value) => ({ value })),
+          );
+          await weir('ingest', '--until-caught-up');
+          if (values.length === 2) await weir('table', 'optimize');
+        }
+        await weir('table', 'vacuum', '--retain', '0s', '--force');
+        await weir('verify');
+
+        // PyIceberg reads a copy, under the URLs that the metadata has.
+        const copy = openStore(tempFolder());
+        for (const key of await keysOf(store)) await copy.put(key, await store.get(key));
+        const sql = "select count(*) as n, string_agg(firm, '' order by id) filter (id < 4) as firms from t";
+        expect(await queryIceberg({ location: copy.location, copiedFrom: store.url }, sql)).toEqual([
+          { n: 50, firms: 'abca' },
+        ]);
       });
 
       if (scheme === 'az') {

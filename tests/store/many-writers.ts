@@ -1,4 +1,4 @@
-/** Ingesters append to one table while they are killed in turn. delta-rs then counts every row. */
+/** Ingesters append to one table while they are killed in turn. Another engine then counts every row. */
 import { expect } from 'vitest';
 import { CLAIM_TABLE, startDynalite, startRclone, startValkey } from '../../tools/stack/index.ts';
 import {
@@ -32,12 +32,12 @@ export const SITES = {
 };
 
 /** Each has a topic and a pipeline of its own, so that all of them compete for every version. */
-async function writerOf(storage, location) {
+async function writerOf(storage, place) {
   const topic = await createTopic();
   const pipeline = {
     name: uniqueName(),
     source: { topic: topic.name, startFrom: 'earliest' },
-    table: { location, columns: { id: 'long' } },
+    table: { ...place, columns: { id: 'long' } },
     flush: { interval: '100ms' },
   };
   const config = writeConfig({ kafka: { sessionTimeout: '3s' }, storage, pipelines: [pipeline] });
@@ -45,9 +45,28 @@ async function writerOf(storage, location) {
   return { topic, config, start, group: `weir-${pipeline.name}`, process: start(), produced: 0 };
 }
 
-export async function appendUnderKills({ storage, judgedAt }, { writers: count, kills }) {
+function readDeltaIds(location) {
+  return runPython(
+    `
+    from deltalake import DeltaTable
+    main, letters = input, input + "/_dead_letters"
+    column = lambda location, name: read_table(location, sql=f"select {name} from t")[name].to_pylist()
+    tables = [DeltaTable(each, storage_options=storage_options(each)) for each in (main, letters)]
+    result = {
+        "rows": sorted(column(main, "id")),
+        "dead": sorted(map(int, column(letters, "key"))),
+        "version": tables[0].version(),
+        "logStores": [each.metadata().configuration.get("weir.logStore") for each in tables],
+    }`,
+    location,
+  );
+}
+
+export async function appendUnderKills({ storage, judgedAt, table, readIds }, { writers: count, kills }) {
   const location = s3Location('writers');
-  const writers = await Promise.all(Array.from({ length: count }, () => writerOf(storage, location)));
+  const writers = await Promise.all(
+    Array.from({ length: count }, () => writerOf(storage, table ?? { location })),
+  );
   let produced = 0;
   const burst = async () => {
     for (const writer of writers) {
@@ -77,23 +96,10 @@ export async function appendUnderKills({ storage, judgedAt }, { writers: count, 
   for (const exit of await Promise.all(writers.map(({ process }) => process.stop())))
     expect(exit.code, exit.stderr).toBe(0);
 
-  const { rows, dead, version, logStores } = await runPython(
-    `
-    from deltalake import DeltaTable
-    main, letters = input, input + "/_dead_letters"
-    column = lambda location, name: read_table(location, sql=f"select {name} from t")[name].to_pylist()
-    tables = [DeltaTable(each, storage_options=storage_options(each)) for each in (main, letters)]
-    result = {
-        "rows": sorted(column(main, "id")),
-        "dead": sorted(map(int, column(letters, "key"))),
-        "version": tables[0].version(),
-        "logStores": [each.metadata().configuration.get("weir.logStore") for each in tables],
-    }`,
-    judgedAt(location),
-  );
+  const { rows, dead, version, logStores } = await (readIds?.() ?? readDeltaIds(judgedAt(location)));
   const ids = [...Array(produced).keys()];
   expect(rows).toEqual(ids.filter((id) => !isBad(id)));
   expect(dead).toEqual(ids.filter(isBad));
-  expect(logStores).toEqual(Array(2).fill(storage.logStore?.type ?? null));
+  if (!readIds) expect(logStores).toEqual(Array(2).fill(storage.logStore?.type ?? null));
   return { records: produced, commits: version + 1 };
 }

@@ -30,12 +30,16 @@ export interface Place {
   foreign(): ForeignEngine;
 }
 
-/** A new name in a catalog, which chooses the location. */
+/** By default a new name in a catalog, which chooses the location. */
 export function placeIn(
   uri: string,
-  { send = overHttp, storeAt = openStore, clock = systemClock } = {},
+  {
+    send = overHttp,
+    storeAt = openStore,
+    clock = systemClock,
+    name = `lake.t${randomUUID().replaceAll('-', '')}`,
+  } = {},
 ): Place {
-  const name = `lake.t${randomUUID().replaceAll('-', '')}`;
   const config = { uri };
   const open = (options = {}) =>
     openInCatalog({
@@ -67,8 +71,11 @@ export class Pond {
   readonly table: Table;
   readonly foreign: ForeignEngine;
 
-  constructor(readonly place: Place) {
-    this.table = place.open();
+  constructor(
+    readonly place: Place,
+    options = {},
+  ) {
+    this.table = place.open(options);
     this.foreign = place.foreign?.();
   }
 

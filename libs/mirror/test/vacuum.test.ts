@@ -96,3 +96,35 @@ it('does not let a publisher that slept before its commit take the hint back to 
   await lake.publish(lake.publisher({ store }));
   expect(await lake.entries()).toHaveLength(15);
 });
+
+it('spares the files of a first publication that begins while it lists', async () => {
+  const lake = await PublishedLake.create();
+  const files = await lake.append([1]);
+  let [publishing, release] = [];
+  const atCommit = (reached) =>
+    watched(lake.store, async (method, _key, call) => {
+      if (method === 'create' && !release) {
+        await new Promise((resolve) => {
+          release = resolve;
+          reached();
+        });
+      }
+      return call();
+    });
+  const store = Object.assign(Object.create(lake.store), {
+    async *list(prefix, startAfter) {
+      yield* lake.store.list(prefix, startAfter);
+      if (prefix !== '' || publishing) return;
+      await new Promise((reached) => {
+        publishing = lake.publish(lake.publisher({ store: atCommit(reached) }));
+      });
+      await lake.remove(files);
+      lake.nowMs += 1;
+    },
+  });
+  lake.nowMs += 1;
+  await lake.vacuum({ retainMs: 0, force: true }, lake.open({ store, iceberg: undefined }));
+  release();
+  await publishing;
+  await expectSnapshotsWhole(lake);
+});

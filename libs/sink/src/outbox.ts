@@ -11,14 +11,13 @@ import {
   pendingOutbox,
   swapEntry,
 } from '@weir/ledger';
-import { type EncodedFile, readParquet, sourceOfBytes } from '@weir/parquet';
+import type { EncodedFile } from '@weir/parquet';
 import { DEAD_LETTER_FIELDS } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import {
   type Change,
   contentDigest,
   type DataFile,
-  type Definition,
   generationOf,
   isOutdatedRead,
   type NamingContext,
@@ -28,7 +27,7 @@ import {
   uploadDataFiles,
 } from '@weir/table';
 import { changesFor, sweepCorrections } from './dead-letters/correction.ts';
-import { encodeDeadLetters } from './dead-letters/files.ts';
+import { stagedFile } from './dead-letters/files.ts';
 import type { Environment } from './environment.ts';
 import { markCreation } from './pipeline-table.ts';
 
@@ -149,6 +148,7 @@ export class Outbox {
         staging: main.reader,
         deadLetters: deadLetters.reader,
         target,
+        definition: target ?? this.draft(),
         upload: (file) => this.upload(target, file, `${publishedBatchId(entry)}-${uploads++}`),
       });
       const change: Change = {
@@ -210,18 +210,6 @@ export class Outbox {
       nowMs: clock.nowMs(),
     });
   }
-}
-
-/** A staged file has no field ids, so it is encoded again for a table that goes by them. */
-async function stagedFile(table: Definition, key: string, bytes: Uint8Array): Promise<EncodedFile> {
-  if (table.matching === 'id')
-    return encodeDeadLetters(
-      table,
-      readParquet(sourceOfBytes(key, bytes), table.fields),
-    ) as Promise<EncodedFile>;
-  let numRecords = 0;
-  for await (const rows of readParquet(sourceOfBytes(key, bytes), [])) numRecords += rows.length;
-  return { bytes, numRecords, partitionValues: {}, stats: JSON.stringify({ numRecords }) };
 }
 
 function lostFile(location: string, entry: LostFile): WeirError {

@@ -43,17 +43,20 @@ export interface SdkClient {
 }
 
 const connections = new Map<string, AwsConnection<SdkClient>>();
+const lentConnections = new WeakMap<object, typeof connections>();
 
 /** One socket pool and one credential cache for each set of options. */
 export function connectS3(options: S3Options): AwsConnection<SdkClient> {
   // By its contents, so that a renewed certificate gets a new pool.
   const caPem = options.caFile === undefined ? undefined : readCaFile(options.caFile);
-  if (options.credentials) return newConnection(options, caPem);
   const id = JSON.stringify([options.endpoint, options.region, options.forcePathStyle, caPem]);
-  let connection = connections.get(id);
+  const { credentials } = options;
+  if (credentials && !lentConnections.has(credentials)) lentConnections.set(credentials, new Map());
+  const known = credentials ? lentConnections.get(credentials)! : connections;
+  let connection = known.get(id);
   if (connection === undefined) {
     connection = newConnection(options, caPem);
-    connections.set(id, connection);
+    known.set(id, connection);
   }
   return connection;
 }

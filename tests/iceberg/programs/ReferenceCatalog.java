@@ -11,14 +11,20 @@ import org.eclipse.jetty.http.UriCompliance;
 import org.eclipse.jetty.server.HttpConnectionFactory;
 import org.eclipse.jetty.server.Server;
 
-/** Iceberg's own REST servlet over its JDBC catalog, on a free loopback port. The argument is a scratch folder. */
+/**
+ * Iceberg's own REST servlet over its JDBC catalog, on a free loopback port. The arguments are a scratch folder,
+ * the warehouse, and the S3 endpoint.
+ */
 public class ReferenceCatalog {
   public static void main(String[] args) throws Exception {
     var catalog = new JdbcCatalog();
     catalog.setConf(new Configuration());
     catalog.initialize("reference", Map.of(
         "uri", "jdbc:sqlite:" + args[0] + "/catalog.db",
-        "warehouse", "file://" + args[0],
+        "warehouse", args[1],
+        "io-impl", "org.apache.iceberg.io.ResolvingFileIO",
+        "s3.endpoint", args[2],
+        "s3.path-style-access", "true",
         "clients", "1",
         "jdbc.strict-mode", "true",
         "jdbc.schema-version", "V1"));

@@ -10,7 +10,9 @@ public class SparkStatements {
     var file = Path.of(args[0]);
     int line = 0;
     for (var statement : Files.readAllLines(file)) {
-      spark.sql(statement).coalesce(1).write().parquet(file.resolveSibling(String.valueOf(line++)).toString());
+      var result = spark.sql(statement);
+      var folder = file.resolveSibling(String.valueOf(line++));
+      if (result.columns().length > 0) result.coalesce(1).write().parquet(folder.toString());
     }
     spark.stop();
   }

@@ -58,6 +58,7 @@ export class NewFiles {
       const rows = parseStats(add)?.numRecords;
       assert(rows !== undefined, `${add.path} has no row count`);
       const metrics = metricsOf(add.stats!, leaves, (leaf) => this.table.metricsMode(leaf) === 'full');
+      assert(metrics.column_sizes!.length > 0, `${add.path} was not written with the table's field ids`);
       const file = {
         content: CONTENT.data,
         file_path: this.uriOf(add),

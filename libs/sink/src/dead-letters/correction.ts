@@ -4,8 +4,8 @@ import { type Rows, valueAt } from '@weir/columns';
 import { CORRECTIONS_FOLDER, type CorrectionId, correctionKey } from '@weir/ledger';
 import type { EncodedFile } from '@weir/parquet';
 import type { ObjectStore } from '@weir/store';
-import { type DataFile, type FileReader, readFileRows, type Snapshot } from '@weir/table';
-import { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere } from './files.ts';
+import { type DataFile, type Definition, type FileReader, readFileRows, type Snapshot } from '@weir/table';
+import { DeadLetterTally, deadLetterIds, rewriteDeadLetters, rowsWhere, stagedFile } from './files.ts';
 
 const MANIFEST_NAME = 'manifest.json';
 const POSITION = ['_kafka_topic', '_kafka_partition', '_kafka_offset'];
@@ -38,6 +38,8 @@ export interface CorrectionSite {
   readonly staging: FileReader;
   readonly deadLetters: FileReader;
   readonly target: Snapshot | undefined;
+  /** That of `target`, or of the table to be created. */
+  readonly definition: Definition;
   upload(file: EncodedFile): Promise<DataFile>;
 }
 
@@ -164,15 +166,14 @@ async function addCopies(
 ): Promise<FileChanges> {
   const changes: FileChanges = { added: [], removed: [], missingKeys: [] };
   for (const file of files) {
-    const { numRecords, partitionValues } = file;
     const key = correctionKey(id, file.copy);
     const bytes = await site.staging.get(key);
     if (bytes === undefined) {
       changes.missingKeys.push(key);
       continue;
     }
-    const stats = JSON.stringify({ numRecords });
-    changes.added.push(agedAs(file, await site.upload({ bytes, numRecords, partitionValues, stats })));
+    const staged = await stagedFile(site.definition, key, bytes);
+    changes.added.push(agedAs(file, await site.upload({ ...staged, partitionValues: file.partitionValues })));
   }
   return changes;
 }

@@ -1,7 +1,7 @@
 /** Reads and rewrites the files of a dead-letter table. */
 import { createHash } from 'node:crypto';
 import { type Rows, takeRows, valueAt } from '@weir/columns';
-import { type EncodedFile, FileEncoder } from '@weir/parquet';
+import { type EncodedFile, FileEncoder, readParquet, sourceOfBytes } from '@weir/parquet';
 import { type DataFile, type Definition, type FileReader, readFileRows, type Snapshot } from '@weir/table';
 
 const IDENTIFYING_COLUMNS = [
@@ -74,7 +74,16 @@ export function rewriteDeadLetters(
   return encodeDeadLetters(snapshot, readFileRows(reader, snapshot, add), select);
 }
 
-export async function encodeDeadLetters(
+/** A staged file has no field ids, so it is encoded again for a table that goes by them. */
+export async function stagedFile(table: Definition, key: string, bytes: Uint8Array): Promise<EncodedFile> {
+  const source = sourceOfBytes(key, bytes);
+  if (table.matching === 'id') return (await encodeDeadLetters(table, readParquet(source, table.fields)))!;
+  let numRecords = 0;
+  for await (const rows of readParquet(source, [])) numRecords += rows.length;
+  return { bytes, numRecords, partitionValues: {}, stats: JSON.stringify({ numRecords }) };
+}
+
+async function encodeDeadLetters(
   table: Definition,
   chunks: AsyncIterable<Rows>,
   select: (rows: Rows) => Rows = (rows) => rows,
