@@ -48,7 +48,10 @@ const COMMAND = {
 
 /** Built apart: sharing chunks would load the command's code into every thread. */
 const WORKER = {
-  entryPoints: ['libs/rows/src/batch/worker.ts'],
+  entryPoints: {
+    worker: 'libs/rows/src/batch/worker.ts',
+    'transform-thread': 'libs/rows/src/reshape/transform-thread.mjs',
+  },
   outExtension: { '.js': '.mjs' },
 } satisfies EsbuildOptions;
 

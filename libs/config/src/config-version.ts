@@ -8,7 +8,7 @@ import { readAgain, type TextFile } from './text-file.ts';
 type Contents = ReadonlyMap<string, TextFile>;
 
 const PEM_SETTINGS: ReadonlySet<string> = new Set(['caFile', 'certFile', 'keyFile']);
-const SCHEMA_SETTINGS: ReadonlySet<string> = new Set(['schemaFile', 'keySchemaFile']);
+const SCHEMA_SETTINGS: ReadonlySet<string> = new Set(['schemaFile', 'keySchemaFile', 'transform']);
 
 export class ConfigVersion {
   /** Undefined for a config that came from flags or from code. */
@@ -40,7 +40,7 @@ export class ConfigVersion {
     return stampOfFiles(this.secrets, when);
   }
 
-  /** The same for what a person edits: the config file and its schema files. */
+  /** The same for what a person edits: the config file, its schema files and its transforms. */
   editsStamp(when: 'loaded' | 'now'): string {
     const own: [string, TextFile][] = this.file ? [[this.file.absolutePath, { text: this.file.text }]] : [];
     return stampOfFiles(new Map([...own, ...this.schemas]), when);
@@ -94,7 +94,9 @@ function awsCredentialsPath(): string {
 function filesNamedIn(settings: unknown, names: ReadonlySet<string>): string[] {
   if (typeof settings !== 'object' || settings === null) return [];
   return Object.entries(settings).flatMap(([name, value]) =>
-    names.has(name) && value ? [value.path ?? value] : filesNamedIn(value, names),
+    names.has(name) && typeof (value?.path ?? value) === 'string'
+      ? [value.path ?? value]
+      : filesNamedIn(value, names),
   );
 }
 

@@ -73,6 +73,9 @@ export interface PipelineConfig {
   readonly source: SourceConfig | undefined;
   readonly files: FilesConfig;
   readonly table: TableConfig;
+  readonly transform?: TransformConfig | undefined;
+  /** Never empty. */
+  readonly drop?: readonly SourceText[] | undefined;
   readonly filter: SourceText | undefined;
   readonly checks: readonly CheckConfig[];
   readonly onBadRecord: 'dead-letter' | 'stop';
@@ -86,6 +89,11 @@ export interface PipelineConfig {
   readonly iceberg: IcebergConfig | false;
   /** Read them through `pipelineForTopic`. */
   readonly overrides?: readonly TopicOverride[];
+}
+
+export interface TransformConfig {
+  readonly path: string;
+  readonly origin: string;
 }
 
 export interface TopicOverride {
@@ -111,6 +119,7 @@ export interface SourceConfig {
   readonly groupId: string;
   readonly format: 'json' | 'avro' | 'protobuf' | 'raw' | 'csv' | 'parquet';
   readonly envelope: 'none' | 'debezium' | 'connect';
+  readonly explode?: SourceText | undefined;
   readonly keyFormat: 'json' | 'avro' | 'protobuf' | 'raw' | undefined;
   readonly schemaFile: SchemaFileConfig | undefined;
   readonly keySchemaFile: SchemaFileConfig | undefined;

@@ -44,6 +44,7 @@ export function* pipelineRules(pipeline: Setting, root: Setting): Mistakes {
   yield* catalogRules(pipeline.at('table'));
   yield* columnRules(pipeline);
   yield* writeRules(pipeline.at('write'), pipeline.at('source'));
+  yield* reshapeRules(pipeline);
   yield* commitRules(pipeline.at('commit'));
   yield* icebergRules(pipeline);
 }
@@ -125,7 +126,13 @@ function* columnRules(pipeline: Setting): Mistakes {
   }
 
   const isDebezium = pipeline.at('source', 'envelope').text === 'debezium';
-  const declared = [...columns.entries.keys(), ...KAFKA_COLUMNS, ...(isDebezium ? DEBEZIUM_COLUMNS : [])];
+  const isSplit = pipeline.at('source', 'explode').isStated || pipeline.at('transform').isStated;
+  const declared = [
+    ...columns.entries.keys(),
+    ...KAFKA_COLUMNS,
+    ...(isSplit ? ['_kafka_item'] : []),
+    ...(isDebezium ? DEBEZIUM_COLUMNS : []),
+  ];
   const known = new Set(declared.map((name) => name.toLowerCase()));
   const mayGrow = table.at('unknownFields').text === 'add';
   const others = [zOrderBy, pipeline.at('write', 'key'), pipeline.at('write', 'orderBy')];
@@ -184,6 +191,26 @@ function* writeRules(write: Setting, source: Setting): Mistakes {
   for (const setting of UPSERT_SETTINGS.map((name) => write.at(name))) {
     if (setting.items.length > 0) yield mistakeAt(setting, `needs mode upsert, and the mode is ${mode}`);
   }
+}
+
+function* reshapeRules(pipeline: Setting): Mistakes {
+  const [source, write, transform] = [pipeline.at('source'), pipeline.at('write'), pipeline.at('transform')];
+  const explode = source.at('explode');
+  if (explode.isStated && transform.isStated)
+    yield mistakeAt(explode, 'cannot be used with transform; have the function return an array');
+  for (const setting of [explode, transform].filter(({ isStated }) => isStated)) {
+    if (source.at('envelope').text === 'debezium')
+      yield mistakeAt(
+        setting,
+        'cannot be used with envelope debezium, where each event must be one row; leave out the envelope',
+      );
+  }
+  for (const setting of [explode, pipeline.at('drop')].filter(({ items }) => items.length > 0)) {
+    if (source.at('format').text === 'raw' && !transform.isStated)
+      yield mistakeAt(setting, 'cannot be used with format raw, whose messages have no fields');
+  }
+  if (explode.isStated && /^(dedupe|upsert)$/.test(write.at('mode').text ?? '') && !write.at('key').isStated)
+    yield mistakeAt(explode, "needs write.key in this mode, since all of a record's rows have one Kafka key");
 }
 
 function* icebergRules(pipeline: Setting): Mistakes {

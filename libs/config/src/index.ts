@@ -18,6 +18,7 @@ export type {
   SourceText,
   StartFrom,
   TableConfig,
+  TransformConfig,
   UnknownFields,
   VacuumConfig,
   WeirConfig,

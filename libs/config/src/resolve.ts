@@ -83,12 +83,17 @@ export function resolvePipeline(
   const isLeftToCatalog =
     table.catalog && isManagedCatalog(table.catalog) && !setting.at('compaction').isStated;
   const compaction = !isLeftToCatalog && pipeline.compaction;
+  const transform = sourceText(setting.at('transform'), from);
+  const drop = setting.at('drop').items.flatMap((item) => sourceText(item, from) ?? []);
   // A default gives way to the bound that is stated.
   const minWaitMs = commit.minWait ?? Math.min(DEFAULT_MIN_WAIT_MS, commit.maxWait ?? DEFAULT_MIN_WAIT_MS);
   return {
     name,
     origin: from.originOf(setting.line),
-    source: source && resolveSource(source, name, from, registry),
+    source: source && {
+      ...resolveSource(source, name, from, registry),
+      explode: sourceText(setting.at('source', 'explode'), from),
+    },
     files: {
       format: setting.at('source', 'format').text,
       onBadRecord: setting.at('onBadRecord').text,
@@ -96,6 +101,8 @@ export function resolvePipeline(
       csv: source?.csv,
     },
     table: resolveTable(pipeline.table, setting.at('table'), from),
+    transform: transform && { path: resolvePath(transform.text, from.folder), origin: transform.origin },
+    drop: drop.length > 0 ? drop : undefined,
     filter: sourceText(setting.at('filter'), from),
     checks: [...setting.at('checks').entries].map(([check, condition]) => ({
       name: check,

@@ -13,11 +13,21 @@ export { withDecodings } from './field-matching.ts';
 export { type InferOptions, inferFields, type Misfits } from './json/infer-fields.ts';
 export { adjustedName } from './json/infer-types.ts';
 export { createJsonDecoder } from './json/json-decoder.ts';
+export { faultOfJson } from './json/walk.ts';
 export { KeyDecoder, keyFieldNames } from './key-decoder.ts';
 export { protoImports } from './protobuf/proto-file.ts';
 export { protoTextOf } from './protobuf/proto-text.ts';
 export { createRawDecoder } from './raw-decoder.ts';
 export { type DecodeInput, type DecodePlan, MAX_RECORD_BYTES, type RecordDecoder } from './record-decoder.ts';
+export {
+  type DropPaths,
+  dropsInSchema,
+  dropsInside,
+  fieldsWithout,
+  jsonWithout,
+  textWithout,
+} from './reshape/drop-fields.ts';
+export { type Element, Exploder, fieldsOfElements } from './reshape/explode.ts';
 export {
   type Framing,
   parseSchemaFile,

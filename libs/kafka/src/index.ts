@@ -18,6 +18,7 @@ export { extendRun, type LeaderRun } from './leader-runs.ts';
 export { readSpan } from './read-span.ts';
 export { ABSENT, type RecordCursor, type RecordHeader } from './record-cursor.ts';
 export { loadCodecs } from './records/codecs.ts';
+export { cursorOf, type RecordParts } from './records/cursor-of.ts';
 export { newCursor, offsetOf, readHeaders, readRecords, UnreadableBatch } from './records/read-records.ts';
 export { lastOffsetThatFits, type OffsetSpan, type RecordSlice, subSlice } from './records/slice.ts';
 export { SharedCluster } from './shared/shared-cluster.ts';

@@ -130,6 +130,7 @@ export const FAMILIES = {
   'leader-to': family('weir:{pipeline}:{topic}:{partition}:leader-to'),
   earlierLeader: family('weir:{pipeline}:{topic}:{partition}:leader-{place}'),
   earlierLeaderFrom: family('weir:{pipeline}:{topic}:{partition}:leader-{place}-from'),
+  transformSkips: family('weir:{pipeline}:{topic}:{partition}:transform-skips', { reset: 'clear' }),
   rejoined: family('weir:{pipeline}:{topic}:{partition}:rejoined'),
   skip: family('weir:{pipeline}:{topic}:{partition}:skip:{first}', { reset: 'clear' }),
   repeat: family('weir:{pipeline}:{topic}:{partition}:repeat:{first}'),

@@ -82,7 +82,16 @@ export {
 } from './outbox.ts';
 export { clearPartition, copyEntries, pipelinesOf, rewindLedger } from './repairs.ts';
 export { clearRescued, countRescued, type RescuedValues, rescuedValues } from './rescued.ts';
-export { everDropped, noteDropped, noteReplayShaping, noteShaping, shapedSpan } from './shaping.ts';
+export {
+  countTransformSkips,
+  everDropped,
+  noteDropped,
+  noteReplayShaping,
+  noteShaping,
+  shapedSpan,
+  type TransformSkips,
+  transformSkipCount,
+} from './shaping.ts';
 export {
   assertNotRenamed,
   formerNames,

@@ -59,6 +59,38 @@ export function noteReplayShaping(
   }
 }
 
+/** Records of which a user's function, or the filter after it, left nothing. */
+export interface TransformSkips extends TopicPartition {
+  readonly count: number;
+}
+
+/** The function may answer otherwise when it is asked again, so an audit goes by this count. */
+export function transformSkipCount(
+  txns: Ledger,
+  pipeline: string,
+  { topic, partition }: TopicPartition,
+): bigint {
+  const count = txns.get(FAMILIES.transformSkips.key({ pipeline, topic, partition })) ?? 0n;
+  return count > 0n ? count : 0n;
+}
+
+export function countTransformSkips(
+  change: LedgerChange,
+  txns: Ledger,
+  pipeline: string,
+  skips: readonly TransformSkips[],
+): void {
+  for (const at of skips) {
+    const key = FAMILIES.transformSkips.key({ pipeline, topic: at.topic, partition: at.partition });
+    swapEntry(
+      change,
+      txns,
+      key,
+      (change.txns.get(key) ?? transformSkipCount(txns, pipeline, at)) + BigInt(at.count),
+    );
+  }
+}
+
 /** The fields that have ever lost their column. Older rows lack them, even once the column is brought back. */
 export function everDropped(txns: Ledger): FieldPath[] {
   return FAMILIES.dropped

@@ -1,17 +1,26 @@
 /** Shapes a load's rows a piece at a time and uploads each piece, so that memory holds only one. */
-import { columnFromValues, type Field, fieldsAlong, formatFieldPath, type RowFault } from '@weir/columns';
+import {
+  columnFromValues,
+  type Field,
+  fieldsAlong,
+  formatFieldPath,
+  type RowFault,
+  type Value,
+} from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
+import { fieldsWithout } from '@weir/formats';
 import { newCursor } from '@weir/kafka';
 import type { RescuedValues } from '@weir/ledger';
 import { type EncodedFile, FileEncoder, joinParquetFiles } from '@weir/parquet';
 import {
   asTyped,
-  DEAD_LETTER_FIELDS,
+  deadLetterFields,
   type EncodedRecords,
   encodeRecords,
   type FirstBadRecord,
   type ForEachRecord,
   type RowPlan,
+  splitOf,
   type Widening,
   withColumns,
 } from '@weir/rows';
@@ -102,7 +111,8 @@ export class PieceWriter {
     this.units.set(file, unit);
     if (isTyped !== this.holdsTypedRows && this.heldBytes > 0) await this.upload(await this.encode());
     this.holdsTypedRows = isTyped;
-    this.grow(fields.slice(0, Math.max(0, this.plan.maxColumns - this.plan.fields.length)));
+    const kept = this.plan.reshaping?.drop ? fieldsWithout(fields, this.plan.reshaping.drop.row) : fields;
+    this.grow(kept.slice(0, Math.max(0, this.plan.maxColumns - this.plan.fields.length)));
     this.need(retypes);
     if (retypes.length > 0 || (isTyped && this.needsTypes)) return;
     for await (const { messages, unread } of batches) {
@@ -253,16 +263,17 @@ class DeadLetterBuffer {
 
   /** As the pipeline would write them, had they been messages. */
   encode(rows: readonly (UnreadRow & { readonly file: string })[]): EncodedFile {
-    const { name, table } = this.config;
+    const { name, table, drop } = this.config;
     const letters = rows.map(
-      ({ file, line, text, fault }): Record<string, string | Uint8Array> => ({
+      ({ file, line, text, fault }): Record<string, Value> => ({
         pipeline: name,
-        value: Buffer.from(text),
+        value: drop ? null : Buffer.from(text),
+        partial: drop !== undefined,
         error_code: fault.code,
         error: `${file}:${line}: ${fault.message}`,
       }),
     );
-    const fields = DEAD_LETTER_FIELDS;
+    const fields = deadLetterFields(drop !== undefined || splitOf(this.config) !== undefined);
     const columns = fields.map((field) =>
       columnFromValues(
         field.type,

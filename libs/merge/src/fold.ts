@@ -22,6 +22,8 @@ export interface Origins {
   /** As `topic:partition`. Undefined for a row of a file. */
   readonly partitions: readonly (string | undefined)[];
   readonly offsets: BigInt64Array;
+  /** Of records that are split: each change's `_kafka_item`. */
+  readonly items?: readonly (number | undefined)[] | undefined;
   /** Of change events. */
   readonly stamps?: readonly (string | undefined)[] | undefined;
 }
@@ -181,8 +183,13 @@ export class Fold {
     }
     if (kinds[change] === CHANGE.departure) return true;
     if (rules.position.length === 0) return false;
-    const [topic, partition, offset] = ranks.slice(-3).map((column) => valueAt(column, change));
-    const other = otherRanks.slice(-3).map((column) => valueAt(column, otherRow));
-    return topic === other[0] && partition === other[1] && (offset as bigint) < (other[2] as bigint);
+    const [topic, partition, offset, item] = ranks
+      .slice(-rules.position.length)
+      .map((column) => valueAt(column, change));
+    const other = otherRanks.slice(-rules.position.length).map((column) => valueAt(column, otherRow));
+    if (topic !== other[0] || partition !== other[1]) return false;
+    return offset === other[2]
+      ? Number(item ?? 0) < Number(other[3] ?? 0)
+      : (offset as bigint) < (other[2] as bigint);
   }
 }

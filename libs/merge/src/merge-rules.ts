@@ -35,7 +35,7 @@ export interface MergeRules {
   /** For stamps with no time, which version 0.1 wrote: the column of the Kafka timestamp, or none. */
   readonly arrival?: readonly ColumnPath[] | undefined;
   /**
-   * For records that come out of turn: the columns of topic, partition and offset, or none. Within a Kafka
+   * For records that come out of turn: the columns of topic, partition, offset and any item, or none. Within a Kafka
    * partition, a tie then goes to the later offset rather than to the later arrival.
    */
   readonly position: readonly ColumnPath[];

@@ -1,6 +1,6 @@
 export { deadLetterProbe, rowProbe } from './audit/expected-rows.ts';
-export { changeProbe, filterProbe, rejectionProbe } from './audit/offset-probes.ts';
-export { DEAD_LETTER_FIELDS } from './batch/dead-letters.ts';
+export { changeProbe, filterProbe, itemProbe, rejectionProbe } from './audit/offset-probes.ts';
+export { DEAD_LETTER_FIELDS, deadLetterFields, ITEM_LETTER_FIELDS } from './batch/dead-letters.ts';
 export {
   type BadRecord,
   type EncodedBatch,
@@ -31,7 +31,7 @@ export type { Identities, RowIdentity } from './cdc/row-identities.ts';
 export { isSameSchema, type SourceChange, versionOf, withSourceSchema } from './cdc/source-history.ts';
 export { columnOfField } from './plan/columns.ts';
 export { NO_PRIMARY_KEY } from './plan/keys.ts';
-export { named, type RowPlan, type TableSchema } from './plan/plan.ts';
+export { ITEM_FIELD, named, type RowPlan, type TableSchema } from './plan/plan.ts';
 export {
   asTyped,
   messageInputs,
@@ -43,3 +43,7 @@ export {
   withRequirement,
 } from './plan/planner.ts';
 export { type ForEachRecord, SchemasNeeded } from './records/record-chunk.ts';
+export type { Selection } from './reshape/item.ts';
+export { ITEMS_CHANGED } from './reshape/items-of.ts';
+export { BY_TRANSFORM, skipRuleOf, splitOf } from './reshape/reshaping.ts';
+export type { Transform, TransformRecord, TransformResult } from './reshape/transform.ts';

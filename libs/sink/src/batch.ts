@@ -28,7 +28,7 @@ import {
   partitionEntry,
   trackDeadLetterRun,
 } from '@weir/ledger';
-import { type EncodedBatch, shapingHash } from '@weir/rows';
+import { type EncodedBatch, shapingHash, skipRuleOf } from '@weir/rows';
 import { commitRecords, type RecordsOutcome } from './commit-records.ts';
 import type { PipelineTable, TableState } from './pipeline-table.ts';
 import { type UploadedRecords, uploadRecords } from './upload-records.ts';
@@ -63,7 +63,7 @@ export function commitBatch(
   notes: Readonly<Record<string, string>>,
 ): Promise<RecordsOutcome> {
   const { pipeline, ranges } = claim;
-  const { write, filter } = table.config;
+  const { write } = table.config;
   return commitRecords(table, uploaded, {
     operation: write.mode === 'append' ? 'STREAMING UPDATE' : 'MERGE',
     parameters: { outputMode: write.mode === 'upsert' ? 'Update' : 'Append', queryId: pipeline },
@@ -76,7 +76,7 @@ export function commitBatch(
       // The rest describes the records, for audits, sealing and other writers.
       noteLeaderRuns(ledger, txns, claim);
       mirrorAdoptedOffsets(ledger, txns, claim);
-      noteFilter(ledger, txns, claim, filter?.text);
+      noteFilter(ledger, txns, claim, skipRuleOf(table.config));
       noteShaping(ledger, txns, claim, shaping);
       trackDeadLetterRun(ledger, txns, pipeline, uploaded.records.counts);
       advanceTimes(ledger, txns, pipeline, timesFor(new Map([...txns, ...ledger.txns])));

@@ -1,6 +1,13 @@
 /** Takes uploaded records into the table, appended or merged, in one commit that holds them and their claim. */
 import assert from 'node:assert';
-import { countRescued, joinLedgerChanges, type LedgerChange, type LedgerKey, takeSlot } from '@weir/ledger';
+import {
+  countRescued,
+  countTransformSkips,
+  joinLedgerChanges,
+  type LedgerChange,
+  type LedgerKey,
+  takeSlot,
+} from '@weir/ledger';
 import type { MergeCounts } from '@weir/merge';
 import type { RecordCounts } from '@weir/rows';
 import {
@@ -135,6 +142,8 @@ class RecordsCommit {
       await table.outbox.publishPending(snapshot, claim.outboxSlot);
       takeSlot(ledger, snapshot.txns, claim.outboxSlot, outboxFileId);
     }
+    const skips = pieces.flatMap(({ records }) => records.transformSkips ?? []);
+    countTransformSkips(ledger, snapshot.txns, table.config.name, skips);
     const rescued = pieces.flatMap(({ records }) => records.rescued);
     countRescued(
       ledger,

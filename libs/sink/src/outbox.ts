@@ -12,7 +12,7 @@ import {
   swapEntry,
 } from '@weir/ledger';
 import type { EncodedFile } from '@weir/parquet';
-import { DEAD_LETTER_FIELDS } from '@weir/rows';
+import { DEAD_LETTER_FIELDS, deadLetterFields } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import {
   type Change,
@@ -27,7 +27,7 @@ import {
   uploadDataFiles,
 } from '@weir/table';
 import { changesFor, sweepCorrections } from './dead-letters/correction.ts';
-import { stagedFile } from './dead-letters/files.ts';
+import { LacksItemColumns, stagedFile } from './dead-letters/files.ts';
 import type { Environment } from './environment.ts';
 import { markCreation } from './pipeline-table.ts';
 
@@ -106,7 +106,13 @@ export class Outbox {
       const correction = pendingCorrection(mainTxns, this.published);
       const pending = pendingOutbox(mainTxns, this.published);
       if (correction === undefined && pending.length === 0) return;
-      const draft = await (correction ? this.correct(target, correction) : this.append(target, pending));
+      const draft = await (correction
+        ? this.correct(target, correction)
+        : this.append(target, pending)
+      ).catch((error: unknown) => {
+        if (!(error instanceof LacksItemColumns)) throw error;
+        return this.addItemColumns(target);
+      });
       missing = draft?.missing.filter(({ key }) => !abandoned.has(key)) ?? [];
       if (draft === undefined || missing.length > 0 || !(await this.commit(target, draft))) continue;
       if (correction === undefined) return;
@@ -165,6 +171,12 @@ export class Outbox {
       if (await isOutdatedRead(error, target, () => deadLetters.load())) return undefined;
       throw error;
     }
+  }
+
+  /** In a commit of its own, so that the files are then written for the table as it is. */
+  private async addItemColumns(target: Snapshot | undefined): Promise<undefined> {
+    const definition = (target ?? this.draft()).withFields(deadLetterFields(true));
+    await this.commit(target, { entries: [], missing: [], change: { operation: 'ADD COLUMNS', definition } });
   }
 
   private async commit(target: Snapshot | undefined, { entries, missing, change }: Draft): Promise<boolean> {

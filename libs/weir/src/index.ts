@@ -95,6 +95,7 @@ export {
   vacuum as vacuumTable,
   verify,
 } from '@weir/operations';
+export type { Transform, TransformRecord, TransformResult } from '@weir/rows';
 export {
   counted,
   createLogger,

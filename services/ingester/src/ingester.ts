@@ -1,6 +1,6 @@
 /** All the pipelines of a process. One that stops leaves the others running. */
 import { setMaxListeners } from 'node:events';
-import { hasTablePerTopic, type PipelineConfig } from '@weir/config';
+import { hasTablePerTopic, type PipelineConfig, variantsOf } from '@weir/config';
 import { KeyCache } from '@weir/merge';
 import { newTableFields } from '@weir/rows';
 import type { WeirError } from '@weir/runtime';
@@ -14,7 +14,7 @@ import { Supervisor } from './supervisor.ts';
 /** Reports a mistake in any pipeline's columns or expressions before any of them starts. */
 export function assertColumnsCompile(pipelines: readonly PipelineConfig[]): void {
   // The key has to wait for the table, whose own columns it may name.
-  for (const pipeline of pipelines)
+  for (const pipeline of pipelines.flatMap(variantsOf))
     newTableFields({ ...pipeline, write: { ...pipeline.write, key: undefined, orderBy: [] } });
 }
 

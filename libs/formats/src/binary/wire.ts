@@ -59,6 +59,8 @@ export interface RecordWire extends Composite {
   readonly name?: string | undefined;
   /** The names that it had before. */
   readonly aliases?: readonly string[] | undefined;
+  /** Set if Weir made it, only to give its one member a name. */
+  readonly isTag?: boolean;
   /** Filled after the record is made, since a member may be of the record's own type. */
   readonly members: Member[];
 }
@@ -116,7 +118,7 @@ export function addMember(
 }
 
 export function tagged(name: string, wire: Wire): RecordWire {
-  return { kind: 'record', members: [memberOf(name, wire)] };
+  return { kind: 'record', isTag: true, members: [memberOf(name, wire)] };
 }
 
 /** Whether an incidental member is null here. If so, moves past it. */

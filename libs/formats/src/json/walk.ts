@@ -11,7 +11,7 @@ import {
 import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { MAX_RECORD_BYTES, tooLarge, toRowFault } from '../record-decoder.ts';
 import { CLOSE_BRACE, CLOSE_BRACKET, isDigit, MINUS, OPEN_BRACE, OPEN_BRACKET, QUOTE } from './characters.ts';
-import { FAILED, type JsonSource } from './source.ts';
+import { FAILED, JsonSource } from './source.ts';
 
 export interface JsonMember {
   readonly name: string;
@@ -72,6 +72,13 @@ export function loadDocument(source: JsonSource, message: Uint8Array): number | 
   if (end !== FAILED && source.skipSpace(end) === source.end) return start;
   if (end !== FAILED) source.failSyntax(source.skipSpace(end), 'nothing more after the value');
   return toRowFault(source.fault);
+}
+
+const checked = new JsonSource();
+
+export function faultOfJson(message: Uint8Array): RowFault | undefined {
+  const start = loadDocument(checked, message);
+  return typeof start === 'number' ? undefined : start;
 }
 
 /** A copy of a value, with other JSON in place of some of its parts, which must be given in order. */

@@ -2,7 +2,7 @@ import type { ColumnType, Field } from '@weir/columns';
 import { bindWire } from '../binary/bind-wire.ts';
 import type { BinarySource, Output } from '../binary/bytes.ts';
 import { columnTypeOf, tagged, type Wire } from '../binary/wire.ts';
-import { claimsOfMessage } from '../field-matching.ts';
+import { type Claims, claimsOfMessage } from '../field-matching.ts';
 import type { DecodeInput } from '../record-decoder.ts';
 import type { Binding } from './binding.ts';
 
@@ -62,16 +62,26 @@ export function binarySchema(label: string, { root, reorder }: BinaryLayout): Me
   return schema;
 }
 
-/** Binds each schema once to what a pipeline reads. In a change event, that is the row before and after. */
+/** Binds each schema once to what a pipeline reads. In a change event, that is the row before and after.
+ * With `explode`, the inputs are fields of the elements at that path. */
 export function schemaBinder(
   inputs: readonly DecodeInput[],
   areChangeEvents: boolean,
+  explode: readonly string[] = [],
 ): (schema: MessageSchema) => MessageSchema {
   const inEvent = (type: ColumnType): ColumnType => ({
     kind: 'struct',
     fields: ['before', 'after'].map((name) => ({ name, type, nullable: true })),
   });
-  const ofRow = claimsOfMessage(inputs);
+  // A step on the way may or may not be an array.
+  const inStep = (claims: Claims, name: string): Claims => {
+    const arrays = claims.map((element): ColumnType => ({ kind: 'array', element, containsNull: true }));
+    return [...claims, ...arrays].map((type) => ({
+      kind: 'struct',
+      fields: [{ name, type, nullable: true }],
+    }));
+  };
+  const ofRow = explode.reduceRight(inStep, claimsOfMessage(inputs));
   const binding = { claims: areChangeEvents ? ofRow.map(inEvent) : ofRow };
   const bound = new WeakMap<MessageSchema, MessageSchema>();
   return (schema) => {

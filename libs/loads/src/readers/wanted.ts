@@ -79,7 +79,9 @@ export class Wanted {
   private readonly known: ReadonlySet<string>;
 
   constructor(private readonly plan: RowPlan) {
-    const inferred = plan.fields.filter(({ decoding }) => decoding?.isExact);
+    // What is split has other fields than its rows, so a file's columns are then passed on as they are.
+    const isSplit = plan.reshaping?.splitBy !== undefined;
+    const inferred = isSplit ? [] : plan.fields.filter(({ decoding }) => decoding?.isExact);
     const byName = new Map<string, WantedField>();
     this.fields = inferred.map((field) => ({
       names: sourceNames(field),
@@ -90,7 +92,7 @@ export class Wanted {
     const taken = new Set(
       inferred.flatMap((field) => [field.name, ...sourceNames(field)]).map((name) => name.toLowerCase()),
     );
-    for (const { path, type } of messageInputs(plan)) {
+    for (const { path, type } of isSplit ? [] : messageInputs(plan)) {
       const [name] = path;
       if (name === undefined || taken.has(name.toLowerCase())) continue;
       const field = byName.get(name.toLowerCase()) ?? { names: [name], types: [] };
@@ -162,7 +164,11 @@ export class Wanted {
     const matches = this.match(headings, clash);
     const names = new Set(this.plan.fields.map(({ name }) => name.toLowerCase()));
     const columns = headings.map((heading, index): FileColumn => {
-      const { names: keys = [heading], types = [], inferred } = matches[index] ?? {};
+      const {
+        names: keys = [this.droppedName(heading) ?? heading],
+        types = [],
+        inferred,
+      } = matches[index] ?? {};
       const key = keys[0]!;
       const base = usable(key) || `_c${index}`;
       if (inferred || !written[index] || !this.getsColumn(base, matches[index]))
@@ -215,6 +221,13 @@ export class Wanted {
     return matches;
   }
 
+  /** `drop: [email_address]` also means a file's `E-mail Address`. */
+  private droppedName(heading: string): string | undefined {
+    return this.plan.reshaping?.drop?.value.find(
+      (path) => withoutSymbols(path) === (withoutSymbols(heading) || heading),
+    );
+  }
+
   private inferred(key: string): Field | undefined {
     return this.fields.find(({ names }) => names[0] === key)?.inferred;
   }
@@ -225,6 +238,7 @@ export class Wanted {
     const isNamed = (other: string | undefined): boolean => isSameName(name, other);
     return (
       unknownFields === 'add' &&
+      this.plan.reshaping?.splitBy === undefined &&
       !/^_(kafka_|change_type$|commit_)/i.test(name) &&
       !droppedFields(this.plan.table).some((path) => path.length === 1 && isNamed(usable(path[0]!))) &&
       !fields.some((field) => isNamed(field.name) && (match || !field.decoding?.isExact)) &&

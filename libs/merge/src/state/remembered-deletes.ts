@@ -36,6 +36,7 @@ const FIELDS: readonly Field[] = (
     ['partition', 'string'],
     ['offset', 'long'],
     ['deletedMs', 'double'],
+    ['item', 'integer'],
   ] as const
 ).map(([name, kind]) => ({ name, type: { kind }, nullable: true }));
 
@@ -54,6 +55,7 @@ interface Remembered {
   readonly ranks: readonly (string | null)[] | undefined;
   readonly partition: string | null;
   readonly offset: bigint | null;
+  readonly item?: number | null;
 }
 
 /** The same for a key whose column has since been widened, or has become text or bytes. */
@@ -100,10 +102,14 @@ export class RememberedDeletes {
 
   /** Of these changes, which come out of turn: those that a later delete of their key would have undone. */
   async deletedSince({ runs }: MergeState, changes: readonly number[]): Promise<number[]> {
-    const { partitions, offsets } = this.fold.changes.origins!;
+    const { partitions, offsets, items } = this.fold.changes.origins!;
     const deleted = new Set<number>();
     await this.search(runs, changes, 0, (change, remembered) => {
-      const cameFirst = remembered.partition === partitions[change] && remembered.offset! < offsets[change]!;
+      const isEarlier =
+        remembered.offset === offsets[change]
+          ? (remembered.item ?? 0) < (items?.[change] ?? 0)
+          : remembered.offset! < offsets[change]!;
+      const cameFirst = remembered.partition === partitions[change] && isEarlier;
       const isOrdered = remembered.ranks && !this.fold.isUnordered(change);
       if (isOrdered ? this.losesTo(change, remembered) : !cameFirst) deleted.add(change);
       // The key started afresh before this change, so the deletes before that say nothing of it.
@@ -176,6 +182,7 @@ export class RememberedDeletes {
       deletes.map((change) => origins?.partitions[change] ?? null),
       deletes.map((change) => origins?.offsets[change] ?? null),
       deletes.map(() => nowMs),
+      deletes.map((change) => origins?.items?.[change] ?? null),
     ];
     const parts: (readonly Column[])[] = [
       [this.hashesOf(deletes), ...values.map((each, i) => columnFromValues(FIELDS[i + 1]!.type, each))],
@@ -233,12 +240,15 @@ export class RememberedDeletes {
     };
   }
 
-  private losesTo(change: number, { ranks: texts, partition, offset }: Remembered): boolean {
+  private losesTo(change: number, { ranks: texts, partition, offset, item = null }: Remembered): boolean {
     if (!texts) return false;
     const { rules, ranks } = this.fold.changes;
     const order = texts.map((text, index) => (text === null ? null : (this.rankOf(index, text) ?? null)));
     const [, topic = null, number] = /^(.*):(\d+)$/.exec(partition ?? '') ?? [];
-    const place = rules.position.length > 0 ? [topic, topic === null ? null : Number(number), offset] : [];
+    const place = [topic, topic === null ? null : Number(number), offset, item].slice(
+      0,
+      rules.position.length,
+    );
     const values = [...order, ...(rules.arrival ?? []).map(() => null), ...place];
     return this.fold.losesTo(
       change,
@@ -263,7 +273,7 @@ export class RememberedDeletes {
       const isComparable = String(run.orderBy) === String(this.orderBy);
       for await (const { columns, length } of this.rowsOf(run)) {
         table.probe(columns.slice(0, 1), length, (row, key) => {
-          const [ranks, partition, offset, deletedMs] = columns
+          const [ranks, partition, offset, deletedMs, item] = columns
             .slice(1)
             .map((column) => valueAt(column, row));
           if ((deletedMs as number) < sinceMs) return;
@@ -271,6 +281,7 @@ export class RememberedDeletes {
             ranks: ranks !== null && isComparable ? JSON.parse(ranks as string) : undefined,
             partition,
             offset,
+            item,
           };
           for (const index of [key, ...(sharing.get(key) ?? [])])
             onMatch(changes[index]!, remembered as Remembered);

@@ -1,57 +1,54 @@
 /** Presents dead letters as the Kafka records that they were, so that they take the same way as any other. */
-import { ABSENT, type RecordCursor, type RecordHeader } from '@weir/kafka';
-import type { ForEachRecord } from '@weir/rows';
+import { cursorOf } from '@weir/kafka';
+import { BY_TRANSFORM, type ForEachRecord, type Selection } from '@weir/rows';
 import type { DeadLetter } from './letters.ts';
-
-const NO_BYTES = new Uint8Array(0);
 
 export type KafkaLetter = DeadLetter & {
   readonly topic: string;
   readonly partition: number;
   readonly offset: bigint;
+  /** For one that was made from Kafka's record: the id that it has in the table if it is partial there. */
+  readonly partialId?: string | undefined;
 };
 
 export function isFromKafka(letter: DeadLetter): letter is KafkaLetter {
   return letter.topic !== null && letter.partition !== null && letter.offset !== null;
 }
 
-export function asRecords(letters: readonly KafkaLetter[]): ForEachRecord {
+export function recordName({
+  topic,
+  partition,
+  offset,
+}: Pick<DeadLetter, 'topic' | 'partition' | 'offset'>): string {
+  return `${topic}:${partition}:${offset}`;
+}
+
+/** The dead letters of a record's items become one record. `onFound` hears of each whose item it still has. */
+export function asRecords(
+  letters: readonly KafkaLetter[],
+  onFound: (letter: KafkaLetter) => void = () => {},
+): ForEachRecord {
+  const siblings = new Map<string, Map<number, KafkaLetter>>();
+  const firsts = letters.filter((letter) => {
+    if (!letter.item) return true;
+    const earlier = siblings.get(recordName(letter));
+    siblings.set(recordName(letter), (earlier ?? new Map()).set(letter.item.index, letter));
+    return !earlier;
+  });
+  const selectionOf = (letter: KafkaLetter): Selection => {
+    const items = siblings.get(recordName(letter))!;
+    const has = (index: number): boolean => {
+      if (items.has(index)) onFound(items.get(index)!);
+      return items.has(index);
+    };
+    if (letter.item!.splitBy !== BY_TRANSFORM) return { has };
+    const returned = [...items].map(
+      ([index, { item, isPartial }]) => [index, { json: item!.json, isPartial }] as const,
+    );
+    return { has, returned: new Map(returned) };
+  };
   return (visit) => {
-    for (const letter of letters) visit(letter, cursorOf(letter));
+    for (const letter of firsts)
+      visit(letter, letter.item ? { ...cursorOf(letter), selection: selectionOf(letter) } : cursorOf(letter));
   };
-}
-
-function cursorOf({ offset, timestampMs, key, value, headers }: KafkaLetter): RecordCursor {
-  const joined = Buffer.concat([key ?? NO_BYTES, value ?? NO_BYTES, ...encodeHeaders(headers)]);
-  const keyEnd = key?.length ?? 0;
-  const valueEnd = keyEnd + (value?.length ?? 0);
-  return {
-    bytes: new Uint8Array(joined.buffer, joined.byteOffset, joined.length),
-    baseOffset: offset,
-    offsetDelta: 0,
-    timestampMs: timestampMs ?? -1,
-    keyStart: key === null ? ABSENT : 0,
-    keyEnd: key === null ? ABSENT : keyEnd,
-    valueStart: value === null ? ABSENT : keyEnd,
-    valueEnd: value === null ? ABSENT : valueEnd,
-    headersStart: valueEnd,
-    headersEnd: joined.length,
-  };
-}
-
-/** As a record holds them: a count, then each key and value behind its length. */
-function encodeHeaders(headers: readonly RecordHeader[]): Uint8Array[] {
-  const parts = headers.flatMap(({ key, value }) => [Buffer.from(key), value]);
-  return [
-    encodeLength(headers.length),
-    ...parts.flatMap((part) => [encodeLength(part?.length ?? ABSENT), part ?? NO_BYTES]),
-  ];
-}
-
-/** A zigzag varint. */
-function encodeLength(length: number): Uint8Array {
-  const groups: number[] = [];
-  let rest = length === ABSENT ? 1 : 2 * length;
-  for (; rest > 0x7f; rest >>>= 7) groups.push(0x80 | (rest & 0x7f));
-  return Uint8Array.of(...groups, rest);
 }

@@ -1,6 +1,7 @@
 /** Lists, replays or abandons the dead letters of each selected pipeline that has a table. */
 
 import { type PipelineConfig, selectorOf, selectPipelines, type WeirConfig } from '@weir/config';
+import type { KafkaCluster } from '@weir/kafka';
 import { openTablePair, withConcreteTables } from '@weir/sink';
 import {
   assertCount,
@@ -47,8 +48,13 @@ export async function replay(
   options: ReplayOptions = {},
 ): Promise<EachTable<ReplayReport & { readonly dryRun: boolean }>> {
   const { where, dryRun = false, insertOld } = options;
-  const report = await eachTable(config, options, 'write', async ({ env, access }, pipeline) => {
+  const report = await eachTable(config, options, 'write', async ({ env, access, connect }, pipeline) => {
+    let cluster: KafkaCluster | undefined;
     const request = {
+      connect: () => {
+        cluster ??= config.kafka && connect(config.kafka);
+        return cluster;
+      },
       config: pipeline,
       access: access(pipeline.commit),
       where,

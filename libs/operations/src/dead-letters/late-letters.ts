@@ -1,7 +1,7 @@
 import { CREATED_ENTRY, UNMARKED_FORMAT } from '@weir/ledger';
 import { Merge, readMergeState } from '@weir/merge';
 import type { PipelineTable } from '@weir/sink';
-import type { KafkaLetter } from './as-records.ts';
+import { type KafkaLetter, recordName } from './as-records.ts';
 import type { ShapedBatch } from './recover-batch.ts';
 
 export interface LateLetters {
@@ -17,20 +17,31 @@ export async function lateLetters(
 ): Promise<LateLetters> {
   const { changes } = records;
   if (!changes?.origins) return { deleted: [], inDoubt: [] };
-  const { partitions, offsets } = changes.origins;
+  const { partitions, offsets, items } = changes.origins;
   const state = await readMergeState(table.mergeContext, shapedFor);
   const { deleted, absent } = await new Merge(table.mergeContext, records.schemaChange ?? shapedFor, [
     changes,
   ]).history(shapedFor, state);
   const among = (chosen: Iterable<number>): KafkaLetter[] => {
-    const places = new Set([...chosen].map((change) => `${partitions[change]}:${offsets[change]}`));
-    return resolved.filter(({ topic, partition, offset }) => places.has(`${topic}:${partition}:${offset}`));
+    const places = new Set(
+      [...chosen].flatMap((change) =>
+        ['', `#${items?.[change]}`].map((item) => `${partitions[change]}:${offsets[change]}${item}`),
+      ),
+    );
+    return resolved.filter((letter) =>
+      places.has(recordName(letter) + (letter.item ? `#${letter.item.index}` : '')),
+    );
   };
   const inserting = among([...absent].filter((change) => !deleted.has(change)));
   const sinceMs = await rememberedSinceMs(table, inserting);
   const isInDoubt = ({ topic, partition, offset, timestampMs }: KafkaLetter): boolean =>
     (timestampMs ?? Infinity) < sinceMs || offset < BigInt(state.forgotten[`${topic}:${partition}`] ?? -1);
-  return { deleted: among(deleted), inDoubt: inserting.filter(isInDoubt) };
+  // A whole record may have other items. The merge keeps out those that were deleted.
+  const isSplit = items?.some((item) => item !== undefined);
+  return {
+    deleted: among(deleted).filter(({ item }) => item || !isSplit),
+    inDoubt: inserting.filter(isInDoubt),
+  };
 }
 
 /** Version 0.1 remembered no delete. Its commits show whether they had any, and lack the count of those kept out. */

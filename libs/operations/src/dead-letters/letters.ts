@@ -1,14 +1,15 @@
 /** Reads a pipeline's dead letters as the records that they were. */
-import { type Rows, valueAt } from '@weir/columns';
+import { nullColumn, type Rows, valueAt } from '@weir/columns';
 import type { PipelineConfig } from '@weir/config';
 import { compilePredicate } from '@weir/expressions';
 import type { RecordHeader } from '@weir/kafka';
 import { formerNames, type Ledger } from '@weir/ledger';
-import { DEAD_LETTER_FIELDS } from '@weir/rows';
+import { deadLetterFields } from '@weir/rows';
 import { deadLetterIds, rowsWhere, type TablePair } from '@weir/sink';
 import { type FileReader, loadExisting, readFileRows, type Snapshot } from '@weir/table';
 
-const COLUMN_NAMES = DEAD_LETTER_FIELDS.map(({ name }) => name);
+const FIELDS = deadLetterFields(true);
+const COLUMN_NAMES = FIELDS.map(({ name }) => name);
 
 /** The position is null for a record that came from no topic. */
 export interface DeadLetter {
@@ -24,6 +25,10 @@ export interface DeadLetter {
   readonly headers: readonly RecordHeader[];
   readonly errorCode: string;
   readonly error: string;
+  /** Set if it is one item of a record, whose others may be rows. */
+  readonly item?: { readonly index: number; readonly json: Uint8Array; readonly splitBy: string } | undefined;
+  /** Set if it lacks a part of its record, or may. */
+  readonly isPartial: boolean;
 }
 
 /** Leaves the rows that a command is about. */
@@ -32,8 +37,7 @@ export type Selection = (rows: Rows) => Rows;
 /** Those of the pipeline, under this name or an earlier one, that meet the condition. */
 export function selectionOf(config: PipelineConfig, main: Ledger, where: string | undefined): Selection {
   const names = new Set<unknown>([config.name, ...formerNames(main, config.name)]);
-  const predicate =
-    where === undefined ? undefined : compilePredicate(where, DEAD_LETTER_FIELDS, config.table);
+  const predicate = where === undefined ? undefined : compilePredicate(where, FIELDS, config.table);
   return (rows) => {
     const pipelines = rows.columns[COLUMN_NAMES.indexOf('pipeline')]!;
     const own = rowsWhere(rows, (row) => names.has(valueAt(pipelines, row)));
@@ -49,9 +53,11 @@ export async function* readDeadLetters(
   select: Selection,
 ): AsyncGenerator<DeadLetter[]> {
   if (snapshot === undefined) return;
+  const names = COLUMN_NAMES.filter((name) => snapshot.fields.some((field) => field.name === name));
   for await (const add of snapshot.liveFiles()) {
-    for await (const all of readFileRows(reader, snapshot, add, COLUMN_NAMES)) {
-      const rows = select(all);
+    for await (const { columns, length } of readFileRows(reader, snapshot, add, names)) {
+      const all = FIELDS.map(({ name, type }) => columns[names.indexOf(name)] ?? nullColumn(type, length));
+      const rows = select({ fields: FIELDS, columns: all, length });
       yield deadLetterIds(rows).map((id, row) => ({ id, path: add.path, ...contentsAt(rows, row) }));
     }
   }
@@ -62,6 +68,7 @@ function contentsAt(rows: Rows, row: number): Omit<DeadLetter, 'id' | 'path'> {
     valueAt(rows.columns[COLUMN_NAMES.indexOf(name)]!, row) as T | null;
   const micros = read<bigint>('_kafka_timestamp');
   const headers = read<[string, Uint8Array | null][]>('headers') ?? [];
+  const index = read<number>('_kafka_item');
   return {
     topic: read('_kafka_topic'),
     partition: read('_kafka_partition'),
@@ -72,6 +79,14 @@ function contentsAt(rows: Rows, row: number): Omit<DeadLetter, 'id' | 'path'> {
     headers: headers.map(([key, value]) => ({ key, value })),
     errorCode: read<string>('error_code') ?? '',
     error: read<string>('error') ?? '',
+    ...(index !== null && {
+      item: {
+        index,
+        json: read<Uint8Array>('item') ?? new Uint8Array(),
+        splitBy: read<string>('split_by') ?? '',
+      },
+    }),
+    isPartial: read<boolean>('partial') ?? false,
   };
 }
 
@@ -105,5 +120,9 @@ export async function listDeadLetters(
 
 function byPosition(a: DeadLetter, b: DeadLetter): number {
   if (a.topic !== b.topic) return (a.topic ?? '') < (b.topic ?? '') ? -1 : 1;
-  return (a.partition ?? 0) - (b.partition ?? 0) || Number((a.offset ?? 0n) - (b.offset ?? 0n));
+  return (
+    (a.partition ?? 0) - (b.partition ?? 0) ||
+    Number((a.offset ?? 0n) - (b.offset ?? 0n)) ||
+    (a.item?.index ?? 0) - (b.item?.index ?? 0)
+  );
 }

@@ -1,9 +1,11 @@
 /** The one step that shapes replayed records and commits them, together with the end of their dead letters. */
 
+import { valueAt } from '@weir/columns';
 import {
   CORRECTION_SLOT,
   type CorrectionId,
   claimCorrection,
+  correctionKey,
   emptyLedgerChange,
   type Ledger,
   type LedgerChange,
@@ -13,14 +15,16 @@ import {
   registeredPartitions,
   trackDeadLetterRun,
 } from '@weir/ledger';
-import { readParquet, sourceOfBytes } from '@weir/parquet';
+import { type EncodedFile, FileEncoder, readParquet, sourceOfBytes } from '@weir/parquet';
 import {
   DEAD_LETTER_FIELDS,
+  deadLetterFields,
   dropIdleEncoders,
   type EncodedRecords,
   encodeRecords,
   outOfTurn,
   shapingHash,
+  skipRuleOf,
 } from '@weir/rows';
 import { within } from '@weir/runtime';
 import {
@@ -29,12 +33,13 @@ import {
   DeadLetterTally,
   deadLetterIds,
   type PipelineTable,
+  rowsWhere,
   stageCorrection,
   uploadRecords,
   withSchemas,
 } from '@weir/sink';
 import type { Snapshot } from '@weir/table';
-import { asRecords, type KafkaLetter } from './as-records.ts';
+import { asRecords, type KafkaLetter, recordName } from './as-records.ts';
 import { type LateLetters, lateLetters } from './late-letters.ts';
 
 export interface ShapedBatch {
@@ -43,6 +48,8 @@ export interface ShapedBatch {
   readonly records: EncodedRecords;
   /** Those that today's config makes a row of, or skips by a rule. */
   readonly resolved: readonly KafkaLetter[];
+  /** The bad items of those that stood for whole records. */
+  readonly newLetters?: EncodedFile | undefined;
 }
 
 /**
@@ -72,9 +79,18 @@ async function shapeBatch(
   maxBytes: number = Infinity,
 ): Promise<ShapedBatch> {
   const { snapshot, plan } = await table.state();
+  const found = new Set<KafkaLetter>();
+  const forEachRecord = asRecords(letters, (letter) => found.add(letter));
   const records = await withSchemas(table, outOfTurn(plan), (known) =>
-    within({ maxBytes, shed: dropIdleEncoders }, () => encodeRecords(known, asRecords(letters))),
+    within({ maxBytes, shed: dropIdleEncoders }, () => encodeRecords(known, forEachRecord)),
   );
+  if (goesByPlace(table, letters))
+    return {
+      shapedFor: snapshot,
+      shaping: shapingHash(plan),
+      records,
+      ...(await resolvedByPlace(letters, found, records)),
+    };
   const failing = new DeadLetterTally(await failingIds(records));
   const resolved = letters.filter(({ id }) => !failing.take(id));
   if (resolved.length !== letters.length - records.counts.deadLetters)
@@ -84,15 +100,63 @@ async function shapeBatch(
   return { shapedFor: snapshot, shaping: shapingHash(plan), records, resolved };
 }
 
+/** If so, a dead letter that fails again may not hold what it did, and no two in a batch may share a place. */
+export function goesByPlace({ config }: PipelineTable, letters: readonly KafkaLetter[]): boolean {
+  return (
+    !!(config.drop ?? config.transform ?? config.source?.explode) ||
+    letters.some(({ isPartial }) => isPartial)
+  );
+}
+
+async function resolvedByPlace(
+  letters: readonly KafkaLetter[],
+  found: ReadonlySet<KafkaLetter>,
+  { deadLetters }: EncodedRecords,
+): Promise<Pick<ShapedBatch, 'resolved' | 'newLetters'>> {
+  const fields = deadLetterFields(true);
+  const places = ['_kafka_topic', '_kafka_partition', '_kafka_offset', '_kafka_item'].map((name) =>
+    fields.findIndex((field) => field.name === name),
+  );
+  const wholes = new Set(letters.filter(({ item }) => !item).map(recordName));
+  const failing = new Set<string>();
+  const encoder = new FileEncoder(
+    { fields, partitionColumns: [], statsColumns: [] },
+    { compression: 'snappy', maxBufferedBytes: Infinity },
+  );
+  for await (const rows of deadLetters
+    ? readParquet(sourceOfBytes('the items that still fail', deadLetters.bytes), fields)
+    : []) {
+    const isNew = (row: number): boolean => {
+      const [topic, partition, offset, item] = places.map((at) => valueAt(rows.columns[at]!, row));
+      failing.add(`${topic}:${partition}:${offset}#${item}`);
+      return item !== null && wholes.has(`${topic}:${partition}:${offset}`);
+    };
+    encoder.add(rowsWhere(rows, isNew));
+  }
+  const resolved = letters.filter(
+    (letter) =>
+      (!letter.item || found.has(letter)) &&
+      !failing.has(`${recordName(letter)}#${letter.item?.index ?? null}`),
+  );
+  return { resolved, newLetters: encoder.finish()[0] };
+}
+
 /** Undefined if the table has moved on, so that the dead letters must be read afresh. */
 export async function commitRecovered(
   table: PipelineTable,
   batch: ShapedBatch,
   id: CorrectionId,
 ): Promise<CommittedRecords | undefined> {
-  const { shapedFor, resolved } = batch;
+  const { shapedFor, resolved, newLetters } = batch;
   const paths = [...new Set(resolved.map(({ path }) => path))];
-  const correction = { kind: 'remove', ids: resolved.map((letter) => letter.id), paths } as const;
+  const ids = resolved.flatMap((letter) => [letter.id, letter.partialId ?? []].flat());
+  const copy = '0.parquet';
+  if (newLetters) await table.retry(() => table.main.store.put(correctionKey(id, copy), newLetters.bytes));
+  const modificationTime = Math.floor(table.env.clock.nowMs());
+  const added = newLetters && [
+    { copy, path: undefined, numRecords: newLetters.numRecords, partitionValues: {}, modificationTime },
+  ];
+  const correction = { kind: 'remove', ids, paths, ...(added && { added }) } as const;
   await table.retry(() => stageCorrection(table.main.store, id, correction));
   // What still fails is in the dead-letter table already.
   const records = {
@@ -137,5 +201,5 @@ export function noteFilterInForce(ledger: LedgerChange, txns: Ledger, { config }
     firstOffset: at.nextOffset,
     lastOffset: at.nextOffset - 1n,
   }));
-  noteFilter(ledger, txns, { pipeline: config.name, epoch: undefined, ranges }, config.filter?.text);
+  noteFilter(ledger, txns, { pipeline: config.name, epoch: undefined, ranges }, skipRuleOf(config));
 }

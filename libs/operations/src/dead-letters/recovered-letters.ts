@@ -1,6 +1,7 @@
 /** After a lost correction, the dead-letter table may still hold records that are rows, or hold one twice. */
-import { columnFromValues } from '@weir/columns';
-import { findColumn, findRows } from '@weir/merge';
+import { columnFromValues, type Value } from '@weir/columns';
+import { type ColumnPath, findColumn, findRows } from '@weir/merge';
+import { ITEM_FIELD } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import type { PipelineTable } from '@weir/sink';
 import type { KafkaLetter } from './as-records.ts';
@@ -20,13 +21,35 @@ export async function withoutRecovered(
       hint: 'Send the records that the table lacks to Kafka again: weir dead-letters list shows them all.',
     });
   }
-  const single = [
-    ...new Map(letters.map((letter) => [POSITION.map((part) => letter[part]).join(':'), letter])).values(),
+  const itemColumn = findColumn(snapshot.fields, ITEM_FIELD.name);
+  const ofRecords = await withoutRows(
+    table,
+    letters.filter(({ item }) => !item),
+    columns,
+  );
+  const ofItems = letters.filter(({ item }) => item);
+  return [
+    ...ofRecords,
+    ...(itemColumn ? await withoutRows(table, ofItems, [...columns, itemColumn]) : ofItems),
   ];
-  const keys = POSITION.map((part, index) =>
+}
+
+async function withoutRows(
+  table: PipelineTable,
+  letters: readonly KafkaLetter[],
+  columns: readonly ColumnPath[],
+): Promise<KafkaLetter[]> {
+  if (letters.length === 0) return [];
+  const { snapshot } = await table.state();
+  const placeOf = (letter: KafkaLetter): Value[] => [
+    ...POSITION.map((part) => letter[part]),
+    letter.item?.index ?? null,
+  ];
+  const single = [...new Map(letters.map((letter) => [placeOf(letter).join(':'), letter])).values()];
+  const keys = columns.map(({ type }, index) =>
     columnFromValues(
-      columns[index]!.type,
-      single.map((letter) => letter[part]),
+      type,
+      single.map((letter) => placeOf(letter)[index]!),
     ),
   );
   const { found } = await findRows(table.mergeContext, snapshot, columns, keys);

@@ -3,15 +3,17 @@
  * that the dead letters it read had all earlier corrections applied. So none can be recovered twice.
  */
 import type { PipelineConfig } from '@weir/config';
+import type { KafkaCluster } from '@weir/kafka';
 import { correctionCount, LOST_CORRECTION } from '@weir/ledger';
-import { type FirstBadRecord, TOO_LARGE } from '@weir/rows';
+import { type FirstBadRecord, ITEMS_CHANGED, splitOf, TOO_LARGE } from '@weir/rows';
 import { OutOfMemory } from '@weir/runtime';
 import { type Environment, openTablePair, PipelineTable, type TableAccess } from '@weir/sink';
 import { isOutdatedRead, loadExisting, type Table } from '@weir/table';
 import { correctionAfter, untilSettled } from '../attempts.ts';
-import { isFromKafka, type KafkaLetter } from './as-records.ts';
+import { isFromKafka, type KafkaLetter, recordName } from './as-records.ts';
 import { type DeadLetter, readDeadLetters, selectionOf } from './letters.ts';
-import { commitRecovered, shapeInTime } from './recover-batch.ts';
+import { withOriginals } from './originals.ts';
+import { commitRecovered, goesByPlace, shapeInTime } from './recover-batch.ts';
 import { withoutRecovered } from './recovered-letters.ts';
 
 /** Below these, `flush.maxRecords` and `flush.maxSize` bound a batch. */
@@ -24,6 +26,8 @@ export interface ReplayRequest {
   readonly config: PipelineConfig;
   /** Its signal ends the replay after the batch in hand. */
   readonly access: TableAccess;
+  /** Called only if a dead letter lacks a part of its record. */
+  readonly connect?: (() => KafkaCluster | undefined) | undefined;
   readonly where?: string | undefined;
   readonly dryRun?: boolean | undefined;
   /** Lets a dead letter insert its key even if that may have been deleted since. */
@@ -44,6 +48,8 @@ export interface ReplayReport {
   maybeDeleted: number;
   /** Still dead letters: after a lost correction, a row or another dead letter has their position. */
   alreadyRecovered: number;
+  /** Still dead letters: they lack a part of their records, and Kafka no longer has those. */
+  notInKafka: number;
   /** Dead letters of loaded files, which stay as they are. */
   notFromKafka: number;
   interrupted: boolean;
@@ -81,11 +87,14 @@ class Replay {
     let corrections = correctionCount(published?.txns);
     const letters = readDeadLetters(deadLetters.reader, published, select);
     try {
-      for await (const all of this.batchesOf(letters)) {
+      for await (const all of this.batchesOf(this.replayable(letters))) {
         if (access.signal?.aborted) return { ...this.report, interrupted: true };
         const batch = published?.txns.has(LOST_CORRECTION) ? await withoutRecovered(table, all) : all;
         this.report.alreadyRecovered += all.length - batch.length;
-        for (const parts = batch.length > 0 ? [batch] : []; parts.length > 0; ) {
+        for (
+          const parts = goesByPlace(table, batch) ? withPlacesApart(batch) : batch.length > 0 ? [batch] : [];
+          parts.length > 0;
+        ) {
           const part = parts.shift()!;
           const outcome = await this.recover(part, corrections);
           if (outcome === 'outdated') return undefined;
@@ -129,7 +138,7 @@ class Replay {
     const recovered = (changes?.kinds.length ?? counts.rows) - (committed?.merged?.superseded ?? 0);
     report.recovered += recovered;
     report.maybeDeleted += late.inDoubt.length;
-    report.skipped += batch.resolved.length - recovered;
+    report.skipped += Math.max(0, batch.resolved.length - recovered);
     report.firstFailure ??= firstBadRecord ?? null;
     for (const [code, count] of Object.entries(counts.deadLettersByCode))
       report.failing[code] = (report.failing[code] ?? 0) + count;
@@ -139,7 +148,30 @@ class Replay {
     return 'committed';
   }
 
-  private async *batchesOf(chunks: AsyncIterable<DeadLetter[]>): AsyncGenerator<KafkaLetter[]> {
+  private async *replayable(chunks: AsyncIterable<DeadLetter[]>): AsyncGenerator<KafkaLetter[]> {
+    const { config, connect = () => undefined } = this.request;
+    const splitBy = splitOf(config);
+    for await (const chunk of chunks) {
+      const { report } = this;
+      const ofKafka = chunk.filter(isFromKafka);
+      report.notFromKafka += chunk.length - ofKafka.length;
+      // Split in another way, the same number is another item.
+      const letters = ofKafka.filter(({ item, topic, partition, offset }) => {
+        if (!item || item.splitBy === splitBy) return true;
+        report.firstFailure ??= { topic, partition, offset, fault: ITEMS_CHANGED };
+        report.failing[ITEMS_CHANGED.code] = (report.failing[ITEMS_CHANGED.code] ?? 0) + 1;
+        return false;
+      });
+      let left = letters.length;
+      for await (const some of withOriginals(this.table, letters, connect)) {
+        left -= some.length;
+        yield some;
+      }
+      report.notInKafka += left;
+    }
+  }
+
+  private async *batchesOf(chunks: AsyncIterable<KafkaLetter[]>): AsyncGenerator<KafkaLetter[]> {
     const { flush } = this.request.config;
     const maxLetters = Math.min(MAX_BATCH_LETTERS, flush.maxRecords ?? Infinity);
     const maxBytes = Math.min(MAX_BATCH_BYTES, flush.maxSizeBytes);
@@ -147,11 +179,9 @@ class Replay {
     let bytes = 0;
     for await (const chunk of chunks) {
       for (const letter of chunk) {
-        if (!isFromKafka(letter)) {
-          this.report.notFromKafka++;
-          continue;
-        }
-        bytes += sizeOf(letter);
+        // A record's items share its bytes.
+        bytes +=
+          (letter.item?.json.length ?? 0) + (letter.value === batch.at(-1)?.value ? 0 : sizeOf(letter));
         if (batch.push(letter) < maxLetters && bytes < maxBytes) continue;
         yield batch;
         batch = [];
@@ -162,12 +192,29 @@ class Replay {
   }
 }
 
+/** Batches in which no two stand for the same record or item, as they do where offsets were read twice. */
+function withPlacesApart(letters: readonly KafkaLetter[]): KafkaLetter[][] {
+  const parts: { letters: KafkaLetter[]; places: Set<string> }[] = [];
+  for (const letter of letters) {
+    const record = recordName(letter);
+    const own = letter.item ? `${record}#${letter.item.index}` : `${record}#all`;
+    const rivals = letter.item ? [own, `${record}#all`] : [record];
+    const free = parts.find(({ places }) => !rivals.some((place) => places.has(place)));
+    const part = free ?? { letters: [], places: new Set<string>() };
+    if (!free) parts.push(part);
+    part.letters.push(letter);
+    part.places.add(record).add(own);
+  }
+  return parts.map((part) => part.letters);
+}
+
 function nothingLeft(): Omit<ReplayReport, 'recovered' | 'skipped'> {
   return {
     failing: {},
     firstFailure: null,
     maybeDeleted: 0,
     alreadyRecovered: 0,
+    notInKafka: 0,
     notFromKafka: 0,
     interrupted: false,
   };

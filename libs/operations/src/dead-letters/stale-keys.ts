@@ -21,7 +21,13 @@ export async function countStaleKeys(table: PipelineTable): Promise<number> {
       const id = `${topic}:${partition}:${key ? hash('sha1', key) : offset}`;
       const earlier = newest.get(id);
       if (earlier ? earlier.offset < offset : newest.size < MAX_STALE_KEYS)
-        newest.set(id, { ...letter, key: key && Uint8Array.from(key), value: null, headers: [] });
+        newest.set(id, {
+          ...letter,
+          key: key && Uint8Array.from(key),
+          value: null,
+          headers: [],
+          item: undefined,
+        });
     }
   }
   if (newest.size === 0) return 0;

@@ -6,7 +6,7 @@ import { columnFromValues, type Value, valueAt } from '@weir/columns';
 import { ABSENT, offsetOf, partitionName, readHeaders, readRecords, type TopicPartition } from '@weir/kafka';
 import { correctionCount } from '@weir/ledger';
 import { CHANGE, findRows, type MergeRules } from '@weir/merge';
-import { changeProbe, DEAD_LETTER_FIELDS } from '@weir/rows';
+import { changeProbe, DEAD_LETTER_FIELDS, ITEM_LETTER_FIELDS } from '@weir/rows';
 import { deadLetterIds, type PipelineTable, withSchemas } from '@weir/sink';
 import { correctionAfter } from '../attempts.ts';
 import type { KafkaLetter } from '../dead-letters/as-records.ts';
@@ -206,6 +206,7 @@ function asLetters(batch: Batch): KafkaLetter[] {
       path: '',
       errorCode: '',
       error: '',
+      isPartial: false,
     });
   });
   const values: Record<string, (letter: (typeof letters)[number]) => Value> = {
@@ -219,5 +220,17 @@ function asLetters(batch: Batch): KafkaLetter[] {
   const fields = DEAD_LETTER_FIELDS.filter(({ name }) => name in values);
   const columns = fields.map(({ name, type }) => columnFromValues(type, letters.map(values[name]!)));
   const ids = deadLetterIds({ fields, columns, length: letters.length });
-  return letters.map((letter, index) => ({ ...letter, id: ids[index]! }));
+  const partial = ITEM_LETTER_FIELDS.find(({ name }) => name === 'partial')!;
+  const partialIds = deadLetterIds({
+    fields: [...fields, partial],
+    columns: [
+      ...columns,
+      columnFromValues(
+        partial.type,
+        letters.map(() => true),
+      ),
+    ],
+    length: letters.length,
+  });
+  return letters.map((letter, index) => ({ ...letter, id: ids[index]!, partialId: partialIds[index] }));
 }

@@ -26,14 +26,14 @@ import {
 } from '@weir/ledger';
 import { RowCondition, type RowTest, rowTest } from '@weir/maintenance';
 import { findColumn } from '@weir/merge';
-import { type ForEachRecord, filterProbe } from '@weir/rows';
+import { type ForEachRecord, filterProbe, itemProbe, type Selection } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import { type PipelineTable, rowsWhere, type TableState, withSchemas } from '@weir/sink';
 import { type DataFile, type Definition, type Retry, readFileRows, type Snapshot } from '@weir/table';
 import { assertNotAborted } from '../system.ts';
 import { OffsetSet } from '../verify/offset-set.ts';
 import { within } from '../verify/partition-audit.ts';
-import { Placements, POSITION_COLUMNS } from '../verify/placed-offsets.ts';
+import { itemColumnsOf, Placements, POSITION_COLUMNS } from '../verify/placed-offsets.ts';
 
 const COLUMNS = [...POSITION_COLUMNS, '_kafka_timestamp'];
 const MAX_BATCH_RECORDS = 100_000;
@@ -70,10 +70,20 @@ export interface Unread {
   otherWriter: number;
 }
 
-export function recordsOf({ slices, offsets }: Batch): ForEachRecord {
+export function recordsOf(
+  { slices, offsets }: Batch,
+  selectionAt?: (offset: bigint) => Selection | undefined,
+): ForEachRecord {
   return (visit) => {
     for (const slice of slices)
-      readRecords(slice, (record) => void (offsets.has(offsetOf(record)) && visit(slice, record)));
+      readRecords(
+        slice,
+        (record) =>
+          void (
+            offsets.has(offsetOf(record)) &&
+            visit(slice, selectionAt ? { ...record, selection: selectionAt(offsetOf(record)) } : record)
+          ),
+      );
   };
 }
 
@@ -113,6 +123,15 @@ export class Survey {
     const published = await table.deadLetters.load();
     if (correctionCount(published?.txns) !== correctionCount(snapshot.txns)) return undefined;
     await survey.place(published);
+    const hasItems = survey.partitions.some((at) =>
+      [survey.rows, survey.letters].some((each) => !each.of(at).items.isEmpty),
+    );
+    if (survey.state.plan.write && (hasItems || survey.state.plan.reshaping?.splitBy)) {
+      const message = 'A keyed table cannot be rebuilt where source.explode or a transform makes its rows';
+      throw new WeirError('stop', 'cannot_rebuild', message, {
+        hint: 'weir table restore takes the table back, and ingesters then fill it again.',
+      });
+    }
     return survey;
   }
 
@@ -126,6 +145,13 @@ export class Survey {
   placeOf(at: TopicPartition, offset: bigint): Place {
     if (this.rows.of(at).once.has(offset)) return 'row';
     return this.letters.of(at).once.has(offset) ? 'dead letter' : 'missing';
+  }
+
+  /** An item with neither a row nor a dead letter may have been erased on purpose, as a record may. */
+  selectionAt(at: TopicPartition, offset: bigint): Selection | undefined {
+    const placed = [this.rows, this.letters].map((each) => each.of(at).items);
+    if (this.range.addsMissing || !placed.some((items) => items.hasAny(offset))) return undefined;
+    return { has: (item) => placed.some((items) => items.has(offset, item)) };
   }
 
   /** Picks the rows of the range that have these positions. */
@@ -248,7 +274,7 @@ export class Survey {
     if (!published) return;
     for await (const rows of this.scan(this.table.deadLetters, published, () => true)) {
       this.sort(rows, this.letters);
-      this.allLetters.add(positionsOf(rows), () => true);
+      this.allLetters.add(rows, () => true);
     }
   }
 
@@ -259,15 +285,16 @@ export class Survey {
   ): AsyncGenerator<Rows> {
     for await (const file of snapshot.liveFiles()) {
       assertNotAborted(this.range.signal);
-      if (isWanted(file)) yield* readFileRows(reader, snapshot, file, COLUMNS);
+      if (isWanted(file))
+        yield* readFileRows(reader, snapshot, file, [...COLUMNS, ...itemColumnsOf(snapshot)]);
     }
   }
 
   private sort(rows: Rows, inRange: Placements, others?: Placements): void {
     const isInRange = (row: number): boolean => this.isInRange(valueAt(rows.columns[3]!, row));
-    inRange.add(rowsWhere(positionsOf(rows), isInRange), () => true);
+    inRange.add(rowsWhere(rows, isInRange), () => true);
     others?.add(
-      rowsWhere(positionsOf(rows), (row) => !isInRange(row)),
+      rowsWhere(rows, (row) => !isInRange(row)),
       () => true,
     );
   }
@@ -330,6 +357,7 @@ export class Survey {
       if (place === 'missing' && isTombstone && plan.write?.mode !== 'upsert') return;
       if (places.includes(place)) picked.set(offset, sizeOf(record));
     });
+    if (plan.reshaping?.splitBy) await this.countMissingItems(slice, picked.keys());
     if (missing.size === 0) return picked;
     const filtered = await withSchemas(this.table, plan, ({ schemas }) =>
       filterProbe(plan)(slice, missing, schemas),
@@ -337,6 +365,18 @@ export class Survey {
     for (const offset of filtered) picked.delete(offset);
     this.missing += missing.size - filtered.size;
     return picked;
+  }
+
+  private async countMissingItems(slice: RecordSlice, picked: Iterable<bigint>): Promise<void> {
+    const { plan } = this.state;
+    const offsets = new Set([...picked].filter((offset) => this.selectionAt(slice, offset)));
+    const wanted = await withSchemas(this.table, plan, ({ schemas }) =>
+      itemProbe(plan)(slice, offsets, schemas),
+    );
+    for (const [offset, items] of wanted) {
+      const selection = this.selectionAt(slice, offset)!;
+      this.missing += items.filter((item) => item !== undefined && !selection.has(item)).length;
+    }
   }
 
   private countUnseen(at: RegisteredPartition, seen: OffsetSet): void {
@@ -352,10 +392,6 @@ export class Survey {
       }
     }
   }
-}
-
-function positionsOf(rows: Rows): Rows {
-  return { ...rows, fields: rows.fields.slice(0, 3), columns: rows.columns.slice(0, 3) };
 }
 
 function sizeOf({ keyStart, keyEnd, valueStart, valueEnd, headersStart, headersEnd }: RecordCursor): number {

@@ -69,7 +69,7 @@ import { type Batch, recordsOf, type Survey } from './survey.ts';
 /** Each follows a commit that changed one of the range's files. */
 const MAX_ATTEMPTS = 50;
 
-/** A row that went meanwhile must not come back as a dead letter, and those are staged already. */
+/** A row that went meanwhile must not come back as a dead letter, and those are staged already. Nor may one item of several. */
 class RejectedRowGone extends Error {}
 
 export class Swap {
@@ -153,7 +153,11 @@ export class Swap {
   }
 
   private shape(batch: Batch): Promise<EncodedRecords> {
-    return withSchemas(this.table, this.plan, (known) => encodeRecords(known, recordsOf(batch)));
+    const records = recordsOf(
+      batch,
+      this.plan.reshaping && ((offset) => this.survey.selectionAt(batch.at, offset)),
+    );
+    return withSchemas(this.table, this.plan, (known) => encodeRecords(known, records));
   }
 
   private async note({ at, offsets }: Batch, records: EncodedRecords): Promise<void> {
@@ -164,7 +168,12 @@ export class Swap {
     for (lastOffset of offsets) {
       firstOffset ??= lastOffset;
       once.add(lastOffset);
-      counts.before[COUNTED_AS[survey.placeOf(at, lastOffset)]]++;
+      const [rows, letters] = [survey.rows, survey.letters].map(
+        (placed) => placed.of(at).items.of(lastOffset!).length,
+      );
+      if (rows! + letters! === 0) counts.before[COUNTED_AS[survey.placeOf(at, lastOffset)]]++;
+      counts.before.rows += rows!;
+      counts.before.deadLetters += letters!;
     }
     this.ranges.set(name, {
       topic: at.topic,
@@ -184,8 +193,7 @@ export class Swap {
       for (let row = 0; row < length; row++) {
         const offset = valueAt(columns[0]!, row) as bigint;
         rejected.add(offset);
-        if (this.table.config.onBadRecord !== 'stop' || survey.placeOf(at, offset) === 'dead letter')
-          continue;
+        if (this.table.config.onBadRecord !== 'stop' || survey.letters.of(at).once.has(offset)) continue;
         const message = `Today's config makes a bad record of ${name} offset ${offset}, and onBadRecord is stop`;
         throw new WeirError('stop', 'bad_record', message, {
           hint: `Nothing was changed. The first bad record's fault: ${records.firstBadRecord!.fault.message}`,
@@ -288,7 +296,10 @@ export class Swap {
     for (const at of survey.partitions) {
       const [taken, now] = [this.taken.of(at), present.of(at).once];
       for (const offset of survey.rows.of(at).once) {
-        if (!taken.once.has(offset) || now.has(offset)) continue;
+        if (!taken.once.has(offset)) continue;
+        const items = survey.rows.of(at).items.of(offset);
+        if (items.some((item) => !present.of(at).items.has(offset, item))) throw new RejectedRowGone();
+        if (now.has(offset)) continue;
         if (taken.rejected.has(offset)) throw new RejectedRowGone();
         gone.of(at).once.add(offset);
         gone.rows++;

@@ -68,11 +68,13 @@ interface Suspect {
   readonly block: Block;
 }
 
-type HeldRows = Map<bigint, { readonly rows: Rows; readonly row: number }[]>;
+/** By offset, and then by item. */
+type HeldRows = Map<bigint, Map<Value, { readonly rows: Rows; readonly row: number }[]>>;
 
 export class ContentAudit {
   private readonly partitions: Map<string, Partition> = new Map();
   private readonly positions: readonly number[];
+  private readonly itemAt: number;
 
   constructor(
     private readonly store: FileReader,
@@ -82,6 +84,7 @@ export class ContentAudit {
       name.toLowerCase(),
     );
     this.positions = POSITION_COLUMNS.map((name) => names.indexOf(name));
+    this.itemAt = names.indexOf('_kafka_item');
   }
 
   /** Comes first. */
@@ -173,8 +176,10 @@ export class ContentAudit {
           length: taken.length,
         };
         this.forEachPlaced(rows, (row, partition, offset) => {
-          const byOffset = held.get(partition)!;
-          byOffset.set(offset, [...(byOffset.get(offset) ?? []), { rows, row }]);
+          const byItem = held.get(partition)!.get(offset) ?? new Map();
+          const item = this.itemOf(rows, row);
+          if (!byItem.get(item)?.push({ rows, row })) byItem.set(item, [{ rows, row }]);
+          held.get(partition)!.set(offset, byItem);
         });
       }
     }
@@ -182,15 +187,18 @@ export class ContentAudit {
   }
 
   private async compareSlice(slice: RecordSlice, held: HeldRows): Promise<Mismatch[]> {
-    const unshaped = new Set<bigint>();
-    const isWanted = (offset: bigint): boolean => held.has(offset) && !!unshaped.add(offset);
+    const unshaped = new Map<bigint, Set<Value>>();
+    const isWanted = (offset: bigint): boolean =>
+      held.has(offset) && !!unshaped.set(offset, new Set(held.get(offset)!.keys()));
     const valuesOf = (rows: Rows, row: number): Value[] => rows.columns.map((column) => valueAt(column, row));
     const chunks = await this.rules.map(slice, isWanted, ({ rows, kept }) =>
       this.offsetsOf(rows).flatMap((offset, row): Mismatch[] => {
-        if (offset === undefined || !unshaped.delete(offset)) return [];
+        const item = this.itemOf(rows, row);
+        if (offset === undefined || !unshaped.get(offset)?.delete(item)) return [];
         const expected = valuesOf(rows, row);
         const all = held
           .get(offset)!
+          .get(item)!
           .flatMap((each) => this.rules.differences(valuesOf(each.rows, each.row), expected));
         if (all.length === 0) return [];
         const columns = all.filter((name) => !kept.get(offset)?.includes(name));
@@ -201,8 +209,18 @@ export class ContentAudit {
         ];
       }),
     );
-    const rest = [...unshaped].map((offset): Mismatch => ({ kind: 'no-row-now', offset }));
-    return [...chunks.flat(), ...rest].sort((a, b) => (a.offset < b.offset ? -1 : 1));
+    const rest = [...unshaped].flatMap(([offset, items]): Mismatch[] =>
+      items.size > 0 ? [{ kind: 'no-row-now', offset }] : [],
+    );
+    // A record is reported once, however many of its items differ.
+    const byRecord = new Map(
+      [...chunks.flat(), ...rest].map((each) => [`${each.kind} ${each.offset}`, each]),
+    );
+    return [...byRecord.values()].sort((a, b) => (a.offset < b.offset ? -1 : 1));
+  }
+
+  private itemOf({ columns }: Rows, row: number): Value {
+    return this.itemAt < 0 ? null : valueAt(columns[this.itemAt]!, row);
   }
 
   private offsetsOf({ columns, length }: Rows): (bigint | undefined)[] {

@@ -11,7 +11,7 @@ import {
   type Snapshot,
   type Table,
 } from '@weir/table';
-import { Placements, POSITION_COLUMNS } from './placed-offsets.ts';
+import { itemColumnsOf, Placements, POSITION_COLUMNS } from './placed-offsets.ts';
 
 const REMOVING_OPERATIONS = /^(DELETE|TRUNCATE|MERGE|(CREATE OR )?REPLACE TABLE.*)$/;
 const TRUNCATE = /^\["from before a truncate of /;
@@ -112,8 +112,16 @@ async function trace(
   const kept = new Placements();
   const read = async (adds: readonly DataFile[], into: Placements): Promise<void> => {
     for (const add of adds) {
-      for await (const rows of readFileRows(table.store, snapshot, add, POSITION_COLUMNS))
-        into.rows += into.add(rows, (at, offset) => into === kept || !kept.of(at).once.has(offset));
+      for await (const rows of readFileRows(table.store, snapshot, add, [
+        ...POSITION_COLUMNS,
+        ...itemColumnsOf(snapshot),
+      ]))
+        into.rows += into.add(
+          rows,
+          (at, offset, item) =>
+            into === kept ||
+            !(item === null ? kept.of(at).once.has(offset) : kept.of(at).items.has(offset, item)),
+        );
     }
   };
   try {

@@ -24,6 +24,7 @@ export type Exemption =
   | 'earlier-key'
   | 'other-config'
   | 'kept-value'
+  | 'transformed'
   | 'skipped-by-operator'
   | 'repeated-by-operator'
   | 'topic-gone';

@@ -12,6 +12,7 @@ const MAX_FOLLOWED_KEYS = 500_000;
 
 export interface RecordChange {
   readonly offset: bigint;
+  readonly item?: number | undefined;
   readonly timestampMs: number;
   /** A value of `CHANGE`. An `echo` is a tombstone that may or may not have been one. */
   readonly kind: number;
@@ -129,12 +130,14 @@ export class KeyAudit {
   /** The slices of one partition come in order. */
   addSlice(partition: string, slice: SliceChanges, isRemembered: (change: RecordChange) => boolean): void {
     for (const stamp of slice.truncates) this.order.addTruncate(stamp);
-    const byOffset = new Map(slice.changes.map((change) => [change.offset, change]));
+    const byOffset = new Map<bigint, RecordChange[]>();
+    for (const change of slice.changes)
+      if (!byOffset.get(change.offset)?.push(change)) byOffset.set(change.offset, [change]);
     const events = new Map(slice.identities.map((identity) => [identity.offset, identity]));
     for (const offset of [...new Set([...byOffset.keys(), ...events.keys()])].sort((a, b) => Number(a - b))) {
-      const [change, event] = [byOffset.get(offset), events.get(offset)];
+      const event = events.get(offset);
       if (event) this.noteMove(event);
-      if (change)
+      for (const change of byOffset.get(offset) ?? [])
         this.addChange(
           partition,
           change,
@@ -175,7 +178,7 @@ export class KeyAudit {
     const state = this.follow(keyText(change.key));
     if (!state) return;
     const { row, standing } = state;
-    const { offset, rank, kind, stamp } = change;
+    const { offset, item, rank, kind, stamp } = change;
     state.partition ??= partition;
     state.spansPartitions ||= state.partition !== partition;
     this.hasKeysAcrossPartitions ||= state.spansPartitions;
@@ -183,14 +186,14 @@ export class KeyAudit {
     if (kind === CHANGE.echo) return;
     state.hasDelete ||= kind !== CHANGE.put;
     state.hasUnordered ||= order.isUnordered(change);
-    if (row?.partition === partition && row.offset < offset && order.prevails(change, row))
+    if (row?.partition === partition && cameBefore(row, change) && order.prevails(change, row))
       state.isOvertaken = true;
     if (standing && standing.kind !== CHANGE.tombstone && !order.prevails(change, standing)) {
       standing.hasLatePut ||= kind === CHANGE.put;
       return;
     }
     this.release(state);
-    state.standing = { partition, offset, kind, rank, stamp, isRemembered, hasLatePut: false };
+    state.standing = { partition, offset, item, kind, rank, stamp, isRemembered, hasLatePut: false };
     if (identity === undefined || kind !== CHANGE.put) return;
     state.standing.identity = identity;
     this.holders.set(identity, state);
@@ -230,7 +233,7 @@ export class KeyAudit {
     if (!standing?.isRemembered || standing.kind === CHANGE.put || state.mayBeRemoved || hasUnseenChanges)
       return false;
     if (standing.kind === CHANGE.tombstone)
-      return standing.partition === row.partition && row.offset < standing.offset;
+      return standing.partition === row.partition && cameBefore(row, standing);
     // The delete may have given way to a newer row that was then removed, or a tombstone elsewhere may have ended it.
     if (hasDeletedRows && (hasGaps || spansPartitions)) return false;
     if (spansPartitions ? state.hasUnordered || hasGaps : hasGaps && this.hasKeysAcrossPartitions)
@@ -241,7 +244,7 @@ export class KeyAudit {
   /** Whether the put's row would have stayed in place of this one. */
   private shouldHaveKeptOut(put: Standing, row: Row, hasReplays: boolean): boolean {
     if (this.rules.mode === 'upsert') return this.order.isNewer(put, row);
-    return !hasReplays && put.partition === row.partition && put.offset < row.offset;
+    return !hasReplays && put.partition === row.partition && cameBefore(put, row);
   }
 
   /** The sample only shrinks, so a key that is in it at the end has been followed from the start. */
@@ -274,6 +277,13 @@ export class KeyAudit {
   private isSampled(key: string): boolean {
     return this.share === 1 || fingerprint(this.seed + key) < this.share;
   }
+}
+
+type Placed = Pick<RecordChange, 'offset' | 'item'>;
+
+/** Within one partition. */
+function cameBefore(a: Placed, b: Placed): boolean {
+  return a.offset === b.offset ? a.item! < b.item! : a.offset < b.offset;
 }
 
 function detached(value: Value): Value {

@@ -6,6 +6,7 @@ import {
   otherFilterEnd,
   partitionEntry,
   type RegisteredPartition,
+  transformSkipCount,
 } from '@weir/ledger';
 import { CHANGE, type MergeRules } from '@weir/merge';
 import type { Mismatch } from './content-audit.ts';
@@ -23,6 +24,15 @@ type Probe = (
 /** What in the pipeline's config explains a record that is in neither table. */
 export interface AbsenceRules {
   readonly filter: { readonly text: string; readonly skipped: Probe } | undefined;
+  /** Under `explode` and no key: by offset, the items that must each be a row or a dead letter. */
+  readonly items?:
+    | ((
+        slice: RecordSlice,
+        offsets: ReadonlySet<bigint>,
+      ) => Promise<ReadonlyMap<bigint, readonly (number | undefined)[]>>)
+    | undefined;
+  /** Set if a user's function makes the rows, and so may have answered otherwise than it would now. */
+  readonly isTransformed?: boolean | undefined;
   /** The dead letter of a record from before the cutoff may have been dropped for its age. */
   readonly deadLetterExpiry: { readonly cutoffMs: number; readonly rejected: Probe } | undefined;
   /** Under a key, a record may have been superseded, or be a delete. */
@@ -55,6 +65,7 @@ export class PartitionAudit {
   private readonly unread: OffsetSpan[] = [];
   /** The first offset whose delete the table is known to have remembered, and not yet to have forgotten. */
   private readonly remembersFrom: bigint;
+  private readonly transformSkips: bigint;
   private bareSkips: readonly OffsetSpan[] = [];
   private excluded = 0n;
   private readTo: bigint;
@@ -70,6 +81,7 @@ export class PartitionAudit {
     this.exemptions = new Findings(at);
     this.startOffset = txns.get(partitionEntry(at.pipeline, at, 'start')) ?? 0n;
     this.readTo = this.startOffset;
+    this.transformSkips = transformSkipCount(txns, at.pipeline, at);
     this.skips = operatorRanges(txns, at.pipeline, at, 'skip');
     this.repeats = operatorRanges(txns, at.pipeline, at, 'repeat');
     this.otherFilterEnd = otherFilterEnd(txns, at.pipeline, at, rules.filter?.text);
@@ -120,10 +132,11 @@ export class PartitionAudit {
     const { kinds: changes, otherwiseKeyed } = await this.followKeys(slice);
     const absent = new Set<bigint>();
     const absentAndOld = new Set<bigint>();
+    const incomplete = await this.lackingItems(slice);
     readRecords(slice, (record) => {
       const offset = offsetOf(record);
       this.records++;
-      if (this.placed.once.delete(offset)) return;
+      if (this.placed.once.delete(offset) && !incomplete.has(offset)) return;
       const kind = changes.get(offset);
       if (kind === CHANGE.echo) this.tombstones++;
       else if (kind !== undefined) this[kind === CHANGE.put ? 'superseded' : 'deletes']++;
@@ -149,6 +162,30 @@ export class PartitionAudit {
           this.faults.add('unexpected', offset);
       }
     }
+  }
+
+  /** The records of which only some items are placed. */
+  private async lackingItems(slice: RecordSlice): Promise<Set<bigint>> {
+    const { items } = this.placed;
+    const offsets = new Set<bigint>();
+    if (!this.rules.items) return offsets;
+    readRecords(slice, (record) => void (items.hasAny(offsetOf(record)) && offsets.add(offsetOf(record))));
+    const lacking = [...(await this.rules.items(slice, offsets))].filter(([offset, wanted]) =>
+      wanted.some((item) => item !== undefined && !items.has(offset, item)),
+    );
+    return new Set(lacking.map(([offset]) => offset));
+  }
+
+  /**
+   * Once finished. Records with no row are excused if the table counts as many that the function skipped. Under a
+   * key they all are, since nothing says which keys their rows had.
+   */
+  settleTransformed(isKeyed: boolean): void {
+    let absent = BigInt(this.filtered);
+    for (const _ of this.absent) absent++;
+    if (isKeyed || absent <= this.transformSkips)
+      for (const offset of this.absent) this.absent.delete(offset);
+    this.exemptions.add('transformed', this.startOffset, this.at.nextOffset - 1n);
   }
 
   /** `whyUnread` explains the offsets up to the table's that no slice covered. */
@@ -189,7 +226,7 @@ export class PartitionAudit {
     slice: RecordSlice,
   ): Promise<{ kinds: Map<bigint, number>; otherwiseKeyed?: ReadonlySet<bigint> | undefined }> {
     const kinds = new Map<bigint, number>();
-    if (!this.keys || !this.rules.keyed) return { kinds };
+    if (!this.keys || !this.rules.keyed || this.rules.isTransformed) return { kinds };
     const applied = new Set<bigint>();
     readRecords(slice, (record) => {
       const offset = offsetOf(record);
@@ -197,7 +234,16 @@ export class PartitionAudit {
       if (!isInDoubt && !this.placed.rejected.has(offset)) applied.add(offset);
     });
     const { remembersSinceMs } = this.rules.keyed;
-    const found = await this.rules.keyed.changes(slice, applied);
+    const all = await this.rules.keyed.changes(slice, applied);
+    const { rejectedItems } = this.placed;
+    const found = rejectedItems.isEmpty
+      ? all
+      : {
+          ...all,
+          changes: all.changes.filter(
+            ({ offset, item }) => item === undefined || !rejectedItems.has(offset, item),
+          ),
+        };
     this.keys.addSlice(
       partitionName(this.at),
       found,

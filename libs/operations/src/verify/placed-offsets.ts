@@ -3,9 +3,11 @@ import { type Field, type Rows, valueAt } from '@weir/columns';
 import { partitionName, type TopicPartition } from '@weir/kafka';
 import { nextOffsetOf, pendingOutbox } from '@weir/ledger';
 import { readParquet, sourceOfBytes } from '@weir/parquet';
+import { ITEM_FIELD } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import type { TablePair } from '@weir/sink';
 import { readFileRows, type Snapshot, type Table } from '@weir/table';
+import { ItemSet } from './item-set.ts';
 import { OffsetSet } from './offset-set.ts';
 
 const POSITION_FIELDS: readonly Field[] = [
@@ -15,11 +17,19 @@ const POSITION_FIELDS: readonly Field[] = [
 ];
 export const POSITION_COLUMNS: readonly string[] = POSITION_FIELDS.map((field) => field.name);
 
+/** The item's column, if the table has it. */
+export function itemColumnsOf({ fields }: Pick<Snapshot, 'fields'>): string[] {
+  return fields.flatMap(({ name }) => (name.toLowerCase() === ITEM_FIELD.name ? name : []));
+}
+
 export interface PartitionPlacements {
   readonly once: OffsetSet;
   readonly again: OffsetSet;
   /** Those of them that are dead letters. */
   readonly rejected: OffsetSet;
+  /** Of records that are split. Such a record is `rejected` only as a whole. */
+  readonly items: ItemSet;
+  readonly rejectedItems: ItemSet;
 }
 
 export class Placements {
@@ -32,22 +42,37 @@ export class Placements {
   of(partition: TopicPartition): PartitionPlacements {
     const name = partitionName(partition);
     if (!this.partitions.has(name))
-      this.partitions.set(name, { once: new OffsetSet(), again: new OffsetSet(), rejected: new OffsetSet() });
+      this.partitions.set(name, {
+        once: new OffsetSet(),
+        again: new OffsetSet(),
+        rejected: new OffsetSet(),
+        items: new ItemSet(),
+        rejectedItems: new ItemSet(),
+      });
     return this.partitions.get(name)!;
   }
 
   /** Returns how many of the rows were taken. Rows that came from no topic have no position, and are passed over. */
-  add(rows: Rows, takes: (partition: TopicPartition, offset: bigint) => boolean): number {
+  add(
+    rows: Rows,
+    takes: (partition: TopicPartition, offset: bigint, item: number | null) => boolean,
+  ): number {
     let taken = 0;
     this.offered += rows.length;
+    const itemColumn =
+      rows.columns[rows.fields.findIndex(({ name }) => name.toLowerCase() === ITEM_FIELD.name)];
     for (let row = 0; row < rows.length; row++) {
       const [topic, partition, offset] = rows.columns.map((column) => valueAt(column, row));
       if (topic === null || partition === null || offset === null) continue;
       const at = { topic: String(topic), partition: Number(partition) };
       const position = BigInt(offset as bigint);
-      if (!takes(at, position)) continue;
-      const { once, again } = this.of(at);
-      if (!once.add(position)) again.add(position);
+      const item = itemColumn ? (valueAt(itemColumn, row) as number | null) : null;
+      if (!takes(at, position, item)) continue;
+      const { once, again, items } = this.of(at);
+      const isSibling = item !== null && items.hasAny(position);
+      const isNewRecord = once.add(position);
+      const isNewItem = item === null || items.add(position, item);
+      if (!isNewItem || (!isNewRecord && !isSibling)) again.add(position);
       taken++;
     }
     return taken;
@@ -65,9 +90,10 @@ export async function readPlacements(
   const nextOf = (at: TopicPartition): bigint | undefined => nextOffsetOf(snapshot.txns, pipeline, at);
   // Read after the main table, the dead letters may go further than it does.
   for await (const rows of deadLetterPositions(tables, snapshot, published)) {
-    placements.deadLetters += placements.add(rows, (at, offset) => {
+    placements.deadLetters += placements.add(rows, (at, offset, item) => {
       const isCovered = offset < (nextOf(at) ?? 0n);
-      if (isCovered) placements.of(at).rejected.add(offset);
+      if (isCovered && item === null) placements.of(at).rejected.add(offset);
+      if (isCovered && item !== null) placements.of(at).rejectedItems.add(offset, item);
       return isCovered;
     });
   }
@@ -79,7 +105,7 @@ export async function readPlacements(
 
 async function* tablePositions(table: Table, snapshot: Snapshot): AsyncGenerator<Rows> {
   for await (const add of snapshot.liveFiles())
-    yield* readFileRows(table.store, snapshot, add, POSITION_COLUMNS);
+    yield* readFileRows(table.store, snapshot, add, [...POSITION_COLUMNS, ...itemColumnsOf(snapshot)]);
 }
 
 /** Dead letters that are committed and not yet published count too. */
@@ -94,7 +120,7 @@ async function* deadLetterPositions(
       const message = `The staged dead letters ${main.store.location}/${key} are missing`;
       throw new WeirError('failed', 'dead_letters_missing', message);
     }
-    yield* readParquet(sourceOfBytes(key, bytes), POSITION_FIELDS);
+    yield* readParquet(sourceOfBytes(key, bytes), [...POSITION_FIELDS, ITEM_FIELD]);
   }
   if (published !== undefined) yield* tablePositions(deadLetters, published);
 }

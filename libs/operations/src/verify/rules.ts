@@ -1,14 +1,17 @@
 /** What a pipeline's config says of a record: why it may be absent, and what its tables should hold for it. */
 
+import type { RecordSlice } from '@weir/kafka';
 import {
   changeProbe,
   deadLetterProbe,
   filterProbe,
+  itemProbe,
   planRows,
   type RowPlan,
   rejectionProbe,
   rowProbe,
   shapingHash,
+  skipRuleOf,
 } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import { type SchemaAccess, withSchemas } from '@weir/sink';
@@ -19,20 +22,27 @@ import type { Contents } from './verify.ts';
 /** The pipeline's own reasons for a record to be in neither of its tables. */
 export function absenceRules(access: SchemaAccess, snapshot: Snapshot, nowMs: number): AbsenceRules {
   const pipeline = access.config;
-  const probe = (create: typeof filterProbe): NonNullable<AbsenceRules['filter']>['skipped'] => {
+  const probe = <T>(
+    create: (
+      plan: RowPlan,
+    ) => (slice: RecordSlice, offsets: ReadonlySet<bigint>, schemas: RowPlan['schemas']) => T,
+  ): ((slice: RecordSlice, offsets: ReadonlySet<bigint>) => Promise<T>) => {
     const plan = planRows(pipeline, snapshot);
     const run = create(plan);
     return (slice, offsets) => withSchemas(access, plan, ({ schemas }) => run(slice, offsets, schemas));
   };
-  const { filter } = pipeline;
+  const text = skipRuleOf(pipeline);
+  const isAppend = pipeline.write.mode === 'append';
   const { retentionMs } = pipeline.deadLetters;
   return {
-    filter: filter && { text: filter.text, skipped: probe(filterProbe) },
+    filter: text === undefined ? undefined : { text, skipped: probe(filterProbe) },
+    items: pipeline.source?.explode && isAppend ? probe(itemProbe) : undefined,
+    isTransformed: pipeline.transform !== undefined,
     deadLetterExpiry:
       retentionMs === undefined
         ? undefined
         : { cutoffMs: nowMs - retentionMs, rejected: probe(rejectionProbe) },
-    keyed: pipeline.write.mode === 'append' ? undefined : keyedRules(access, snapshot, nowMs),
+    keyed: isAppend ? undefined : keyedRules(access, snapshot, nowMs),
   };
 }
 
@@ -55,7 +65,7 @@ export function contentRules(access: SchemaAccess, snapshot: Snapshot): Contents
   return {
     rows: plan && rowRules(access, plan, snapshot),
     deadLetters: (table) => {
-      const { fields, map, differences } = deadLetterProbe();
+      const { fields, map, differences } = deadLetterProbe(table.fields);
       return {
         table,
         columns: fields.map(({ name }) => name),
@@ -71,6 +81,7 @@ function rowRules(access: SchemaAccess, plan: RowPlan, { txns }: Snapshot): Cont
   return {
     hash: shapingHash(plan),
     table: plan.table,
+    isTransformed: plan.reshaping?.transform !== undefined,
     map: (slice, isWanted, each) =>
       withSchemas(access, plan, ({ schemas }) => map(slice, isWanted, each, schemas)),
     differences,

@@ -5,7 +5,7 @@ import { partitionName } from '@weir/kafka';
 import { columnAt, findColumn, type MergeRules } from '@weir/merge';
 import { type FileReader, readFileRows, type Snapshot } from '@weir/table';
 import type { RepeatedKeys } from './findings.ts';
-import { POSITION_COLUMNS } from './placed-offsets.ts';
+import { itemColumnsOf, POSITION_COLUMNS } from './placed-offsets.ts';
 
 /** Eight bytes each. A table with more rows is read once for each so many. */
 const MAX_FINGERPRINTS = 16 << 20;
@@ -19,6 +19,7 @@ export interface StoredRow {
   /** The name of its Kafka partition. Undefined for a row that came from no topic. */
   readonly partition: string | undefined;
   readonly offset: bigint;
+  readonly item?: number | undefined;
   /** Its `_position`, and when its record reached Kafka. */
   readonly stamp?: string | undefined;
   readonly arrivedMicros?: number | undefined;
@@ -46,10 +47,18 @@ export async function* readStoredRows(
   const paths = [...key, ...orderBy];
   const stamped = ['_position', '_kafka_timestamp'].map((name) => findColumn(snapshot.fields, name)?.name);
   const extra = stamped[0] === undefined ? [] : stamped.filter((name) => name !== undefined);
-  const names = [...new Set([...POSITION_COLUMNS, ...paths.map(({ fields }) => fields[0]!.name), ...extra])];
+  const names = [
+    ...new Set([
+      ...POSITION_COLUMNS,
+      ...paths.map(({ fields }) => fields[0]!.name),
+      ...extra,
+      ...itemColumnsOf(snapshot),
+    ]),
+  ];
   for await (const add of snapshot.liveFiles()) {
     for await (const { columns, length } of readFileRows(store, snapshot, add, names)) {
       const leaves = paths.map((path) => columnAt(columns[names.indexOf(path.fields[0]!.name)]!, path));
+      const items = columns[names.indexOf(itemColumnsOf(snapshot)[0]!)];
       const rows: StoredRow[] = [];
       for (let row = 0; row < length; row++) {
         const values = leaves.map((leaf) => valueAt(leaf, row));
@@ -63,6 +72,7 @@ export async function* readStoredRows(
           arrivedMicros: arrived === null ? undefined : Number(arrived),
           key: keyText(values),
           rank,
+          ...(items && { item: (valueAt(items, row) as number | null) ?? undefined }),
           partition: hasPosition
             ? partitionName({ topic: String(topic), partition: Number(partition) })
             : undefined,

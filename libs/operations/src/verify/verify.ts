@@ -49,7 +49,7 @@ export interface VerifyRequest {
 
 export interface Contents {
   /** Undefined if the config cannot make rows for the table as it is. `hash` is as the ledger notes it. */
-  readonly rows: (ContentRules & { readonly hash: bigint }) | undefined;
+  readonly rows: (ContentRules & { readonly hash: bigint; readonly isTransformed?: boolean }) | undefined;
   readonly deadLetters: (snapshot: Snapshot) => ContentRules;
 }
 
@@ -118,9 +118,10 @@ export async function verifyPipeline(request: VerifyRequest): Promise<Verdict> {
   }
 
   const disorder = disorderOf(audits, snapshot);
-  const coverage = keyed && judgeKeys(keyed.audit, audits, disorder);
+  const coverage = keyed && !rules.isTransformed && judgeKeys(keyed.audit, audits, disorder);
   const expired = expiryProbe(snapshot.txns, contents?.rows);
   if (expired) for (const { audit, read } of readable.values()) await excuseExpired(audit, read, expired);
+  if (rules.isTransformed) for (const audit of audits) audit.settleTransformed(keyed !== undefined);
   if (audits.some(({ absent }) => absent.span !== undefined)) {
     const { trustsOtherEngines = false } = request;
     const hasUnseenRecords = audits.some(({ exemptions }) => exemptions.list.length > 0);
@@ -142,7 +143,7 @@ export async function verifyPipeline(request: VerifyRequest): Promise<Verdict> {
       report: (at, mismatch) => judge(readable.get(partitionName(at))!.audit, mismatch),
     });
   }
-  if (contents && !contents.rows) {
+  if (contents && !contents.rows && !rules.isTransformed) {
     for (const { exemptions, startOffset, at } of audits)
       exemptions.add('other-config', startOffset, at.nextOffset - 1n);
   }
@@ -240,7 +241,7 @@ async function readContents(
   published: Snapshot | undefined,
 ): Promise<Comparison[]> {
   const comparisons: Comparison[] = [];
-  if (rows) {
+  if (rows && !rows.isTransformed) {
     const content = new ContentAudit(tables.main.store, rows);
     await content.addTable(snapshot);
     comparisons.push({

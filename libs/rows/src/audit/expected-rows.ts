@@ -1,5 +1,6 @@
 /** For an audit: the rows that records should have, and how a stored row differs from one. */
 import {
+  columnFromValues,
   type Field,
   formatValueAsJson,
   innermostType,
@@ -11,7 +12,7 @@ import {
 import { ABSENT, offsetOf, type RecordCursor, type RecordSlice } from '@weir/kafka';
 import { everDropped, type Ledger } from '@weir/ledger';
 import { droppedFields } from '@weir/maintenance';
-import { DEAD_LETTER_FIELDS } from '../batch/dead-letters.ts';
+import { DEAD_LETTER_FIELDS, ITEM_LETTER_FIELDS } from '../batch/dead-letters.ts';
 import { named, RESCUED_FIELD, type RowPlan } from '../plan/plan.ts';
 import { RecordChunk } from '../records/record-chunk.ts';
 import {
@@ -47,7 +48,7 @@ export interface RowProbe {
 }
 
 function mapChunks(
-  plan: Pick<RowPlan, 'encodings'>,
+  plan: Pick<RowPlan, 'encodings' | 'reshaping'>,
   shape: (chunk: RecordChunk) => ExpectedRows,
   shaper?: Shaper,
 ): RowProbe['map'] {
@@ -61,9 +62,11 @@ function mapChunks(
   };
 }
 
-/** A dead letter holds its record as it came, whatever the config. */
-export function deadLetterProbe(): RowProbe {
-  const fields = DEAD_LETTER_FIELDS.filter(({ name }) => !['pipeline', 'error_code', 'error'].includes(name));
+/** A dead letter holds its record as it came, whatever the config, unless it is `partial`. `stored` are its table's. */
+export function deadLetterProbe(stored: readonly Field[]): RowProbe {
+  const partial = ITEM_LETTER_FIELDS.filter(({ name }) => name === 'partial' && named(stored, name));
+  const own = DEAD_LETTER_FIELDS.filter(({ name }) => !['pipeline', 'error_code', 'error'].includes(name));
+  const fields = [...own, ...partial];
   const origins = [topicColumn(), partitionColumn(), offsetColumn(), timestampColumn()];
   const readers = [...origins, rawColumn('keys'), rawColumn('values'), headerListColumn()];
   const encodings = { keys: { kind: 'raw' }, values: { kind: 'raw' }, areChangeEvents: false } as const;
@@ -71,9 +74,13 @@ export function deadLetterProbe(): RowProbe {
     fields,
     map: mapChunks({ encodings }, (chunk) => {
       const columns = readers.map((reader) => reader.read(chunk, rowNumbers(chunk.length)));
+      columns.push(...partial.map(({ type }) => columnFromValues(type, new Array(chunk.length).fill(false))));
       return { rows: { fields, columns, length: chunk.length }, kept: new Map() };
     }),
-    differences: (stored, expected) => differingCells(fields, stored, expected).map(({ name }) => name),
+    differences: (letter, expected) =>
+      differingCells(letter[own.length] ? own.slice(0, origins.length) : own, letter, expected).map(
+        ({ name }) => name,
+      ),
   };
 }
 

@@ -8,7 +8,9 @@ import { isReplica } from '../cdc/replica-stops.ts';
 import type { RowIdentity } from '../cdc/row-identities.ts';
 import { mergeRulesOf } from '../plan/keys.ts';
 import type { RowPlan } from '../plan/plan.ts';
+import type { ForEachRecord } from '../records/record-chunk.ts';
 import { RecordChunk } from '../records/record-chunk.ts';
+import { itemsOf } from '../reshape/items-of.ts';
 import { compileFilter } from '../shape/compile.ts';
 import { runProgram } from '../shape/program.ts';
 import { Shaper } from '../shape/shaper.ts';
@@ -30,15 +32,48 @@ export function forEachChunk(
     visit();
     chunk.clear();
   };
-  readRecords(slice, (record) => {
-    if (isWanted(record)) chunk.add(slice, record);
+  const records: ForEachRecord = (each) =>
+    void readRecords(slice, (record) => void (isWanted(record) && each(slice, record)));
+  itemsOf(
+    chunk.plan,
+    records,
+    chunk.bind,
+  )((source, record) => {
+    chunk.add(source, record);
     if (chunk.isFull) flush();
   });
   if (chunk.length > 0) flush();
 }
 
-/** Tells which of the given offsets of a slice the plan's filter skips. */
+type ItemProbe = (...given: Parameters<OffsetProbe>) => Map<bigint, (number | undefined)[]>;
+
+/** By offset: the items that the filter lets pass, with undefined for a record that cannot be split. */
+export function itemProbe(plan: RowPlan): ItemProbe {
+  const filter = compileFilter(plan);
+  return (slice, offsets, schemas) => {
+    const chunk = new RecordChunk({ ...plan, schemas });
+    const items = new Map<bigint, (number | undefined)[]>();
+    const isWanted = (record: RecordCursor): boolean => offsets.has(offsetOf(record));
+    forEachChunk(chunk, slice, isWanted, () => {
+      const filtered = new Set(filter && runProgram(filter, chunk, rowNumbers(chunk.length)).filtered);
+      for (const [record, { index }] of chunk.items.entries()) {
+        const offset = chunk.offsetAt(record);
+        if (!filtered.has(record) && !items.get(offset)?.push(index)) items.set(offset, [index]);
+      }
+    });
+    return items;
+  };
+}
+
+/** Tells which of the given offsets of a slice the plan skips: by its filter, or for having no items. */
 export function filterProbe(plan: RowPlan): OffsetProbe {
+  if (plan.reshaping?.splitBy) {
+    const probe = itemProbe(plan);
+    return (slice, offsets, schemas) => {
+      const items = probe(slice, offsets, schemas);
+      return new Set([...offsets].filter((offset) => !items.has(offset)));
+    };
+  }
   const filter = compileFilter(plan);
   return (slice, offsets, schemas) => {
     const chunk = new RecordChunk({ ...plan, schemas });
@@ -70,6 +105,7 @@ export function rejectionProbe(plan: RowPlan): OffsetProbe {
 
 interface Change {
   readonly offset: bigint;
+  readonly item: number | undefined;
   readonly timestampMs: number;
   /** A value of `CHANGE`. Among change events, `echo` is a tombstone whose delete event may have gone unseen. */
   readonly kind: number;
@@ -122,6 +158,7 @@ export function changeProbe(plan: RowPlan): ChangeProbe | undefined {
           const mayEcho = plan.encodings.areChangeEvents && chunk.values.isAbsent(record);
           changes.push({
             offset: chunk.offsetAt(record),
+            item: chunk.items[record]?.index,
             timestampMs: chunk.timestampsMs[record]!,
             kind: mayEcho ? CHANGE.echo : kinds[row]!,
             key: keys.map((column) => valueAt(column, row)),
@@ -139,7 +176,7 @@ export function changeProbe(plan: RowPlan): ChangeProbe | undefined {
     return {
       changes: changes
         .filter(({ offset }) => !skipped.has(offset))
-        .sort((a, b) => (a.offset < b.offset ? -1 : 1)),
+        .sort((a, b) => Number(a.offset - b.offset) || a.item! - b.item!),
       skipped,
       otherwiseKeyed,
       truncates: truncates.map(({ stamp }) => stamp),

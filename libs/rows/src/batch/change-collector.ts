@@ -37,6 +37,7 @@ export class ChangeCollector {
   private readonly kinds: number[] = [];
   private readonly partitions: (string | undefined)[] = [];
   private readonly offsets: BigInt64Array[] = [];
+  private readonly items: (number | undefined)[] = [];
   private readonly stamps: string[] = [];
   private readonly keeps = new Map<number, Set<number>>();
 
@@ -82,6 +83,7 @@ export class ChangeCollector {
       const stamp = chunk.eventAt(record)?.stamp;
       if (stamp !== undefined) this.stamps[this.partitions.length] = stamp;
       if (stamp !== undefined) this.keyUpdates.note(chunk, record, this.partitions.length);
+      if (chunk.items.length > 0) this.items.push(chunk.items[record]!.index);
       this.partitions.push(partition);
     }
     this.offsets.push(BigInt64Array.from(records, (record) => chunk.offsetAt(record)));
@@ -96,7 +98,12 @@ export class ChangeCollector {
     }, 0);
     const stamps =
       this.stamps.length > 0 ? Array.from(this.partitions, (_, change) => this.stamps[change]) : undefined;
-    return { partitions: this.partitions, offsets, stamps };
+    return {
+      partitions: this.partitions,
+      offsets,
+      stamps,
+      ...(this.items.length > 0 && { items: this.items }),
+    };
   }
 
   /** Hands the surviving puts to `write`. Undefined if there was no change. */

@@ -24,6 +24,7 @@ import {
 } from '../cdc/replica-stops.ts';
 import type { RowPlan } from '../plan/plan.ts';
 import type { ForEachRecord } from '../records/record-chunk.ts';
+import { TransformStopped } from '../reshape/function-rows.ts';
 import { BatchEncoder, type EncodedRecords, encodeRecords } from './encode-records.ts';
 
 export interface BatchTask {
@@ -116,6 +117,18 @@ export function encodeBatch(task: BatchTask): EncodedBatch {
         const { span, code, message, hint } = error;
         const { topic, partition, firstOffset: offset } = span;
         stoppedAt = { topic, partition, offset, fault: { code, message }, hint };
+        [widenings, slices] = [undefined, slicesBefore(slices, stoppedAt)];
+        continue;
+      }
+      if (error instanceof TransformStopped && !task.isSample) {
+        const { source, offset, code, message, hint } = error;
+        stoppedAt = {
+          topic: source.topic,
+          partition: source.partition,
+          offset,
+          fault: { code, message },
+          hint,
+        };
         [widenings, slices] = [undefined, slicesBefore(slices, stoppedAt)];
         continue;
       }
@@ -253,7 +266,7 @@ function encodeSlices(plan: RowPlan, unordered: readonly RecordSlice[], task: Ba
       slices.slice(0, current),
     );
   }
-  assertAccountedFor(recordCount, records);
+  assertAccountedFor(records.itemCount ?? recordCount, records);
   const read = cut ? slicesBefore(slices, cut) : slices;
   const isCut = read.length < slices.length || read.at(-1) !== slices.at(-1);
   return {

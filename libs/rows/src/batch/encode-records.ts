@@ -11,6 +11,7 @@ import {
 } from '@weir/columns';
 import { addSchemaFields, inferFields, type Misfits } from '@weir/formats';
 import { ABSENT } from '@weir/kafka';
+import type { TransformSkips } from '@weir/ledger';
 import type { KeyedChanges } from '@weir/merge';
 import { type EncodedFile, FileEncoder } from '@weir/parquet';
 import { needMemory, OBJECT_BYTES, WeirError } from '@weir/runtime';
@@ -29,6 +30,7 @@ import {
   type RecordSource,
   SchemasNeeded,
 } from '../records/record-chunk.ts';
+import { itemsOf, withoutContents } from '../reshape/items-of.ts';
 import { Shaper } from '../shape/shaper.ts';
 import { ChangeCollector } from './change-collector.ts';
 import { type BadRecord, DeadLetterEncoder } from './dead-letters.ts';
@@ -166,7 +168,7 @@ function withKeyColumns(first: RowPlan, evolver: SchemaEvolver, forEachRecord: F
   return mergeRulesOf(plan) ? plan : withWrite(plan, { ...plan.write!, orderBy: [] });
 }
 
-/** Every record is counted in exactly one of the first four. */
+/** Every record, or each of its items, is counted in exactly one of the first four. One with no items is filtered. */
 export interface RecordCounts {
   /** Under a key: changes, whether they put or delete, and whether or not they last. */
   rows: number;
@@ -189,6 +191,10 @@ export interface EncodedRecords {
   readonly changes?: KeyedChanges | undefined;
   readonly deadLetters: EncodedFile | undefined;
   readonly counts: RecordCounts;
+  /** Set if records were split: how many items there were, with one for each record that had none. */
+  readonly itemCount?: number | undefined;
+  /** Under a transform: how many records left neither a row nor a dead letter. Nothing else could show it later. */
+  readonly transformSkips?: readonly TransformSkips[] | undefined;
   readonly firstBadRecord: FirstBadRecord | undefined;
   /** Set if a replica's events come in turn: bad records that must not become dead letters. */
   readonly stops?: readonly ReplicaStop[] | undefined;
@@ -250,6 +256,8 @@ export class BatchEncoder {
   private readonly encoder: FileEncoder;
   private deadLetters: DeadLetterEncoder | undefined;
   private readonly changes: ChangeCollector | undefined;
+  private readonly skips = new Map<string, TransformSkips>();
+  private itemCount = 0;
   private readonly firstBadByCode: Record<string, FirstBadRecord> = {};
   private readonly counts: RecordCounts = {
     rows: 0,
@@ -280,7 +288,7 @@ export class BatchEncoder {
   encode(forEachRecord: ForEachRecord): EncodedRecords {
     const { chunk, counts, plan } = this;
     const { takesTombstones } = this.shaper;
-    forEachRecord((source, record) => {
+    this.entriesOf(forEachRecord)((source, record) => {
       if (record.valueStart === ABSENT && !takesTombstones) counts.tombstones++;
       else chunk.add(source, record);
       if (chunk.isFull) this.takeChunk();
@@ -297,6 +305,8 @@ export class BatchEncoder {
       changes,
       deadLetters: this.deadLetters?.finish(),
       counts,
+      ...(plan.reshaping && !this.refusal && { itemCount: this.itemCount }),
+      ...(this.skips.size > 0 && { transformSkips: [...this.skips.values()] }),
       firstBadRecord: Object.values(this.firstBadByCode)[0],
       firstBadByCode: this.firstBadByCode,
       stops: plan.followsSource ? this.fit.stops : undefined,
@@ -305,6 +315,28 @@ export class BatchEncoder {
       rescued: [],
       widenings: [...this.fit.widenings, ...this.ofFaults.all],
     };
+  }
+
+  private entriesOf(records: ForEachRecord): ForEachRecord {
+    const { plan, shaper, counts } = this;
+    if (!plan.reshaping) return records;
+    if (this.refusal) return plan.reshaping.drop ? withoutContents(records) : records;
+    const items = itemsOf(plan, records, shaper.bindSchema, (source) => {
+      this.itemCount++;
+      counts.filtered++;
+      this.noteSkip(source);
+    });
+    return (visit) =>
+      items((source, item) => {
+        this.itemCount++;
+        visit(source, item);
+      });
+  }
+
+  private noteSkip({ topic, partition, file }: RecordSource): void {
+    if (!this.plan.reshaping!.transform || file !== undefined) return;
+    const name = `${topic}:${partition}`;
+    this.skips.set(name, { topic, partition, count: (this.skips.get(name)?.count ?? 0) + 1 });
   }
 
   private takeChunk(): void {
@@ -345,6 +377,8 @@ export class BatchEncoder {
     if (rescued && rescued.nullCount < rescued.length) this.unknown?.appendRange(rescued, 0, rescued.length);
     counts.rows += rows.length + deletes;
     counts.filtered += filtered;
+    for (const record of this.plan.reshaping?.transform ? shaped.filteredRecords : [])
+      if (--chunk.items[record]!.siblings!.left === 0) this.noteSkip(chunk.sources[record]!);
     counts.tombstones += skipped;
     counts.rowsWithIgnoredFields += rowsWithIgnoredFields;
     this.reject(bad);
@@ -355,13 +389,15 @@ export class BatchEncoder {
     counts.deadLetters += bad.length;
     for (const { record, fault } of bad) {
       const { topic, partition, file } = chunk.sources[record]!;
+      const { index, isOnlyRow } = chunk.items[record] ?? {};
+      const item = isOnlyRow ? undefined : index;
       this.ofFaults.add(fault);
       this.firstBadByCode[fault.code] ??= {
         topic,
         partition,
         ...(file && { file }),
         offset: chunk.offsetAt(record),
-        fault: { code: fault.code, message: fault.message },
+        fault: { code: fault.code, message: (item === undefined ? '' : `item ${item}: `) + fault.message },
       };
       counts.deadLettersByCode[fault.code] = (counts.deadLettersByCode[fault.code] ?? 0) + 1;
     }

@@ -113,7 +113,7 @@ export function readFlattenedRows(
 ): FlattenedRows | undefined {
   const suspects = suspectsIn(chunk);
   if (suspects.length === 0) return undefined;
-  const bodies = chunk.bodies('values');
+  const bodies = chunk.rowBodies;
   const spans = bodies ?? chunk.values;
   const [starts, ends] = [[...spans.starts], [...spans.ends]];
   const [bytes, schemas] = [[...(bodies ?? chunk).bytes], [...(bodies?.schemas ?? [])]];
@@ -145,7 +145,7 @@ function asJson(schema: MessageSchema): MessageSchema {
 /** Most topics never have a placeholder, so the records that share a buffer are searched as one. */
 function suspectsIn(chunk: RecordChunk): number[] {
   const { values, length } = chunk;
-  const bodies = chunk.bodies('values');
+  const bodies = chunk.rowBodies;
   const [{ bytes }, { starts, ends }] = [bodies ?? chunk, bodies ?? values];
   const suspects: number[] = [];
   for (let first = 0, next = 0; first < length; first = next) {

@@ -147,7 +147,7 @@ export function atOrigin<T>(origin: string, subject: string, parse: () => T): T 
 export class PlacedError extends WeirError {}
 
 export function declaredColumns(config: PipelineConfig): DeclaredColumn[] {
-  if (!config.table.columns && config.source?.format === 'raw') {
+  if (!config.table.columns && config.source?.format === 'raw' && !config.transform) {
     return [
       { name: LONE_VALUE, type: { kind: 'binary' }, nullable: true, from: undefined, origin: config.origin },
     ];

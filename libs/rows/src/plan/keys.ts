@@ -8,6 +8,7 @@ import type { Definition } from '@weir/table';
 import { type ForEachRecord, RecordChunk } from '../records/record-chunk.ts';
 import { atOrigin } from './columns.ts';
 import {
+  ITEM_FIELD,
   KAFKA_FIELDS,
   named,
   PLAIN_KEY_FIELD,
@@ -50,7 +51,8 @@ export function mergeRulesOf({
   };
   const [key, orderBy] = [find(write.key), find(write.orderBy)];
   if (!key || !orderBy) return undefined;
-  const position = write.isOutOfTurn ? find(KAFKA_FIELDS.slice(0, 3).map(({ name }) => name)) : undefined;
+  const place = [...KAFKA_FIELDS.slice(0, 3), ...(named(fields, ITEM_FIELD.name) ? [ITEM_FIELD] : [])];
+  const position = write.isOutOfTurn ? find(place.map(({ name }) => name)) : undefined;
   const isByPosition =
     encodings.areChangeEvents && named(orderBy.slice(0, 1), POSITION_FIELD.name) !== undefined;
   const arrival = isByPosition && lacksInferredFlags ? find([KAFKA_FIELDS[3]!.name]) : undefined;

@@ -1,10 +1,12 @@
 /** What a `RowPlan` holds, and the columns that Weir fills itself. */
+
 import type { Field, RowFault } from '@weir/columns';
 import type { CheckConfig, SourceText, UnknownFields } from '@weir/config';
 import type { Ledger } from '@weir/ledger';
 import type { SourceHistory } from '@weir/maintenance';
 import type { Definition } from '@weir/table';
 import type { KnownSchemas } from '../records/record-chunk.ts';
+import type { Reshaping } from '../reshape/reshaping.ts';
 import type { Encodings } from './encodings.ts';
 
 /** A version of a table, or a definition that no table has yet. */
@@ -41,6 +43,8 @@ export interface WriteRules {
 /** What decides how a record becomes a row. */
 export interface RowRules {
   readonly encodings: Encodings;
+  /** Set if the pipeline explodes, transforms or drops. */
+  readonly reshaping?: Reshaping | undefined;
   readonly timeZone: string;
   readonly unknownFields: UnknownFields;
   /** The table's columns, with any that are about to be added. Those that a message fills have a `decoding`. */
@@ -95,6 +99,9 @@ export const KAFKA_FIELDS: readonly Field[] = [
   { name: '_kafka_timestamp', type: { kind: 'timestamp' }, nullable: true },
 ];
 
+/** Which of its record's rows a row is, from 0. */
+export const ITEM_FIELD: Field = { name: '_kafka_item', type: { kind: 'integer' }, nullable: true };
+
 /** Under the default key, a Kafka key that has no fields. */
 export const PLAIN_KEY_FIELD: Field = { name: '_kafka_key', type: { kind: 'string' }, nullable: true };
 
@@ -103,7 +110,7 @@ export const POSITION_FIELD: Field = { name: '_position', type: { kind: 'string'
 /** What happened to the row of a change event, and where in the database's log. */
 export const EVENT_FIELDS: readonly Field[] = [{ ...POSITION_FIELD, name: '_op' }, POSITION_FIELD];
 
-export const SYSTEM_FIELDS: readonly Field[] = [RESCUED_FIELD, ...KAFKA_FIELDS];
+export const SYSTEM_FIELDS: readonly Field[] = [RESCUED_FIELD, ...KAFKA_FIELDS, ITEM_FIELD];
 
 /** Delta compares column names without regard to case. */
 export function named<T extends { readonly name: string }>(items: readonly T[], name: string): T | undefined {

@@ -1,4 +1,5 @@
 /** Makes a `RowPlan` from a pipeline's config and its table, and derives plans from it as the table grows. */
+
 import { createHash } from 'node:crypto';
 import { type Field, formatColumnType, innermostType, type RowFault } from '@weir/columns';
 import type { PipelineConfig, UnknownFields } from '@weir/config';
@@ -9,6 +10,7 @@ import { KEY_PROPERTY } from '@weir/merge';
 import { WeirError } from '@weir/runtime';
 import { type Definition, unstoredFieldsOf } from '@weir/table';
 import { isReplica } from '../cdc/replica-stops.ts';
+import { assertNotDropped, reshapingOf, splitOf } from '../reshape/reshaping.ts';
 import { compileRows } from '../shape/compile.ts';
 import { Shaper } from '../shape/shaper.ts';
 import {
@@ -24,6 +26,7 @@ import { assertKeyColumnsExist, writeRulesOf } from './keys.ts';
 import {
   type DeclaredColumn,
   EVENT_FIELDS,
+  ITEM_FIELD,
   KAFKA_FIELDS,
   named,
   POSITION_FIELD,
@@ -44,15 +47,25 @@ function eventFields({ source, write }: PipelineConfig): readonly Field[] {
   return write.mode === 'upsert' ? [POSITION_FIELD] : EVENT_FIELDS;
 }
 
+function itemFields(config: PipelineConfig): readonly Field[] {
+  return splitOf(config) ? [ITEM_FIELD] : [];
+}
+
 function plainField({ name, type, nullable }: Field): Field {
   return { name, type, nullable };
 }
 
 function configuredRules(
   config: PipelineConfig,
-): Pick<RowRules, 'encodings' | 'timeZone' | 'filter' | 'checks'> {
+): Pick<RowRules, 'encodings' | 'reshaping' | 'timeZone' | 'filter' | 'checks'> {
   const { table, filter, checks } = config;
-  return { encodings: encodingsOf(config), timeZone: table.timeZone, filter, checks };
+  return {
+    encodings: encodingsOf(config),
+    reshaping: reshapingOf(config),
+    timeZone: table.timeZone,
+    filter,
+    checks,
+  };
 }
 
 /** Weir fills the columns that bear its own names, and only with its own types. */
@@ -75,6 +88,7 @@ function assertSystemTypes(
 
 function assertCompiles(rules: RowRules): void {
   if (rules.unknownFields !== 'add') assertKeyColumnsExist(rules);
+  assertNotDropped(rules);
   new Shaper(rules);
 }
 
@@ -90,6 +104,7 @@ export function newTableFields(
     ...eventFields(config),
     ...(rescues ? [RESCUED_FIELD] : []),
     ...(fromFiles ? [] : KAFKA_FIELDS),
+    ...itemFields(config),
   ].filter(({ name }) => !named(declared, name));
   const fields = [...declared.map(plainField), ...system];
   assertSystemTypes(config, fields, declared);
@@ -269,8 +284,10 @@ export function planRows(config: PipelineConfig, table: TableSchema): RowPlan {
     table,
     schemaChange: undefined,
   });
-  const ofEvents = eventFields(config).filter(({ name }) => !named([...declared, ...table.fields], name));
-  const plan = withColumns(asItStands, [...declared.map(plainField), ...ofEvents]);
+  const added = [...eventFields(config), ...itemFields(config)].filter(
+    ({ name }) => !named([...declared, ...table.fields], name),
+  );
+  const plan = withColumns(asItStands, [...declared.map(plainField), ...added]);
   assertSystemTypes(config, plan.fields, declared);
   assertFillable(plan);
   assertCompiles(plan);
@@ -285,7 +302,7 @@ const SHAPING_VERSION = 1;
  * a value only moves between its cell and `_rescued`. Tables store it, so its inputs never change unnoticed.
  */
 export function shapingHash(plan: RowPlan): bigint {
-  const { encodings, unknownFields, write } = plan;
+  const { encodings, reshaping, unknownFields, write } = plan;
   const rescues = unknownFields === 'add' || unknownFields === 'rescue';
   const contract = ({ name, type, decoding }: Field): unknown[] => {
     if (decoding?.isExact && rescues) return [];
@@ -301,6 +318,7 @@ export function shapingHash(plan: RowPlan): bigint {
       plan.declared.map(({ name, type, from }) => [name, formatColumnType(type), from?.text]),
       plan.generated.map(({ name, sql }) => [name, sql]),
       plan.fields.filter((field) => isFilledByName(plan, field)).flatMap(contract),
+      ...(reshaping ? [[reshaping.splitBy, reshaping.drop?.value]] : []),
     ]),
   );
 }

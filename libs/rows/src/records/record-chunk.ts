@@ -20,6 +20,7 @@ import {
 import { SourceVersions } from '../cdc/source-history.ts';
 import { type Encoding, hasSchemas } from '../plan/encodings.ts';
 import type { RowPlan } from '../plan/plan.ts';
+import type { Item, ItemCursor } from '../reshape/item.ts';
 
 export interface RecordSource {
   readonly topic: string;
@@ -29,7 +30,10 @@ export interface RecordSource {
 }
 
 /** Visits a batch's records. It may be called again, and must then visit the same ones. */
-export type ForEachRecord = (visit: (source: RecordSource, record: RecordCursor) => void) => void;
+export type ForEachRecord = (visit: (source: RecordSource, record: ItemCursor) => void) => void;
+
+export type ChunkPlan = Pick<RowPlan, 'encodings' | 'reshaping' | 'schemas'> &
+  Partial<Pick<RowPlan, 'sourceHistory' | 'write'>>;
 
 /** Small enough that a chunk's columns stay in the processor's cache, large enough to spread fixed costs. */
 const MAX_RECORDS = 4096;
@@ -57,6 +61,11 @@ export class RecordChunk {
   readonly baseOffsets: bigint[] = [];
   readonly offsetDeltas = new Int32Array(MAX_RECORDS);
   readonly headers = new Spans();
+  /** Empty unless the pipeline reshapes. Each entry of the chunk is then one item of a record. */
+  readonly items: Item[] = [];
+  /** Under `drop`: the same entries with their dropped fields. */
+  original: RecordChunk | undefined;
+  private readonly scopes = new Map<number, Messages>();
   private changeEvents: ChangeEvents | undefined;
   private readonly versions: SourceVersions | undefined;
   private flattened: FlattenedRows | undefined;
@@ -64,17 +73,17 @@ export class RecordChunk {
   private readonly opened = new Set<Bodies>();
 
   constructor(
-    private readonly plan: Pick<RowPlan, 'encodings' | 'schemas'> &
-      Partial<Pick<RowPlan, 'sourceHistory' | 'write'>>,
+    readonly plan: ChunkPlan,
     /** For the values' schemas. */
-    private readonly bind?: BindSchema,
+    readonly bind?: BindSchema,
   ) {
     this.versions = plan.sourceHistory && new SourceVersions(plan.sourceHistory);
   }
 
   /** Undefined if the part's encoding has no schemas. Throws `SchemasNeeded`. */
-  bodies(part: 'keys' | 'values'): Bodies | undefined {
+  bodies(part: 'keys' | 'values'): Messages | undefined {
     const { plan, wrapped, opened } = this;
+    if (part === 'values' && this.items.length > 0) return this.scope(0);
     if (!hasSchemas(plan.encodings[part])) return undefined;
     wrapped[part] ??= new Bodies(
       part,
@@ -90,32 +99,55 @@ export class RecordChunk {
     return wrapped[part];
   }
 
+  /** That place in each item's `scopes`, or its last if it has fewer. */
+  scope(level: number): Messages {
+    if (!this.scopes.has(level)) {
+      const bodies = this.items.map(({ scopes }) => scopes[level] ?? scopes.at(-1)!);
+      this.scopes.set(level, {
+        schemas: bodies.map(({ schema }) => schema),
+        bytes: bodies.map(({ bytes }) => bytes),
+        starts: bodies.map(() => 0),
+        ends: bodies.map(({ bytes }) => bytes.length),
+      });
+    }
+    return this.scopes.get(level)!;
+  }
+
+  /** The values, or the items of them. Undefined for plain JSON. */
+  get rowBodies(): Messages | undefined {
+    return this.items.length > 0 ? this.scope(Infinity) : this.bodies('values');
+  }
+
   /** The values, or the rows inside them. Undefined for plain JSON. */
   get messages(): Messages | undefined {
     return this.plan.encodings.areChangeEvents
       ? (this.changeEvents ?? this.readEvents())
-      : (this.flattened ?? this.bodies('values'));
+      : (this.flattened ?? this.rowBodies);
   }
 
   /** `blanked` is as for `readChangeEvent`. */
   readEvents(blanked?: ReadonlySet<string>): ChangeEvents {
+    this.original?.readEvents(blanked);
     this.changeEvents = new ChangeEvents(this, blanked, this.versions);
     return this.changeEvents;
   }
 
   /** For values that are no change events. */
   readPlaceholders(blanked: ReadonlySet<string>): void {
+    this.original?.readPlaceholders(blanked);
     this.flattened = readFlattenedRows(this, blanked);
   }
 
   /** If not, `gapsAt` is undefined for every record. */
   get mayHaveGaps(): boolean {
-    return (this.changeEvents ?? this.flattened) !== undefined;
+    return (this.changeEvents ?? this.flattened) !== undefined || !!this.original?.mayHaveGaps;
   }
 
   gapsAt(record: number): Gaps | undefined {
     const unavailable = this.flattened?.unavailable.get(record);
-    return unavailable ? { unavailable } : this.eventAt(record);
+    const gaps = unavailable ? { unavailable } : this.eventAt(record);
+    const ofDropped = this.original?.gapsAt(record)?.unavailable;
+    return ofDropped?.length ? { ...gaps, unavailable: [...(gaps?.unavailable ?? []), ...ofDropped] } : gaps;
   }
 
   eventAt(record: number): ChangeEvent | undefined {
@@ -140,7 +172,7 @@ export class RecordChunk {
     return this.length === MAX_RECORDS || this.byteCount >= MAX_BYTES;
   }
 
-  add(source: RecordSource, given: RecordCursor): void {
+  add(source: RecordSource, given: ItemCursor): void {
     const cursor = withTombstone(this.plan, given);
     const record = this.length++;
     this.bytes[record] = cursor.bytes;
@@ -154,6 +186,7 @@ export class RecordChunk {
     this.values.ends[record] = cursor.valueEnd;
     this.headers.starts[record] = cursor.headersStart;
     this.headers.ends[record] = cursor.headersEnd;
+    if (given.item && this.addItem(source, given.item)) return;
     this.byteCount +=
       cursor.keyEnd -
       cursor.keyStart +
@@ -161,7 +194,38 @@ export class RecordChunk {
       (cursor.headersEnd - cursor.headersStart);
   }
 
+  /** True if its record's bytes were counted with an earlier item. */
+  private addItem(source: RecordSource, item: Item): boolean {
+    this.items.push(item);
+    if (item.original) {
+      this.original ??= new RecordChunk({ ...this.plan, sourceHistory: undefined });
+      this.original.add(source, item.original);
+    }
+    if (item.index !== undefined) this.byteCount += item.scopes.at(-1)!.bytes.length;
+    // A large message would otherwise fill a chunk with each of its items.
+    return (item.index ?? 0) > 0;
+  }
+
+  cursorAt(record: number): RecordCursor {
+    const { keys, values, headers } = this;
+    return {
+      bytes: this.bytes[record]!,
+      baseOffset: this.baseOffsets[record]!,
+      offsetDelta: this.offsetDeltas[record]!,
+      timestampMs: this.timestampsMs[record]!,
+      keyStart: keys.starts[record]!,
+      keyEnd: keys.ends[record]!,
+      valueStart: values.starts[record]!,
+      valueEnd: values.ends[record]!,
+      headersStart: headers.starts[record]!,
+      headersEnd: headers.ends[record]!,
+    };
+  }
+
   clear(): void {
+    this.items.length = 0;
+    this.scopes.clear();
+    this.original?.clear();
     this.length = 0;
     this.byteCount = 0;
     this.opened.clear();
@@ -269,8 +333,10 @@ class Bodies implements Messages {
       this.starts[record] = spans.starts[record]!;
       this.ends[record] = spans.ends[record]!;
       this.schemas[record] = this.fileSchema;
+      const replaced = part === 'keys' && chunk.original ? chunk.items[record]!.key : undefined;
+      if (replaced) this.schemas[record] = replaced.schema;
       let framing: Framing | undefined = registry ?? connect;
-      if (!framing || spans.isAbsent(record)) continue;
+      if (!framing || replaced || spans.isAbsent(record)) continue;
       const bytes = chunk.bytes[record]!;
       if (registry && chunk.sources[record]!.topic !== topic) {
         topic = chunk.sources[record]!.topic;

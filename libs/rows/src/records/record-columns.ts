@@ -104,6 +104,13 @@ export function offsetColumn(): RecordColumn {
   });
 }
 
+export function itemColumn(): RecordColumn {
+  const builder = createBuilder({ kind: 'integer' });
+  return filledBy(builder, ({ items }, records) => {
+    for (const record of records) builder.appendValue(items[record]?.index ?? null);
+  });
+}
+
 /** Null where the record has none, or where a producer's wrong unit puts it beyond the year 9999. */
 export function timestampColumn(): RecordColumn {
   const builder = new WideBuilder({ kind: 'timestamp' });

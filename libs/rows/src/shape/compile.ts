@@ -37,7 +37,8 @@ export function compileRows(rules: RowRules, merge?: MergeRules): RowProgram {
   const builder = new ProgramBuilder(rules, 'rows');
   const outputSlots = rules.fields.map((field) => builder.column(field).index);
   const changeSlots = merge && changeSlotsOf(builder, merge);
-  const keepsValues = merge?.mode === 'upsert' && rules.encodings.values.kind !== 'raw';
+  const keepsValues =
+    merge?.mode === 'upsert' && (rules.encodings.values.kind !== 'raw' || !!rules.reshaping);
   const unavailable = keepsValues ? unavailableValues(builder, merge) : undefined;
   const deleteSlot = rules.write?.deleteWhen && deleteCondition(builder, rules.write.deleteWhen);
   for (const name of rules.partitionColumns) guardPartition(builder, named(rules.fields, name)!);

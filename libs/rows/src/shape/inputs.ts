@@ -16,6 +16,7 @@ import {
   headerColumn,
   headerListColumn,
   headerMapColumn,
+  itemColumn,
   offsetColumn,
   partitionColumn,
   type RecordColumn,
@@ -24,6 +25,7 @@ import {
   timestampColumn,
   topicColumn,
 } from '../records/record-columns.ts';
+import { type Drops, readsDropped } from '../reshape/reshaping.ts';
 import type { Feed, Step } from './program.ts';
 
 const SCALAR_VARIABLES = new Map([
@@ -40,7 +42,7 @@ export const VARIABLE_NAMES: readonly string[] = ['$value', '$key', '$headers', 
  * Which decoder takes an input. The message's own decoder knows which fields are unknown. An `aside` is read
  * in a pass of its own, so that the field stays unknown to that decoder. `keyAsMessage` finds the message's
  * fields in the Kafka key, and `keyFields` also insists that the key has no others. The `envelope` is
- * the whole of a change event.
+ * the whole of a change event, or of a message that is split.
  */
 const READERS = ['message', 'aside', 'envelope', 'key', 'keyAsMessage', 'keyFields'] as const;
 export type Reader = (typeof READERS)[number];
@@ -49,33 +51,53 @@ export function isScalarVariable({ name, isVariable }: ScopedName): boolean {
   return isVariable && SCALAR_VARIABLES.has(name.toLowerCase());
 }
 
+/** Where a reader looks, if not at the stored form of its usual part. */
+export interface Place {
+  /** Set to read dropped fields. */
+  readonly isOriginal?: boolean | undefined;
+  /** For the `envelope`: a place in the items' `scopes`. */
+  readonly level?: number | undefined;
+}
+
+interface Wanted extends Place {
+  readonly reader: Reader;
+  readonly input: DecodeInput;
+  readonly slot: number;
+}
+
 /** Hands out slots, and gathers what the decoders and the records must supply. Nothing is read twice. */
 export class Inputs {
   readonly steps: Step[] = [];
   private readonly slotsByKey = new Map<string, Slot>();
-  private readonly wanted: Record<Reader, { input: DecodeInput; slot: number }[]> = {
-    message: [],
-    aside: [],
-    envelope: [],
-    key: [],
-    keyAsMessage: [],
-    keyFields: [],
-  };
+  private readonly wanted: Wanted[] = [];
   private slotCount = 0;
 
-  constructor(private readonly rules: Pick<RowRules, 'encodings' | 'timeZone'>) {}
+  constructor(private readonly rules: Pick<RowRules, 'encodings' | 'reshaping' | 'timeZone'>) {}
 
   newSlot(type: ColumnType): Slot {
     return { index: this.slotCount++, type };
   }
 
-  decoded(reader: Reader, input: DecodeInput): Slot {
+  readsDropped(within: keyof Drops, path: readonly string[], type: ColumnType): boolean {
+    const drop = this.rules.reshaping?.drop;
+    return drop !== undefined && readsDropped(drop[within], path, type);
+  }
+
+  decoded(reader: Reader, input: DecodeInput, { isOriginal = false, level }: Place = {}): Slot {
     const { path, type, decoding } = input;
     return this.once(
-      [reader, path, formatColumnType(type), decoding?.isExact ?? false, decoding?.rescues ?? false],
+      [
+        reader,
+        isOriginal,
+        level,
+        path,
+        formatColumnType(type),
+        decoding?.isExact ?? false,
+        decoding?.rescues ?? false,
+      ],
       () => {
         const slot = this.newSlot(input.type);
-        this.wanted[reader].push({ input, slot: slot.index });
+        this.wanted.push({ reader, isOriginal, level, input, slot: slot.index });
         return slot;
       },
     );
@@ -83,7 +105,7 @@ export class Inputs {
 
   /** What is read from the message's value. */
   get ofMessage(): { input: DecodeInput; slot: number }[] {
-    return [...this.wanted.message, ...this.wanted.aside];
+    return ['message', 'aside'].flatMap((name) => this.wanted.filter(({ reader }) => reader === name));
   }
 
   scalarVariable(name: string): Slot {
@@ -94,13 +116,19 @@ export class Inputs {
     return this.fromRecord(['event', name], () => EVENT_COLUMNS[name]);
   }
 
+  item(): Slot {
+    return this.fromRecord(['item'], itemColumn);
+  }
+
   rawValue(): Slot {
     return this.fromRecord(['$value'], () => rawColumn('values'));
   }
 
   /** A key is mostly plain text, so it is decoded only when something is wanted from inside it. */
   key(path: readonly string[], type: ColumnType): Slot {
-    if (path.length > 0 || isNested(type)) return this.decoded('key', { path, type, nullable: true });
+    const isOriginal = this.readsDropped('key', path, type);
+    if (path.length > 0 || isNested(type))
+      return this.decoded('key', { path, type, nullable: true }, { isOriginal });
     if (type.kind === 'binary' || !hasSchemas(this.rules.encodings.keys)) {
       return this.fromRecord(['$key'], () => rawColumn('keys'));
     }
@@ -114,32 +142,55 @@ export class Inputs {
   /** Headers do not nest, so dots are part of the name. */
   headers(path: readonly string[], type: ColumnType): Slot {
     if (path.length > 0)
-      return this.fromRecord(['header', path.join('.')], () => headerColumn(path.join('.')));
+      return this.fromRecord(
+        ['header', path.join('.')],
+        () => headerColumn(path.join('.')),
+        this.readsDropped('headers', path, { kind: 'binary' }),
+      );
     if (type.kind === 'array') return this.fromRecord(['header list'], headerListColumn);
     return this.fromRecord(['header map'], headerMapColumn);
   }
 
   /** The message is always decoded, even with nothing wanted from it: a malformed one is a bad record. */
   feeds(unknownFields: DecodePlan['unknownFields'], rescuedSlot: number | undefined): Feed[] {
-    const readers = READERS.filter((reader) => reader === 'message' || this.wanted[reader].length > 0);
-    return readers.map((reader) => ({
-      part: reader.startsWith('key') ? 'keys' : reader === 'envelope' ? 'values' : 'messages',
-      decoder: this.decoderFor(reader, unknownFields),
-      slots: this.wanted[reader].map(({ slot }) => slot),
+    const groups = new Map<string, Place & { reader: Reader; wanted: Wanted[] }>();
+    const groupOf = ({ reader, isOriginal = false, level }: Place & { reader: Reader }): Wanted[] => {
+      const name = String([reader, isOriginal, level]);
+      if (!groups.has(name)) groups.set(name, { reader, isOriginal, level, wanted: [] });
+      return groups.get(name)!.wanted;
+    };
+    groupOf({ reader: 'message' });
+    for (const each of this.wanted) groupOf(each).push(each);
+    const inOrder = [...groups.values()].sort(
+      (a, b) => READERS.indexOf(a.reader) - READERS.indexOf(b.reader),
+    );
+    return inOrder.map(({ reader, isOriginal = false, level, wanted }) => ({
+      part: reader.startsWith('key') ? 'keys' : reader === 'envelope' ? (level ?? 'values') : 'messages',
+      isOriginal,
+      decoder: this.decoderFor(
+        reader,
+        wanted.map(({ input }) => input),
+        unknownFields,
+      ),
+      slots: wanted.map(({ slot }) => slot),
       rescuedSlot: reader === 'message' ? rescuedSlot : undefined,
       countsIgnoredFields: reader === 'message',
     }));
   }
 
-  private decoderFor(reader: Reader, unknownFields: DecodePlan['unknownFields']): RecordDecoder {
-    const { encodings, timeZone } = this.rules;
-    const inputs = this.wanted[reader].map(({ input }) => input);
+  private decoderFor(
+    reader: Reader,
+    inputs: readonly DecodeInput[],
+    unknownFields: DecodePlan['unknownFields'],
+  ): RecordDecoder {
+    const { encodings, reshaping, timeZone } = this.rules;
     const plan: DecodePlan = { inputs, unknownFields: 'ignore', timeZone };
     const ofRows = encodings.areChangeEvents ? createChangeRowDecoder : undefined;
     switch (reader) {
       case 'message':
       case 'aside': {
         const own = reader === 'message' ? { ...plan, unknownFields } : plan;
+        if (reshaping?.transform) return createJsonDecoder(own);
         return ofRows?.(own) ?? createDecoder(encodings.values, own);
       }
       case 'envelope':
@@ -153,12 +204,12 @@ export class Inputs {
     }
   }
 
-  private fromRecord(key: unknown[], create: () => RecordColumn): Slot {
+  private fromRecord(key: unknown[], create: () => RecordColumn, isOriginal = false): Slot {
     return this.once(key, () => {
       const column = create();
       const slot = this.newSlot(column.type);
       this.steps.push(({ chunk, records, columns }) => {
-        columns[slot.index] = column.read(chunk, records);
+        columns[slot.index] = column.read((isOriginal && chunk.original) || chunk, records);
       });
       return slot;
     });

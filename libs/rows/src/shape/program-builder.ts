@@ -1,4 +1,4 @@
-import type { ColumnType, Field } from '@weir/columns';
+import { type ColumnType, type Field, isSameName } from '@weir/columns';
 import type { SourceText } from '@weir/config';
 import {
   compileExpression,
@@ -17,6 +17,7 @@ import { WeirError } from '@weir/runtime';
 import { atOrigin, eventField, isFilledByName, isSameType, PlacedError } from '../plan/columns.ts';
 import {
   type DeclaredColumn,
+  ITEM_FIELD,
   KAFKA_FIELDS,
   named,
   PLAIN_KEY_FIELD,
@@ -24,7 +25,8 @@ import {
   type RowRules,
   type TableRule,
 } from '../plan/plan.ts';
-import { Inputs, isScalarVariable, VARIABLE_NAMES } from './inputs.ts';
+import { holdsDropped } from '../reshape/reshaping.ts';
+import { Inputs, isScalarVariable, type Place, VARIABLE_NAMES } from './inputs.ts';
 import { type Program, requireTextKey, requireTrue, requireValue, type Step } from './program.ts';
 
 const BOOLEAN: ColumnType = { kind: 'boolean' };
@@ -105,14 +107,20 @@ export class ProgramBuilder {
         ? { names: decoding!.names, isSpelledExactly: decoding!.isSpelledExactly }
         : undefined,
     );
-    return this.decoded(reader, { path, type, nullable: !isRequired, decoding: via[path.length - 1], via });
+    const input = { path, type, nullable: !isRequired, decoding: via[path.length - 1], via };
+    const isOriginal = this.inputs.readsDropped('row', path, type);
+    return this.decoded(isOriginal ? 'aside' : reader, input, { isOriginal });
   }
 
-  private decoded(reader: 'message' | 'aside', input: DecodeInput): Slot {
+  private decoded(reader: 'message' | 'aside', input: DecodeInput, place?: Place): Slot {
     // What the key has in place of a message's field need not be written alike.
     if (this.readsKey)
-      return this.inputs.decoded('keyAsMessage', { ...input, nullable: true, decoding: { rescues: true } });
-    return this.inputs.decoded(this.purpose === 'tombstones' ? 'keyAsMessage' : reader, input);
+      return this.inputs.decoded(
+        'keyAsMessage',
+        { ...input, nullable: true, decoding: { rescues: true } },
+        place,
+      );
+    return this.inputs.decoded(this.purpose === 'tombstones' ? 'keyAsMessage' : reader, input, place);
   }
 
   /** The columns that hold the steps of a path, as far as there are any. */
@@ -219,6 +227,7 @@ export class ProgramBuilder {
     if (named([RESCUED_FIELD], name)) {
       return this.rescues ? this.rescued() : this.nulls(type);
     }
+    if (named([ITEM_FIELD], name)) return this.inputs.item();
     const kafkaField = named(KAFKA_FIELDS, name);
     if (kafkaField) return this.inputs.scalarVariable(kafkaField.name.replace('_kafka_', '$'));
     const ofEvent = eventField(this.rules, name);
@@ -260,14 +269,17 @@ export class ProgramBuilder {
   private messageScope(columns: readonly Field[]): Scope {
     const { inputs } = this;
     const table = this.tableScope(columns);
+    const isItem = ({ name }: ScopedName): boolean =>
+      !!this.rules.reshaping?.splitBy && isSameName(name, ITEM_FIELD.name);
     return {
       names: [...table.names, ...VARIABLE_NAMES],
       hasColumn: (name) =>
         name.isVariable
           ? isScalarVariable(name)
-          : table.hasColumn(name) || !!eventField(this.rules, name.name),
+          : table.hasColumn(name) || !!eventField(this.rules, name.name) || isItem(name),
       column: (name) => {
         if (name.isVariable) return inputs.scalarVariable(name.name);
+        if (isItem(name)) return inputs.item();
         // The column `_position` of a current state holds more than the position.
         const ofEvent = eventField(this.rules, name.name);
         const isComputed = table.hasColumn(name) && named(this.rules.declared, name.name)?.from;
@@ -283,17 +295,26 @@ export class ProgramBuilder {
     };
   }
 
-  /** The path into the message that a name stands for, if it does. In a change event, `$value` is the envelope. */
+  /** The path into the message that a name stands for, if it does. `$value` is the whole event, or all that was split. */
   private messagePath(root: ScopedName, members: readonly string[]): readonly string[] | undefined {
+    const { encodings, reshaping } = this.rules;
     if (!root.isVariable) return [root.name, ...members];
-    return root.name.toLowerCase() === '$value' && !this.rules.encodings.areChangeEvents
+    return root.name.toLowerCase() === '$value' && !encodings.areChangeEvents && !reshaping?.splitBy
       ? members
       : undefined;
   }
 
   private ofEnvelope(path: readonly string[], type: ColumnType): Slot {
     if (path.length === 0 && type.kind === 'binary') return this.inputs.rawValue();
-    return this.inputs.decoded('envelope', { path, type, nullable: true });
+    // On the way to an exploded array, a path goes through the elements that enclose the row's own.
+    const explode = this.rules.reshaping?.explode ?? [];
+    let depth = 0;
+    while (depth < path.length - 1 && isSameName(path[depth]!, explode[depth])) depth++;
+    const place = {
+      isOriginal: this.inputs.readsDropped('value', path, type),
+      level: depth > 0 ? depth + 1 : undefined,
+    };
+    return this.inputs.decoded('envelope', { path: path.slice(depth), type, nullable: true }, place);
   }
 
   private hiddenInput(path: readonly string[], type: ColumnType): Slot {
@@ -311,7 +332,9 @@ export class ProgramBuilder {
   condition({ text, origin, secrets }: SourceText, label: string, part?: Syntax): number {
     const { rules } = this;
     const isStable = (field: Field): boolean =>
-      rules.unknownFields !== 'add' || !isFilledByName(rules, field) || !!named(rules.declared, field.name);
+      (rules.unknownFields !== 'add' && !holdsDropped(rules.reshaping?.drop?.row ?? [], field)) ||
+      !isFilledByName(rules, field) ||
+      !!named(rules.declared, field.name);
     const scope = this.messageScope(rules.fields.filter(isStable));
     return atOrigin(origin, label, () => this.computed(text, scope, { label, type: BOOLEAN, part, secrets }))
       .index;

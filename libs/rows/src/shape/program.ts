@@ -34,8 +34,10 @@ export type Step = (frame: Frame) => void;
 
 /** A decoder, and the slots for its columns. */
 export interface Feed {
-  /** `messages` are the values, or the rows inside change events. */
-  readonly part: 'keys' | 'values' | 'messages';
+  /** `messages` are the values, or the rows inside them. A number is a place in the items' `scopes`. */
+  readonly part: 'keys' | 'values' | 'messages' | number;
+  /** Set if it reads dropped fields. */
+  readonly isOriginal: boolean;
   readonly decoder: RecordDecoder;
   readonly slots: readonly number[];
   readonly rescuedSlot: number | undefined;
@@ -67,14 +69,20 @@ export interface ProgramResult {
 /** Decodes these records into the feed's slots, and returns those that it accepted. */
 function runFeed(
   feed: Feed,
-  chunk: RecordChunk,
+  stored: RecordChunk,
   records: Int32Array,
   columns: Column[],
   bad: BadRecord[],
 ): FeedResult {
   const { decoder, part } = feed;
+  const chunk = (feed.isOriginal && stored.original) || stored;
   const spans = part === 'keys' ? chunk.keys : chunk.values;
-  const bodies = part === 'messages' ? chunk.messages : chunk.bodies(part);
+  const bodies =
+    typeof part === 'number' ? chunk.scope(part) : part === 'messages' ? chunk.messages : chunk.bodies(part);
+  // What encloses several items is decoded once for them all.
+  const isShared = chunk.items.length > 0 && part !== 'keys' && part !== 'messages';
+  let sharedBytes: Uint8Array | undefined;
+  let fault: RowFault | undefined;
   const accepted = new Int32Array(records.length);
   const decodedRows = new Int32Array(records.length);
   let acceptedCount = 0;
@@ -89,10 +97,17 @@ function runFeed(
     if (row === records.length) break;
     const record = records[row]!;
     const isAbsent = spans.isAbsent(record);
-    let fault: RowFault | undefined;
+    const isRepeat = isShared && bodies!.bytes[record] === sharedBytes && !isAbsent;
+    if (isShared) sharedBytes = isAbsent || bodies!.ends[record] === 0 ? undefined : bodies!.bytes[record];
+    if (isRepeat && !fault) {
+      accepted[acceptedCount] = row;
+      decodedRows[acceptedCount++] = decodedCount - 1;
+      continue;
+    }
     if (isAbsent) fault = undefined;
-    else if (bodies) fault = decodeBody(decoder, bodies, record);
-    else fault = decoder.decode(chunk.bytes[record]!, spans.starts[record]!, spans.ends[record]!);
+    else if (bodies && !isRepeat) fault = decodeBody(decoder, bodies, record);
+    else if (!bodies)
+      fault = decoder.decode(chunk.bytes[record]!, spans.starts[record]!, spans.ends[record]!);
     if (fault) {
       bad.push({ record, fault: part === 'keys' ? { ...fault, message: `$key: ${fault.message}` } : fault });
       continue;

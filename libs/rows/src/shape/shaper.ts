@@ -78,7 +78,7 @@ export class Shaper {
     this.program = compileRows(rules, merge);
     this.filterOnly = compileFilter(rules);
     const { areChangeEvents } = rules.encodings;
-    this.bindSchema = schemaBinder(this.program.messageInputs, areChangeEvents);
+    this.bindSchema = schemaBinder(this.program.messageInputs, areChangeEvents, rules.reshaping?.explode);
     this.choosesTables =
       areChangeEvents && /\$value\W+source\W+(db|schema|table)\b/i.test(rules.filter?.text ?? '');
     if (areChangeEvents && rules.write?.mode === 'upsert') {

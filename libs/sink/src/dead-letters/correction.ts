@@ -26,8 +26,14 @@ export interface LetterSpans {
 }
 
 export type Correction =
-  /** These are dead letters no longer. They were read from `paths`, but may have been compacted since. */
-  | { readonly kind: 'remove'; readonly ids: readonly string[]; readonly paths: readonly string[] }
+  /** These are dead letters no longer. They were read from `paths`, but may have been compacted since.
+   * `added` are those of items, where a whole record's has gone. */
+  | {
+      readonly kind: 'remove';
+      readonly ids: readonly string[];
+      readonly paths: readonly string[];
+      readonly added?: readonly CopiedFile[];
+    }
   /** The dead letters at these offsets give way to these files. */
   | { readonly kind: 'swap'; readonly removed: readonly LetterSpans[]; readonly added: readonly CopiedFile[] }
   /** These files are all the dead letters there are. */
@@ -64,7 +70,7 @@ export async function changesFor(id: CorrectionId, site: CorrectionSite): Promis
   for await (const add of site.target?.liveFiles() ?? []) live.push(add);
   if (correction.kind === 'swap') return swapLetters(id, correction, live, site);
   return correction.kind === 'remove'
-    ? removeLetters(correction, live, site)
+    ? removeLetters(id, correction, live, site)
     : replaceFiles(id, correction.files, live, site);
 }
 
@@ -78,11 +84,12 @@ export async function sweepCorrections(main: ObjectStore, appliedSequence: bigin
 }
 
 async function removeLetters(
-  { ids, paths }: Extract<Correction, { kind: 'remove' }>,
+  id: CorrectionId,
+  { ids, paths, added = [] }: Extract<Correction, { kind: 'remove' }>,
   live: readonly DataFile[],
   site: CorrectionSite,
 ): Promise<FileChanges> {
-  const changes: FileChanges = { added: [], removed: [], missingKeys: [] };
+  const changes = await addCopies(id, added, site);
   const unwanted = new DeadLetterTally(ids);
   const likely = new Set(paths);
   for (const add of live.toSorted((a, b) => Number(likely.has(b.path)) - Number(likely.has(a.path)))) {

@@ -1,8 +1,12 @@
 /** Reads and rewrites the files of a dead-letter table. */
 import { createHash } from 'node:crypto';
-import { type Rows, takeRows, valueAt } from '@weir/columns';
+import { type Column, type Rows, takeRows, valueAt } from '@weir/columns';
 import { type EncodedFile, FileEncoder, readParquet, sourceOfBytes } from '@weir/parquet';
+import { ITEM_LETTER_FIELDS } from '@weir/rows';
 import { type DataFile, type Definition, type FileReader, readFileRows, type Snapshot } from '@weir/table';
+
+/** A staged file has the columns of a pipeline that reshapes, and its table does not have them yet. */
+export class LacksItemColumns extends Error {}
 
 const IDENTIFYING_COLUMNS = [
   '_kafka_topic',
@@ -18,12 +22,16 @@ const IDENTIFYING_COLUMNS = [
  * used twice, by a topic that was created again.
  */
 export function deadLetterIds(rows: Rows): string[] {
-  const columns = IDENTIFYING_COLUMNS.map(
-    (name) => rows.columns[rows.fields.findIndex((field) => field.name === name)]!,
-  );
+  const columnOf = (name: string): Column | undefined =>
+    rows.columns[rows.fields.findIndex((field) => field.name === name)];
+  const columns = IDENTIFYING_COLUMNS.map((name) => columnOf(name)!);
+  const [items, partial] = [columnOf('_kafka_item'), columnOf('partial')];
   return Array.from({ length: rows.length }, (_, row) => {
     const hash = createHash('sha256');
-    for (const column of columns) {
+    const item = items ? valueAt(items, row) : null;
+    if (item !== null) hash.update(`item ${item}\n`);
+    // What a partial one holds depends on the config that made it.
+    for (const column of partial && valueAt(partial, row) ? columns.slice(0, -2) : columns) {
       const value = valueAt(column, row);
       if (value instanceof Uint8Array) hash.update(`${value.length}:`).update(value);
       else hash.update(`${value}\n`);
@@ -76,6 +84,11 @@ export function rewriteDeadLetters(
 
 /** A staged file has no field ids, so it is encoded again for a table that goes by them. */
 export async function stagedFile(table: Definition, key: string, bytes: Uint8Array): Promise<EncodedFile> {
+  const partial = ITEM_LETTER_FIELDS.filter(({ name }) => name === 'partial');
+  if (!table.fields.some(({ name }) => name === 'partial')) {
+    for await (const { columns, length } of readParquet(sourceOfBytes(key, bytes), partial))
+      if (columns[0]!.nullCount < length) throw new LacksItemColumns();
+  }
   const source = sourceOfBytes(key, bytes);
   if (table.matching === 'id') return (await encodeDeadLetters(table, readParquet(source, table.fields)))!;
   let numRecords = 0;

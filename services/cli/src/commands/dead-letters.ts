@@ -73,6 +73,8 @@ type Content = string | { readonly base64: string } | null;
 
 interface ShownLetter extends Pick<DeadLetter, 'topic' | 'partition' | 'offset' | 'errorCode' | 'error'> {
   readonly timestamp: string | null;
+  readonly item?: number;
+  readonly partial?: true;
   readonly key: Content;
   readonly value: Content;
   readonly headers: readonly { readonly key: string; readonly value: Content }[];
@@ -84,6 +86,8 @@ function shown(letter: DeadLetter): ShownLetter {
     topic,
     partition,
     offset,
+    ...(letter.item && { item: letter.item.index }),
+    ...(letter.isPartial && { partial: true }),
     timestamp: timestampMs === null ? null : new Date(timestampMs).toISOString(),
     errorCode,
     error,
@@ -103,7 +107,13 @@ function listingText({ count, countByCode, letters }: Listing): string {
   const codes = Object.entries(countByCode).map(([code, each]) => `${formatCount(each)} ${code}`);
   const rows = letters
     .map(shown)
-    .map((at) => [at.topic, at.partition, at.offset, at.error, excerptOf(at.value)]);
+    .map((at) => [
+      at.topic,
+      at.partition,
+      at.offset,
+      (at.item === undefined ? '' : `item ${at.item}: `) + at.error,
+      excerptOf(at.value),
+    ]);
   return [
     `${counted(count, 'dead letter')} (${codes.join(', ')})`,
     formatTable(['topic', 'partition', 'offset', 'error', 'value'], rows),
@@ -134,6 +144,10 @@ function replayText(report: ReplayReport & { readonly dryRun: boolean }): string
   if (report.alreadyRecovered > 0)
     lines.push(
       `Left alone, as the table has a row from the same offset: ${formatCount(report.alreadyRecovered)}`,
+    );
+  if (report.notInKafka > 0)
+    lines.push(
+      `Left alone, as they are partial and Kafka no longer has their records: ${formatCount(report.notInKafka)}`,
     );
   if (notFromKafka > 0) lines.push(`Left alone, as they came from files: ${formatCount(notFromKafka)}`);
   if (report.interrupted) lines.push('Stopped early. Run it again for the rest.');

@@ -48,6 +48,7 @@ const MEANINGS: Record<Fault | Exemption, string> = {
   'different-dead-letter': 'different from Kafka, among the dead letters',
   'other-config': "not known to be written by today's config, and not what it gives",
   'kept-value': 'with a value kept from an earlier change event',
+  transformed: 'shaped by a transform, so their contents are not compared',
   deleted: 'removed by a DELETE or an overwrite',
   'presumed-deleted': 'absent, and no more than deletes that can no longer be traced explain',
   expired: 'expired from Kafka',
