@@ -43,6 +43,13 @@ export const MUTATIONS: readonly Mutation[] = [
     caughtBy: 'exactly once',
   },
   {
+    name: 'item-selection',
+    file: 'libs/rows/src/reshape/items-of.ts',
+    pattern: /selection\?\.has\(index\) === false/g,
+    replacement: 'selection?.has(index) === null',
+    caughtBy: 'every item once',
+  },
+  {
     name: 'own-commit-check',
     file: 'libs/delta/src/commit/commit.ts',
     pattern: /=== this\.txnId \? 'us'/g,

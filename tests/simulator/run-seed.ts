@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { loadFormat } from '@weir/opener';
+import { EXPLODED_OPERATIONS, exploding } from './exploded.ts';
 import { Fleet } from './fleet.ts';
 import { Violation } from './model/violation.ts';
 import { ALTERATIONS } from './operations/alterations.ts';
@@ -25,6 +26,7 @@ const KEYED_EVERY = 3;
 const REPLICA_EVERY = 6;
 const DRIFTING_EVERY = 4;
 const UNCLEAN_EVERY = 6;
+const EXPLODED_EVERY = 24;
 const BUSY_EVERY = 20;
 /** By the seed's remainder. Seven shares no factor with the others, so each kind of run meets each home. */
 const HOMES = [
@@ -84,6 +86,7 @@ export async function runSeed(seed: number, onTrace?: (line: string) => void): P
     const drawn = (isReplica ? drawReplica : isKeyed ? drawKeyedTable : drawTable)(dice);
     const config = world.home === 'delta' ? drawn : inIceberg(drawn, dice);
     const fleet = new Fleet(world, world.producer.drifts ? addingColumns(config) : config);
+    if (seed % EXPLODED_EVERY === 2) fleet.config = exploding(world, fleet.config);
     if (isBusy) keepBusy(world, fleet, reusesOffsets);
     await storm(world, fleet, reusesOffsets, seed % HOMES.length === 0 && !reusesOffsets);
     await calm(world, fleet);
@@ -133,7 +136,9 @@ async function storm(world: World, fleet: Fleet, reusesOffsets: boolean, rollsBa
     operations.push(...FOREIGN_MAINTENANCE);
     answerStops(world, fleet);
   }
-  if (rollsBack) scheduler.after(dice.between(STORM_MS / 4, STORM_MS), () => rollBack(world, fleet));
+  if (rollsBack && !producer.wrap)
+    scheduler.after(dice.between(STORM_MS / 4, STORM_MS), () => rollBack(world, fleet));
+  if (producer.wrap) operations.splice(0, Infinity, ...EXPLODED_OPERATIONS);
   for (let count = Math.min(operations.length, dice.between(3, 11)); count > 0; count--) {
     const operation = dice.pickWeighted(operations);
     scheduler.after(dice.between(0, STORM_MS), () => {

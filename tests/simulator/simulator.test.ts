@@ -23,6 +23,7 @@ const MUST_REACH = [
   'commit: RESTORE',
   'commit: dead letters',
   'crash',
+  "crash: between a record's rows and its dead letters",
   'deleted: data file',
   'deleted: log file',
   'deleted: merge state',

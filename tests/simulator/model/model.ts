@@ -39,6 +39,10 @@ export class Model {
     this.rules = (reusesOffsets ? RULES_WITH_REUSED_OFFSETS : RULES).map((Kind) => new Kind(this));
   }
 
+  replaceRules(kinds: typeof RULES): void {
+    this.rules.splice(0, Infinity, ...kinds.map((Kind) => new Kind(this)));
+  }
+
   addRule(rule: Rule): void {
     this.rules.push(rule);
   }

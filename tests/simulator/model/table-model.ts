@@ -11,6 +11,7 @@ export const AMOUNT_COLUMNS = ['amount', 'total'];
 export interface StoredRecord {
   readonly partition: number;
   readonly offset: number;
+  readonly item?: number | undefined;
   readonly id: number | undefined;
   /** As text, from wherever the row has one: a column, or `_rescued`. */
   readonly amounts: readonly string[];
@@ -160,7 +161,15 @@ function typeOf({ type, precision, scale = 0 }: SchemaElement): string {
 
 async function parseFile(bytes: Uint8Array, columns: ReadonlyMap<string, string>): Promise<StoredRecord[]> {
   const isDeadLetters = columns.has('error_code');
-  const wanted = ['_kafka_partition', '_kafka_offset', 'id', '_change_type', '_rescued', ...AMOUNT_COLUMNS];
+  const wanted = [
+    '_kafka_partition',
+    '_kafka_offset',
+    '_kafka_item',
+    'id',
+    '_change_type',
+    '_rescued',
+    ...AMOUNT_COLUMNS,
+  ];
   const rows = await readColumns(
     bytes,
     wanted.filter((name) => columns.has(name)),
@@ -173,6 +182,7 @@ async function parseFile(bytes: Uint8Array, columns: ReadonlyMap<string, string>
   return rows.map((row) => ({
     partition: Number(row._kafka_partition),
     offset: Number(row._kafka_offset),
+    item: (row._kafka_item as number | null) ?? undefined,
     id: isDeadLetters ? undefined : Number(row.id),
     amounts: [
       ...AMOUNT_COLUMNS.map((name) => cellOf(row, name)),

@@ -39,6 +39,8 @@ export class Producer {
   connector: Connector | undefined;
   /** Set in a drifting run, whose records have an `amount`. */
   drifts = false;
+  /** Set in an exploded run: the value of a record that is not a tombstone or malformed. */
+  wrap: ((record: ProducedRecord) => string) | undefined;
   /** By partition: the first offset of each batch since the last transaction ended. */
   private readonly batchStarts: number[][] = [];
   private nextId = 0;
@@ -99,7 +101,10 @@ export class Producer {
     this.batchStarts[partition]!.push(firstOffset);
     const messages = records.map((record) => ({
       key: keyDice ? JSON.stringify({ k: record.key }) : String(record.id),
-      value: payloadOf(record, keyDice !== undefined, this.drifts),
+      value:
+        this.wrap && !['tombstone', 'malformed'].includes(record.kind)
+          ? this.wrap(record)
+          : payloadOf(record, keyDice !== undefined, this.drifts),
     }));
     this.log(partition).append(messages, producerId);
     return records;

@@ -5,6 +5,7 @@ import { freshness } from './freshness.ts';
 import { iceberg } from './iceberg.ts';
 import { ingest, startUp } from './ingest.ts';
 import { loads } from './loads.ts';
+import { reshape } from './reshape.ts';
 import { scaling } from './scaling.ts';
 import { upsert } from './upsert.ts';
 
@@ -13,6 +14,7 @@ export const SECTIONS: readonly Section[] = [
   startUp,
   floor,
   scaling,
+  reshape,
   freshness,
   compaction,
   upsert,
