@@ -1,8 +1,8 @@
-import { cpSync } from 'node:fs';
+import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { run } from '../../tools/stack/child.ts';
-import { describeWith } from '../support/index.ts';
+import { describeWith, readTable, writeConfig } from '../support/index.ts';
 import { expectWorkingInstall, install, newPipeline, tarball } from './installing.ts';
 
 const COMPILER = join(import.meta.dirname, '../../node_modules/typescript/bin/tsc');
@@ -34,10 +34,28 @@ async function expectWorkingLibrary(project) {
   await expectRows();
 }
 
+async function expectWorkingTransform(project) {
+  const module = `import type { Transform } from 'weir-ingest';
+const shape: Transform<{ n: number }> = ({ value }) => ({ id: value.n });
+export default shape;`;
+  writeFileSync(join(project, 'shape.mts'), module);
+  await run(
+    process.execPath,
+    [COMPILER, 'shape.mts', '--strict', '--types', 'node', '--module', 'nodenext'],
+    { cwd: project },
+  );
+  writeFileSync(join(project, 'rows.jsonl'), '{"n":7}');
+  const location = join(project, 'shaped');
+  writeConfig({ pipelines: [{ name: 'shaped', transform: 'shape.mjs', table: { location } }] }, project);
+  await run(join(project, 'node_modules/.bin/weir'), ['load', 'rows.jsonl'], { cwd: project });
+  expect(await readTable(location, 'delta-rs', 'select id from t')).toEqual([{ id: 7 }]);
+}
+
 describeWith(['kafka', 'minio', 'python'], 'installed in an empty folder from npm pack', () => {
   it('the command and the library move records', async () => {
     const project = await install(await tarball());
     await expectWorkingInstall(project);
     await expectWorkingLibrary(project);
+    await expectWorkingTransform(project);
   });
 });
