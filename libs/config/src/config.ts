@@ -156,6 +156,8 @@ export interface TableConfig {
   readonly widenUpToBytes: number;
   readonly properties: Readonly<Record<string, string>>;
   readonly compression: 'snappy' | 'zstd';
+  /** Without it, compaction chooses for itself. */
+  readonly statedCompression: 'snappy' | 'zstd' | undefined;
   readonly expire: ExpireConfig | undefined;
 }
 

@@ -184,7 +184,8 @@ function resolveTable(table: PipelineSettings['table'], setting: Setting, from: 
     maxColumns: table.maxColumns,
     widenUpToBytes: table.widenUpTo,
     properties: Object.fromEntries(table.properties ?? []),
-    compression: table.compression,
+    compression: table.compression ?? 'snappy',
+    statedCompression: table.compression,
     expire: table.expire && { afterMs: table.expire.after, by: table.expire.by },
   };
 }

@@ -129,7 +129,7 @@ const table = section({
     value('text', (input) => input),
     'a map of "property: value"',
   ).optional(),
-  compression: choice('snappy', 'zstd').prefault('snappy'),
+  compression: choice('snappy', 'zstd').optional(),
   expire: section({ after: positiveDuration, by: columnName }).optional(),
 });
 

@@ -38,7 +38,12 @@ export { type DeleteReport, Deletion, deleteRows } from './delete/delete-rows.ts
 export { dropFilesOlderThan } from './delete/drop-files.ts';
 export { expireRows, expiryStepMs, isTimeType } from './delete/expire-rows.ts';
 export { RowCondition, RowFinder, type RowTest, rowTest } from './delete/row-condition.ts';
-export { type OptimizeOptions, type OptimizeReport, optimizeTable } from './optimize/optimize.ts';
+export {
+  COMPACTED_WITH,
+  type OptimizeOptions,
+  type OptimizeReport,
+  optimizeTable,
+} from './optimize/optimize.ts';
 export type { Period } from './seal/periods.ts';
 export { Sealing } from './seal/sealing.ts';
 export { type PartitionStatus, SealState, type TableStats, tableStatsOf } from './seal-state.ts';

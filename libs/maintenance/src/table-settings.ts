@@ -24,7 +24,8 @@ export interface TableSettings {
   readonly sealing: SealingConfig;
   readonly compacts: boolean;
   readonly compaction: CompactionConfig;
-  readonly compression: 'snappy' | 'zstd';
+  /** As stated. */
+  readonly compression: 'snappy' | 'zstd' | undefined;
   /** Undefined leaves it to whether Weir created the table. */
   readonly vacuum: VacuumConfig | false | undefined;
   /** Only if all the pipelines ask for it, by the same column. */
@@ -62,7 +63,7 @@ function settingsOf(pipelines: readonly PipelineConfig[]): TableSettings {
     compaction: compacts
       ? { ...compactions[0]!, idleForMs: Math.max(...compactions.map(({ idleForMs }) => idleForMs)) }
       : SEALING_ONLY,
-    compression: first.table.compression,
+    compression: first.table.statedCompression,
     vacuum: vacuums.includes(false) ? false : vacuums.find(Boolean),
     expire: tables.every(({ expire }) => expire && isSameName(expire.by, first.table.expire?.by))
       ? { ...first.table.expire!, afterMs: Math.max(...tables.map(({ expire }) => expire!.afterMs)) }

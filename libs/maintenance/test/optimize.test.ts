@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { withFields } from '@weir/delta';
 import { WeirError } from '@weir/runtime';
 import { keyOfPath, parseStats } from '@weir/table';
+import { parquetMetadata } from 'hyparquet';
 import { describe, expect, it } from 'vitest';
 import { dropFilesOlderThan } from '../src/delete/drop-files.ts';
 import { all, DAY_MS, fieldsOf, Lake } from './lake.ts';
@@ -20,6 +21,11 @@ async function partitionedLake() {
   await lake.append([1, 'a'], [2, 'b']);
   await lake.append([3, 'a'], [4, 'b']);
   return lake;
+}
+
+/** Each rewrite takes so long that it is committed alone. */
+function slowly(lake) {
+  return { clock: { ...lake.clock, nowMs: () => (lake.nowMs += 60_000) } };
 }
 
 describe('OPTIMIZE', () => {
@@ -114,8 +120,33 @@ describe('OPTIMIZE', () => {
   it('notices a change to a later partition that its own commit has passed', async () => {
     const lake = await partitionedLake();
     const other = () => lake.optimize({ partitions: ({ p }) => p === 'b' });
-    await lake.optimize({}, lake.pausedBeforeCommit(other));
+    await lake.optimize(slowly(lake), lake.pausedBeforeCommit(other));
     expect(await lake.ids()).toEqual([1, 2, 3, 4]);
+  });
+
+  it('commits small partitions together, in zstd unless told otherwise', async () => {
+    for (const compression of [undefined, 'snappy']) {
+      const lake = await partitionedLake();
+      const progress = [];
+      const report = await lake.optimize({ compression, onProgress: (text) => progress.push(text) });
+      expect(report).toMatchObject({ commits: 1, filesRemoved: 4, filesAdded: 2 });
+      expect(progress).toEqual(['Compacted 2 of 2 partitions']);
+      const bytes = await lake.store.get(keyOfPath(lake.store, (await lake.files())[0].path));
+      const [{ columns }] = parquetMetadata(new Uint8Array(bytes).buffer).row_groups;
+      expect(columns[0].meta_data.codec).toBe(compression ? 'SNAPPY' : 'ZSTD');
+    }
+  });
+
+  it("keeps one partition's rewrite when another's has lost a source, and no row returns", async () => {
+    const lake = await partitionedLake();
+    const deletable = await lake.append([5, 'b']);
+    await lake.optimize(
+      {},
+      lake.pausedBeforeCommit(() => lake.remove(deletable)),
+    );
+    expect(await lake.ids()).toEqual([1, 2, 3, 4]);
+    expect(await lake.files()).toHaveLength(2);
+    expect((await lake.keys()).filter((key) => key.startsWith('p=a/'))).toHaveLength(3);
   });
 
   it('uploads under new names when a VACUUM has taken its files', async () => {
@@ -174,7 +205,11 @@ describe('OPTIMIZE', () => {
   it('stops between commits when told to', async () => {
     const lake = await partitionedLake();
     const stop = new AbortController();
-    const report = await lake.optimize({ signal: stop.signal, onPartition: () => stop.abort() });
+    const report = await lake.optimize({
+      signal: stop.signal,
+      ...slowly(lake),
+      onProgress: () => stop.abort(),
+    });
     expect(report).toMatchObject({ commits: 1, interrupted: true });
   });
 

@@ -1,6 +1,7 @@
 /** Runs the chores of one pass in turn, and keeps the report. A chore that fails does not hold up the next. */
 import { selectorOf } from '@weir/config';
 import {
+  COMPACTED_WITH,
   dropFilesOlderThan,
   expireRows,
   expiryStepMs,
@@ -107,11 +108,7 @@ export interface Outcome extends Partial<RunCounts> {
   readonly errors?: readonly WeirError[];
 }
 
-export function optimizeSealed(
-  table: Table,
-  seals: SealState,
-  options: MaintenanceOptions,
-): Promise<Outcome> {
+export function optimizeSealed(table: Table, seals: SealState, options: OptimizeOptions): Promise<Outcome> {
   return optimize(table, { ...options, ...seals.optimizing(), compression: seals.settings.compression });
 }
 
@@ -135,7 +132,7 @@ export function optimizeDeadLetters(
 
 export async function expireMain(
   table: Table,
-  { expire, sealing: { timeZone }, compression }: TableSettings,
+  { expire, sealing: { timeZone }, compression = COMPACTED_WITH }: TableSettings,
   options: MaintenanceOptions,
 ): Promise<Outcome> {
   const counts = await expireRows(table, { ...options, ...expire!, timeZone, compression }).catch((error) => {

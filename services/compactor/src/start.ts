@@ -15,6 +15,8 @@ export interface CompactOptions extends ServiceOptions {
   readonly once?: boolean | undefined;
   /** Report what one pass would do, and change nothing. */
   readonly dryRun?: boolean | undefined;
+  /** Told how far one pass has come. */
+  readonly onProgress?: ((text: string) => void) | undefined;
   /** Serve the status page and export telemetry, as `weir compact` does. */
   readonly monitor?: MonitorOptions | undefined;
 }
@@ -49,7 +51,12 @@ export async function start(config: WeirConfig, options: CompactOptions = {}): P
       observer?.noteTables(found);
       await beforeStart();
       if (found.length === 0) env.logger.info('No topic has a table yet');
-      const tables = await compactOnce(found, env, { signal, dryRun, observer });
+      const tables = await compactOnce(found, env, {
+        signal,
+        dryRun,
+        observer,
+        onProgress: options.onProgress,
+      });
       for (const { code, message, hint } of tables.flatMap(({ warnings }) => warnings))
         env.logger.warn(message, { code, hint });
       const report = { dryRun, interrupted: signal.aborted, tables };

@@ -34,6 +34,7 @@ export interface KeeperOptions {
   /** Ends the pass at the next safe point. */
   readonly signal?: AbortSignal | undefined;
   readonly observer?: CompactorObserver | undefined;
+  readonly onProgress?: ((text: string) => void) | undefined;
   /** Runs a rewrite when there is memory for it. By default, at once. */
   readonly inTurn?: ((rewrite: () => Promise<Outcome>) => Promise<Outcome>) | undefined;
 }
@@ -109,7 +110,11 @@ export class TableKeeper {
     if (!this.settings.compacts) return seals;
     const hasWork = partitions.some((partition) => partition.hasWork);
     const run = await this.ifDue(pass, 'table', 'optimize', this.settings.compaction.everyMs, async () =>
-      hasWork ? this.inTurn(() => optimizeSealed(this.main, seals, this.maintenance)) : {},
+      hasWork
+        ? this.inTurn(() =>
+            optimizeSealed(this.main, seals, { ...this.maintenance, onProgress: this.options.onProgress }),
+          )
+        : {},
     );
     if (run?.filesAdded) await this.inspect(pass);
     return seals;

@@ -10,6 +10,7 @@ import {
   liveRowsOf,
   logicalPartitionValues,
   partitionFieldsOf,
+  type Replacement,
   type Snapshot,
   totalBytes,
   Z_ORDER_TAG,
@@ -63,20 +64,20 @@ export class LiveFiles {
   }
 
   /** The live files after our own commit. The log is read again only if another writer has committed too. */
-  async after(
-    snapshot: Snapshot,
-    key: string,
-    removed: readonly DataFile[],
-    added: readonly DataFile[],
-  ): Promise<LiveFiles> {
+  async after(snapshot: Snapshot, replacements: ReadonlyMap<string, Replacement>): Promise<LiveFiles> {
     // The commit may have given the added files row ids, which only the log has.
     if (snapshot.version !== this.current.version + 1 || snapshot.assignsRowIds)
       return LiveFiles.take(snapshot, this.settings);
-    const partition = this.partitions.get(key)!;
-    const gone = new Set(removed.map(({ path }) => path));
-    this.partitions.set(key, { ...partition, files: partition.files.filter(({ path }) => !gone.has(path)) });
     this.current = snapshot;
-    for (const file of added) this.add(file);
+    for (const [key, { sources, adds }] of replacements) {
+      const partition = this.partitions.get(key)!;
+      const gone = new Set(sources.map(({ path }) => path));
+      this.partitions.set(key, {
+        ...partition,
+        files: partition.files.filter(({ path }) => !gone.has(path)),
+      });
+      for (const file of adds) this.add(file);
+    }
     return this;
   }
 
@@ -107,7 +108,7 @@ export interface PlanSettings {
 }
 
 /**
- * Each group of files is one rewrite and one commit. A rewrite cuts its output by actual size and leaves at most
+ * Each group of files is one rewrite. A rewrite cuts its output by actual size and leaves at most
  * one small file, so planning again after each one comes to an end with nothing left to plan.
  */
 export function planRewrites(files: readonly DataFile[], settings: PlanSettings): DataFile[][] {

@@ -61,7 +61,6 @@ export async function optimize(
     options.targetFileSize === undefined ? undefined : fileSizeOf(options.targetFileSize);
   const report = await withTarget(config, options, 'write', ({ table, snapshot, pipeline, maintenance }) => {
     const configured = pipeline?.compaction || undefined;
-    let partitionsDone = 0;
     return optimizeTable(table, {
       ...maintenance,
       dryRun,
@@ -70,8 +69,8 @@ export async function optimize(
       predicate: where,
       targetFileSizeBytes: statedSizeBytes ?? configured?.targetFileSizeBytes,
       zOrderBy: options.zOrderBy ?? configured?.zOrderBy,
-      compression: pipeline?.table.compression,
-      onPartition: () => options.onProgress?.(`${counted(++partitionsDone, 'partition')} done`),
+      compression: pipeline?.table.statedCompression,
+      onProgress: options.onProgress,
     });
   });
   const failed = report.partitions.filter(({ error }) => error);
