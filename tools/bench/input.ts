@@ -88,7 +88,12 @@ export async function checkTable(
   });
   const columns = [...Object.keys(workload.columns), ...KAFKA_COLUMNS].sort();
   const expected = JSON.stringify({ columns, rows: records, checksum });
-  const found = JSON.stringify(JSON.parse(stdout));
+  const digest: { columns: string[] } = JSON.parse(stdout);
+  // A transform adds that column.
+  const found = JSON.stringify({
+    ...digest,
+    columns: digest.columns.filter((name) => name !== '_kafka_item'),
+  });
   if (found === expected) return;
   const message = `${location} does not hold what was produced.\nExpected ${expected}\nFound    ${found}`;
   throw new WeirError('failed', 'wrong_table', message);

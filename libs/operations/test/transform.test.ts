@@ -163,8 +163,10 @@ describe('a transform that is not deterministic', () => {
       const world = transforming(RANDOM);
       await world.send(...span(0, 199).map(() => ({})));
       expect(await world.findings()).toEqual(['?transformed']);
+      await world.erase('_kafka_offset < 50');
+      expect(await world.findings()).toEqual(['?transformed', '?deleted']);
       await world[harm]();
-      expect(await world.findings()).toEqual([finding, '?transformed']);
+      expect((await world.verify()).faults).toMatchObject([{ kind: finding }]);
     }
   });
 

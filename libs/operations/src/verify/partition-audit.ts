@@ -177,15 +177,15 @@ export class PartitionAudit {
   }
 
   /**
-   * Once finished. Records with no row are excused if the table counts as many that the function skipped. Under a
+   * Once finished. Records with no row are excused if the table counts as many as skipped or deleted. Under a
    * key they all are, since nothing says which keys their rows had.
    */
-  settleTransformed(isKeyed: boolean): void {
-    let absent = BigInt(this.filtered);
-    for (const _ of this.absent) absent++;
-    if (isKeyed || absent <= this.transformSkips)
-      for (const offset of this.absent) this.absent.delete(offset);
-    this.exemptions.add('transformed', this.startOffset, this.at.nextOffset - 1n);
+  excuseSkipped(deleted: OffsetSet): void {
+    let unexplained = BigInt(this.filtered) - this.transformSkips;
+    for (const _ of this.absent) unexplained++;
+    for (const _ of deleted) unexplained--;
+    if (!this.keys && unexplained > 0n) return;
+    for (const offset of this.absent) if (!deleted.has(offset)) this.absent.delete(offset);
   }
 
   /** `whyUnread` explains the offsets up to the table's that no slice covered. */

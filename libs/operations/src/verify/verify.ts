@@ -121,11 +121,14 @@ export async function verifyPipeline(request: VerifyRequest): Promise<Verdict> {
   const coverage = keyed && !rules.isTransformed && judgeKeys(keyed.audit, audits, disorder);
   const expired = expiryProbe(snapshot.txns, contents?.rows);
   if (expired) for (const { audit, read } of readable.values()) await excuseExpired(audit, read, expired);
-  if (rules.isTransformed) for (const audit of audits) audit.settleTransformed(keyed !== undefined);
+  if (rules.isTransformed)
+    for (const { exemptions, startOffset, at } of audits)
+      exemptions.add('transformed', startOffset, at.nextOffset - 1n);
   if (audits.some(({ absent }) => absent.span !== undefined)) {
     const { trustsOtherEngines = false } = request;
     const hasUnseenRecords = audits.some(({ exemptions }) => exemptions.list.length > 0);
     const rows = await readDeletions(tables.main, snapshot, trustsOtherEngines);
+    if (rules.isTransformed) for (const audit of audits) audit.excuseSkipped(rows.traced.of(audit.at).once);
     settleAbsences(audits, {
       rows,
       deadLetters: deadLetters && (await readDeletions(tables.deadLetters, deadLetters, trustsOtherEngines)),
