@@ -153,7 +153,8 @@ export class SealState {
   ): DataFile[][] | undefined {
     const { values, files } = partition;
     const isIdle = this.isIdle(files) && this.isSealed(partition);
-    if (!this.sealsByArrival(values)) return isIdle ? undefined : [];
+    // One device with a wrong clock keeps a sealed partition from ever being idle, so until then it goes by arrival.
+    if (!this.sealsByArrival(values) && (isIdle || !this.isSealed(partition))) return isIdle ? undefined : [];
     const mergeWindowMs = this.expiryWindowMs();
     if (isIdle && mergeWindowMs === undefined && totalBytes(files) <= TRIFLE_BYTES) return undefined;
 

@@ -47,6 +47,15 @@ describe('sealing by arrival', () => {
     expect((await estate.pass()).after.files).toBe(12);
   });
 
+  it('merges the sealed files of a sealed day that late rows never leave idle', async () => {
+    const estate = await Estate.create();
+    const { newer } = await twelveFiles(estate, MARCH_1 - 400);
+    await estate.completeThrough();
+    expect((await estate.pass(NEVER_IDLE)).after.files).toBe(3);
+    expect(paths(await estate.lake.files())).toEqual(expect.arrayContaining(paths(newer)));
+    expect(await estate.lake.ids()).toEqual(span(0, 12));
+  });
+
   it('goes by the clock where only loads write', async () => {
     const estate = await Estate.create();
     await twelveFiles(estate, MARCH_1);

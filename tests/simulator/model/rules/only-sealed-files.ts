@@ -5,6 +5,8 @@ import type { Model, Rule } from '../model.ts';
 import type { ObservedCommit } from '../table-model.ts';
 import { Violation } from '../violation.ts';
 
+const DAY_MS = 86_400_000;
+
 export const BUSY_COMPACTOR_NAME = 'busy-compactor';
 
 export class OnlySealedFiles implements Rule {
@@ -20,13 +22,14 @@ export class OnlySealedFiles implements Rule {
     const broken = (problem: string): Violation =>
       new Violation('only sealed files', `version ${after.version} ${problem}`);
     const { write, table: config } = writer.config;
-    if (write.mode === 'append' && after.partitionColumns.includes('day'))
-      throw broken('rewrites a time partition that is not idle');
+    const sealsByDay = write.mode === 'append' && after.partitionColumns.includes('day');
 
     const ids = new Set(removed.flatMap((key) => table.recordsIn(key)).map(({ id }) => id));
     for (const { id, producedMs } of world.producer.records.flat().filter(({ id }) => ids.has(id))) {
       if (producedMs - world.maxSkewMs + config.sealAfterMs > this.furthestMs)
         throw broken(`rewrites id ${id}, which is not sealed`);
+      if (sealsByDay && producedMs - (producedMs % DAY_MS) + DAY_MS > this.furthestMs)
+        throw broken(`rewrites id ${id}, whose day is open`);
     }
     world.count(added.length > 1 ? 'sealed by arrival: clustered' : 'sealed by arrival');
   }
