@@ -1,5 +1,6 @@
 /** Decides when a stopped pipeline may run again. A run checks everything afresh, so most stops only need another try. */
-import { type PipelineConfig, selectorOf } from '@weir/config';
+import { isDeepStrictEqual } from 'node:util';
+import { type PipelineConfig, readsTopic, selectorOf } from '@weir/config';
 import { epochEntry, pipelineOf } from '@weir/ledger';
 import { WeirError } from '@weir/runtime';
 import type { Snapshot } from '@weir/table';
@@ -24,20 +25,34 @@ export interface Stop {
 
 /** The stops of a process. They outlast a reload, which must not clear what only an operator may. */
 export class Stops {
-  private readonly byPipeline: Map<string, Stop> = new Map();
+  private readonly byPipeline: Map<string, { readonly stop: Stop; readonly config: PipelineConfig }> =
+    new Map();
 
+  /** A config that has given up a topic gets a try, since that may be the one at fault. */
   of(config: PipelineConfig): Stop | undefined {
-    return this.byPipeline.get(keyOf(config));
+    const known = this.byPipeline.get(keyOf(config));
+    return known && readsAllOf(config, known.config) ? known.stop : undefined;
   }
 
   set(config: PipelineConfig, stop: Stop | undefined): void {
-    if (stop) this.byPipeline.set(keyOf(config), stop);
+    if (stop) this.byPipeline.set(keyOf(config), { stop, config });
     else this.byPipeline.delete(keyOf(config));
   }
 }
 
-function keyOf({ name, table, source }: PipelineConfig): string {
-  return JSON.stringify([name, table.location, source?.topics.toSorted(), source?.pattern, source?.exclude]);
+function keyOf({ name, table }: PipelineConfig): string {
+  return JSON.stringify([name, table.location]);
+}
+
+function readsAllOf({ source }: PipelineConfig, { source: before }: PipelineConfig): boolean {
+  const isSameChoice = isDeepStrictEqual(
+    [source!.pattern, source!.exclude],
+    [before!.pattern, before!.exclude],
+  );
+  return (
+    (before!.pattern === undefined || isSameChoice) &&
+    before!.topics.every((topic) => readsTopic(source!, topic))
+  );
 }
 
 export class StopWatch {

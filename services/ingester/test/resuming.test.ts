@@ -1,7 +1,8 @@
+import { parseConfig } from '@weir/config';
 import { silentLogger, systemRandom, WeirError } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
 import { Workshop } from '../../../libs/operations/test/workshop.ts';
-import { StopWatch } from '../src/stop-watch.ts';
+import { Stops, StopWatch } from '../src/stop-watch.ts';
 
 /** Whether a pipeline that stopped with this code gets another try within an hour, with `meanwhile` done first. */
 async function isTriedAgain(code: string, meanwhile = async (_: Workshop) => {}) {
@@ -44,6 +45,19 @@ describe('a stopped pipeline', () => {
       );
     },
   );
+
+  it('stays stopped through a reload that only adds topics', () => {
+    const reading = (source) => {
+      const pipelines = [{ name: 'main', source, table: { location: '/lake/events' } }];
+      return parseConfig(JSON.stringify({ pipelines })).pipelines[0];
+    };
+    const stop = { cause: new WeirError('stop', 'kafka_log_truncated', 'truncated'), snapshot: undefined };
+    const stops = new Stops();
+    stops.set(reading({ topics: ['a', 'b'] }), stop);
+    expect(stops.of(reading({ topics: ['c', 'b', 'a'] }))).toBe(stop);
+    expect(stops.of(reading({ topics: ['a'] })), 'the topic at fault may have gone').toBeUndefined();
+    expect(stops.of(reading({ topics: ['a', 'b'] }))).toBe(stop);
+  });
 
   it('does not start again on a table that was deleted', async () => {
     const remove = async (world) => void (await world.store.delete(await world.keys('')));
