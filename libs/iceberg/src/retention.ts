@@ -17,15 +17,29 @@ export const REMOVALS_PREFIX = `${MANIFEST_FOLDER}removals-`;
 const MAX_SNAPSHOTS = { ownTable: 100, othersTable: 1000 };
 const READS_AT_ONCE = 16;
 
-function isNamed({ refs }: TableMetadata, { 'snapshot-id': id }: IcebergSnapshot): boolean {
-  return Object.entries(refs).some(([name, ref]) => name !== 'main' && ref['snapshot-id'] === id);
+/** Those that a tag or a side branch names, and the ancestors that any branch's own retention settings keep. */
+function heldByRefs({ refs, snapshots, 'last-updated-ms': nowMs }: TableMetadata): Set<IcebergSnapshot> {
+  const byId = new Map<unknown, IcebergSnapshot>(snapshots.map((each) => [each['snapshot-id'], each]));
+  const held = new Set<IcebergSnapshot>();
+  for (const [name, ref] of Object.entries(refs)) {
+    const least = Number(ref['min-snapshots-to-keep'] ?? (name === 'main' ? 0 : 1));
+    // As with the table's own setting, age alone would not bound the cost of commits to `main`.
+    const sinceMs = nowMs - Number((name === 'main' ? undefined : ref['max-snapshot-age-ms']) ?? -Infinity);
+    let snapshot = byId.get(ref['snapshot-id']);
+    for (let newer = 0; snapshot && newer < snapshots.length; newer++) {
+      if (newer >= least && snapshot['timestamp-ms'] < sinceMs) break;
+      held.add(snapshot);
+      snapshot = byId.get(snapshot['parent-snapshot-id']);
+    }
+  }
+  return held;
 }
 
 function newestFirst({ snapshots }: TableMetadata): IcebergSnapshot[] {
   return snapshots.toReversed().sort((a, b) => b['sequence-number'] - a['sequence-number']);
 }
 
-/** Those that a tag or a branch names, and all from the oldest one that has been current since the cutoff. */
+/** Those that a tag or a branch holds, and all from the oldest one that has been current since the cutoff. */
 function retainedSnapshots(metadata: TableMetadata, cutoffMs: number): IcebergSnapshot[] {
   const all = newestFirst(metadata);
   const recent = all.filter((each) => each['timestamp-ms'] >= cutoffMs);
@@ -37,7 +51,8 @@ function retainedSnapshots(metadata: TableMetadata, cutoffMs: number): IcebergSn
     snapshotLimits(metadata.properties).least,
     all.findLastIndex((each) => wanted.has(each['snapshot-id'])) + 1,
   );
-  return all.filter((each, newer) => newer < count || isNamed(metadata, each));
+  const held = heldByRefs(metadata);
+  return all.filter((each, newer) => newer < count || held.has(each));
 }
 
 /** For a commit that adds one snapshot. */
@@ -55,11 +70,9 @@ export function planExpiry(
   const retained = new Set(
     forgetsBeforeMs === undefined ? metadata.snapshots : retainedSnapshots(metadata, forgetsBeforeMs),
   );
+  const held = heldByRefs(metadata);
   return newestFirst(metadata)
-    .filter(
-      (each, newer) =>
-        !retained.has(each) || (newer + 1 >= Math.max(least, most) && !isNamed(metadata, each)),
-    )
+    .filter((each, newer) => !retained.has(each) || (newer + 1 >= Math.max(least, most) && !held.has(each)))
     .map((each) => each['snapshot-id']);
 }
 

@@ -7,6 +7,7 @@ import { FileEncoder } from '@weir/parquet';
 import type { Clock, HttpReply, HttpRequest, Random } from '@weir/runtime';
 import { type DataFile, keyOfPath, readFileRows, type Table, uploadDataFiles } from '@weir/table';
 import { requirementsOf } from '../src/catalog/catalog.ts';
+import { encodePositionDeletes } from '../src/format/delete-files.ts';
 import {
   CONTENT,
   type ContentFile,
@@ -89,6 +90,24 @@ export class ForeignEngine {
       );
     }
     return this.commitFiles(now, 'delete', entries);
+  }
+
+  /** As Spark's merge-on-read DELETE does, in the first data file that is chosen. */
+  async deleteFirstRowOf(isChosen: (file: ContentFile) => boolean): Promise<boolean> {
+    const now = await this.load();
+    const entries = await this.entriesOf(now);
+    const { specId, data_file: data } = entries.find(({ data_file }) => isChosen(data_file));
+    const { bytes } = await encodePositionDeletes(data.file_path, Uint32Array.of(0), async () => {});
+    const deletes = added(specId, {
+      content: CONTENT.deletes,
+      file_path: await this.manifests.write(`data/positions-${this.random.uuid()}.parquet`, bytes),
+      file_format: 'PARQUET',
+      file_size_in_bytes: bytes.length,
+      partition: data.partition,
+      record_count: 1,
+      referenced_data_file: data.file_path,
+    });
+    return this.commitFiles(now, 'delete', [...entries, deletes]);
   }
 
   /** As `expire_snapshots`: keeps the newest and the current one, and deletes the files that only the others need. */

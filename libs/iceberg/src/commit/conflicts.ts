@@ -32,6 +32,10 @@ export async function conflictBetween(
     return conflict('ConcurrentTransactionException', 'went back to an earlier snapshot, or named one');
   const { read, removes = [] } = change;
   if (!read && removes.length === 0) return undefined;
+  // Whoever gets the next version takes it that nothing else has changed, and may go on from its own list of files.
+  const [from, to] = [checked, newest].map(({ parts }) => parts.snapshot?.['snapshot-id']);
+  if (newest.version === checked.version && from !== to)
+    return conflict('ConcurrentDeleteReadException', 'moved the main branch to another snapshot');
 
   let difference: Difference;
   try {

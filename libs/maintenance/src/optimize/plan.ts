@@ -59,8 +59,9 @@ export class LiveFiles {
     return this.partitions.get(key)?.files.filter(({ path }) => wanted.has(path)) ?? [];
   }
 
+  /** Not by its version: moving an Iceberg branch changes the files and keeps the number. */
   async at(snapshot: Snapshot): Promise<LiveFiles> {
-    return snapshot.version === this.current.version ? this : LiveFiles.take(snapshot, this.settings);
+    return snapshot === this.current ? this : LiveFiles.take(snapshot, this.settings);
   }
 
   /** The live files after our own commit. The log is read again only if another writer has committed too. */
@@ -83,7 +84,7 @@ export class LiveFiles {
 
   private add(file: DataFile): void {
     const values = logicalPartitionValues(this.current, file.partitionValues);
-    const key = JSON.stringify(Object.values(values));
+    const key = JSON.stringify(values);
     if (!this.partitions.has(key)) this.partitions.set(key, { values, files: [] });
     const mayOverlap = this.settings?.zOrderBy.length && !wantsMerging(file, this.settings);
     this.partitions.get(key)!.files.push(mayOverlap ? file : { ...file, stats: undefined });

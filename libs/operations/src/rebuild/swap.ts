@@ -291,7 +291,7 @@ export class Swap {
   private async rowsGoneIn(snapshot: Snapshot): Promise<Placements> {
     const { survey } = this;
     const gone = new Placements();
-    if (snapshot.version === survey.state.snapshot.version) return gone;
+    if (snapshot === survey.state.snapshot) return gone;
     const present = await survey.rowsIn(snapshot);
     for (const at of survey.partitions) {
       const [taken, now] = [this.taken.of(at), present.of(at).once];
