@@ -17,6 +17,8 @@ export interface SourceText {
   readonly origin: string;
   /** The keys of `hmac_sha256`, which `text` only names. */
   readonly secrets?: Secrets;
+  /** Set if `text` holds the values of references: the text as it was written, which is what a message may quote. */
+  readonly template?: string;
 }
 
 export interface WeirConfig {

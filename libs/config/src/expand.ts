@@ -1,4 +1,4 @@
-import type { Environment } from './config.ts';
+import type { Environment, SourceText } from './config.ts';
 import { quote } from './mistake.ts';
 import { resolvePath } from './paths.ts';
 import { fill, placeholderOf } from './secret-keys.ts';
@@ -56,4 +56,20 @@ export function expand(template: string, surroundings: Surroundings, isSecret: b
     body === undefined ? '${' : placeholderOf(values.push(valueFor(match, body, closing)) - 1),
   );
   return { text: fill(outline, values), outline, values, problems };
+}
+
+const WORD = /[\p{L}\p{N}_]+/gu;
+/** A parser may quote a part of a word. A shorter part would match too much of the message's own wording. */
+const MIN_PART_LENGTH = 4;
+
+/** A parser's message about a text, with `...` for whatever it quotes that only a reference can have put there. */
+export function withoutExpansions(message: string, { text, template }: SourceText): string {
+  if (template === undefined) return message;
+  const wordsOf = (each: string): string[] => each.toLowerCase().match(WORD) ?? [];
+  const written = new Set(wordsOf(template));
+  const expanded = wordsOf(text).filter((word) => !written.has(word));
+  const isExpanded = (word: string): boolean =>
+    !written.has(word) &&
+    expanded.some((each) => (word.length < MIN_PART_LENGTH ? each === word : each.includes(word)));
+  return message.replace(/\S+/g, (piece) => (wordsOf(piece).some(isExpanded) ? '...' : piece));
 }

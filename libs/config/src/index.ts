@@ -24,6 +24,7 @@ export type {
   WeirConfig,
 } from './config.ts';
 export { ConfigVersion } from './config-version.ts';
+export { withoutExpansions } from './expand.ts';
 export { type CsvConfig, type FilesConfig, parseEncoding, type SftpConfig } from './file-settings.ts';
 export type { IcebergCatalogConfig, IcebergConfig, OAuth2Config, SigV4Config } from './iceberg-settings.ts';
 export {

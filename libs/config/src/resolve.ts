@@ -190,8 +190,13 @@ function resolveTable(table: PipelineSettings['table'], setting: Setting, from: 
   };
 }
 
-function sourceText({ text, line, secrets }: Setting, from: Provenance): SourceText | undefined {
+function sourceText({ text, line, secrets, template }: Setting, from: Provenance): SourceText | undefined {
   return text === undefined
     ? undefined
-    : { text: text.trim(), origin: from.originOf(line), ...(secrets && { secrets }) };
+    : {
+        text: text.trim(),
+        origin: from.originOf(line),
+        ...(secrets && { secrets }),
+        ...(template && { template: template.trim() }),
+      };
 }

@@ -14,6 +14,8 @@ export class Setting {
     /** Its text came from a variable or a file, so it may be a secret. */
     readonly isExpanded: boolean = false,
     readonly secrets?: Secrets,
+    /** As it was written, if it has references. */
+    readonly template?: string,
   ) {}
 
   at(...path: Path): Setting {

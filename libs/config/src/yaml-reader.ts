@@ -132,7 +132,8 @@ class Reader {
     if (concealed.secrets && path.at(-2) === 'properties') {
       return this.refuse(path, line, "a table's properties are stored in it, so they cannot hold a key");
     }
-    return new Setting(path, line, concealed.text, text !== template, concealed.secrets);
+    const written = values.length > 0 ? concealKeys(template).text : undefined;
+    return new Setting(path, line, concealed.text, text !== template, concealed.secrets, written);
   }
 
   private readMap(map: YAMLMap, path: Path, depth: number): Map<string, Setting> {

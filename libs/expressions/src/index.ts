@@ -11,7 +11,7 @@ export { type ColumnStats, SkippingPredicate, type StatsOf } from './data-skippi
 export { type Ordering, orderingOf } from './ordering.ts';
 export { parseExpression } from './parser.ts';
 export { fieldScope, type Scope, type ScopedName, type Slot } from './scope.ts';
-export type { Syntax } from './syntax.ts';
+export { ExpressionError, type Syntax } from './syntax.ts';
 export { Incalculable } from './term.ts';
 export { compileTimePattern } from './time-pattern.ts';
 export { isIntegral, isNested, isTemporal } from './types.ts';

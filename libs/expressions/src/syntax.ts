@@ -58,7 +58,12 @@ const QUOTED_CHARACTERS = 120;
 
 /** A mistake in the text of an expression, found before any row is read. */
 export class ExpressionError extends WeirError {
-  constructor(text: string, at: number, problem: string, hint?: string) {
+  constructor(
+    text: string,
+    at: number,
+    readonly problem: string,
+    hint?: string,
+  ) {
     const start = Math.max(0, at - QUOTED_CHARACTERS / 2);
     const end = start + QUOTED_CHARACTERS;
     const excerpt = `${start > 0 ? '...' : ''}${text.slice(start, end).trim()}${end < text.length ? '...' : ''}`;

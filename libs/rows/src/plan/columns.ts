@@ -15,7 +15,8 @@ import {
   withInnermostType,
   withSourceNames,
 } from '@weir/columns';
-import type { PipelineConfig } from '@weir/config';
+import { type PipelineConfig, type SourceText, withoutExpansions } from '@weir/config';
+import { ExpressionError } from '@weir/expressions';
 import { distinctName, type InferOptions, LONE_VALUE, withDecodings } from '@weir/formats';
 import { droppedFields, isWithin } from '@weir/maintenance';
 import { findColumn } from '@weir/merge';
@@ -143,6 +144,25 @@ export function atOrigin<T>(origin: string, subject: string, parse: () => T): T 
   }
 }
 
+/** As `atOrigin`, for a text that the complaint may quote. The value of a reference may be a secret. */
+export function atSource<T>(source: SourceText, subject: string, parse: () => T): T {
+  return atOrigin(source.origin, subject, () => {
+    try {
+      return parse();
+    } catch (error) {
+      if (source.template === undefined || !(error instanceof WeirError) || error instanceof PlacedError)
+        throw error;
+      const problem = withoutExpansions(
+        error instanceof ExpressionError ? error.problem : error.message,
+        source,
+      );
+      throw new WeirError(error.kind, error.code, `${problem}, in: ${source.template}`, {
+        hint: error.hint && withoutExpansions(error.hint, source),
+      });
+    }
+  });
+}
+
 /** An error that already says where its cause is. Compiling one expression may compile others. */
 export class PlacedError extends WeirError {}
 
@@ -154,7 +174,7 @@ export function declaredColumns(config: PipelineConfig): DeclaredColumn[] {
   }
   return (config.table.columns ?? []).map(({ name, type, from }) => ({
     name,
-    ...atOrigin(type.origin, `column ${name}`, () => parseColumnDeclaration(type.text)),
+    ...atSource(type, `column ${name}`, () => parseColumnDeclaration(type.text)),
     from,
     origin: type.origin,
   }));

@@ -43,7 +43,10 @@ export function compileRows(rules: RowRules, merge?: MergeRules): RowProgram {
   const deleteSlot = rules.write?.deleteWhen && deleteCondition(builder, rules.write.deleteWhen);
   for (const name of rules.partitionColumns) guardPartition(builder, named(rules.fields, name)!);
   for (const { name, condition } of rules.checks) {
-    const fault = { code: 'check_failed', message: `check ${name} is false: ${condition.text}` };
+    const fault = {
+      code: 'check_failed',
+      message: `check ${name} is false: ${condition.template ?? condition.text}`,
+    };
     const slot = conditionOnRow(builder, condition, `check ${name}`);
     builder.steps.push(requireTrue(slot, fault, { nullPasses: true }));
   }

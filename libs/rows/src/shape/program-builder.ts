@@ -14,7 +14,7 @@ import {
 import type { DecodeInput } from '@weir/formats';
 import { type ColumnPath, columnAt } from '@weir/merge';
 import { WeirError } from '@weir/runtime';
-import { atOrigin, eventField, isFilledByName, isSameType, PlacedError } from '../plan/columns.ts';
+import { atSource, eventField, isFilledByName, isSameType, PlacedError } from '../plan/columns.ts';
 import {
   type DeclaredColumn,
   ITEM_FIELD,
@@ -211,11 +211,12 @@ export class ProgramBuilder {
     const { name, type } = field;
     const label = `column ${name}`;
     if (declared?.from) {
-      const { text, origin, secrets } = declared.from;
+      const { from } = declared;
+      const { text, secrets } = from;
       const scope = this.messageScope(this.declaredFields.slice(0, this.rules.declared.indexOf(declared)));
       const isKey = this.purpose === 'rows' && this.kafkaKeyFields.includes(field);
       const compute = (): Slot =>
-        atOrigin(origin, label, () => {
+        atSource(from, label, () => {
           const path = this.directPath(text, field, scope);
           if (!path) return this.computed(text, scope, { label, type, secrets });
           return this.fromMessage('message', path, type, isRequired && !isKey);
@@ -329,14 +330,15 @@ export class ProgramBuilder {
   }
 
   /** A filter or check means the same before and after `add` has given one of its fields a column. */
-  condition({ text, origin, secrets }: SourceText, label: string, part?: Syntax): number {
+  condition(source: SourceText, label: string, part?: Syntax): number {
+    const { text, secrets } = source;
     const { rules } = this;
     const isStable = (field: Field): boolean =>
       (rules.unknownFields !== 'add' && !holdsDropped(rules.reshaping?.drop?.row ?? [], field)) ||
       !isFilledByName(rules, field) ||
       !!named(rules.declared, field.name);
     const scope = this.messageScope(rules.fields.filter(isStable));
-    return atOrigin(origin, label, () => this.computed(text, scope, { label, type: BOOLEAN, part, secrets }))
+    return atSource(source, label, () => this.computed(text, scope, { label, type: BOOLEAN, part, secrets }))
       .index;
   }
 
