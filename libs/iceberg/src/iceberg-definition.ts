@@ -29,6 +29,7 @@ import type { ManifestFile } from './format/manifests.ts';
 import type { IcebergField } from './format/metadata.ts';
 import { bindTerm, type PartitionTerm } from './format/partitions.ts';
 import {
+  caseTwins,
   childrenOf,
   columnsAlong,
   describeFields,
@@ -219,6 +220,8 @@ export class IcebergDefinition implements Definition {
     if (this.properties['weir.read-only'] === 'true')
       throw unsupported('a Delta table behind it', 'Write to the Delta table.');
     if (this.properties['encryption.key-id'] !== undefined) throw unsupported('encryption');
+    const twins = caseTwins(this.shape.columns);
+    if (twins) throw unsupported(`columns that differ only in letter case (${twins.join(' and ')})`);
     for (const term of this.shape.terms) bindTerm(term, this.shape.columns);
   }
 

@@ -1,9 +1,9 @@
-/** Tables on which other engines move branches and change the spec. */
+/** Tables on which other engines move branches, and change the schema or the spec. */
 import { optimizeTable, vacuumTable } from '@weir/maintenance';
 import { systemClock, systemRandom } from '@weir/runtime';
 import { describe, expect, it } from 'vitest';
 import { idOf } from '../src/format/schema.ts';
-import { Pond, placeInMemory } from './pond.ts';
+import { field, Pond, placeInMemory } from './pond.ts';
 
 const OUTSIDE = { clock: systemClock, random: systemRandom };
 
@@ -69,10 +69,10 @@ describe('OPTIMIZE', () => {
   it("keeps the files of an earlier spec apart, whatever today's partition values are", async () => {
     const pond = await Pond.create(placeInMemory(), { partitionColumns: [] });
     const shift = (await pond.table.load()).fields[1];
-    const field = { 'source-id': idOf(shift), 'field-id': 1000, name: 'shift', transform: 'identity' };
+    const term = { 'source-id': idOf(shift), 'field-id': 1000, name: 'shift', transform: 'identity' };
     await update(
       pond,
-      { action: 'add-spec', spec: { 'spec-id': 1, fields: [field] } },
+      { action: 'add-spec', spec: { 'spec-id': 1, fields: [term] } },
       { action: 'set-default-spec', 'spec-id': -1 },
     );
     await add(pond, 4n, '#0');
@@ -80,6 +80,20 @@ describe('OPTIMIZE', () => {
     const { commits } = await optimizeTable(pond.table, OUTSIDE);
     expect([await pond.rows(), commits]).toEqual([before, 0]);
   });
+});
+
+it('refuses columns that differ only in letter case, one of which a new column would displace', async () => {
+  const pond = await Pond.create(placeInMemory(), { partitionColumns: [] });
+  const { schema } = (await pond.foreign.load()).parts;
+  const fields = [...schema.fields, { id: 9, name: 'SHIFT', required: false, type: 'string' }];
+  await update(
+    pond,
+    { action: 'add-schema', schema: { ...schema, 'schema-id': 9, fields }, 'last-column-id': 9 },
+    { action: 'set-current-schema', 'schema-id': -1 },
+  );
+  const base = await pond.table.load();
+  const change = { operation: 'WRITE', definition: base.withFields([field('lot', 'int')]) };
+  await expect(pond.table.commit(base, change)).rejects.toThrow('letter case (shift and SHIFT)');
 });
 
 describe("a branch's own retention", () => {

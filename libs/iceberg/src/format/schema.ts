@@ -152,6 +152,19 @@ export function ambiguousField(fields: readonly IcebergField[]): string[] | unde
   return undefined;
 }
 
+/** Two fields of one struct whose names differ only in letter case. Iceberg tells them apart, and Weir does not. */
+export function caseTwins(fields: readonly IcebergField[]): [string, string] | undefined {
+  const seen = new Map<string, string>();
+  for (const { name, type } of fields) {
+    const twin = seen.get(name.toLowerCase());
+    const twins: ReturnType<typeof caseTwins> =
+      twin === undefined ? caseTwins(childrenOf(type)) : [twin, name];
+    if (twins) return twins;
+    seen.set(name.toLowerCase(), name);
+  }
+  return undefined;
+}
+
 export function fieldIdsOf(fields: readonly IcebergField[]): number[] {
   return fields.flatMap(({ id, type }) => [id, ...fieldIdsOf(childrenOf(type))]);
 }
