@@ -61,6 +61,7 @@ export {
   type PartitionStart,
   recordOperatorRange,
   register,
+  type SkipRule,
 } from './offsets.ts';
 export {
   assertNotAhead,

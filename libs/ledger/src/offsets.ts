@@ -12,7 +12,7 @@ import {
   swapEntry,
   topicEntry,
 } from './entries.ts';
-import { FAMILIES, type Ledger } from './families.ts';
+import { CLEARED, FAMILIES, type Ledger } from './families.ts';
 import { noteStartLeader } from './leader-runs.ts';
 
 // Types only: a value would load the Kafka client into the compactor.
@@ -66,19 +66,36 @@ export function claimOffsets(change: LedgerChange, { pipeline, epoch, ranges }: 
 
 const NO_FILTER = 0n;
 
-function filterHash(filter: string | undefined): bigint {
-  return filter === undefined ? NO_FILTER : hashAsEntryValue(filter);
+/** All that may leave a record with no row, so that an audit knows when that changed. */
+export interface SkipRule {
+  readonly text: string;
+  /** The settings beyond its text that decide the outcome, such as the `from` of a column that it reads. */
+  readonly inputs: readonly string[];
+  /** The hash of the rules that make rows, which covers those settings and others. */
+  readonly shaping: bigint;
+}
+
+function filterHash(filter: SkipRule | undefined): bigint {
+  return filter === undefined ? NO_FILTER : hashAsEntryValue([filter.text, ...filter.inputs].join('\0'));
+}
+
+/** The first release hashed only the text. That stands for today's inputs unless rows were last made by other rules. */
+function hasOtherFilter(txns: Ledger, pipeline: string, at: TopicPartition, filter?: SkipRule): boolean {
+  const stored = txns.get(partitionEntry(pipeline, at, 'filter')) ?? NO_FILTER;
+  if (stored === NO_FILTER || stored === filterHash(filter)) return false;
+  if (!filter || stored !== hashAsEntryValue(filter.text)) return true;
+  const shaping = txns.get(partitionEntry(pipeline, at, 'shape')) ?? CLEARED;
+  return shaping !== CLEARED && shaping !== filter.shaping;
 }
 
 /** Notes a change of filter, so that an audit does not take the old one's skips for lost rows. */
-export function noteFilter(change: LedgerChange, txns: Ledger, claim: BatchClaim, filter?: string): void {
+export function noteFilter(change: LedgerChange, txns: Ledger, claim: BatchClaim, filter?: SkipRule): void {
   const hash = filterHash(filter);
   for (const range of claim.ranges) {
     const entry = partitionEntry(claim.pipeline, range, 'filter');
-    const previous = txns.get(entry) ?? NO_FILTER;
-    if (previous === hash) continue;
+    if ((txns.get(entry) ?? NO_FILTER) === hash) continue;
     swapEntry(change, txns, entry, hash);
-    if (previous !== NO_FILTER) {
+    if (hasOtherFilter(txns, claim.pipeline, range, filter)) {
       swapEntry(change, txns, partitionEntry(claim.pipeline, range, 'filter-from'), range.firstOffset);
     }
   }
@@ -89,11 +106,9 @@ export function otherFilterEnd(
   txns: Ledger,
   pipeline: string,
   partition: TopicPartition,
-  filter?: string,
+  filter?: SkipRule,
 ): bigint {
-  const inForce = txns.get(partitionEntry(pipeline, partition, 'filter')) ?? NO_FILTER;
-  if (inForce !== NO_FILTER && inForce !== filterHash(filter))
-    return nextOffsetOf(txns, pipeline, partition) ?? 0n;
+  if (hasOtherFilter(txns, pipeline, partition, filter)) return nextOffsetOf(txns, pipeline, partition) ?? 0n;
   return txns.get(partitionEntry(pipeline, partition, 'filter-from')) ?? 0n;
 }
 

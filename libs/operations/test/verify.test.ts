@@ -1,4 +1,10 @@
-import { CORRECTION_SLOT, emptyLedgerChange, recordOperatorRange } from '@weir/ledger';
+import {
+  CORRECTION_SLOT,
+  emptyLedgerChange,
+  hashAsEntryValue,
+  partitionEntry,
+  recordOperatorRange,
+} from '@weir/ledger';
 import { describe, expect, it } from 'vitest';
 import { gate, memoryWorld, span } from '../../../services/ingester/test/world.ts';
 import { pipelineStatus } from '../src/status.ts';
@@ -125,6 +131,54 @@ describe('verify', () => {
     await world.catchUp(changed);
     await tamper(world.tables.main, 15, removal);
     expect(await verify(world, changed)).toMatchObject({ faults: [finding('missing', 15, 16)], ...earlier });
+  });
+
+  describe('a filter that reads a computed column', () => {
+    const ranked = (from) => ({
+      filter: 'kept',
+      table: {
+        columns: {
+          id: 'long',
+          rank: { type: 'long', from },
+          kept: { type: 'boolean', from: 'rank > 2' },
+        },
+      },
+    });
+    const earlier = { notChecked: [finding('earlier-filter', 0, 2)] };
+    /** As the first release leaves the ledger. */
+    const asReleased = async ({ tables: { main } }) => {
+      const entry = (name) => partitionEntry('main', { topic: 'events', partition: 0 }, name);
+      const txns = new Map([[entry('filter'), hashAsEntryValue('kept')]]);
+      await main.commit(await main.load(), { operation: 'WRITE', txns });
+    };
+
+    it.each([
+      ['hash', async () => {}],
+      ['hash of its text alone', asReleased],
+    ])('changes with that column, where the table has the %s', async (_, prepare) => {
+      const world = await ingested(ranked('id'));
+      await prepare(world);
+      expect(await verify(world, ranked('id + 100'))).toMatchObject({ result: 'ok', ...earlier });
+      world.append([15, 16]);
+      await world.catchUp(ranked('id + 100'));
+      await tamper(world.tables.main, 15, removal);
+      expect(await verify(world, ranked('id + 100'))).toMatchObject({
+        faults: [finding('missing', 15, 16)],
+        ...earlier,
+      });
+    });
+
+    it('is the same filter under the hash of its text alone, so a loss still shows', async () => {
+      const settings = { ...ranked('id'), ...FIVE_TO_A_FILE };
+      const world = await ingested(settings);
+      await asReleased(world);
+      await tamper(world.tables.main, 5, removal);
+      const verdict = { faults: [finding('missing', 5, 9)], notChecked: [], filtered: 3 };
+      expect(await verify(world, settings)).toMatchObject(verdict);
+      world.append([15]);
+      await world.catchUp(settings);
+      expect(await verify(world, settings)).toMatchObject(verdict);
+    });
   });
 
   it('excuses only the range that an operator skipped', async () => {

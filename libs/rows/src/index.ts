@@ -42,8 +42,9 @@ export {
   withColumns,
   withRequirement,
 } from './plan/planner.ts';
+export { skipRuleOf } from './plan/skip-rule.ts';
 export { type ForEachRecord, SchemasNeeded } from './records/record-chunk.ts';
 export type { Selection } from './reshape/item.ts';
 export { ITEMS_CHANGED } from './reshape/items-of.ts';
-export { BY_TRANSFORM, skipRuleOf, splitOf } from './reshape/reshaping.ts';
+export { BY_TRANSFORM, splitOf } from './reshape/reshaping.ts';
 export type { Transform, TransformRecord, TransformResult } from './reshape/transform.ts';

@@ -76,7 +76,7 @@ export function commitBatch(
       // The rest describes the records, for audits, sealing and other writers.
       noteLeaderRuns(ledger, txns, claim);
       mirrorAdoptedOffsets(ledger, txns, claim);
-      noteFilter(ledger, txns, claim, skipRuleOf(table.config));
+      noteFilter(ledger, txns, claim, skipRuleOf(table.config, shaping));
       noteShaping(ledger, txns, claim, shaping);
       trackDeadLetterRun(ledger, txns, pipeline, uploaded.records.counts);
       advanceTimes(ledger, txns, pipeline, timesFor(new Map([...txns, ...ledger.txns])));

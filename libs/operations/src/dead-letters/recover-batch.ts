@@ -177,7 +177,7 @@ export async function commitRecovered(
     outboxSlot: CORRECTION_SLOT,
     ledgerFor: ({ txns }) => {
       const ledger = emptyLedgerChange();
-      if (records.counts.filtered > 0) noteFilterInForce(ledger, txns, table);
+      if (records.counts.filtered > 0) noteFilterInForce(ledger, txns, table, batch.shaping);
       noteReplayShaping(ledger, txns, { pipeline: table.config.name, ranges }, batch.shaping);
       trackDeadLetterRun(ledger, txns, table.config.name, records.counts);
       return claimCorrection(ledger, txns, id) ? ledger : undefined;
@@ -195,11 +195,16 @@ async function failingIds({ deadLetters }: EncodedRecords): Promise<string[]> {
 }
 
 /** So that an audit can explain the skipped records even if no ingester ever runs with this filter. */
-export function noteFilterInForce(ledger: LedgerChange, txns: Ledger, { config }: PipelineTable): void {
+export function noteFilterInForce(
+  ledger: LedgerChange,
+  txns: Ledger,
+  { config }: PipelineTable,
+  shaping: bigint,
+): void {
   const ranges = registeredPartitions(txns, config.name).map((at) => ({
     ...at,
     firstOffset: at.nextOffset,
     lastOffset: at.nextOffset - 1n,
   }));
-  noteFilter(ledger, txns, { pipeline: config.name, epoch: undefined, ranges }, skipRuleOf(config));
+  noteFilter(ledger, txns, { pipeline: config.name, epoch: undefined, ranges }, skipRuleOf(config, shaping));
 }

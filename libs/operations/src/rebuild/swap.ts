@@ -247,13 +247,9 @@ export class Swap {
     const ledger = emptyLedgerChange();
     for (const entry of [epochEntry(pipeline), CORRECTION_SLOT]) ledger.expects.set(entry, txns.get(entry));
     if (this.corrects) claimCorrection(ledger, txns, this.id);
-    if (counts.after.skipped > 0) noteFilterInForce(ledger, txns, table);
-    noteReplayShaping(
-      ledger,
-      txns,
-      { pipeline, ranges: [...this.ranges.values()] },
-      shapingHash(survey.state.plan),
-    );
+    const shaping = shapingHash(survey.state.plan);
+    if (counts.after.skipped > 0) noteFilterInForce(ledger, txns, table, shaping);
+    noteReplayShaping(ledger, txns, { pipeline, ranges: [...this.ranges.values()] }, shaping);
     const recovered = counts.before.deadLetters - counts.after.deadLetters;
     trackDeadLetterRun(ledger, txns, pipeline, { rows: recovered, deadLetters: 0 });
     return ledger;

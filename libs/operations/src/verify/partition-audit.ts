@@ -6,6 +6,7 @@ import {
   otherFilterEnd,
   partitionEntry,
   type RegisteredPartition,
+  type SkipRule,
   transformSkipCount,
 } from '@weir/ledger';
 import { CHANGE, type MergeRules } from '@weir/merge';
@@ -23,7 +24,7 @@ type Probe = (
 
 /** What in the pipeline's config explains a record that is in neither table. */
 export interface AbsenceRules {
-  readonly filter: { readonly text: string; readonly skipped: Probe } | undefined;
+  readonly filter: (SkipRule & { readonly skipped: Probe }) | undefined;
   /** Under `explode` and no key: by offset, the items that must each be a row or a dead letter. */
   readonly items?:
     | ((
@@ -84,7 +85,7 @@ export class PartitionAudit {
     this.transformSkips = transformSkipCount(txns, at.pipeline, at);
     this.skips = operatorRanges(txns, at.pipeline, at, 'skip');
     this.repeats = operatorRanges(txns, at.pipeline, at, 'repeat');
-    this.otherFilterEnd = otherFilterEnd(txns, at.pipeline, at, rules.filter?.text);
+    this.otherFilterEnd = otherFilterEnd(txns, at.pipeline, at, rules.filter);
     // Version 0.1 remembered no delete, and noted no shaping either.
     const shapedFrom = txns.get(partitionEntry(at.pipeline, at, 'shape-from')) ?? at.nextOffset;
     const forgotten = BigInt(keys?.state.forgotten[`${at.topic}:${at.partition}`] ?? -1);

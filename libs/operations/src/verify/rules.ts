@@ -12,6 +12,7 @@ import {
   rowProbe,
   shapingHash,
   skipRuleOf,
+  splitOf,
 } from '@weir/rows';
 import { WeirError } from '@weir/runtime';
 import { type SchemaAccess, withSchemas } from '@weir/sink';
@@ -31,11 +32,12 @@ export function absenceRules(access: SchemaAccess, snapshot: Snapshot, nowMs: nu
     const run = create(plan);
     return (slice, offsets) => withSchemas(access, plan, ({ schemas }) => run(slice, offsets, schemas));
   };
-  const text = skipRuleOf(pipeline);
+  const skips = pipeline.filter !== undefined || splitOf(pipeline) !== undefined;
+  const rule = skips ? skipRuleOf(pipeline, shapingHash(planRows(pipeline, snapshot))) : undefined;
   const isAppend = pipeline.write.mode === 'append';
   const { retentionMs } = pipeline.deadLetters;
   return {
-    filter: text === undefined ? undefined : { text, skipped: probe(filterProbe) },
+    filter: rule && { ...rule, skipped: probe(filterProbe) },
     items: pipeline.source?.explode && isAppend ? probe(itemProbe) : undefined,
     isTransformed: pipeline.transform !== undefined,
     deadLetterExpiry:

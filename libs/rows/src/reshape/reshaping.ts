@@ -3,7 +3,7 @@ import { type ColumnType, type Field, innermostType, parseFieldPath, sourceNames
 import type { PipelineConfig, SourceText } from '@weir/config';
 import { type DropPaths, dropsInside } from '@weir/formats';
 import { WeirError } from '@weir/runtime';
-import { atOrigin, isFilledByName } from '../plan/columns.ts';
+import { atSource, isFilledByName } from '../plan/columns.ts';
 import type { RowRules } from '../plan/plan.ts';
 import { checkedModule, type TransformModule } from './transform.ts';
 
@@ -26,14 +26,8 @@ export function splitOf({ source, transform }: PipelineConfig): string | undefin
   return source?.explode && `explode ${explodePath(source.explode).join('.').toLowerCase()}`.trimEnd();
 }
 
-/** Stands for all that may leave a record with no row, so that an audit knows when that changed. */
-export function skipRuleOf(config: PipelineConfig): string | undefined {
-  const split = splitOf(config);
-  return split === undefined ? config.filter?.text : `${split}\n${config.filter?.text ?? ''}`;
-}
-
-function explodePath({ text, origin }: SourceText): readonly string[] {
-  const path = atOrigin(origin, 'source.explode', () => parseFieldPath(text));
+function explodePath(source: SourceText): readonly string[] {
+  const path = atSource(source, 'source.explode', () => parseFieldPath(source.text));
   return path[0] === '$value' ? path.slice(1) : path;
 }
 
@@ -55,13 +49,11 @@ function dropsOf(
   // A path may start at the message, at the row, or anywhere in between.
   const starts =
     source?.envelope === 'debezium' ? [['before'], ['after']] : steps.map((_, at) => steps.slice(0, at + 1));
-  const paths = drop.map(({ text, origin }) =>
-    atOrigin(origin, 'drop', () => parseFieldPath(text.toLowerCase())),
-  );
+  const paths = drop.map((each) => atSource(each, 'drop', () => parseFieldPath(each.text.toLowerCase())));
   const inValue = paths.map((path) => [[], ...starts].map((start) => [...start, ...path].join('.')));
   const emptying = drop.find((_, at) => !dropsAlong(inValue[at]!, steps));
   if (emptying) {
-    const message = `${emptying.origin}: drop names ${emptying.text}, which holds the array of source.explode`;
+    const message = `${emptying.origin}: drop names ${emptying.template ?? emptying.text}, which holds the array of source.explode`;
     throw new WeirError('usage', 'dropped_column', message, { hint: 'The array itself gets no column.' });
   }
   const written = paths.map((path) => path.join('.'));
