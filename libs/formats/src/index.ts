@@ -18,7 +18,13 @@ export { KeyDecoder, keyFieldNames } from './key-decoder.ts';
 export { protoImports } from './protobuf/proto-file.ts';
 export { protoTextOf } from './protobuf/proto-text.ts';
 export { createRawDecoder } from './raw-decoder.ts';
-export { type DecodeInput, type DecodePlan, MAX_RECORD_BYTES, type RecordDecoder } from './record-decoder.ts';
+export {
+  type DecodeInput,
+  type DecodePlan,
+  MAX_RECORD_BYTES,
+  type MessageList,
+  type RecordDecoder,
+} from './record-decoder.ts';
 export {
   type DropPaths,
   dropsInSchema,

@@ -19,8 +19,21 @@ import type { MessageSchema } from '../schemas/message-schema.ts';
 /** Dotted and in lower case. Each passes through arrays, and also matches a name that has the dots in it. */
 export type DropPaths = readonly string[];
 
+/** Most messages have the same few names. */
+const answers = new WeakMap<DropPaths, Map<string, DropPaths | undefined>>();
+const MAX_ANSWERS = 1024;
+const MAX_REMEMBERED_NAME = 128;
+
 /** What is left of the paths inside a field of this name. Undefined if the field itself is dropped. */
 export function dropsInside(paths: DropPaths, name: string): DropPaths | undefined {
+  const known = answers.get(paths) ?? answers.set(paths, new Map()).get(paths)!;
+  if (known.size >= MAX_ANSWERS) known.clear();
+  if (name.length > MAX_REMEMBERED_NAME) return pathsInside(paths, name);
+  if (!known.has(name)) known.set(name, pathsInside(paths, name));
+  return known.get(name);
+}
+
+function pathsInside(paths: DropPaths, name: string): DropPaths | undefined {
   const inside: string[] = [];
   // The name that its column would have counts too.
   const [own, adjusted] = [name, adjustedName(name)];

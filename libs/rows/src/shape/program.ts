@@ -12,7 +12,7 @@ import {
   type RowFault,
   takeRows,
 } from '@weir/columns';
-import type { RecordDecoder } from '@weir/formats';
+import type { MessageList, RecordDecoder } from '@weir/formats';
 import type { BadRecord } from '../batch/dead-letters.ts';
 import type { Messages, RecordChunk } from '../records/record-chunk.ts';
 
@@ -87,9 +87,11 @@ function runFeed(
   const decodedRows = new Int32Array(records.length);
   let acceptedCount = 0;
   let decodedCount = 0;
-  const messages = { bytes: chunk.bytes, starts: spans.starts, ends: spans.ends };
+  const messages = bodies
+    ? plainItems(chunk, part, bodies)
+    : { bytes: chunk.bytes, starts: spans.starts, ends: spans.ends };
   for (let row = 0; row < records.length; row++) {
-    const runEnd = bodies ? row : row + (decoder.decodeRun?.(messages, records, row) ?? 0);
+    const runEnd = messages ? row + (decoder.decodeRun?.(messages, records, row) ?? 0) : row;
     for (; row < runEnd; row++) {
       accepted[acceptedCount] = row;
       decodedRows[acceptedCount++] = decodedCount++;
@@ -133,6 +135,17 @@ function runFeed(
     records: acceptedCount < records.length ? rows.map((row) => records[row]!) : records,
     rowsWithIgnoredFields: feed.countsIgnoredFields ? decoded.rowsWithIgnoredFields : 0,
   };
+}
+
+/** Items that are all plain JSON can be decoded in runs, as records are. */
+function plainItems(
+  chunk: RecordChunk,
+  part: Feed['part'],
+  { schemas, bytes, starts, ends }: Messages,
+): MessageList | undefined {
+  if (chunk.items.length === 0 || part !== 'messages' || schemas.some(Boolean)) return undefined;
+  const present = Int32Array.from(starts, (start, record) => (chunk.values.isAbsent(record) ? -1 : start));
+  return { bytes, starts: present, ends: Int32Array.from(ends) };
 }
 
 function decodeBody(decoder: RecordDecoder, bodies: Messages, record: number): RowFault | undefined {
