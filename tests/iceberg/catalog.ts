@@ -1,26 +1,20 @@
 /** Iceberg's reference REST catalog, and a gateway before it that checks credentials and loses replies. */
+
 import { createHash, createHmac } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { Child, installJars } from '../../tools/stack/index.ts';
+import { installIcebergCatalog, startIcebergCatalog } from '../../tools/stack/iceberg.ts';
 import { cleanUpLater } from '../support/clean-up.ts';
 import { s3Endpoint, s3Location, tempFolder } from '../support/index.ts';
-import { programPath } from './judge.ts';
 
-export const installCatalog = () => installJars('iceberg-catalog', 'iceberg-catalog-pom.xml');
+export const installCatalog = installIcebergCatalog;
 
-export async function startCatalog({ java, classPath }, { onMinio = false } = {}) {
-  const folder = tempFolder();
-  const storage = onMinio
-    ? [s3Location('warehouse'), s3Endpoint()]
-    : [`file://${folder}`, 'http://127.0.0.1:1'];
-  const flags = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-cp', classPath];
-  const server = new Child(java, [...flags, programPath('ReferenceCatalog.java'), folder, ...storage], {
-    cwd: folder,
-  });
-  cleanUpLater(() => server.stop('SIGKILL'));
-  return (await server.waitForLine('listening on')).split(' ').at(-1);
+export async function startCatalog(jars, { onMinio = false } = {}) {
+  const s3 = onMinio ? { warehouse: s3Location('warehouse'), endpoint: s3Endpoint() } : undefined;
+  const { url, stop } = await startIcebergCatalog(jars, tempFolder(), s3);
+  cleanUpLater(stop);
+  return url;
 }
 
 /**

@@ -1,5 +1,15 @@
 import { expect, it } from 'vitest';
-import { createTopic, describeWith, kafkaBrokers, produce, runWeir, tempFolder } from '../support/index.ts';
+import {
+  createTopic,
+  describeWith,
+  kafkaBrokers,
+  produce,
+  runWeir,
+  tempFolder,
+  writeConfig,
+} from '../support/index.ts';
+import { testAppends } from './every-command.ts';
+import { inFolder } from './homes.ts';
 import { runPyIceberg } from './judge.ts';
 
 describeWith(['kafka', 'python'], 'a native Iceberg table', () => {
@@ -47,5 +57,16 @@ result = {
     });
     expect(await runWeir(['verify', ...flags])).toMatchObject({ code: 0 });
     expect((await runWeir(['table', 'show', location])).stdout).toContain('Iceberg format version 2');
+
+    const asDelta = await runWeir(['ingest', '--until-caught-up', ...flags.slice(0, -2)]);
+    expect([asDelta.code, asDelta.stderr]).toEqual([
+      3,
+      expect.stringContaining('Set table.format to iceberg'),
+    ]);
+    const config = writeConfig({ pipelines: [{ name: 'copy', table: { location: tempFolder() } }] });
+    const load = await runWeir(['load', '-c', config, `${location}/*.parquet`]);
+    expect([load.code, load.stderr]).toEqual([1, expect.stringContaining('it is an Iceberg table')]);
   });
+
+  testAppends(inFolder);
 });

@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { installJars, startSpark } from '../../tools/stack/index.ts';
+import { icebergSparkSettings, installIcebergSpark } from '../../tools/stack/iceberg.ts';
+import { startSpark } from '../../tools/stack/index.ts';
 import { cleanUpLater } from '../support/clean-up.ts';
 import { tempFolder } from '../support/index.ts';
 import { programPath } from './judge.ts';
@@ -12,7 +13,7 @@ export async function runInSpark(statements, catalogUri, s3Endpoint = undefined)
   writeFileSync(join(cwd, 'statements.sql'), statements.join('\n'));
   const spark = await startSpark(programPath('SparkStatements.java'), [join(cwd, 'statements.sql')], {
     cwd,
-    install: () => installJars('iceberg-spark', 'iceberg-spark-pom.xml'),
+    install: installIcebergSpark,
     javaOptions: [
       '-XX:TieredStopAtLevel=1',
       '-XX:+UseSerialGC',
@@ -20,22 +21,10 @@ export async function runInSpark(statements, catalogUri, s3Endpoint = undefined)
       '-Dsun.jnu.encoding=UTF-8',
     ],
     settings: {
-      'spark.sql.extensions': 'org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions',
-      'spark.sql.catalog.spark_catalog': 'org.apache.iceberg.spark.SparkCatalog',
-      'spark.sql.catalog.spark_catalog.type': 'hadoop',
-      'spark.sql.catalog.spark_catalog.warehouse': cwd,
+      ...icebergSparkSettings(cwd, catalogUri, s3Endpoint),
       'spark.sql.catalog.files': 'org.apache.iceberg.spark.SparkCatalog',
       'spark.sql.catalog.files.type': 'hadoop',
       'spark.sql.catalog.files.warehouse': tmpdir(),
-      'spark.sql.catalog.rest': 'org.apache.iceberg.spark.SparkCatalog',
-      'spark.sql.catalog.rest.type': 'rest',
-      'spark.sql.catalog.rest.uri': catalogUri,
-      'spark.sql.catalog.rest.cache-enabled': 'false',
-      ...(s3Endpoint && {
-        'spark.sql.catalog.rest.s3.endpoint': s3Endpoint,
-        'spark.sql.catalog.rest.s3.path-style-access': 'true',
-      }),
-      'spark.sql.shuffle.partitions': '2',
       'spark.sql.parquet.outputTimestampType': 'TIMESTAMP_MICROS',
       'spark.sql.codegen.wholeStage': 'false',
     },

@@ -173,7 +173,6 @@ describeWith(['kafka', 'minio', 'python'], 'native Iceberg tables', () => {
       code: 3,
       stderr: expect.stringContaining('Another engine restored'),
     });
-    results.push({ name: pipelines[0].table.name, ...totalsOf(kept) });
   });
 
   it('are read alike by PyIceberg, Spark and Trino, which prune by partitions and bounds', async () => {

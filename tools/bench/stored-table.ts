@@ -9,7 +9,7 @@ import { BUCKET, s3ClientFor } from '../stack/index.ts';
 import type { Bench } from './bench.ts';
 
 const DELTA_COMMIT = /^_delta_log\/\d{20}\.json$/;
-const ICEBERG_SNAPSHOT = /^metadata\/snap-/;
+const ICEBERG_SNAPSHOT = /^metadata\/(manifests\/)?snap-/;
 
 export interface StoredTable {
   /** Data files and log together. */

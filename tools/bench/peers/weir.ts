@@ -27,8 +27,13 @@ export const weir: Peer = {
   },
 };
 
-/** Returns the path of the job's weir.yaml. `settings` replace those of its pipeline. */
-export async function writeJobConfig(bench: Bench, job: IngestJob, settings: object = {}): Promise<string> {
+/** Returns the path of the job's weir.yaml. `settings` replace those of its pipeline, and `table` adds to its table's. */
+export async function writeJobConfig(
+  bench: Bench,
+  job: IngestJob,
+  settings: object = {},
+  table: object = {},
+): Promise<string> {
   const { topic, workload } = job.input;
   const columns = Object.entries(workload.columns).map(([name, spec]) => [name, typeName(spec)]);
   const pipeline = {
@@ -40,6 +45,7 @@ export async function writeJobConfig(bench: Bench, job: IngestJob, settings: obj
       partitionBy: workload.partitionBy,
       unknownFields: 'ignore',
       compression: job.compression,
+      ...table,
     },
     // Size alone ends a batch, as for the other peers.
     flush: { interval: '10m', maxSize: `${job.batchBytes / 2 ** 20}MiB` },

@@ -1,10 +1,10 @@
-import { type Field, parseColumnType } from '@weir/columns';
+import { parseColumnType } from '@weir/columns';
 import { DeltaTable } from '@weir/delta';
 import { icebergStatus, Publisher } from '@weir/mirror';
 import { type Clock, type Random, silentLogger, systemClock, systemRandom, WeirError } from '@weir/runtime';
 import { type ObjectStore, openStore } from '@weir/store';
-import type { Snapshot } from '@weir/table';
 import { BUCKET, WEIR_SCRIPT } from '../../stack/index.ts';
+import { compareAges, type Meter } from '../aging.ts';
 import type { Bench, Section } from '../bench.ts';
 import { compare, formatNumber, interleave, type Metric } from '../comparison.ts';
 import { type Drain, drain } from '../drain.ts';
@@ -13,29 +13,9 @@ import type { Peer } from '../peers/peer.ts';
 import { weir, writeJobConfig } from '../peers/weir.ts';
 import { clickstream } from '../workloads/clickstream.ts';
 
-const YOUNG_COMMITS = 20;
-const OLD_COMMITS = 2000;
-/** Fewer records than this shorten the old table's life in proportion. */
-const FULL_SIZE_RECORDS = 1_000_000;
-/** A sample is the mean of this many commits, so that it has its share of manifest merges. */
-const WINDOW = 16;
 const COLUMNS = 12;
 
 const OUTSIDE: { clock: Clock; random: Random } = { clock: systemClock, random: systemRandom };
-
-interface Cost {
-  wallMs: number;
-  cpuMs: number;
-  requests: number;
-  bytes: number;
-}
-
-const COST_METRICS: readonly Metric<Cost>[] = [
-  { label: 'Milliseconds', decimals: 1, of: ({ wallMs }) => wallMs / WINDOW },
-  { label: 'CPU milliseconds', decimals: 1, of: ({ cpuMs }) => cpuMs / WINDOW },
-  { label: 'Requests', decimals: 1, of: ({ requests }) => requests / WINDOW },
-  { label: 'KiB read and written', decimals: 1, of: ({ bytes }) => bytes / 1024 / WINDOW },
-];
 
 const RATE_METRICS: readonly Metric<Drain>[] = [
   { label: 'Records per second', decimals: 0, of: ({ records, wallSeconds }) => records / wallSeconds },
@@ -47,29 +27,12 @@ export const iceberg: Section = {
   name: 'iceberg',
 
   async run(bench) {
-    await compareAges(bench);
+    await compareAges(bench, 'Publishing one commit of one file to Iceberg', (meter) =>
+      agingView(bench, meter),
+    );
     await compareRates(bench);
   },
 };
-
-async function compareAges(bench: Bench): Promise<void> {
-  const commits = Math.max(
-    2 * YOUNG_COMMITS,
-    Math.round(OLD_COMMITS * Math.min(1, bench.records / FULL_SIZE_RECORDS)),
-  );
-  console.error(`Publishing ${formatNumber(commits)} commits`);
-  const old = await AgingTable.aged(bench, commits);
-  const ages = [
-    { name: `Commit ${formatNumber(commits)}`, table: async () => old },
-    { name: `Commit ${YOUNG_COMMITS}`, table: () => AgingTable.aged(bench, YOUNG_COMMITS) },
-  ];
-  const samples = await interleave(ages, bench.rounds, async ({ table }) => (await table()).grow(WINDOW));
-  console.log(`
-Publishing one commit of one file to Iceberg, on MinIO. A sample is the mean of ${WINDOW} commits around that age.
-Rounds: ${bench.rounds}; medians, with ranges.
-
-${compare(samples, COST_METRICS)}`);
-}
 
 async function compareRates(bench: Bench): Promise<void> {
   const input = await fullInput(bench, clickstream);
@@ -110,57 +73,24 @@ function tableOn(store: ObjectStore): DeltaTable {
   });
 }
 
-/** Its commits name files that do not exist: publishing an append reads only the log. */
-class AgingTable {
-  private readonly table: DeltaTable;
-  private readonly publisher: Publisher;
-  private readonly fields: readonly Field[] = Array.from({ length: COLUMNS }, (_, index) => ({
+/** Its commits name files that do not exist, so publishing one asks for its footer in vain. */
+async function agingView(bench: Bench, meter: Meter): Promise<() => Promise<void>> {
+  const id = systemRandom.uuid();
+  const store = storeAt(bench, `s3://${BUCKET}/iceberg-${id}`);
+  const table = tableOn(store);
+  const publisher = new Publisher(tableOn(meter.counting(store)), OUTSIDE);
+  const fields = Array.from({ length: COLUMNS }, (_, index) => ({
     name: `c${index}`,
     type: parseColumnType('long'),
     nullable: true,
   }));
-  private cost: Cost = { wallMs: 0, cpuMs: 0, requests: 0, bytes: 0 };
-
-  private constructor(store: ObjectStore) {
-    this.table = tableOn(store);
-    this.publisher = new Publisher(tableOn(this.counting(store)), OUTSIDE);
-  }
-
-  /** Half a window short of that many commits, each of them published. */
-  static async aged(bench: Bench, commits: number): Promise<AgingTable> {
-    const id = systemRandom.uuid();
-    const aging = new AgingTable(storeAt(bench, `s3://${BUCKET}/iceberg-${id}`));
-    const shape = {
-      id,
-      fields: aging.fields,
-      partitionColumns: [],
-      properties: {},
-      nowMs: systemClock.nowMs(),
-    };
-    await aging.table.commit(aging.table.format.draft(shape), { operation: 'CREATE TABLE' });
-    await aging.grow(commits - WINDOW / 2);
-    return aging;
-  }
-
-  /** Returns what publishing those commits cost in all. */
-  async grow(commits: number): Promise<Cost> {
-    this.cost = { wallMs: 0, cpuMs: 0, requests: 0, bytes: 0 };
-    for (let count = 0; count < commits; count++) {
-      const snapshot = await this.append();
-      const [startedMs, usage] = [performance.now(), process.cpuUsage()];
-      await this.publisher.publish(snapshot);
-      const { user, system } = process.cpuUsage(usage);
-      this.cost.wallMs += performance.now() - startedMs;
-      this.cost.cpuMs += (user + system) / 1000;
-    }
-    return this.cost;
-  }
-
-  private async append(): Promise<Snapshot> {
-    const below = (limit: number): object =>
-      Object.fromEntries(
-        this.fields.map(({ name }) => [name, Math.floor(limit * (1 - systemRandom.fraction() / 2))]),
-      );
+  const shape = { id, fields, partitionColumns: [], properties: {}, nowMs: systemClock.nowMs() };
+  await table.commit(table.format.draft(shape), { operation: 'CREATE TABLE' });
+  const below = (limit: number): object =>
+    Object.fromEntries(
+      fields.map(({ name }) => [name, Math.floor(limit * (1 - systemRandom.fraction() / 2))]),
+    );
+  return async () => {
     const add = {
       path: `part-${systemRandom.uuid()}.parquet`,
       partitionValues: {},
@@ -173,27 +103,8 @@ class AgingTable {
         nullCount: below(99),
       }),
     };
-    const { snapshot } = await this.table.commit((await this.table.load())!, {
-      operation: 'WRITE',
-      adds: [add],
-    });
-    await this.table.idle();
-    return snapshot;
-  }
-
-  private counting(store: ObjectStore): ObjectStore {
-    const counted = (method: 'get' | 'head' | 'put' | 'create'): [string, unknown] => [
-      method,
-      async (...args: unknown[]): Promise<unknown> => {
-        const result: unknown = await Reflect.apply(store[method], store, args);
-        this.cost.requests++;
-        for (const each of [result, args[1]]) if (each instanceof Uint8Array) this.cost.bytes += each.length;
-        return result;
-      },
-    ];
-    return Object.assign(
-      Object.create(store),
-      Object.fromEntries((['get', 'head', 'put', 'create'] as const).map(counted)),
-    );
-  }
+    const { snapshot } = await table.commit((await table.load())!, { operation: 'WRITE', adds: [add] });
+    await table.idle();
+    await meter.time(() => publisher.publish(snapshot));
+  };
 }

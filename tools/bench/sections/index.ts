@@ -5,6 +5,7 @@ import { freshness } from './freshness.ts';
 import { iceberg } from './iceberg.ts';
 import { ingest, startUp } from './ingest.ts';
 import { loads } from './loads.ts';
+import { icebergAppends, icebergCommits, icebergMergers } from './native-iceberg.ts';
 import { reshape } from './reshape.ts';
 import { scaling } from './scaling.ts';
 import { upsert } from './upsert.ts';
@@ -20,4 +21,7 @@ export const SECTIONS: readonly Section[] = [
   upsert,
   loads,
   iceberg,
+  icebergAppends,
+  icebergMergers,
+  icebergCommits,
 ];

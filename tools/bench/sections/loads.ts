@@ -38,7 +38,16 @@ interface Races {
 
 type Sample = Races & { readonly seconds: number };
 
-interface Layout {
+/** CSV files: the table's rows, and those of each writer. */
+interface MergeInput {
+  readonly rowsEach: number;
+  readonly rows: number;
+  readonly base: string;
+  readonly files: readonly string[];
+  readonly expected: Totals;
+}
+
+export interface Layout {
   readonly title: string;
   readonly partitionBy: readonly string[];
   /** How many times as many rows the table has as all the writers bring. */
@@ -52,7 +61,7 @@ interface Contender {
   readonly makesOwnTable: boolean;
 }
 
-const LAYOUTS: readonly Layout[] = [
+export const LAYOUTS: readonly Layout[] = [
   { title: 'ten partitions', partitionBy: ['shop'], scale: 20 },
   { title: 'ten large partitions', partitionBy: ['shop'], scale: 200 },
   { title: 'different rows of the same files', partitionBy: [], scale: 20 },
@@ -78,10 +87,9 @@ export const loads: Section = {
   },
 };
 
-async function race(bench: Bench, layout: Layout): Promise<void> {
+export async function mergeInput(bench: Bench, layout: Layout): Promise<MergeInput> {
   const rowsEach = Math.ceil(bench.records / 2000);
   const rows = layout.scale * WRITERS * rowsEach;
-  const { rounds } = bench;
   const base = await writeCsv(bench, 'base', rows, (row) => row, 0);
   // Each writer has one shop. Half of its rows are spread over the table, and half are new.
   const idOf = (writer: number, row: number): number => 2 * layout.scale * WRITERS * row + writer;
@@ -97,7 +105,12 @@ async function race(bench: Bench, layout: Layout): Promise<void> {
     ids: added.reduce((sum, id) => sum + id, sumBelow(rows)),
     versions: WRITERS * rowsEach,
   };
+  return { rowsEach, rows, base, files, expected };
+}
 
+async function race(bench: Bench, layout: Layout): Promise<void> {
+  const { rowsEach, rows, base, files, expected } = await mergeInput(bench, layout);
+  const { rounds } = bench;
   const samples = await interleave(CONTENDERS, rounds, async (contender, round) => {
     console.error(`Round ${round} of ${rounds}, ${layout.title}: ${contender.name}`);
     const location = `s3://${BUCKET}/merges-${LAYOUTS.indexOf(layout)}-${CONTENDERS.indexOf(contender)}-${round}`;
@@ -182,7 +195,7 @@ async function writeCsv(
 }
 
 /** The command, but for its file. */
-async function weirLoad(bench: Bench, table: object, write: object): Promise<Command> {
+export async function weirLoad(bench: Bench, table: object, write: object): Promise<Command> {
   const pipelines = [
     { name: 'loads', table: { ...table, columns: COLUMNS, unknownFields: 'reject' }, write },
   ];
@@ -191,7 +204,7 @@ async function weirLoad(bench: Bench, table: object, write: object): Promise<Com
   return [process.execPath, WEIR_SCRIPT, 'load', '--json', '-c', file];
 }
 
-async function assertTotals(bench: Bench, location: string, expected: Totals): Promise<void> {
+export async function assertTotals(bench: Bench, location: string, expected: Totals): Promise<void> {
   const found = await ask<Totals>(bench, 'totals', location);
   if (isDeepStrictEqual(found, expected)) return;
   throw new WeirError(
@@ -205,6 +218,6 @@ function ask<T>(bench: Bench, action: string, ...args: readonly unknown[]): Prom
   return output(bench, [bench.python, programPath('load_tables.py'), action, JSON.stringify(args)]);
 }
 
-async function output<T>(bench: Bench, [program, ...args]: Command): Promise<T> {
+export async function output<T>(bench: Bench, [program, ...args]: Command): Promise<T> {
   return JSON.parse((await run(program, args, { env: s3Environment(bench) })).stdout);
 }
