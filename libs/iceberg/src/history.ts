@@ -3,7 +3,7 @@ import type { Ledger } from '@weir/ledger';
 import { hasCode, WeirError } from '@weir/runtime';
 import type { CommitFiles, HistoryEntry } from '@weir/table';
 import { isOfPlaceholder } from './catalog/placeholder.ts';
-import { type IcebergSnapshot, snapshotWithId, type TableMetadata } from './format/metadata.ts';
+import { type IcebergSnapshot, lineOf, snapshotWithId, type TableMetadata } from './format/metadata.ts';
 import { IcebergVersion, type Readers } from './iceberg-version.ts';
 import { type CommitRecord, isOwn, type LedgerRecord, recordsIn } from './ledger-record.ts';
 
@@ -14,10 +14,6 @@ const OPERATIONS: Readonly<Record<string, string>> = {
   delete: 'DELETE',
   overwrite: 'MERGE',
 };
-
-function* lineOf(metadata: TableMetadata, from: IcebergSnapshot | undefined): Iterable<IcebergSnapshot> {
-  for (let each = from; each; each = snapshotWithId(metadata, each['parent-snapshot-id'])) yield each;
-}
 
 function snapshotAt({ snapshots }: TableMetadata, version: number): IcebergSnapshot | undefined {
   return snapshots.findLast((each) => each['sequence-number'] === version);

@@ -6,7 +6,7 @@ import { mapLimited, WeirError } from '@weir/runtime';
 import type { StoredFile } from '@weir/table';
 import { decodeAvro, type Long } from './format/avro.ts';
 import { isLive, type ManifestEntry, type ManifestFile } from './format/manifests.ts';
-import type { IcebergSnapshot, TableMetadata } from './format/metadata.ts';
+import { currentSnapshot, type IcebergSnapshot, lineOf, type TableMetadata } from './format/metadata.ts';
 import { snapshotLimits } from './properties.ts';
 import { MANIFEST_FOLDER, type ManifestStore } from './read/manifest-store.ts';
 
@@ -33,6 +33,13 @@ function heldByRefs({ refs, snapshots, 'last-updated-ms': nowMs }: TableMetadata
     }
   }
   return held;
+}
+
+/** Writes that wait for their audit. No ref names them, and until they are published their rows are nowhere else. */
+function stagedWrites(metadata: TableMetadata): IcebergSnapshot[] {
+  const audited = metadata.snapshots.filter(({ summary }) => summary['wap.id'] !== undefined);
+  const published = new Set(audited.length > 0 ? lineOf(metadata, currentSnapshot(metadata)) : []);
+  return audited.filter((each) => !published.has(each));
 }
 
 function newestFirst({ snapshots }: TableMetadata): IcebergSnapshot[] {
@@ -70,7 +77,7 @@ export function planExpiry(
   const retained = new Set(
     forgetsBeforeMs === undefined ? metadata.snapshots : retainedSnapshots(metadata, forgetsBeforeMs),
   );
-  const held = heldByRefs(metadata);
+  const held = new Set([...heldByRefs(metadata), ...stagedWrites(metadata)]);
   return newestFirst(metadata)
     .filter((each, newer) => !retained.has(each) || (newer + 1 >= Math.max(least, most) && !held.has(each)))
     .map((each) => each['snapshot-id']);

@@ -118,3 +118,19 @@ describe("a branch's own retention", () => {
     for (const version of kept) for await (const _ of (await pond.table.loadVersion(version)).liveFiles());
   });
 });
+
+it('keeps a write that is staged for its audit, however many commits follow', async () => {
+  const pond = await Pond.create(placeInMemory(), { properties: { 'weir.iceberg.maxSnapshots': '2' } });
+  const head = (await pond.metadata()).snapshots.at(-1);
+  const snapshot = {
+    ...head,
+    'snapshot-id': 77,
+    'parent-snapshot-id': head['snapshot-id'],
+    'sequence-number': head['sequence-number'] + 1,
+    summary: { operation: 'append', 'wap.id': 'nightly' },
+  };
+  await update(pond, { action: 'add-snapshot', snapshot });
+  for (const id of [4, 5, 6]) await pond.append(id);
+  const ids = (await pond.metadata()).snapshots.map((each) => each['snapshot-id']);
+  expect([ids.length, ids[0]]).toEqual([3, 77]);
+});

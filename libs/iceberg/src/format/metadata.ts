@@ -162,3 +162,11 @@ export function nextId(ids: readonly number[]): number {
 export function newSnapshotId(random: Random): number {
   return 1 + Math.floor(random.fraction() * (Number.MAX_SAFE_INTEGER - 1));
 }
+
+/** A snapshot and its ancestors, as far as the table has them. */
+export function* lineOf(
+  metadata: TableMetadata,
+  from: IcebergSnapshot | undefined,
+): Iterable<IcebergSnapshot> {
+  for (let each = from; each; each = snapshotWithId(metadata, each['parent-snapshot-id'])) yield each;
+}
