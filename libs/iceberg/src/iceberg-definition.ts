@@ -6,6 +6,7 @@ import {
   type Field,
   type FieldPath,
   isNullAt,
+  isSameName,
   type StructColumn,
   valueAt,
 } from '@weir/columns';
@@ -220,6 +221,14 @@ export class IcebergDefinition implements Definition {
     if (this.properties['weir.read-only'] === 'true')
       throw unsupported('a Delta table behind it', 'Write to the Delta table.');
     if (this.properties['encryption.key-id'] !== undefined) throw unsupported('encryption');
+    const reserved = this.fields.find(({ name }) =>
+      this.rowIdFields.some((hidden) => isSameName(hidden.name, name)),
+    );
+    if (reserved)
+      throw unsupported(
+        `format version 3 and a column called ${reserved.name}`,
+        'Give that field a column of another name, with a `from`.',
+      );
     const twins = caseTwins(this.shape.columns);
     if (twins) throw unsupported(`columns that differ only in letter case (${twins.join(' and ')})`);
     for (const term of this.shape.terms) bindTerm(term, this.shape.columns);

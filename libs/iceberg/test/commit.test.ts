@@ -5,7 +5,7 @@ import { DATA_TIME_TAG } from '@weir/table';
 import { describe, expect, it } from 'vitest';
 import { collect, testClock } from '../../delta/test/tables.ts';
 import { formatJson, parseJson } from '../src/format/metadata.ts';
-import { OFFSET, Pond, placeInMemory } from './pond.ts';
+import { field, OFFSET, Pond, placeInMemory } from './pond.ts';
 
 const refusal = (status) => ({ status, body: { error: { message: 'not today' } } });
 const isCommit = ({ body }) => body?.includes('"requirements"');
@@ -277,4 +277,12 @@ describe('a table that lives long', () => {
     await optimizeTable(pond.table, pond.maintenance);
     expect(await pond.ids()).toEqual([1, 3, 4]);
   });
+});
+
+it('refuses a column that format version 3 would take for the ids of its rows', async () => {
+  const shape = {
+    fields: [field('id', 'long'), field('shift', 'string'), field('_row_id', 'long')],
+    properties: { 'format-version': '3' },
+  };
+  await expect(Pond.create(placeInMemory(), shape)).rejects.toMatchObject({ code: 'unsupported_table' });
 });
