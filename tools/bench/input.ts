@@ -89,10 +89,10 @@ export async function checkTable(
   const columns = [...Object.keys(workload.columns), ...KAFKA_COLUMNS].sort();
   const expected = JSON.stringify({ columns, rows: records, checksum });
   const digest: { columns: string[] } = JSON.parse(stdout);
-  // A transform adds that column.
+  // A transform adds the one column, and only Weir keeps unknown fields in the other.
   const found = JSON.stringify({
     ...digest,
-    columns: digest.columns.filter((name) => name !== '_kafka_item'),
+    columns: digest.columns.filter((name) => name !== '_kafka_item' && name !== '_rescued'),
   });
   if (found === expected) return;
   const message = `${location} does not hold what was produced.\nExpected ${expected}\nFound    ${found}`;

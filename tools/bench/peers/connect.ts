@@ -22,7 +22,7 @@ export const connect: Peer = {
   isJvm: true,
   versions: async () => javaVersions(await install(), ['connect-runtime', 'iceberg-kafka-connect']),
   // Confluent's Avro converter is not on Maven Central.
-  runs: ({ avroSchema }) => avroSchema === undefined,
+  runs: ({ avroSchema, settings }) => avroSchema === undefined && settings === undefined,
 
   async ingestCommand(bench, { name, input, location, compression }) {
     const { topic, workload, records } = input;
@@ -82,7 +82,10 @@ function icebergStruct(specs: ColumnSpecs, ids: { last: number }): object {
     id: ++ids.last,
     name,
     required: false,
-    type: typeof spec === 'string' ? spec.replace('timestamp', 'timestamptz') : icebergStruct(spec, ids),
+    type:
+      typeof spec === 'string'
+        ? spec.replace('timestamp', 'timestamptz')
+        : icebergStruct(spec as ColumnSpecs, ids),
   }));
   return { type: 'struct', fields };
 }

@@ -41,9 +41,9 @@ export async function writeJobConfig(
     source: { topic, format: workload.avroSchema ? 'avro' : 'json' },
     table: {
       location: job.location,
-      columns: Object.fromEntries(columns),
+      columns: workload.settings === 'none' ? undefined : Object.fromEntries(columns),
       partitionBy: workload.partitionBy,
-      unknownFields: 'ignore',
+      unknownFields: workload.settings ? undefined : 'ignore',
       compression: job.compression,
       ...table,
     },

@@ -33,6 +33,7 @@ TYPES = {
     "long": pa.int64(),
     "int": pa.int32(),
     "double": pa.float64(),
+    "decimal(12,2)": pa.decimal128(12, 2),
     "boolean": pa.bool_(),
     "timestamp": TIMESTAMP,
 }
@@ -44,8 +45,14 @@ KAFKA_COLUMNS = [
 ]
 
 
+def type_of(spec):
+    if isinstance(spec, str):
+        return TYPES[spec]
+    return pa.list_(type_of(spec[0])) if isinstance(spec, list) else pa.struct(fields_of(spec))
+
+
 def fields_of(specs):
-    return [(name, TYPES[spec] if isinstance(spec, str) else pa.struct(fields_of(spec))) for name, spec in specs.items()]
+    return [(name, type_of(spec)) for name, spec in specs.items()]
 
 
 job = json.loads(sys.argv[1])

@@ -48,6 +48,26 @@ export const clickstream: Workload = {
   },
 };
 
+/** Weir is given only the brokers, the topic and the table, as with three flags. */
+export const inferred: Workload = { ...clickstream, name: 'inferred', settings: 'none' };
+
+const TWO_HOURS_MS = 7_200_000;
+
+/** Has a decimal, times with an offset, and a field that is not declared. */
+export const mixed: Workload = {
+  ...clickstream,
+  name: 'mixed',
+  columns: { ...clickstream.columns, price: 'decimal(12,2)' },
+  settings: 'columns',
+  *generate(count) {
+    const dice = new Dice(6);
+    for (const { event, timeMs, rowText } of events(count)) {
+      const ts = new Date(timeMs + TWO_HOURS_MS).toISOString().replace('Z', '+02:00');
+      yield { value: JSON.stringify({ ...event, ts, trace: dice.hex(8) }), rowText };
+    }
+  },
+};
+
 /** Each record has its keys in an order of its own, and three fields that have no column. */
 export const shuffled: Workload = {
   ...clickstream,

@@ -1,5 +1,15 @@
-import { avroClickstream, clickstream, partitioned, shuffled } from './clickstream.ts';
+import { avroClickstream, clickstream, inferred, mixed, partitioned, shuffled } from './clickstream.ts';
 import { nested } from './nested.ts';
+import { posts } from './posts.ts';
 import type { Workload } from './workload.ts';
 
-export const WORKLOADS: readonly Workload[] = [clickstream, shuffled, nested, partitioned, avroClickstream];
+export const WORKLOADS: readonly Workload[] = [
+  clickstream,
+  inferred,
+  mixed,
+  posts,
+  shuffled,
+  nested,
+  partitioned,
+  avroClickstream,
+];

@@ -29,7 +29,7 @@ const COLUMNS: ColumnSpecs = {
 function leafSql(specs: ColumnSpecs, parent?: string): string[] {
   return Object.entries(specs).flatMap(([name, spec]) => {
     const path = parent ? `${parent}['${name}']` : name;
-    if (typeof spec !== 'string') return leafSql(spec, path);
+    if (typeof spec !== 'string') return leafSql(spec as ColumnSpecs, path);
     if (spec === 'double') return `cast(round(${path} * 100) as bigint)`;
     return spec === 'timestamp' ? `cast(${path} as bigint)` : path;
   });

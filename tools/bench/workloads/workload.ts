@@ -5,8 +5,17 @@ export interface GeneratedRecord {
   readonly rowText: string;
 }
 
-/** A struct is its fields by name. */
-export type ColumnSpec = 'string' | 'long' | 'int' | 'double' | 'boolean' | 'timestamp' | ColumnSpecs;
+/** A struct is its fields by name, and an array is a list of its one type of element. */
+export type ColumnSpec =
+  | 'string'
+  | 'long'
+  | 'int'
+  | 'double'
+  | 'boolean'
+  | 'timestamp'
+  | 'decimal(12,2)'
+  | readonly [ColumnSpec]
+  | ColumnSpecs;
 
 export interface ColumnSpecs {
   readonly [name: string]: ColumnSpec;
@@ -16,6 +25,8 @@ export interface Workload {
   readonly name: string;
   /** Every peer writes these columns and the four `_kafka_*` ones. */
   readonly columns: ColumnSpecs;
+  /** What Weir is told, if less than the columns and to ignore other fields. It may then add `_rescued`. */
+  readonly settings?: 'columns' | 'none';
   readonly partitionBy?: readonly string[];
   /** Set if the values are Avro, which is sent in the schema registry's wire format. */
   readonly avroSchema?: string;
@@ -29,8 +40,13 @@ export interface Workload {
   generate(count: number): Iterable<GeneratedRecord>;
 }
 
+export function isList(spec: ColumnSpec): spec is readonly [ColumnSpec] {
+  return Array.isArray(spec);
+}
+
 /** As Spark SQL spells it. */
 export function typeName(spec: ColumnSpec): string {
   if (typeof spec === 'string') return spec;
+  if (isList(spec)) return `array<${typeName(spec[0])}>`;
   return `struct<${Object.entries(spec).map(([name, field]) => `${name}: ${typeName(field)}`)}>`;
 }
