@@ -1,4 +1,10 @@
-import { COLUMN_BYTES, MAX_INPUT_BYTES, MAX_MESSAGES, MAX_NAME_BYTES } from '../src/json/kernel/contract';
+import {
+  COLUMN_BYTES,
+  MAX_INPUT_BYTES,
+  MAX_MESSAGES,
+  MAX_NAME_BYTES,
+  MAX_RESCUED_BYTES,
+} from '../src/json/kernel/contract';
 
 /** Returned in place of a position: the message is left to the general decoder. */
 export const DECLINED: usize = 0;
@@ -21,6 +27,10 @@ export const INPUT = region(MAX_INPUT_BYTES);
 export const SPANS = region(8 * MAX_MESSAGES);
 /** The content of all string columns, one after another. */
 export const TEXT = region(MAX_INPUT_BYTES);
+/** The column of fields that have no other. */
+export const RESCUED = region(MAX_RESCUED_BYTES);
+export const RESCUED_ENDS = region(4 * (MAX_MESSAGES + 1));
+export const RESCUED_VALIDITY = region(MAX_MESSAGES / 8);
 /** A name that the caller passes. */
 export const NAME = region(MAX_NAME_BYTES);
 export const COLUMNS = region(COLUMN_BYTES);

@@ -1,11 +1,14 @@
 /** The tree of places that the messages are read into, and their columns. */
-import { CELL_BYTES, LIST, MAX_NODES, STRING } from '../src/json/kernel/contract';
+import { BINARY, CELL_BYTES, DECIMAL, LIST, MAP, MAX_NODES, STRING } from '../src/json/kernel/contract';
 import { BLOCK, byteAt, COLUMNS, region, TEXT } from './memory';
 
 @unmanaged
 export class Node {
   kind: i32;
   fit: i32;
+  /** An integer's greatest value, a decimal's precision, or 1 for a timestamp that is in UTC by default. */
+  bound: u32;
+  scale: u32;
   length: i32;
   /** Values, bits or offsets. Until they are packed, a string's cell holds its address and its size. */
   cells: usize;
@@ -18,6 +21,13 @@ export class Node {
   nextSibling: Node | null;
   name: usize;
   nameSize: usize;
+  exactName: usize;
+  exactNameSize: usize;
+  /** Where the key of the value being read starts. */
+  key: usize;
+  /** Its length when its value was opened among the rescued fields, or -1; and a list's next element there. */
+  openLength: i32;
+  nextElement: i32;
   /** What the last messages had: this object's first field, the field after this one, and this one's key. */
   firstKey: Node | null;
   nextKey: Node | null;
@@ -53,7 +63,7 @@ export function newNode(parent: Node | null, kind: i32, nullable: bool): Node {
   node.nullable = nullable;
   node.hasNulls = true;
   node.cells = nextColumn;
-  node.validity = node.cells + capacity * CELL_BYTES;
+  node.validity = node.cells + capacity * CELL_BYTES * (kind === DECIMAL ? 2 : 1);
   nextColumn = node.validity + (capacity >> 3);
   if (parent) {
     node.parent = parent;
@@ -70,6 +80,7 @@ export function emptyColumns(): void {
     if (node.hasNulls) memory.fill(node.validity, 0xff, capacity >> 3);
     node.hasNulls = false;
     node.length = 0;
+    node.openLength = -1;
     store<i32>(node.cells, 0);
   }
 }
@@ -93,8 +104,8 @@ export function finishColumns(messageCount: i32): void {
 
 function finishColumn(node: Node, length: i32): void {
   node.length = length;
-  if (node.kind === STRING) packStrings(node.cells, length);
-  const childLength = node.kind === LIST ? load<i32>(node.cells + 4 * length) : length;
+  if (node.kind === STRING || node.kind === BINARY) packStrings(node.cells, length);
+  const childLength = node.kind === LIST || node.kind === MAP ? load<i32>(node.cells + 4 * length) : length;
   let child = node.firstChild;
   while (child) {
     finishColumn(child, childLength);

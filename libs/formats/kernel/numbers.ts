@@ -37,7 +37,7 @@ export function readDigits(start: usize): usize {
 }
 
 /** The digits before any point: at least one, and no zero ahead of others. */
-function readWholePart(first: usize): usize {
+export function readWholePart(first: usize): usize {
   const end = readDigits(first);
   return (i32(end === first) | (i32(byteAt(first) === ZERO) & i32(end > first + 1))) === 0 ? end : DECLINED;
 }
@@ -47,10 +47,10 @@ function signSize(at: usize): usize {
 }
 
 /** A point or an exponent after it is no separator, so the caller then declines. */
-export function readWhole(start: usize, cell: usize, isLong: bool): usize {
+export function readWhole(start: usize, cell: usize, max: u64): usize {
   const minuses = signSize(start);
   const end = readWholePart(start + minuses);
-  const greatest: u64 = (isLong ? <u64>i64.MAX_VALUE : <u64>i32.MAX_VALUE) + minuses;
+  const greatest: u64 = max + minuses;
   if (end === DECLINED || end - start - minuses > MAX_LONG_DIGITS || digits > greatest) return DECLINED;
   // An integer's cell is half of this, and the next row overwrites the rest.
   store<u64>(cell, (digits ^ (0 - <u64>minuses)) + minuses);

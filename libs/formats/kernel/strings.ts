@@ -40,49 +40,79 @@ export function endOfPlainText(start: usize): usize {
   return at - BLOCK + ctz(marks);
 }
 
+/** The first quote, backslash, control character or byte that is not valid UTF-8. */
+export function endOfText(start: usize): usize {
+  let at = endOfPlainText(start);
+  while (byteAt(at) >= 0x80) {
+    const next = skipCharacters(at);
+    if (next === at) break;
+    at = endOfPlainText(next);
+  }
+  return at;
+}
+
 /** From just past the opening quote to just past the closing one. Escapes are replaced where they stand. */
 export function readString(start: usize): usize {
-  let at = endOfPlainText(start);
+  let at = endOfText(start);
   contentEnd = at;
   while (byteAt(at) !== QUOTE) {
-    const next = byteAt(at) === BACKSLASH ? readEscape(at) : readCharacter(at);
+    const next = readEscape(at);
     if (next === DECLINED) return DECLINED;
-    at = endOfPlainText(next);
-    keep(next, at - next);
+    writeCodePoint(escaped);
+    at = endOfText(next);
+    keep(next, at);
   }
   return at + 1;
 }
 
-function keep(start: usize, size: usize): void {
-  if (contentEnd !== start) memory.copy(contentEnd, start, size);
-  contentEnd += size;
+/** As `readString`, but it changes nothing. */
+export function skipString(start: usize): usize {
+  let at = endOfText(start);
+  while (byteAt(at) !== QUOTE) {
+    const next = readEscape(at);
+    if (next === DECLINED) return DECLINED;
+    at = endOfText(next);
+  }
+  return at + 1;
 }
 
-function isContinuation(at: usize): bool {
-  return (byteAt(at) & 0xc0) === 0x80;
+/** The pieces are mostly short, and `memory.copy` is a call out of the module. */
+function keep(start: usize, end: usize): void {
+  let from = start;
+  let to = contentEnd;
+  for (; from + 8 <= end; from += 8, to += 8) store<u64>(to, load<u64>(from));
+  while (from < end) store<u8>(to++, byteAt(from++));
+  contentEnd = to;
 }
 
-/** One of several bytes, unless it is cut short, overlong, a surrogate or beyond Unicode. */
-function readCharacter(at: usize): usize {
-  const lead = byteAt(at);
-  const second = byteAt(at + 1);
-  if (lead < 0xc2 || lead > 0xf4) return DECLINED;
-  const size: usize = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  for (let i: usize = 1; i < size; i++) if (!isContinuation(at + i)) return DECLINED;
-  if ((lead === 0xe0 && second < 0xa0) || (lead === 0xed && second > 0x9f)) return DECLINED;
-  if ((lead === 0xf0 && second < 0x90) || (lead === 0xf4 && second > 0x8f)) return DECLINED;
-  keep(at, size);
-  return at + size;
+/** Passes characters of several bytes, up to one that is cut short, overlong, a surrogate or beyond Unicode. */
+function skipCharacters(start: usize): usize {
+  let at = start;
+  for (let size = characterSize(load<u32>(at)); size > 0; size = characterSize(load<u32>(at))) at += size;
+  return at;
 }
+
+function characterSize(word: u32): usize {
+  if ((word & 0xc0c0f0) === 0x8080e0) return (word & 0x200f) === 0 || (word & 0x200f) === 0x200d ? 0 : 3;
+  if ((word & 0xc0e0) === 0x80c0) return (word & 0x1e) === 0 ? 0 : 2;
+  const plane = ((word & 7) << 2) | ((word >> 12) & 3);
+  return (word & 0xc0c0c0f8) === 0x808080f0 && plane - 1 <= 15 ? 4 : 0;
+}
+
+/** After `readEscape`: its code point. */
+let escaped = 0;
 
 function readEscape(at: usize): usize {
-  if (byteAt(at + 1) !== LOWER_U) return writeCodePoint(escapedByte(byteAt(at + 1)), at + 2);
-  const unit = hexUnit(at + 2);
-  if (unit < 0xd800 || unit > 0xdfff) return writeCodePoint(unit, at + 6);
-  if (unit > 0xdbff || byteAt(at + 6) !== BACKSLASH || byteAt(at + 7) !== LOWER_U) return DECLINED;
+  if (byteAt(at) !== BACKSLASH) return DECLINED;
+  const isUnit = byteAt(at + 1) === LOWER_U;
+  escaped = isUnit ? hexUnit(at + 2) : escapedByte(byteAt(at + 1));
+  if (escaped < 0) return DECLINED;
+  if (escaped < 0xd800 || escaped > 0xdfff) return at + (isUnit ? 6 : 2);
+  if (escaped > 0xdbff || byteAt(at + 6) !== BACKSLASH || byteAt(at + 7) !== LOWER_U) return DECLINED;
   const low = hexUnit(at + 8);
   if (low < 0xdc00 || low > 0xdfff) return DECLINED;
-  return writeCodePoint(0x10000 + ((unit - 0xd800) << 10) + (low - 0xdc00), at + 12);
+  escaped = 0x10000 + ((escaped - 0xd800) << 10) + (low - 0xdc00);
+  return at + 12;
 }
 
 /** Negative for a letter that is no escape. */
@@ -108,13 +138,11 @@ function hexUnit(start: usize): i32 {
 }
 
 /** UTF-8 is never longer than the escape, so it overwrites nothing that is yet to be read. */
-function writeCodePoint(codePoint: i32, escapeEnd: usize): usize {
-  if (codePoint < 0) return DECLINED;
+function writeCodePoint(codePoint: i32): void {
   let following = codePoint < 0x80 ? 0 : codePoint < 0x800 ? 1 : codePoint < 0x10000 ? 2 : 3;
   store<u8>(
     contentEnd++,
     following === 0 ? codePoint : (0xff80 >> following) | (codePoint >> (6 * following)),
   );
   while (following-- > 0) store<u8>(contentEnd++, 0x80 | ((codePoint >> (6 * following)) & 0x3f));
-  return escapeEnd;
 }

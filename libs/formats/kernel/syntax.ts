@@ -15,7 +15,7 @@ import {
 import { MAX_DEPTH } from '../src/json/kernel/contract';
 import { byteAt, DECLINED } from './memory';
 import { skipNumber } from './numbers';
-import { readString } from './strings';
+import { skipString } from './strings';
 
 /** Little-endian. `ALSE_WORD` is `false` without its first letter. */
 export const NULL_WORD: u32 = 0x6c6c756e;
@@ -52,7 +52,7 @@ export function skipSeparator(valueEnd: usize, closer: u32): usize {
 /** `depth` counts the containers around it that have no column either. */
 export function skipValue(at: usize, depth: i32): usize {
   const byte = byteAt(at);
-  if (byte === QUOTE) return readString(at + 1);
+  if (byte === QUOTE) return skipString(at + 1);
   if (byte === OPEN_BRACE || byte === OPEN_BRACKET) return skipContainer(at, depth + 1);
   const word = load<u32>(at);
   const falses = isFalseAt(at);
@@ -67,12 +67,27 @@ function skipContainer(start: usize, depth: i32): usize {
   let at = skipSpace(start + 1);
   while (byteAt(at) !== closer) {
     if (closer === CLOSE_BRACE) {
-      at = byteAt(at) === QUOTE ? readString(at + 1) : DECLINED;
+      at = byteAt(at) === QUOTE ? skipString(at + 1) : DECLINED;
       if (at !== DECLINED) at = skipColon(at);
     }
     if (at !== DECLINED) at = skipValue(at, depth);
     if (at !== DECLINED) at = skipSeparator(at, closer);
     if (at === DECLINED) return DECLINED;
+  }
+  return at + 1;
+}
+
+/** The end of a valid value if it is null, `[]`, or an object of such. Otherwise it declines. */
+export function skipVacant(start: usize): usize {
+  if (load<u32>(start) === NULL_WORD) return start + 4;
+  const byte = byteAt(start);
+  if (byte !== OPEN_BRACKET && byte !== OPEN_BRACE) return DECLINED;
+  let at = skipSpace(start + 1);
+  if (byte === OPEN_BRACKET) return byteAt(at) === CLOSE_BRACKET ? at + 1 : DECLINED;
+  while (byteAt(at) !== CLOSE_BRACE) {
+    at = skipVacant(skipColon(skipString(at + 1)));
+    if (at === DECLINED) return DECLINED;
+    at = skipSeparator(at, CLOSE_BRACE);
   }
   return at + 1;
 }

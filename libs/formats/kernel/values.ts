@@ -1,32 +1,67 @@
 /** Reads values into their nodes' columns. What a declined message has left there is cut off afterwards. */
-import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../src/json/characters';
 import {
+  CLOSE_BRACE,
+  CLOSE_BRACKET,
+  MINUS,
+  OPEN_BRACE,
+  OPEN_BRACKET,
+  QUOTE,
+  ZERO,
+} from '../src/json/characters';
+import {
+  BINARY,
   BOOLEAN,
   CELL_BYTES,
+  DATE,
+  DECIMAL,
   DOUBLE,
   EXACT,
   FLOAT,
+  IGNORE,
   INTEGER,
   LIST,
+  LOCAL_TIME,
   LONG,
+  MAP,
   PATH,
+  REJECT,
+  RESCUE_FILLED,
   STRING,
   STRUCT,
   TIMESTAMP,
 } from '../src/json/kernel/contract';
+import { decodeBase64 } from './base64';
+import { readDecimal } from './decimals';
 import { byteAt, DECLINED } from './memory';
-import { fieldNamed } from './names';
+import { fieldNamed, fieldNamedInAnyScript, hashOfName, nameHash } from './names';
 import { capacity, endListRow, Node, setBit } from './nodes';
-import { readFloating, readWhole } from './numbers';
+import { readFloating, readWhole, readWholePart } from './numbers';
 import { isKeyAt, noteSpelling } from './prediction';
-import { contentEnd, endOfPlainText, readString } from './strings';
-import { isFalseAt, NULL_WORD, skipColon, skipSeparator, skipSpace, skipValue, TRUE_WORD } from './syntax';
-import { readTimestamp } from './timestamps';
+import { addKey, dropKeys, keysEnd, mayBeRepeated } from './repeats';
+import { hasRescued, rescue } from './rescue';
+import { contentEnd, endOfPlainText, endOfText, readString } from './strings';
+import {
+  isFalseAt,
+  NULL_WORD,
+  skipColon,
+  skipSeparator,
+  skipSpace,
+  skipVacant,
+  skipValue,
+  TRUE_WORD,
+} from './syntax';
+import { readDate, readTimestamp } from './timestamps';
 
 const COMMA_AND_QUOTE: u16 = 0x222c;
 
-/** How many fields with no column have been passed over, ever. */
+/** How many fields with no column have been ignored, ever. */
 export let unknownFields: u32 = 0;
+
+let unknownRule = REJECT;
+
+export function setUnknownRule(rule: i32): void {
+  unknownRule = rule;
+}
 
 export function readValue(node: Node, at: usize): usize {
   if (load<u32>(at) === NULL_WORD) return readMissing(node) ? at + 4 : DECLINED;
@@ -36,11 +71,13 @@ export function readValue(node: Node, at: usize): usize {
   const quotes = usize(byteAt(at) === QUOTE) & usize(node.fit !== EXACT);
   switch (node.kind) {
     case STRING:
-      return readText(at, cell);
+      return byteAt(at) === QUOTE ? readText(at, cell) : readJsonText(at, cell, node.fit);
+    case BINARY:
+      return readBinary(at, cell);
     case INTEGER:
-      return skipQuotes(readWhole(at + quotes, halfCell, false), quotes);
+      return skipQuotes(readWhole(at + quotes, halfCell, node.bound), quotes);
     case LONG:
-      return skipQuotes(readWhole(at + quotes, cell, true), quotes);
+      return skipQuotes(readWhole(at + quotes, cell, i64.MAX_VALUE), quotes);
     case FLOAT:
       return skipQuotes(readFloating(at + quotes, halfCell, false, node.fit), quotes);
     case DOUBLE:
@@ -48,7 +85,14 @@ export function readValue(node: Node, at: usize): usize {
     case BOOLEAN:
       return readBoolean(at, node.cells, row);
     case TIMESTAMP:
-      return readTimestamp(at, cell);
+    case LOCAL_TIME:
+      return readTimestamp(node, at, cell);
+    case DATE:
+      return readDate(at, halfCell);
+    case DECIMAL:
+      return skipQuotes(readDecimal(at + quotes, cell + CELL_BYTES * row, node.bound, node.scale), quotes);
+    case MAP:
+      return readMap(node, at, row);
     case LIST:
       return readList(node, at, row);
     default:
@@ -68,6 +112,23 @@ function readText(at: usize, cell: usize): usize {
   store<usize>(cell, at + 1);
   store<usize>(cell, contentEnd - (at + 1), 4);
   return end;
+}
+
+/** An inferred column takes only a number, in its canonical text. A whole one is that already, but for `-0`. */
+function readJsonText(at: usize, cell: usize, fit: i32): usize {
+  const first = at + usize(byteAt(at) === MINUS);
+  if (fit === EXACT && first > at && byteAt(first) === ZERO) return DECLINED;
+  const end = fit === EXACT ? readWholePart(first) : skipValue(at, 0);
+  store<usize>(cell, at);
+  store<usize>(cell, end - at, 4);
+  return end;
+}
+
+function readBinary(at: usize, cell: usize): usize {
+  const end = readText(at, cell);
+  const bytesEnd = end === DECLINED ? DECLINED : decodeBase64(at + 1, contentEnd);
+  store<usize>(cell, bytesEnd - (at + 1), 4);
+  return bytesEnd === DECLINED ? DECLINED : end;
 }
 
 function readBoolean(at: usize, bits: usize, row: i32): usize {
@@ -90,22 +151,50 @@ function readList(list: Node, start: usize, row: i32): usize {
   return at + 1;
 }
 
-/** Gives each field exactly one row. A key that comes twice, or is not plain ASCII, declines. */
+/** A key that may have come twice declines. */
+function readMap(map: Node, start: usize, row: i32): usize {
+  if (byteAt(start) !== OPEN_BRACE) return DECLINED;
+  const values = map.firstChild!;
+  const keys = values.nextSibling!;
+  const firstKey = keysEnd;
+  let at = skipSpace(start + 1);
+  while (byteAt(at) !== CLOSE_BRACE) {
+    const name = at + 1;
+    at = keys.length < capacity ? readText(at, keys.cells + CELL_BYTES * keys.length++) : DECLINED;
+    if (at === DECLINED) return DECLINED;
+    const hash = hashOfName(map, name, contentEnd - name);
+    at = addKey(firstKey, hash) && !mayBeRepeated(firstKey, hash) ? skipColon(at) : DECLINED;
+    if (at !== DECLINED) at = readValue(values, at);
+    if (at !== DECLINED) at = skipSeparator(at, CLOSE_BRACE);
+    if (at === DECLINED) return DECLINED;
+  }
+  dropKeys(firstKey);
+  endListRow(map, row);
+  return at + 1;
+}
+
+/** Gives each field exactly one row. A key that comes twice, or has an escape, declines. */
 export function readObject(object: Node, start: usize, row: i32): usize {
   if (byteAt(start) !== OPEN_BRACE) return DECLINED;
+  const firstKey = keysEnd;
   let missing = object.childCount;
   let previous: Node | null = null;
   let expected = object.firstKey;
   let at = skipSpace(start + 1);
   while (byteAt(at) !== CLOSE_BRACE) {
+    const keyStart = at;
     let field = expected;
     if (expected && isKeyAt(expected, at)) {
       at = skipSpace(at + expected.spellingSize);
     } else {
-      const keyStart = at;
-      const nameEnd = endOfPlainText(at + 1);
-      if (byteAt(at) !== QUOTE || byteAt(nameEnd) !== QUOTE) return DECLINED;
-      field = fieldNamed(object, at + 1, nameEnd - (at + 1));
+      if (byteAt(at) !== QUOTE) return DECLINED;
+      let nameEnd = endOfPlainText(at + 1);
+      if (byteAt(nameEnd) === QUOTE) field = fieldNamed(object, at + 1, nameEnd - (at + 1));
+      else {
+        nameEnd = endOfText(nameEnd);
+        if (byteAt(nameEnd) !== QUOTE) return DECLINED;
+        field = fieldNamedInAnyScript(object, at + 1, nameEnd - (at + 1));
+      }
       at = skipColon(nameEnd + 1);
       if (at === DECLINED) return DECLINED;
       if (field) {
@@ -115,19 +204,33 @@ export function readObject(object: Node, start: usize, row: i32): usize {
       }
     }
     if (field) {
+      field.key = keyStart;
       at = field.length === row ? readValue(field, at) : DECLINED;
       missing--;
       previous = field;
       expected = field.nextKey;
     } else {
-      at = skipValue(at, 0);
-      unknownFields++;
+      at = passOver(object, keyStart, at, firstKey);
     }
     if (at === DECLINED) return DECLINED;
     at = load<u16>(at) === COMMA_AND_QUOTE ? at + 1 : skipSeparator(at, CLOSE_BRACE);
     if (at === DECLINED) return DECLINED;
   }
+  dropKeys(firstKey);
   return missing === 0 || readMissingFields(object, row) ? at + 1 : DECLINED;
+}
+
+/** For a member whose name was just looked up in vain. If it is repeated, what has been rescued may be void. */
+function passOver(object: Node, keyStart: usize, valueStart: usize, firstKey: usize): usize {
+  const end = skipValue(valueStart, 0);
+  if (end === DECLINED || unknownRule === REJECT) return DECLINED;
+  if (unknownRule === IGNORE) {
+    unknownFields++;
+    return end;
+  }
+  if (!addKey(firstKey, nameHash) || (hasRescued() && mayBeRepeated(firstKey, nameHash))) return DECLINED;
+  if (unknownRule === RESCUE_FILLED && skipVacant(valueStart) !== DECLINED) return end;
+  return rescue(object, keyStart, end) ? end : DECLINED;
 }
 
 function readMissingFields(object: Node, row: i32): bool {
@@ -151,9 +254,11 @@ function appendNull(node: Node): void {
   const kind = node.kind;
   node.hasNulls = true;
   setBit(node.validity, row, 0);
-  if (kind === LIST) endListRow(node, row);
+  if (kind === LIST || kind === MAP) endListRow(node, row);
   else if (kind === BOOLEAN) setBit(node.cells, row, 0);
-  else if (kind === INTEGER || kind === FLOAT) store<u32>(node.cells + (CELL_BYTES / 2) * row, 0);
+  else if (kind === DECIMAL) v128.store(node.cells + 2 * CELL_BYTES * row, i64x2.splat(0));
+  else if (kind === INTEGER || kind === FLOAT || kind === DATE)
+    store<u32>(node.cells + (CELL_BYTES / 2) * row, 0);
   else if (kind !== STRUCT) store<u64>(node.cells + CELL_BYTES * row, 0);
   let field = kind === STRUCT ? node.firstChild : null;
   while (field) {

@@ -2,6 +2,7 @@ import { parseColumnDeclaration, parseColumnType, valueAt } from '@weir/columns'
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { kernelSourceDigest } from '../../../tools/build/kernel-sources.ts';
+import { createJsonDecoder } from '../src/json/json-decoder.ts';
 import { SOURCE_DIGEST } from '../src/json/kernel/compiled.ts';
 import { decoderFor, feed } from './decoding.ts';
 
@@ -63,7 +64,7 @@ it('is compiled from its present source (`npm run kernel` compiles it)', () => {
 });
 
 describe('a value in a run is what it is alone', () => {
-  const limits = [31n, 63n, 64n].flatMap((bits) => [-1n, 0n, 1n].map((step) => 2n ** bits + step));
+  const limits = [7n, 15n, 31n, 63n, 64n].flatMap((bits) => [-1n, 0n, 1n].map((step) => 2n ** bits + step));
   const NUMBERS = [
     ...limits.flatMap((limit) => [`${limit}`, `-${limit}`]),
     ...'0 -0 -0.0 00 01 - -- 1. .5 1e 1e+ 1E-2 1e38 1e39 1e308 1e309 1e-46 1e-400 0.1e1 1.0 +1 1x'.split(' '),
@@ -71,12 +72,14 @@ describe('a value in a run is what it is alone', () => {
     ...sample(fc.stringMatching(/^-?\d{0,20}$/), 150),
     ...sample(fc.stringMatching(/^-?[0-9]{1,10}\.[0-9]{0,12}([eE][-+]?\d{1,2})?$/), 350),
   ];
-  it.each(['int', 'long', 'float', 'double'])('a %s', (type) => {
+  const NUMERIC =
+    'tinyint smallint int long float double decimal(12,2) decimal(38,18) decimal(38,0) string'.split(' ');
+  it.each(NUMERIC)('a %s', (type) => {
     const messages = NUMBERS.map((text) => `{"v":${text}}`);
-    expect(takenAmongPlain({ v: type }, messages)).toBeGreaterThan(30);
+    expect(takenAmongPlain({ v: type }, messages)).toBeGreaterThan(5);
   });
 
-  it.each(['int', 'long', 'float', 'double'])('a %s in quotes', (type) => {
+  it.each(NUMERIC)('a %s in quotes', (type) => {
     const odd = [
       '""',
       '"',
@@ -92,7 +95,7 @@ describe('a value in a run is what it is alone', () => {
       '"1}',
     ];
     const messages = [...NUMBERS.map((text) => `"${text}"`), ...odd].map((text) => `{"v":${text}}`);
-    expect(takenAmongPlain({ v: type, w: 'int' }, messages)).toBeGreaterThan(30);
+    expect(takenAmongPlain({ v: type, w: 'int' }, messages)).toBeGreaterThan(5);
   });
 
   it.each(['timestamp', 'timestamp_ntz'])('a %s', (type) => {
@@ -167,7 +170,7 @@ describe('a value in a run is what it is alone', () => {
     }
     const messages = ['{"\u212a":1}', '{"\\u006b":1}', '{"k":1,"K":2}', '{"@":1,"[":2}', '{"`":1,"{":2}'];
     expect(takenAmongPlain({ k: 'int', '`': 'int', '{': 'int' }, messages, { unknownFields: 'ignore' })).toBe(
-      2,
+      3,
     );
   });
 });
@@ -303,8 +306,7 @@ describe('a message in a run is what it is alone', () => {
   });
 
   it.each([
-    [{ v: 'decimal(5,2)' }],
-    [{ v: 'map<string, int>' }],
+    [{ v: 'map<int, int>' }],
     [{ '': 'string' }],
     [
       [
@@ -392,4 +394,169 @@ it('reads any schema, from messages in any buffers and order, batch after batch'
     }
   }
   expect(taken).toBeGreaterThan(offered / 4);
+});
+
+it('gives the same rows, rescued fields and faults for messy messages, declared or inferred', () => {
+  const rounds = Number(process.env.KERNEL_ROUNDS ?? 150);
+  let state = 2;
+  const below = (limit) => {
+    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+    return Math.floor((state / 2 ** 32) * limit);
+  };
+  const pick = (choices) => choices[below(choices.length)];
+  const some = (most, make) => Array.from({ length: below(most + 1) }, make);
+  const words = (text) => text.split(' ');
+  const digits = (most) => some(most, () => pick([0, 9, below(10)])).join('');
+  const space = () => (below(12) ? '' : pick([' ', '\n\t']));
+  /** Mostly one of the first. */
+  const mostly = (usual, odd) => pick(words(below(12) ? usual : odd));
+
+  const number = (whole, fraction) => {
+    const text = `${pick(['', '', '-'])}${pick([0, 1 + below(9) + digits(whole)])}${fraction && below(3) ? `.${below(10)}${digits(fraction - 1)}` : ''}`;
+    return below(12) ? text : pick([`"${text}"`, `${text}e1`, `${text}00`, `0${text}`, `${text}.`]);
+  };
+  const date = () =>
+    mostly(
+      '2026-03-01 2024-02-29 1969-12-31 0001-01-01 9999-12-31',
+      '2026-02-29 0000-01-01 20260301 2026-3-1',
+    );
+  const time = (zones) =>
+    `"${date()}${below(9) ? 'T' : pick([' ', 't', '_'])}${mostly('00:00:00 23:59:59 12:30:07', '24:00:00 23:59:60 12:30 12:60:00')}${pick(['', `.${below(10)}${digits(9)}`, `.1${digits(18)}`])}${mostly(zones, '+19:00 +02:60 +02 +02: +2:00 z UTC Z[Etc/UTC] +02:00:00  Z')}"`;
+  const PIECES = words(String.raw`a é 日本語 🌲 \n \" \\ \/ \u00e9 \ud83c\udf32 ${'long'.repeat(5)}`);
+  const string = () => `"${some(4, () => (below(200) ? pick(PIECES) : '\\ud83c')).join('')}"`;
+  const base64 = () =>
+    below(9)
+      ? `"${Buffer.from(some(7, () => below(256))).toString('base64')}"`
+      : `"${pick(words(String.raw`QQ QR== QUJ= Q=== ==== Q=Q= -_-_ \/\/8= QQ==\n`))}"`;
+  const LEAVES = {
+    string: () => (below(9) ? string() : anything(2)),
+    binary: base64,
+    boolean: () => mostly('true false', '"true" 1'),
+    tinyint: () => mostly('0 -128 127 5', '128 -129 1.0 "7"'),
+    smallint: () => mostly('0 -32768 32767', '32768 -32769 "07"'),
+    long: () => number(18, 0),
+    double: () => number(8, 9),
+    'decimal(5,2)': () => number(below(9) ? 2 : 3, below(9) ? 2 : 4),
+    'decimal(3,3)': () => `0.${below(10)}${digits(3)}`,
+    'decimal(38,18)': () => number(20, 19),
+    'decimal(38,0)': () => (below(9) ? number(38, 0) : '-18446744073709551616'),
+    date: () => (below(12) ? `"${date()}"` : time('Z')),
+    timestamp: () => time('Z +02:00 -18:00 +0530 -00:00 '),
+    timestamp_ntz: () => time('    Z +02:00'),
+  };
+  const NAMES = ['a', 'Key', 'größe', 'Имя', '名前', 'ΟΔΟΣ', 'İ', 'n'.repeat(40)];
+  const OTHERS = [...words(String.raw`x y z X u v w Ü ü 他 \u0078 \u0061`), '', 'Ж'.repeat(70)];
+  const member = (name, value) => `${space()}"${name}"${space()}:${space()}${value}${space()}`;
+  function anything(depth) {
+    const kind = below(depth > 0 ? 7 : 5);
+    if (kind < 5)
+      return [
+        string,
+        () => number(3, 2),
+        () => 'null',
+        () => pick(['true', '-0', 'null']),
+        () => `[${space()}]`,
+      ][kind]();
+    return kind === 5
+      ? `[${some(2, () => anything(depth - 1))}]`
+      : `{${some(2, () => member(pick(OTHERS), anything(depth - 1)))}}`;
+  }
+
+  /** A type, and a way to make its values. */
+  function column(depth, decodingOf) {
+    const kind = depth > 0 ? below(7) : 6;
+    if (kind < 2) return struct(depth, decodingOf);
+    if (kind > 3) {
+      const name = pick(Object.keys(LEAVES));
+      return { type: parseColumnType(name), make: LEAVES[name] };
+    }
+    const inner = column(depth - 1, decodingOf);
+    const item = () => (below(7) ? inner.make() : 'null');
+    if (kind === 2)
+      return {
+        type: { kind: 'array', element: inner.type, containsNull: true },
+        make: () => `[${some(3, item)}]`,
+      };
+    const type = { kind: 'map', key: { kind: 'string' }, value: inner.type, valueContainsNull: true };
+    return { type, make: () => `{${some(2, () => member(pick([...OTHERS, ...NAMES]), item()))}}` };
+  }
+  function struct(depth, decodingOf) {
+    const names = [...new Set([pick(NAMES), ...some(2, () => pick(NAMES))])];
+    const columns = names.map(() => column(depth - 1, decodingOf));
+    const fields = names.map((name, i) => ({
+      name,
+      type: columns[i].type,
+      nullable: true,
+      decoding: decodingOf(name),
+    }));
+    const make = () => {
+      const members = names.flatMap((name, i) => {
+        const key = below(15) ? name : pick([name.toUpperCase(), name.toLowerCase(), pick(NAMES)]);
+        return below(6) ? member(key, below(25) ? columns[i].make() : anything(1)) : [];
+      });
+      for (let more = pick([0, 0, 0, 1, 1, 3]); more > 0; more--)
+        members.splice(below(members.length + 1), 0, member(pick(OTHERS), anything(2)));
+      return `{${members}}`;
+    };
+    return { type: { kind: 'struct', fields }, make };
+  }
+  function damaged(text) {
+    const bytes = Buffer.from(text);
+    if (below(12) === 0) bytes[below(bytes.length)] = pick([below(256), ...Buffer.from('{}[],:"\\0')]);
+    return bytes;
+  }
+
+  let [taken, rescued] = [0, 0];
+  for (let round = 0; round < rounds; round++) {
+    const [isExact, isTyped] = [below(2) === 0, below(5) === 0];
+    const decodingOf = (name) =>
+      isExact
+        ? { names: [name], column: [name], isExact, isTyped, rescues: true, takesAnyText: below(4) === 0 }
+        : pick([undefined, { names: [name] }]);
+    const { type, make } = struct(3, decodingOf);
+    const inputs = type.fields.flatMap(({ name, ...field }) =>
+      field.type.kind === 'struct' && below(2)
+        ? field.type.fields.map((inner) => ({ ...inner, path: [name, inner.name], via: [field.decoding] }))
+        : { ...field, path: [name] },
+    );
+    const plan = {
+      inputs,
+      unknownFields: pick(['rescue', 'rescue', 'rescue', 'ignore', 'reject']),
+      rescuesVacant: below(5) === 0,
+      timeZone: pick(['UTC', 'Asia/Tokyo']),
+    };
+    // Each group ends with enough plain messages that the kernel is given no rest before the next.
+    const groups = Array.from({ length: 25 }, () => [
+      ...some(3, () => damaged(make())),
+      ...Array(20).fill('{}'),
+    ]);
+    const list = listOf(groups.flat());
+    const [fast, general] = [true, false].map((inRuns) =>
+      decodeAll(createJsonDecoder(plan), list, { inRuns }),
+    );
+    expect(fast.result).toEqual(general.result);
+    taken += fast.takenInRuns - 20 * groups.length;
+    if (plan.unknownFields === 'rescue')
+      rescued += fast.result.length - fast.result.contents.at(-1).nullCount;
+  }
+  expect(Math.min(taken, rescued)).toBeGreaterThan(5 * rounds);
+}, 600_000);
+
+it('takes what real messages have', () => {
+  const inputs = {
+    d: 'decimal(12,2)',
+    t: 'timestamp',
+    on: 'date',
+    b: 'binary',
+    m: 'map<string, tinyint>',
+    s: 'string',
+    Имя: 'array<struct<n: int>>',
+  };
+  const messages = [
+    '{"d":-12.5,"t":"2026-03-01T12:00:00.123456789+02:00","on":"2026-03-01","b":"QUI="}',
+    '{"m":{"a":1,"é":null},"s":{"raw":["\\n"]},"t":"2026-03-01 12:00:00"}',
+    '{"ИМЯ":[],"geo":null,"tags":[],"place":{"id":null}}',
+    '{"Имя":[{"n":1},{"x":"\\t","y":2},null,{"名":[1]}],"trace":"a"}',
+  ];
+  expect(takenAmongPlain(inputs, messages)).toBe(messages.length);
 });

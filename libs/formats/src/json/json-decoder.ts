@@ -48,16 +48,15 @@ class JsonDecoder implements RecordDecoder {
     };
     this.root = readerOfPlace(targets, place, timeZoneNamed(plan.timeZone));
     const shape = shapeOfMessage(targets);
-    this.runs = shape && new RunDecoder(shape, plan.unknownFields === 'ignore');
+    this.runs = shape && new RunDecoder(shape, plan, this.rescued);
   }
 
   decodeRun(messages: MessageList, chosen: Int32Array, first: number): number {
-    const { runs, rescued } = this;
+    const { runs } = this;
     const count = runs?.decode(messages, chosen, first) ?? 0;
     if (count === 0) return 0;
     this.length += count;
     this.rowsWithIgnoredFields += runs!.messagesWithUnknownFields;
-    for (let row = 0; rescued && row < count; row++) rescued.appendNull();
     // The readers learn how many rows there are now.
     this.root.truncate(this.length);
     return count;

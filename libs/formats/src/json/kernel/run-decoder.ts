@@ -1,21 +1,31 @@
 /** Hands runs of messages to the kernel, for as long as that pays. */
 
-import type { Column, ColumnType, FixedValues } from '@weir/columns';
-import type { MessageList } from '../../record-decoder.ts';
+import type { BytesColumn, Column, ColumnBuilder, ColumnType, FixedValues } from '@weir/columns';
+import { foldCase } from '../../field-matching.ts';
+import type { DecodePlan, MessageList } from '../../record-decoder.ts';
 import { fitsDouble } from '../walk.ts';
 import { KERNEL_BASE64 } from './compiled.ts';
 import {
+  BINARY,
   BOOLEAN,
   CELL_BYTES,
   COLUMN_BYTES,
   CONVERTED,
+  DATE,
+  DECIMAL,
   DOUBLE,
   FLOAT,
+  IGNORE,
   INTEGER,
   LIST,
+  MAP,
   MAX_INPUT_BYTES,
   MAX_MESSAGES,
   MAX_NAME_BYTES,
+  MAX_RESCUED_BYTES,
+  REJECT,
+  RESCUE,
+  RESCUE_FILLED,
   STRING,
   STRUCT,
   TYPED,
@@ -41,7 +51,8 @@ export class RunDecoder {
 
   constructor(
     private readonly shape: Shape,
-    private readonly skipsUnknownFields: boolean,
+    private readonly plan: DecodePlan,
+    private readonly rescued: ColumnBuilder | undefined,
   ) {}
 
   /** As `RecordDecoder.decodeRun`. */
@@ -52,7 +63,7 @@ export class RunDecoder {
     if (installed?.deref() !== this.shape) {
       // The earlier shape is gone even if this one fails.
       installed = undefined;
-      outputs.set(this.shape, Output.install(kernel, this.shape));
+      outputs.set(this.shape, Output.install(kernel, this.shape, this.plan.timeZone === 'UTC'));
       installed = new WeakRef(this.shape);
     }
     const output = outputs.get(this.shape)!;
@@ -61,15 +72,20 @@ export class RunDecoder {
       messages,
       chosen.subarray(first, first + Math.min(this.nextRun, output.capacity)),
     );
-    const taken = kernel.calls.decode(offered, Number(this.skipsUnknownFields));
+    const taken = kernel.calls.decode(offered, unknownRuleOf(this.plan));
     this.messagesWithUnknownFields = kernel.calls.messagesWithUnknownFields.value;
     if (taken > 0) output.drain(taken);
+    this.rescued?.appendRange(kernel.rescued, 0, taken);
 
     this.nextRun = Math.min(MAX_MESSAGES, 2 * Math.max(taken, MIN_RUN));
     this.rest = taken >= MIN_RUN ? 0 : Math.min(MAX_REST, 2 * this.rest + 1);
     this.restLeft = this.rest;
     return taken;
   }
+}
+
+function unknownRuleOf({ unknownFields, rescuesVacant }: DecodePlan): number {
+  return { reject: REJECT, ignore: IGNORE, rescue: rescuesVacant ? RESCUE : RESCUE_FILLED }[unknownFields];
 }
 
 /** Copies as many of the messages as fit, up to the first that is absent, and returns their number. */
@@ -104,16 +120,21 @@ function copyIn({ input, spans }: Kernel, { bytes, starts, ends }: MessageList, 
 /** A node is its address, and a boolean is 0 or 1. */
 interface Calls {
   clear(rows: number): void;
-  addNode(parent: number, kind: number, nullable: number, fit: number, nameSize: number): number;
+  addNode(parent: number, kind: number, nullable: number, fit: number, bound: number, scale: number): number;
+  setName(field: number, size: number): void;
+  setExactName(field: number, size: number): void;
   cellsOf(node: number): number;
   validityOf(node: number): number;
   mayHaveNulls(node: number): number;
-  decode(messageCount: number, skipsUnknownFields: number): number;
+  decode(messageCount: number, unknownRule: number): number;
   readonly messagesWithUnknownFields: { readonly value: number };
 }
 
 type Exports = Calls &
-  Record<'INPUT' | 'SPANS' | 'TEXT' | 'NAME', { readonly value: number }> & {
+  Record<
+    'INPUT' | 'SPANS' | 'TEXT' | 'NAME' | 'RESCUED' | 'RESCUED_ENDS' | 'RESCUED_VALIDITY',
+    { readonly value: number }
+  > & {
     readonly memory: { readonly buffer: ArrayBuffer };
   };
 
@@ -131,6 +152,8 @@ export interface Kernel {
   readonly spans: Int32Array;
   readonly text: Uint8Array;
   readonly name: Buffer;
+  /** Of the last run. Only for `appendRange`. */
+  readonly rescued: BytesColumn;
 }
 
 let loaded: { readonly kernel: Kernel | undefined } | undefined;
@@ -147,16 +170,31 @@ function instantiate(code: Uint8Array): Kernel | undefined {
     const text = bytes.toString('latin1', start, end);
     return fit === CONVERTED || fitsDouble(text, fit === TYPED) ? Number(text) : Number.NaN;
   };
-  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(code), { numbers: { parseDouble } });
+  const foldName = (start: number, end: number): number => {
+    const folded = foldCase(bytes.toString('utf8', start, end));
+    return Buffer.byteLength(folded) <= MAX_NAME_BYTES ? name.write(folded) : 0;
+  };
+  const imports = { numbers: { parseDouble }, names: { foldName } };
+  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(code), imports);
   const memory = exports.memory.buffer;
   const bytes: Buffer = Buffer.from(memory);
+  const name: Buffer = Buffer.from(memory, exports.NAME.value, MAX_NAME_BYTES);
   return {
     calls: exports,
     memory,
     input: Buffer.from(memory, exports.INPUT.value, MAX_INPUT_BYTES),
     spans: new Int32Array(memory, exports.SPANS.value, 2 * MAX_MESSAGES),
     text: new Uint8Array(memory, exports.TEXT.value, MAX_INPUT_BYTES),
-    name: Buffer.from(memory, exports.NAME.value, MAX_NAME_BYTES),
+    name,
+    rescued: {
+      layout: 'bytes',
+      type: { kind: 'string' },
+      length: MAX_MESSAGES,
+      nullCount: Number.NaN,
+      validity: new Uint8Array(memory, exports.RESCUED_VALIDITY.value, MAX_MESSAGES / 8),
+      offsets: new Int32Array(memory, exports.RESCUED_ENDS.value, MAX_MESSAGES + 1),
+      bytes: new Uint8Array(memory, exports.RESCUED.value, MAX_RESCUED_BYTES),
+    },
   };
 }
 
@@ -173,11 +211,11 @@ export class Output {
   private readonly cells: FixedValues | Uint8Array;
 
   /** Ends the use of every earlier output. */
-  static install(kernel: Kernel, root: Shape): Output {
+  static install(kernel: Kernel, root: Shape, isUtc: boolean): Output {
     const fitting = Math.floor(COLUMN_BYTES / nodeCountOf(root) / (CELL_BYTES + 1));
     const capacity = Math.min(MAX_ROWS, fitting & ~63);
     kernel.calls.clear(capacity);
-    return new Output(kernel, root, 0, capacity);
+    return new Output(kernel, root, 0, capacity, isUtc);
   }
 
   private constructor(
@@ -186,6 +224,7 @@ export class Output {
     parent: number,
     /** The rows that each column has room for. */
     readonly capacity: number,
+    isUtc: boolean,
   ) {
     const { calls, memory } = kernel;
     this.node = calls.addNode(
@@ -193,11 +232,16 @@ export class Output {
       shape.kind,
       Number(shape.nullable),
       shape.fit,
-      kernel.name.write(shape.name ?? ''),
+      boundOf(shape.type, isUtc),
+      shape.type?.kind === 'decimal' ? shape.type.scale : 0,
     );
+    if (shape.name !== undefined) {
+      calls.setName(this.node, kernel.name.write(foldCase(shape.name)));
+      calls.setExactName(this.node, kernel.name.write(shape.name));
+    }
     this.validity = new Uint8Array(memory, calls.validityOf(this.node), capacity / 8);
     this.cells = cellsOf(shape.kind, memory, calls.cellsOf(this.node), capacity);
-    this.children = shape.children.map((child) => new Output(kernel, child, this.node, capacity));
+    this.children = shape.children.map((child) => new Output(kernel, child, this.node, capacity, isUtc));
   }
 
   /** Appends the rows just decoded to the inputs' builders. */
@@ -207,7 +251,7 @@ export class Output {
     else for (const child of this.children) child.drain(length);
   }
 
-  /** Only for `appendRange`: the nulls are not counted, and a string column's offsets do not start at 0. */
+  /** Only for `appendRange`: nulls are not counted, offsets need not start at 0, and small integers have 32 bits. */
   private column(length: number): Column {
     const { cells, children, kernel } = this;
     const type = this.shape.type as ColumnType;
@@ -216,6 +260,7 @@ export class Output {
     const nullCount = Number.NaN;
     switch (this.shape.kind) {
       case STRING:
+      case BINARY:
         return { layout: 'bytes', type, length, nullCount, validity, offsets, bytes: kernel.text };
       case BOOLEAN:
         return { layout: 'bits', type, length, nullCount, validity, bits: cells as Uint8Array };
@@ -229,6 +274,10 @@ export class Output {
           offsets,
           elements: children[0]!.column(offsets[length]!),
         };
+      case MAP: {
+        const [keys, values] = children.map((child) => child.column(offsets[length]!));
+        return { layout: 'map', type, length, nullCount, validity, offsets, keys: keys!, values: values! };
+      }
       case STRUCT:
         return {
           layout: 'struct',
@@ -244,17 +293,24 @@ export class Output {
   }
 }
 
+/** As a node's `bound`. */
+function boundOf(type: ColumnType | undefined, isUtc: boolean): number {
+  if (type?.kind === 'decimal') return type.precision;
+  if (type?.kind === 'timestamp') return Number(isUtc);
+  return type?.kind === 'byte' ? 0x7f : type?.kind === 'short' ? 0x7fff : 0x7fffffff;
+}
+
 function cellsOf(
   kind: number,
   memory: ArrayBuffer,
   start: number,
   capacity: number,
 ): FixedValues | Uint8Array {
-  if (kind === STRING || kind === LIST || kind === INTEGER)
+  if ([STRING, BINARY, LIST, MAP, INTEGER, DATE].includes(kind))
     return new Int32Array(memory, start, capacity + 1);
   if (kind === FLOAT) return new Float32Array(memory, start, capacity);
   if (kind === DOUBLE) return new Float64Array(memory, start, capacity);
   return kind === BOOLEAN
     ? new Uint8Array(memory, start, capacity / 8)
-    : new BigInt64Array(memory, start, capacity);
+    : new BigInt64Array(memory, start, kind === DECIMAL ? 2 * capacity : capacity);
 }

@@ -3,14 +3,19 @@ import type { ColumnBuilder, ColumnType, Decoding } from '@weir/columns';
 import { foldCase, type Named, namesOf } from '../../field-matching.ts';
 import { groupByStep, type Target } from '../reader-tree.ts';
 import {
+  BINARY,
   BOOLEAN,
   CONVERTED,
+  DATE,
+  DECIMAL,
   DOUBLE,
   EXACT,
   FLOAT,
   INTEGER,
   LIST,
+  LOCAL_TIME,
   LONG,
+  MAP,
   MAX_DEPTH,
   MAX_NAME_BYTES,
   MAX_NODES,
@@ -22,7 +27,7 @@ import {
 } from './contract.ts';
 
 export interface Shape {
-  /** Folded. Undefined for the message, and for a list's elements. */
+  /** Undefined for the message, and for what a list or a map holds. */
   readonly name: string | undefined;
   readonly kind: number;
   readonly nullable: boolean;
@@ -35,33 +40,40 @@ export interface Shape {
 }
 
 const UNREADABLE = -1;
-const KINDS: Partial<Record<ColumnType['kind'], number>> = {
+const KINDS: Record<ColumnType['kind'], number> = {
   string: STRING,
+  binary: BINARY,
+  byte: INTEGER,
+  short: INTEGER,
   integer: INTEGER,
+  decimal: DECIMAL,
+  date: DATE,
+  map: MAP,
   long: LONG,
   float: FLOAT,
   double: DOUBLE,
   boolean: BOOLEAN,
   timestamp: TIMESTAMP,
-  timestamp_ntz: TIMESTAMP,
+  timestamp_ntz: LOCAL_TIME,
   array: LIST,
   struct: STRUCT,
 };
 
-/** Undefined for types that the kernel lacks, for inputs that overlap, and for a tree beyond its limits. */
+/** Undefined for inputs that overlap, for maps whose keys are not text, and for a tree beyond its limits. */
 export function shapeOfMessage(targets: readonly Target[]): Shape | undefined {
   const root = shapeOfPlace(undefined, targets, 0);
   return root.kind === PATH && isReadable(root, 0) && nodeCountOf(root) <= MAX_NODES ? root : undefined;
 }
 
-export function nodeCountOf({ children }: Shape): number {
-  return children.reduce((sum, child) => sum + nodeCountOf(child), 1);
+/** A decimal takes the room of two. */
+export function nodeCountOf({ kind, children }: Shape): number {
+  return children.reduce((sum, child) => sum + nodeCountOf(child), kind === DECIMAL ? 2 : 1);
 }
 
 /** The kernel knows a field by one name, in any letter case. The empty name makes a shape unreadable. */
 function nameOf(named: Named): string {
   const [name, ...others] = namesOf(named);
-  return others.length > 0 || named.decoding?.isSpelledExactly ? '' : foldCase(name!);
+  return others.length > 0 || named.decoding?.isSpelledExactly ? '' : name!;
 }
 
 function shapeOfPlace(name: string | undefined, targets: readonly Target[], depth: number): Shape {
@@ -85,27 +97,31 @@ function shapeOfType(
 ): Shape {
   let children: Shape[] = [];
   if (type.kind === 'array') children = [shapeOfType(undefined, type.element, type.containsNull, decoding)];
+  if (type.kind === 'map') {
+    const keys = shapeOfType(undefined, type.key, false);
+    children = [keys, shapeOfType(undefined, type.value, type.valueContainsNull, decoding)];
+  }
   if (type.kind === 'struct') {
     children = type.fields.map((field) =>
       shapeOfType(nameOf(field), field.type, field.nullable, field.decoding),
     );
   }
-  const fit = decoding.isExact ? (decoding.isTyped ? TYPED : EXACT) : CONVERTED;
-  // No JSON is ever inferred as one of these, so only the general decoder knows which values they keep.
-  const isUnusual = fit === EXACT && (type.kind === 'float' || type.kind === 'timestamp_ntz');
-  return {
-    name,
-    kind: isUnusual ? UNREADABLE : (KINDS[type.kind] ?? UNREADABLE),
-    nullable,
-    fit,
-    type,
-    children,
-  };
+  const isExact = decoding.isExact && !(type.kind === 'string' && decoding.takesAnyText);
+  const fit = isExact ? (decoding.isTyped ? TYPED : EXACT) : CONVERTED;
+  // No JSON is ever inferred as a float, so only the general decoder knows which values one keeps.
+  const isUnusual = type.kind === 'map' ? type.key.kind !== 'string' : fit === EXACT && type.kind === 'float';
+  return { name, kind: isUnusual ? UNREADABLE : KINDS[type.kind], nullable, fit, type, children };
 }
 
 function isReadable({ name, kind, children }: Shape, depth: number): boolean {
-  const nameFits = name === undefined || (name !== '' && Buffer.byteLength(name) <= MAX_NAME_BYTES);
-  const namesDiffer = new Set(children.map((child) => child.name)).size === children.length;
-  if (kind === UNREADABLE || depth > MAX_DEPTH || !nameFits || !namesDiffer) return false;
+  const nameFits = name === undefined || [name, foldCase(name)].every(isStorable);
+  const names = children.flatMap((child) => (child.name === undefined ? [] : foldCase(child.name)));
+  if (kind === UNREADABLE || depth > MAX_DEPTH || !nameFits || new Set(names).size < names.length)
+    return false;
   return children.every((child) => isReadable(child, depth + 1));
+}
+
+/** Half of a surrogate pair would be written as another character. */
+function isStorable(name: string): boolean {
+  return name !== '' && Buffer.byteLength(name) <= MAX_NAME_BYTES && !/\p{Cs}/u.test(name);
 }
