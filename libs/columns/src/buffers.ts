@@ -12,10 +12,6 @@ export function setBit(bits: Uint8Array, index: number): void {
   bits[index >>> 3]! |= 1 << (index & 7);
 }
 
-export function clearBit(bits: Uint8Array, index: number): void {
-  bits[index >>> 3]! &= ~(1 << (index & 7));
-}
-
 export function bitmapBytes(bitCount: number): number {
   return (bitCount + 7) >>> 3;
 }

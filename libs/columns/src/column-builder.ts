@@ -1,4 +1,4 @@
-import { bitAt, bitmapBytes, clearBit, grown, wordsOf } from './buffers.ts';
+import { bitmapBytes, grown, setBit, wordsOf } from './buffers.ts';
 import type { BitColumn, BytesColumn, Column, FixedColumn, Value } from './column.ts';
 import type { ColumnType } from './schema.ts';
 
@@ -10,14 +10,16 @@ export type ColumnHeader = Pick<Column, 'type' | 'length' | 'nullCount' | 'valid
 /** A growable column whose buffers are reused from one `finish` to the next. */
 export abstract class ColumnBuilder {
   length = 0;
-  /** Nulls are listed rather than kept as bits, so appending a value does no work for validity. */
-  private nullRows = new Int32Array(INITIAL_ROWS);
-  private nullCount = 0;
+  /** A bit is set for each null, so appending a value does no work for validity. */
+  private nulls = new Uint8Array(bitmapBytes(INITIAL_ROWS));
+  /** No row from this one on is marked. */
+  private nullsEnd = 0;
 
   constructor(readonly type: ColumnType) {}
 
   appendNull(): void {
-    this.markNull(this.length);
+    this.reserveNulls(this.length + 1);
+    setBit(this.nulls, this.length);
     this.appendPlaceholder();
   }
 
@@ -29,19 +31,19 @@ export abstract class ColumnBuilder {
 
   /** Copies rows `start` up to `end` of a column of the same type. */
   appendRange(column: Column, start: number, end: number): void {
-    const { validity } = column;
-    for (let first = start & ~7; validity && first < end; first += 8) {
-      for (let nulls = ~validity[first >>> 3]! & 0xff; nulls !== 0; nulls &= nulls - 1) {
-        const row = first + 31 - Math.clz32(nulls & -nulls);
-        if (row >= start && row < end) this.markNull(this.length + row - start);
-      }
+    if (column.validity && end > start) {
+      this.reserveNulls(this.length + end - start);
+      addBits(this.nulls, this.length, column.validity, start, end, 0xff);
     }
     this.copyRange(column, start, end);
   }
 
   /** Drops the rows from `length` on, and whatever an unfinished row has left in nested builders. */
   truncate(length: number): void {
-    while (this.nullCount > 0 && this.nullRows[this.nullCount - 1]! >= length) this.nullCount--;
+    if (this.nullsEnd > length) {
+      clearBits(this.nulls, length, this.nullsEnd);
+      this.nullsEnd = length;
+    }
     this.length = length;
   }
 
@@ -53,21 +55,51 @@ export abstract class ColumnBuilder {
   protected abstract copyRange(column: Column, start: number, end: number): void;
 
   protected finishHeader(): ColumnHeader {
-    const { type, length, nullCount } = this;
+    const { type, length, nulls, nullsEnd } = this;
+    const markedBytes = bitmapBytes(nullsEnd);
+    let nullCount = 0;
+    for (let i = 0; i < markedBytes; i++) nullCount += BIT_COUNTS[nulls[i]!]!;
     let validity: Uint8Array | undefined;
     if (nullCount > 0) {
       validity = new Uint8Array(bitmapBytes(length)).fill(0xff);
-      for (let i = 0; i < nullCount; i++) clearBit(validity, this.nullRows[i]!);
+      for (let i = 0; i < markedBytes; i++) validity[i] = ~nulls[i]!;
+      nulls.fill(0, 0, markedBytes);
     }
-    this.length = 0;
-    this.nullCount = 0;
+    this.length = this.nullsEnd = 0;
     return { type, length, nullCount, validity };
   }
 
-  private markNull(row: number): void {
-    if (this.nullCount === this.nullRows.length) this.nullRows = grown(this.nullRows, 0);
-    this.nullRows[this.nullCount++] = row;
+  private reserveNulls(rows: number): void {
+    if (rows >>> 3 >= this.nulls.length) this.nulls = grown(this.nulls, (rows >>> 3) + 1);
+    this.nullsEnd = rows;
   }
+}
+
+const BIT_COUNTS = Uint8Array.from({ length: 256 }, (_, byte) => byte.toString(2).replaceAll('0', '').length);
+
+/** Copies bits to where all are clear, from `at` on. A `flip` of 0xff inverts them. */
+function addBits(
+  target: Uint8Array,
+  at: number,
+  source: Uint8Array,
+  start: number,
+  end: number,
+  flip: number,
+): void {
+  for (let from = start, to = at; from < end; ) {
+    const count = Math.min(8 - (from & 7), end - from);
+    const bits = (((source[from >>> 3]! ^ flip) >>> (from & 7)) & ((1 << count) - 1)) << (to & 7);
+    target[to >>> 3]! |= bits;
+    if (bits > 0xff) target[(to >>> 3) + 1]! |= bits >>> 8;
+    from += count;
+    to += count;
+  }
+}
+
+/** Also clears the rest of the last byte. */
+function clearBits(bits: Uint8Array, start: number, end: number): void {
+  bits[start >>> 3]! &= (1 << (start & 7)) - 1;
+  bits.fill(0, bitmapBytes(start), bitmapBytes(end));
 }
 
 /** A builder whose rows are runs of something else: bytes, elements or entries. */
@@ -210,7 +242,11 @@ export class BitBuilder extends ColumnBuilder {
   }
 
   protected copyRange(column: BitColumn, start: number, end: number): void {
-    for (let row = start; row < end; row++) this.append(bitAt(column.bits, row));
+    const length = this.length + end - start;
+    if (length >>> 3 >= this.bits.length) this.bits = grown(this.bits, (length >>> 3) + 1);
+    clearBits(this.bits, this.length, length);
+    addBits(this.bits, this.length, column.bits, start, end, 0);
+    this.length = length;
   }
 }
 

@@ -14,7 +14,7 @@ function read(column) {
 
 it.each([...PRIMITIVES, ...NESTED])('%s survives rollback, reuse, taking and joining', (declaration) => {
   const type = parseColumnType(declaration);
-  const builder = createBuilder(type);
+  const [builder, other] = [createBuilder(type), createBuilder(type)];
   const run = fc.array(valuesOf(type), { maxLength: 40, size: 'max' });
   const property = fc.property(run, run, run, fc.array(fc.nat()), (kept, dropped, more, picks) => {
     for (const value of [...kept, ...dropped]) builder.appendValue(value);
@@ -23,6 +23,14 @@ it.each([...PRIMITIVES, ...NESTED])('%s survives rollback, reuse, taking and joi
     const column = builder.finish();
     const values = [...kept, ...more];
     expect(read(column)).toEqual(values);
+
+    const [start, end] = [picks[0] ?? 0, picks[1] ?? 0]
+      .map((pick) => pick % (values.length + 1))
+      .sort((a, b) => a - b);
+    for (const value of [...more, ...dropped]) other.appendValue(value);
+    other.truncate(more.length);
+    other.appendRange(column, start, end);
+    expect(read(other.finish())).toEqual([...more, ...values.slice(start, end)]);
 
     const indexes = picks.map((pick) => (pick % (values.length + 1)) - 1);
     expect(read(takeRows(column, Int32Array.from(indexes)))).toEqual(indexes.map((i) => values[i] ?? null));
