@@ -1,9 +1,11 @@
-import { formatColumnType, formatValueAsJson, parseColumnType, valueAt } from '@weir/columns';
+import { formatColumnType, formatValueAsJson, parseColumnType, rangeOfNumber, valueAt } from '@weir/columns';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { withDecodings } from '../src/field-matching.ts';
 import { inferFields } from '../src/json/infer-fields.ts';
+import { modelOfNumber } from '../src/json/infer-types.ts';
 import { createJsonDecoder } from '../src/json/json-decoder.ts';
+import { JsonSource } from '../src/json/source.ts';
 import { decodeOne, feed } from './decoding.ts';
 
 function decode(fields, messages) {
@@ -181,4 +183,14 @@ it("adds no field inside a map's values, where delta-rs could not read the older
     columns: existing,
     left: [expect.stringContaining('"b":2')],
   });
+});
+
+it('studies a short number by a model that asks the same of a type', () => {
+  const source = new JsonSource();
+  const number = fc.stringMatching(/^-?(0|[1-9][01]{0,17})(\.[05]{1,16})?([eE]-?\d)?$/);
+  const property = fc.property(number, (text) => {
+    source.load(Buffer.from(text));
+    expect(rangeOfNumber(modelOfNumber(source, 0))).toEqual(rangeOfNumber(text));
+  });
+  fc.assert(property, { seed: 1, numRuns: 2000 });
 });

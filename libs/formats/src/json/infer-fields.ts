@@ -59,11 +59,15 @@ const MAX_NAMED_WITHOUT_ROOM = 100;
 export function inferFields(fields: readonly Field[], rescued: Column, options: InferOptions): Inferred {
   if (rescued.layout !== 'bytes' || rescued.nullCount === rescued.length) return { fields, misfits: [] };
   const source = new JsonSource();
-  source.load(rescued.bytes.subarray(0, rescued.offsets[rescued.length]));
+  source.borrow(rescued.bytes, 0, rescued.offsets[rescued.length]!);
   const rows = [...rescued.offsets.subarray(0, rescued.length)].filter((_, row) => !isNullAt(rescued, row));
   const room = options.maxColumns - countLeaves({ kind: 'struct', fields });
   const extender = new FieldExtender(source, new TypeInference(source, room), options);
-  return { fields: extender.extendFields(fields, rows, [], 0), misfits: extender.misfits };
+  try {
+    return { fields: extender.extendFields(fields, rows, [], 0), misfits: extender.misfits };
+  } finally {
+    source.giveBack();
+  }
 }
 
 /** A field's type with the new fields inside it, and what did not fit it. */

@@ -12,8 +12,21 @@ import {
 import { needMemory, OBJECT_BYTES } from '@weir/runtime';
 import { distinctName } from '../binary/wire.ts';
 import { foldCase } from '../field-matching.ts';
-import { describeValue, OPEN_BRACE, OPEN_BRACKET, QUOTE } from './characters.ts';
-import type { JsonSource } from './source.ts';
+import {
+  BACKSLASH,
+  CLOSE_BRACE,
+  DOT,
+  describeValue,
+  isDigit,
+  LOWER_E,
+  MINUS,
+  OPEN_BRACE,
+  OPEN_BRACKET,
+  QUOTE,
+  ZERO,
+} from './characters.ts';
+import { KeyTable } from './keys.ts';
+import { FAILED, type JsonSource } from './source.ts';
 import { elementsAt, isTimeAt, isVacant, membersAt } from './walk.ts';
 
 const STRING: ColumnType = { kind: 'string' };
@@ -32,6 +45,9 @@ const MAP_SPARSENESS = 5;
 /** Of kinds with as many values each, the earlier is chosen. */
 const KINDS = ['an object', 'an array', 'a number', 'a boolean', 'a string'];
 const MAX_NUMBER_RANGES = 64;
+/** Without an exponent, so short a number fits a double, and a long if it is whole. */
+const SHORT_NUMBER_BYTES = 15;
+const MAX_REMEMBERED_NUMBERS = 1024;
 /** In a list that grows by copying. */
 const POSITION_BYTES = 20;
 
@@ -59,18 +75,76 @@ export function columnFor(name: string, type: ColumnType, others: readonly Field
   return withSourceNames({ name: distinctName(adjustedName(name), others), type, nullable: true }, [name]);
 }
 
+interface Tally {
+  readonly range: NumberRange;
+  count: number;
+}
+
+/** By the digits before and after the point. */
+const MODEL_NUMBERS = Array.from({ length: SHORT_NUMBER_BYTES + 1 }, (_, wholeDigits) =>
+  Array.from(
+    { length: SHORT_NUMBER_BYTES },
+    (_, scale) => ('1'.repeat(wholeDigits) || '0') + (scale > 0 ? `.${'1'.repeat(scale)}` : ''),
+  ),
+);
+
+function endOfDigits(bytes: Uint8Array, start: number): number {
+  let at = start;
+  while (isDigit(bytes[at]!)) at++;
+  return at;
+}
+
+/** A number that asks the same of a type as this one. The short ones share a few, so each is studied once. */
+export function modelOfNumber(source: JsonSource, at: number): string {
+  const { bytes } = source;
+  const first = bytes[at] === MINUS ? at + 1 : at;
+  const point = endOfDigits(bytes, first);
+  let end = bytes[point] === DOT ? endOfDigits(bytes, point + 1) : point;
+  if (end - at > SHORT_NUMBER_BYTES || (bytes[end]! | 0x20) === LOWER_E) return source.textAt(at);
+  while (end > point && bytes[end - 1] === ZERO) end--;
+  return MODEL_NUMBERS[bytes[first] === ZERO ? 0 : point - first]![Math.max(0, end - point - 1)]!;
+}
+
+/** The values under one key, and the last object that had it. */
+interface Member {
+  readonly values: number[];
+  lastObject: number;
+  /** Shared with the keys that differ only by case. */
+  readonly spellings: { readonly folded: string; lastObject: number };
+}
+
+interface Members {
+  /** In the order first seen. Of a key that an object repeats, the last value counts. */
+  readonly byName: Map<string, number[]>;
+  /** The folded names that some object has in several spellings. */
+  readonly twins: Set<string>;
+  readonly mostInOne: number;
+}
+
 /** What the numbers ask of a type, each different demand once and the commonest first. */
 export function rangesOfNumbers(texts: Iterable<string>): NumberRange[] {
-  const counted = new Map<string, { range: NumberRange; count: number }>();
+  const counted = new Map<string, Tally>();
+  const byText = new Map<string, Tally>();
   for (const text of texts) {
-    const range = rangeOfNumber(text);
-    const key = `${range.wholeDigits} ${range.scale} ${range.fitsLong} ${range.fitsDouble}`;
-    counted.set(key, { range, count: (counted.get(key)?.count ?? 0) + 1 });
+    let tally = byText.get(text);
+    if (!tally) {
+      const range = rangeOfNumber(text);
+      const key = `${range.wholeDigits} ${range.scale} ${range.fitsLong} ${range.fitsDouble}`;
+      tally = counted.get(key) ?? { range, count: 0 };
+      counted.set(key, tally);
+      if (text.length <= SHORT_NUMBER_BYTES && byText.size < MAX_REMEMBERED_NUMBERS) byText.set(text, tally);
+    }
+    tally.count++;
   }
   const ranges = [...counted.values()].sort((a, b) => b.count - a.count).map(({ range }) => range);
   // The rare ones count as one, so that none is forgotten.
   const rare = ranges.splice(MAX_NUMBER_RANGES);
   return rare.length > 0 ? [...ranges, holdableRange(NO_NUMBERS, rare)] : ranges;
+}
+
+function hasDataForKeys({ byName, mostInOne }: Members): boolean {
+  if (byName.size >= Math.max(MIN_MAP_KEYS, MAP_SPARSENESS * mostInOne)) return true;
+  return [...byName.keys()].every((name) => DATA_AS_KEY.test(name));
 }
 
 export class TypeInference {
@@ -85,7 +159,12 @@ export class TypeInference {
     const { source } = this;
     needMemory(all.length * POSITION_BYTES);
     const byKind = new Map(KINDS.map((kind): [string, number[]] => [kind, []]));
-    for (const at of all) if (!isVacant(source, at)) byKind.get(describeValue(source.bytes[at]!))!.push(at);
+    const byFirstByte = new Array<number[] | undefined>(0x80);
+    for (const at of all) {
+      const byte = source.bytes[at]!;
+      byFirstByte[byte] ??= byKind.get(describeValue(byte));
+      if (!isVacant(source, at)) byFirstByte[byte]!.push(at);
+    }
     for (const [kind, values] of [...byKind].sort(([, a], [, b]) => b.length - a.length)) {
       const type = values.length > 0 && this.room > 0 ? this.typeOfKind(kind, values, depth) : undefined;
       if (type) return type;
@@ -93,22 +172,40 @@ export class TypeInference {
     return undefined;
   }
 
-  /** The objects' values under each key, in the order first seen. */
-  membersOf(values: Values): { readonly byName: Map<string, number[]>; readonly twins: Set<string> } {
-    const byName = new Map<string, number[]>();
+  /** A table's first batch is read whole, so nothing is made for a key that has been met. */
+  membersOf(values: Values): Members {
+    const { source } = this;
+    const members = new Map<string, Member>();
+    const byFoldedName = new Map<string, Member['spellings']>();
+    const keys = new KeyTable(source, 0, (name): Member => {
+      needMemory(6 * OBJECT_BYTES + 4 * name.length);
+      const folded = foldCase(name);
+      if (!byFoldedName.has(folded)) byFoldedName.set(folded, { folded, lastObject: -1 });
+      if (!members.has(name))
+        members.set(name, { values: [], lastObject: -1, spellings: byFoldedName.get(folded)! });
+      return members.get(name)!;
+    });
     const twins = new Set<string>();
-    for (const at of this.startingWith(OPEN_BRACE, values)) {
-      const folded = new Set<string>();
-      for (const [name, start] of new Map(
-        membersAt(this.source, at).map((each) => [each.name, each.valueStart]),
-      )) {
-        needMemory(2 * OBJECT_BYTES);
-        if (folded.has(foldCase(name))) twins.add(foldCase(name));
-        folded.add(foldCase(name));
-        if (!byName.get(name)?.push(start)) byName.set(name, [start]);
+    let mostInOne = 0;
+    for (const object of this.startingWith(OPEN_BRACE, values)) {
+      let previous = keys.opening;
+      let count = 0;
+      for (let at = source.skipSpace(object + 1); source.bytes[at] !== CLOSE_BRACE; count++) {
+        const key = previous.next?.isAt(source.view, at) ? previous.next : keys.lookUp(previous, at);
+        const valueEnd = key ? source.skipValue(at + key.length, 0) : FAILED;
+        if (!key || valueEnd === FAILED) throw new Error('Walked JSON that is not valid');
+        const member = key.meaning;
+        if (member.lastObject === object) member.values.pop();
+        else if (member.spellings.lastObject === object) twins.add(member.spellings.folded);
+        member.lastObject = member.spellings.lastObject = object;
+        needMemory(POSITION_BYTES);
+        member.values.push(at + key.length);
+        previous = key;
+        at = source.skipSeparator(valueEnd, CLOSE_BRACE);
       }
+      mostInOne = Math.max(mostInOne, count);
     }
-    return { byName, twins };
+    return { byName: new Map([...members].map(([name, member]) => [name, member.values])), twins, mostInOne };
   }
 
   /** Spellings that differ only by case are one field, unless their folded name is among the `twins`. */
@@ -121,7 +218,7 @@ export class TypeInference {
       firstSpellings.set(foldCase(name), first);
       if (!joined.get(first)?.push(values)) joined.set(first, [values]);
     }
-    return new Map([...joined].map(([name, lists]) => [name, lists.flat()]));
+    return new Map([...joined].map(([name, lists]) => [name, lists.length === 1 ? lists[0]! : lists.flat()]));
   }
 
   memberValuesOf(values: Values): Values {
@@ -146,11 +243,12 @@ export class TypeInference {
   }
 
   private objectType(objects: Values, depth: number): ColumnType | undefined {
-    if (this.hasDataForKeys(objects)) {
+    const members = this.membersOf(objects);
+    if (hasDataForKeys(members)) {
       const value = this.typeOf(this.memberValuesOf(objects), depth + 1);
       return value && { kind: 'map', key: STRING, value, valueContainsNull: true };
     }
-    const { byName, twins } = this.membersOf(objects);
+    const { byName, twins } = members;
     const fields: Field[] = [];
     for (const [name, values] of this.joinSpellings(byName, twins)) {
       const type = isUsableName(name, depth) ? this.typeOf(values, depth + 1) : undefined;
@@ -159,36 +257,33 @@ export class TypeInference {
     return fields.length > 0 ? { kind: 'struct', fields } : undefined;
   }
 
-  private hasDataForKeys(objects: Values): boolean {
-    const names = new Set<string>();
-    let mostInOne = 0;
-    for (const at of objects) {
-      const members = membersAt(this.source, at);
-      for (const { name } of members) names.add(name);
-      mostInOne = Math.max(mostInOne, members.length);
-    }
-    if (names.size >= Math.max(MIN_MAP_KEYS, MAP_SPARSENESS * mostInOne)) return true;
-    return [...names].every((name) => DATA_AS_KEY.test(name));
-  }
-
   /** If no numeric type holds any of them, they are kept as text. */
   private numberType(values: Values): ColumnType {
     const { source } = this;
     function* texts(): Iterable<string> {
-      for (const at of values) yield source.textAt(at);
+      for (const at of values) yield modelOfNumber(source, at);
     }
     const range = holdableRange(NO_NUMBERS, rangesOfNumbers(texts()));
     if (range === NO_NUMBERS) return STRING;
     // A producer that writes 10.0 may write 10.5 next, so the column must hold fractions.
-    const hasFractions = values.some((at) => /[.e]/i.test(source.textAt(at)));
+    const hasFractions = values.some((at) => {
+      const next = source.bytes[endOfDigits(source.bytes, at + 1)]!;
+      return next === DOT || (next | 0x20) === LOWER_E;
+    });
     return typeForNumbers(range, hasFractions ? { kind: 'float' } : undefined)!;
   }
 
   /** An empty string often stands for no time, so it does not count against them. */
   private stringType(values: Values): ColumnType {
-    const filled = values.filter((at) => this.source.bytes[at + 1] !== QUOTE);
-    const instants = filled.filter((at) => isTimeAt(this.source, at, 'timestamp'));
-    return 2 * instants.length > filled.length ? { kind: 'timestamp' } : STRING;
+    const { source } = this;
+    let filled = 0;
+    let instants = 0;
+    for (const at of values) {
+      const first = source.bytes[at + 1]!;
+      if (first !== QUOTE) filled++;
+      if ((isDigit(first) || first === BACKSLASH) && isTimeAt(source, at, 'timestamp')) instants++;
+    }
+    return 2 * instants > filled ? { kind: 'timestamp' } : STRING;
   }
 
   private startingWith(byte: number, values: Values): Values {
