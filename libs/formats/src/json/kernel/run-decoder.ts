@@ -57,7 +57,7 @@ export class RunDecoder {
 
   /** As `RecordDecoder.decodeRun`. */
   decode(messages: MessageList, chosen: Int32Array, first: number): number {
-    if (chosen.length - first < MIN_RUN || this.restLeft-- > 0) return 0;
+    if (chosen.length < MIN_RUN || this.restLeft-- > 0) return 0;
     const kernel = loadKernel();
     if (!kernel) return 0;
     if (installed?.deref() !== this.shape) {
@@ -77,8 +77,11 @@ export class RunDecoder {
     if (taken > 0) output.drain(taken);
     this.rescued?.appendRange(kernel.rescued, 0, taken);
 
-    this.nextRun = Math.min(MAX_MESSAGES, 2 * Math.max(taken, MIN_RUN));
-    this.rest = taken >= MIN_RUN ? 0 : Math.min(MAX_REST, 2 * this.rest + 1);
+    // A few messages may be all that are left, or all that fit.
+    const isWhole = taken > 0 && taken === offered;
+    const nextRun = Math.min(MAX_MESSAGES, 2 * Math.max(taken, MIN_RUN));
+    this.nextRun = isWhole ? Math.max(this.nextRun, nextRun) : nextRun;
+    this.rest = isWhole || taken >= MIN_RUN ? 0 : Math.min(MAX_REST, 2 * this.rest + 1);
     this.restLeft = this.rest;
     return taken;
   }
