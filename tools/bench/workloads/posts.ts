@@ -160,7 +160,7 @@ function leafText(record: object, path: Path): string {
 const COLUMNS = specOf([...somePosts(SAMPLE_SIZE)]) as ColumnSpecs;
 const LEAVES = leavesOf(COLUMNS, []);
 
-/** Social-media posts of about 4.7 KB: deep, with many nulls, empty arrays and optional objects, in Japanese. */
+/** Social-media posts of about 4.4 KB: deep, with many nulls, empty arrays and optional objects, in Japanese. */
 export const posts: Workload = {
   name: 'posts',
   columns: COLUMNS,
