@@ -44,6 +44,9 @@ const MIN_MAP_KEYS = 50;
 const MAP_SPARSENESS = 5;
 /** Of kinds with as many values each, the earlier is chosen. */
 const KINDS = ['an object', 'an array', 'a number', 'a boolean', 'a string'];
+/** Also for null, which is not among the `KINDS`. */
+const VACANT = -1;
+const KIND_OF_FIRST_BYTE = Int8Array.from({ length: 0x80 }, (_, byte) => KINDS.indexOf(describeValue(byte)));
 const MAX_NUMBER_RANGES = 64;
 /** Without an exponent, so short a number fits a double, and a long if it is whole. */
 const SHORT_NUMBER_BYTES = 15;
@@ -142,6 +145,19 @@ export function rangesOfNumbers(texts: Iterable<string>): NumberRange[] {
   return rare.length > 0 ? [...ranges, holdableRange(NO_NUMBERS, rare)] : ranges;
 }
 
+/** Each value's place in `KINDS`, or `VACANT`. */
+function kindsOf(source: JsonSource, values: Values): Int8Array {
+  const { bytes } = source;
+  const kinds = new Int8Array(values.length);
+  // The values lie far apart. In a loop with no branch, the processor fetches many at once.
+  for (let i = 0; i < kinds.length; i++) kinds[i] = KIND_OF_FIRST_BYTE[bytes[values[i]!]!]!;
+  for (let i = 0; i < kinds.length; i++) {
+    const kind = kinds[i] !== VACANT && KINDS[kinds[i]!];
+    if ((kind === 'an object' || kind === 'an array') && isVacant(source, values[i]!)) kinds[i] = VACANT;
+  }
+  return kinds;
+}
+
 function hasDataForKeys({ byName, mostInOne }: Members): boolean {
   if (byName.size >= Math.max(MIN_MAP_KEYS, MAP_SPARSENESS * mostInOne)) return true;
   return [...byName.keys()].every((name) => DATA_AS_KEY.test(name));
@@ -158,15 +174,13 @@ export class TypeInference {
   typeOf(all: Values, depth: number): ColumnType | undefined {
     const { source } = this;
     needMemory(all.length * POSITION_BYTES);
-    const byKind = new Map(KINDS.map((kind): [string, number[]] => [kind, []]));
-    const byFirstByte = new Array<number[] | undefined>(0x80);
-    for (const at of all) {
-      const byte = source.bytes[at]!;
-      byFirstByte[byte] ??= byKind.get(describeValue(byte));
-      if (!isVacant(source, at)) byFirstByte[byte]!.push(at);
-    }
-    for (const [kind, values] of [...byKind].sort(([, a], [, b]) => b.length - a.length)) {
-      const type = values.length > 0 && this.room > 0 ? this.typeOfKind(kind, values, depth) : undefined;
+    const kinds = kindsOf(source, all);
+    const counts = KINDS.map((name, kind) => ({ name, kind, count: 0 }));
+    for (let i = 0; i < kinds.length; i++) if (kinds[i] !== VACANT) counts[kinds[i]!]!.count++;
+    for (const { name, kind, count } of counts.sort((a, b) => b.count - a.count)) {
+      if (count === 0 || this.room <= 0) break;
+      const values = count === all.length ? all : all.filter((_, i) => kinds[i] === kind);
+      const type = this.typeOfKind(name, values, depth);
       if (type) return type;
     }
     return undefined;
@@ -282,6 +296,7 @@ export class TypeInference {
       const first = source.bytes[at + 1]!;
       if (first !== QUOTE) filled++;
       if ((isDigit(first) || first === BACKSLASH) && isTimeAt(source, at, 'timestamp')) instants++;
+      if (2 * (filled - instants) >= values.length) return STRING;
     }
     return 2 * instants > filled ? { kind: 'timestamp' } : STRING;
   }

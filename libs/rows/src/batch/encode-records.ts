@@ -7,6 +7,7 @@ import {
   innermostType,
   type NumberRange,
   type RowFault,
+  releaseIfLarge,
   sourceNames,
 } from '@weir/columns';
 import { addSchemaFields, inferFields, type Misfits } from '@weir/formats';
@@ -109,6 +110,8 @@ class SchemaEvolver {
       const { fields, misfits } = rescued
         ? inferFields(plan.fields, rescued, growthRules(plan))
         : { fields: plan.fields, misfits: [] };
+      // In a table's first batch this is every message, and must not outlast the pass.
+      if (rescued?.layout === 'bytes') releaseIfLarge(rescued.bytes);
       const widenings = [...encoded.widenings, ...wideningsOfMisfits(plan, misfits)];
       const retyped = this.retyped(plan, widenings);
       if (retyped) plan = retyped;
@@ -121,6 +124,7 @@ class SchemaEvolver {
         const ofStored = widenings.filter(({ path }) => fieldsAlong(this.stored, path));
         return { encoded: { ...encoded, rescued: misfits, widenings: ofStored }, plan };
       }
+      for (const { bytes } of encoded.files) releaseIfLarge(bytes);
     }
   }
 
