@@ -258,6 +258,17 @@ describeWith(['kafka', 'python'], 'a dropped value', () => {
     }
   });
 
+  it("is not quoted by a load's error about an ambiguous date", async () => {
+    const folder = tempFolder();
+    writeFileSync(join(folder, 'a.csv'), 'id,born\n1,03/04/1971\n');
+    const columns = { id: 'long', year: { type: 'int', from: 'year(born)' } };
+    const pipeline = { name: 'files', drop: ['born'], table: { location: tempFolder(), columns } };
+    const config = writeConfig({ pipelines: [pipeline] }, folder);
+    const { stderr } = await runWeir(['load', 'a.csv', '-c', config], { cwd: folder });
+    expect(stderr).toContain('line 2, column born: the cell is ambiguous');
+    expect(stderr).not.toContain('1971');
+  });
+
   it('is in no file of a load', async () => {
     const [folder, lake] = [tempFolder(), tempFolder()];
     const files = {

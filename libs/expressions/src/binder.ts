@@ -153,6 +153,13 @@ export class Binder {
     return sharing(term, (shared) => this.cast(syntax, shared, type, true));
   }
 
+  /** For a function that reads only one part of a field's JSON. Undefined if the field as it is stored will do. */
+  droppedText(syntax: Syntax, inside: readonly string[], type: ColumnType): Term | undefined {
+    const path = pathOf(syntax);
+    const slot = path && this.scope.droppedText?.(path.root, path.members, inside, type);
+    return slot && this.slotTerm(slot);
+  }
+
   private slotTerm({ index, type }: Slot): Term {
     return storedTerm(type, () => this.columns[index]!);
   }

@@ -21,6 +21,13 @@ export interface Scope {
    * bytes, which the expression converts. Undefined if there can be no such field.
    */
   openField?(root: ScopedName, members: readonly string[], type: ColumnType): Slot | undefined;
+  /** The JSON text of a field as it was sent, if all that is wanted of it, `type` at `inside`, is never stored. */
+  droppedText?(
+    root: ScopedName,
+    members: readonly string[],
+    inside: readonly string[],
+    type: ColumnType,
+  ): Slot | undefined;
 }
 
 /** Only these fields, in any letter case. `slotOf` says where one is, when it is first needed. */

@@ -56,6 +56,25 @@ describe('drop', () => {
     expect(await world.findings()).toEqual([]);
   });
 
+  it('shows a field of embedded JSON to the functions that ask for just that', async () => {
+    const from = (text) => ({ type: 'string', from: text });
+    const columns = {
+      payload: 'string',
+      byPath: from("left(get_json_object(payload, '$.users[0].email'), 1)"),
+      ofValue: from("left(get_json_object($value, '$.token'), 1)"),
+      bySchema: from("left(from_json(payload, 'users array<struct<email: string>>').users[0].email, 1)"),
+      holder: from("get_json_object(payload, '$.users')"),
+      mixed: from("to_json(from_json(payload, 'users array<struct<email: string, n: int>>'))"),
+    };
+    const world = new Reshaper({ drop: ['payload.users.email', 'token'], table: { columns } });
+    await world.send({ token: 't0', payload: JSON.stringify({ users: [{ email: 'u@', n: 1 }] }) });
+    expect(await world.read('byPath ofValue bySchema')).toEqual(['u t u']);
+    expect(await world.read('payload holder mixed _rescued')).toEqual([
+      '{"users":[{"n":1}]} [{"n":1}] {"users":[{"n":1}]} null',
+    ]);
+    expect(await world.findings()).toEqual([]);
+  });
+
   it('starts at the message or at the element, under explode', async () => {
     const columns = { ...HASHED, owner: { type: 'string', from: 'left($value.token, 1)' } };
     const world = new Reshaper({

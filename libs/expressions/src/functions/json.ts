@@ -13,8 +13,8 @@ const FOR_PATHS = { controlCharacters: true, nonFiniteNumbers: false };
 const FOR_SCHEMAS = { controlCharacters: false, nonFiniteNumbers: true };
 
 /** A field of the message is its JSON text while it has no column, and must stay so once it has one. */
-function jsonText(call: Call): Term {
-  const term = call.term(0, STRING);
+function jsonText(call: Call, inside: readonly string[], type: ColumnType): Term {
+  const term = call.binder.droppedText(call.args[0]!, inside, type) ?? call.term(0, STRING);
   return isNested(term.type) ? written(call, term) : call.coerce(term, STRING);
 }
 
@@ -25,11 +25,18 @@ function written(call: Call, term: Term): Term {
 
 function getJsonObject(call: Call): Term {
   let last: { path: string; steps: Step[] | undefined } | undefined;
-  return strict(STRING, [jsonText(call), call.as(call.args[1]!, STRING)], (text: string, path: string) => {
-    if (last?.path !== path) last = { path, steps: parsePath(path) };
-    const json = last.steps && parseJson(text, FOR_PATHS);
-    return json ? textAtPath(json, last.steps!) : null;
-  });
+  const stated = call.args[1]!;
+  const steps = stated.kind === 'literal' ? parsePath(String(stated.value)) : undefined;
+  const names = steps?.filter((step) => typeof step === 'string') ?? [];
+  return strict(
+    STRING,
+    [jsonText(call, names, STRING), call.as(call.args[1]!, STRING)],
+    (text: string, path: string) => {
+      if (last?.path !== path) last = { path, steps: parsePath(path) };
+      const json = last.steps && parseJson(text, FOR_PATHS);
+      return json ? textAtPath(json, last.steps!) : null;
+    },
+  );
 }
 
 /** Any part may be null, whatever the schema says. */
@@ -62,7 +69,7 @@ function fromJson(call: Call): Term {
   const read = jsonReader(type, call.zone);
   const unreadable = type.kind === 'struct' ? type.fields.map(() => null) : null;
   const takesLoneObject = type.kind === 'array' && type.element.kind === 'struct';
-  return strict(type, [jsonText(call)], (text: string) => {
+  return strict(type, [jsonText(call, [], type)], (text: string) => {
     if (!/[^ \t\r\n]/.test(text)) return null;
     const json = parseJson(text, FOR_SCHEMAS);
     if (!json) return unreadable;

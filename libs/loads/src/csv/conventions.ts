@@ -46,6 +46,8 @@ export interface CellPlace {
   readonly fileName: string;
   readonly line: number;
   readonly name: string;
+  /** Set where the cell may be of a field under `drop`, which no message may quote. */
+  readonly isSecret: boolean;
 }
 
 export class ColumnConvention {
@@ -85,7 +87,7 @@ export class ColumnConvention {
   }
 
   /** A cell that contradicts the config makes a bad row. Any other ambiguity fails the whole file. */
-  explain({ doubt }: Ambiguity, cell: string, { fileName, line, name }: CellPlace): RowFault {
+  explain({ doubt }: Ambiguity, cell: string, { fileName, line, name, isSecret }: CellPlace): RowFault {
     const { spelling } = this;
     const setting = `source.csv.${spelling.setting}`;
     if (doubt === 'against the config')
@@ -96,12 +98,15 @@ export class ColumnConvention {
     const place = `${fileName}, line ${line}, column ${name}`;
     const readings = Object.entries(spelling.readingsOf(cell) ?? {});
     if (doubt === 'mixed') {
-      const message = `${place}: ${cell} is written another way than the cells above it`;
+      const message = `${place}: ${isSecret ? 'the cell' : cell} is written another way than the cells above it`;
       throw new WeirError('failed', 'mixed_spellings', message, {
         hint: `Nothing was loaded. Set ${setting} to say which way is right.`,
       });
     }
-    const message = `${place}: ${cell} is ambiguous: it may be ${readings.map(([, text]) => text).join(' or ')}`;
+    const meanings = readings.map(([, text]) => text).join(' or ');
+    const message = isSecret
+      ? `${place}: the cell is ambiguous`
+      : `${place}: ${cell} is ambiguous: it may be ${meanings}`;
     throw new AmbiguousCell('failed', 'ambiguous_value', message, {
       hint: `Nothing was loaded. Set ${setting} to ${readings.map(([convention]) => convention).join(' or ')}.`,
     });

@@ -32,7 +32,13 @@ export async function csvRows(text: Text, sample: Sample, reading: Reading): Pro
   const shape = { columns: wanted.columnsFor(headings, file.name), delimiter, minCells };
   const { columns, fields, retypes } = await inferColumns(readRecords(), shape, config);
   const converter = new RowConverter(
-    { ...shape, columns, fileName: file.name, firstRowLine: layout.rows[0]?.line },
+    {
+      ...shape,
+      columns,
+      fileName: file.name,
+      hasSecrets: wanted.hasSecrets,
+      firstRowLine: layout.rows[0]?.line,
+    },
     config,
   );
   for (const record of layout.rows) converter.observe(record);

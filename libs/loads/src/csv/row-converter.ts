@@ -15,6 +15,7 @@ export interface CsvColumn {
 
 export interface CsvShape {
   readonly fileName: string;
+  readonly hasSecrets: boolean;
   readonly delimiter: string;
   readonly columns: readonly CsvColumn[];
   /** A row may stop short of columns that have no heading. */
@@ -107,6 +108,7 @@ export class RowConverter {
       if (typeof text !== 'string')
         return convention!.explain(text, cell, {
           fileName: this.shape.fileName,
+          isSecret: this.shape.hasSecrets,
           line,
           name: this.shape.columns[index]!.key,
         });

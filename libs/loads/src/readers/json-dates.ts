@@ -65,7 +65,12 @@ export async function* withIsoDates(
       if (typeof date === 'string') return date === cell ? token : JSON.stringify(date);
       // An inferred column keeps in `_rescued` what it cannot hold.
       if (!column.isInferred || !hasSeenAll)
-        column.convention.explain(date, cell, { fileName, line, name: column.name });
+        column.convention.explain(date, cell, {
+          fileName,
+          line,
+          name: column.name,
+          isSecret: wanted.hasSecrets,
+        });
       return token;
     });
 

@@ -221,6 +221,10 @@ export class Wanted {
     return matches;
   }
 
+  get hasSecrets(): boolean {
+    return this.plan.reshaping?.drop !== undefined;
+  }
+
   /** `drop: [email_address]` also means a file's `E-mail Address`. */
   private droppedName(heading: string): string | undefined {
     return this.plan.reshaping?.drop?.value.find(

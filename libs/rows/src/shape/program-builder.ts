@@ -101,6 +101,7 @@ export class ProgramBuilder {
     path: readonly string[],
     type: ColumnType,
     isRequired = false,
+    isOriginal = this.inputs.readsDropped('row', path, type),
   ): Slot {
     const via = this.columnsAlong(path).map(({ name, decoding }) =>
       decoding?.isSpelledExactly || String(decoding?.names ?? name) !== name
@@ -108,7 +109,6 @@ export class ProgramBuilder {
         : undefined,
     );
     const input = { path, type, nullable: !isRequired, decoding: via[path.length - 1], via };
-    const isOriginal = this.inputs.readsDropped('row', path, type);
     return this.decoded(isOriginal ? 'aside' : reader, input, { isOriginal });
   }
 
@@ -293,6 +293,19 @@ export class ProgramBuilder {
         if (root.name.toLowerCase() === '$key') return inputs.key(members, type);
         return root.name.toLowerCase() === '$headers' ? inputs.headers(members, type) : undefined;
       },
+      droppedText: (root, members, inside, type) => {
+        const isComputed =
+          !root.isVariable && table.hasColumn(root) && named(this.rules.declared, root.name)?.from;
+        if (isComputed) return undefined;
+        const path = this.messagePath(root, members);
+        if (path)
+          return inputs.readsDropped('row', [...path, ...inside], type)
+            ? this.fromMessage('aside', path, STRING, false, true)
+            : undefined;
+        const isDropped =
+          root.name.toLowerCase() === '$value' && inputs.readsDropped('value', [...members, ...inside], type);
+        return isDropped ? this.ofEnvelope(members, STRING, true) : undefined;
+      },
     };
   }
 
@@ -305,14 +318,18 @@ export class ProgramBuilder {
       : undefined;
   }
 
-  private ofEnvelope(path: readonly string[], type: ColumnType): Slot {
+  private ofEnvelope(
+    path: readonly string[],
+    type: ColumnType,
+    isOriginal = this.inputs.readsDropped('value', path, type),
+  ): Slot {
     if (path.length === 0 && type.kind === 'binary') return this.inputs.rawValue();
     // On the way to an exploded array, a path goes through the elements that enclose the row's own.
     const explode = this.rules.reshaping?.explode ?? [];
     let depth = 0;
     while (depth < path.length - 1 && isSameName(path[depth]!, explode[depth])) depth++;
     const place = {
-      isOriginal: this.inputs.readsDropped('value', path, type),
+      isOriginal,
       level: depth > 0 ? depth + 1 : undefined,
     };
     return this.inputs.decoded('envelope', { path: path.slice(depth), type, nullable: true }, place);
