@@ -12,7 +12,7 @@ import { LAYOUTS, raceMergers } from '../iceberg/ten-mergers.ts';
 import { runChaos } from '../ingest/chaos.ts';
 import { appendUnderKills } from '../store/many-writers.ts';
 import { cleanUpLater } from '../support/clean-up.ts';
-import { describeWith, runPython, s3Endpoint, startWeir, tempFolder } from '../support/index.ts';
+import { describeWith, eventually, runPython, s3Endpoint, startWeir, tempFolder } from '../support/index.ts';
 
 const seed = Number(process.env.SEED ?? Date.now() % 1_000_000);
 const rounds = Number(process.env.ROUNDS ?? 2);
@@ -222,6 +222,8 @@ result = [len(wanted), len(others), table.scan(input["where"]).to_arrow()["id"].
     };
     const trino = await startTrino(await installTrino(), tempFolder(), { rest });
     cleanUpLater(trino.stop);
+    // It says that it has started before its node has announced the catalog.
+    await eventually(() => trino.query(queries[0]));
     for (const [at, query] of queries.entries())
       expect(await trino.query(query), query).toEqual(expected[at]);
     console.log(`${queries.length} tables were read by all three`);
