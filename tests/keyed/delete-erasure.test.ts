@@ -1,4 +1,5 @@
 import { DeltaTable } from '@weir/delta';
+import { decodeAvro } from '@weir/iceberg';
 import { pendingOutboxKeys } from '@weir/ledger';
 import { deleteRows, optimizeTable, vacuumTable } from '@weir/maintenance';
 import { Publisher } from '@weir/mirror';
@@ -8,7 +9,7 @@ import { parquetReadObjects } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
 import { expect, it } from 'vitest';
 import { all } from '../../libs/maintenance/test/lake.ts';
-import { decodeAvro } from '../../libs/mirror/src/format/avro.ts';
+
 import { memoryWorld } from '../../services/ingester/test/world.ts';
 
 const EMAIL = 'ana@mail.test';
