@@ -9,7 +9,8 @@ export class ValuesKept implements Rule {
 
   afterCommit({ table, writer, operation, metrics, before, after }: ObservedCommit): void {
     const { world, main } = this.model;
-    if (table !== main || !world.producer.drifts) return;
+    // A rollback leaves the schema, so it hides a column that has had a new id since. A restore brings both back.
+    if (table !== main || !world.producer.drifts || after.rollback) return;
     for (const key of after.files) {
       const misfit = table.misfitOf(key);
       if (misfit) throw broken(after, `has ${key}, which ${misfit}`);
