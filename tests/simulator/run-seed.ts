@@ -40,7 +40,8 @@ const HOMES = [
 ] as const;
 const BUSY_FLUSH_MS = 500;
 const STORM_MS = 20_000;
-const RECOVERY_LIMIT_MS = 120_000;
+/** A backlog can take that long at two records a commit, on the slowest store. */
+const RECOVERY_LIMIT_MS = 180_000;
 const SHUTDOWN_LIMIT_MS = 60_000;
 /** How long an idle partition's time waits for a commit of its own. */
 const IDLE_COMMIT_MS = 5 * 60_000;
