@@ -114,7 +114,13 @@ async function compact(bench: Bench, table: SmallFiles, command: Command): Promi
 async function weirCompact(bench: Bench, location: string, settings: object): Promise<Command> {
   const config = {
     storage: { s3: { endpoint: bench.s3Endpoint } },
-    pipelines: [{ name: 'compaction', table: { location, compression: 'snappy' }, compaction: { idleFor: '0s', ...settings } }],
+    pipelines: [
+      {
+        name: 'compaction',
+        table: { location, compression: 'snappy' },
+        compaction: { idleFor: '0s', ...settings },
+      },
+    ],
   };
   const file = join(bench.folder, 'compaction.yaml');
   await writeFile(file, stringify(config));
