@@ -6,7 +6,13 @@ import { mapLimited, WeirError } from '@weir/runtime';
 import type { StoredFile } from '@weir/table';
 import { decodeAvro, type Long } from './format/avro.ts';
 import { isLive, type ManifestEntry, type ManifestFile } from './format/manifests.ts';
-import { currentSnapshot, type IcebergSnapshot, lineOf, type TableMetadata } from './format/metadata.ts';
+import {
+  currentSnapshot,
+  type IcebergSnapshot,
+  lineOf,
+  snapshotWithId,
+  type TableMetadata,
+} from './format/metadata.ts';
 import { snapshotLimits } from './properties.ts';
 import { MANIFEST_FOLDER, type ManifestStore } from './read/manifest-store.ts';
 
@@ -18,18 +24,17 @@ const MAX_SNAPSHOTS = { ownTable: 100, othersTable: 1000 };
 const READS_AT_ONCE = 16;
 
 /** Those that a tag or a side branch names, and the ancestors that any branch's own retention settings keep. */
-function heldByRefs({ refs, snapshots, 'last-updated-ms': nowMs }: TableMetadata): Set<IcebergSnapshot> {
-  const byId = new Map<unknown, IcebergSnapshot>(snapshots.map((each) => [each['snapshot-id'], each]));
+function heldByRefs(metadata: TableMetadata): Set<IcebergSnapshot> {
+  const { refs, 'last-updated-ms': nowMs } = metadata;
   const held = new Set<IcebergSnapshot>();
   for (const [name, ref] of Object.entries(refs)) {
     const least = Number(ref['min-snapshots-to-keep'] ?? (name === 'main' ? 0 : 1));
     // As with the table's own setting, age alone would not bound the cost of commits to `main`.
     const sinceMs = nowMs - Number((name === 'main' ? undefined : ref['max-snapshot-age-ms']) ?? -Infinity);
-    let snapshot = byId.get(ref['snapshot-id']);
-    for (let newer = 0; snapshot && newer < snapshots.length; newer++) {
-      if (newer >= least && snapshot['timestamp-ms'] < sinceMs) break;
+    let newer = 0;
+    for (const snapshot of lineOf(metadata, snapshotWithId(metadata, ref['snapshot-id']))) {
+      if (newer++ >= least && snapshot['timestamp-ms'] < sinceMs) break;
       held.add(snapshot);
-      snapshot = byId.get(snapshot['parent-snapshot-id']);
     }
   }
   return held;

@@ -163,10 +163,14 @@ export function newSnapshotId(random: Random): number {
   return 1 + Math.floor(random.fraction() * (Number.MAX_SAFE_INTEGER - 1));
 }
 
-/** A snapshot and its ancestors, as far as the table has them. */
+/** A snapshot and its ancestors, as far as the table has them. It ends even if damaged metadata makes a cycle. */
 export function* lineOf(
-  metadata: TableMetadata,
+  { snapshots }: TableMetadata,
   from: IcebergSnapshot | undefined,
 ): Iterable<IcebergSnapshot> {
-  for (let each = from; each; each = snapshotWithId(metadata, each['parent-snapshot-id'])) yield each;
+  const byId = new Map<unknown, IcebergSnapshot>(snapshots.map((each) => [each['snapshot-id'], each]));
+  for (let each = from, left = snapshots.length; each && left > 0; left--) {
+    yield each;
+    each = byId.get(each['parent-snapshot-id']);
+  }
 }

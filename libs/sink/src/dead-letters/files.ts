@@ -85,14 +85,14 @@ export function rewriteDeadLetters(
 /** A staged file has no field ids, so it is encoded again for a table that goes by them. */
 export async function stagedFile(table: Definition, key: string, bytes: Uint8Array): Promise<EncodedFile> {
   const partial = ITEM_LETTER_FIELDS.filter(({ name }) => name === 'partial');
-  if (!table.fields.some(({ name }) => name === 'partial')) {
-    for await (const { columns, length } of readParquet(sourceOfBytes(key, bytes), partial))
-      if (columns[0]!.nullCount < length) throw new LacksItemColumns();
-  }
+  const hasItemColumns = table.fields.some(({ name }) => name === 'partial');
   const source = sourceOfBytes(key, bytes);
-  if (table.matching === 'id') return (await encodeDeadLetters(table, readParquet(source, table.fields)))!;
   let numRecords = 0;
-  for await (const rows of readParquet(source, [])) numRecords += rows.length;
+  for await (const { columns, length } of readParquet(source, partial)) {
+    if (!hasItemColumns && columns[0]!.nullCount < length) throw new LacksItemColumns();
+    numRecords += length;
+  }
+  if (table.matching === 'id') return (await encodeDeadLetters(table, readParquet(source, table.fields)))!;
   return { bytes, numRecords, partitionValues: {}, stats: JSON.stringify({ numRecords }) };
 }
 
