@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { build, type BuildOptions as EsbuildOptions } from 'esbuild';
+import { build, type BuildOptions as EsbuildOptions, type Plugin } from 'esbuild';
 import { licenceNotices } from './notices.ts';
 import { publishFiles } from './publish.ts';
 
@@ -10,6 +10,7 @@ import { publishFiles } from './publish.ts';
  */
 const BUNDLED = new Set([
   '@aws-sdk/client-s3',
+  '@smithy/signature-v4',
   'apache-arrow',
   'commander',
   'csv-parse',
@@ -39,11 +40,22 @@ const OPTIONAL_NATIVE = ['cpu-features', '*.node'];
 const REQUIRE_BANNER = `import { createRequire as createBundleRequire } from 'node:module';
 const require = createBundleRequire(import.meta.url);`;
 
-/** The command and the library share their code. Each `import()` becomes a chunk, which is loaded when it is first needed. */
+/** To `import` CommonJS, Node first scans it for its exports, and this package's long loader costs each thread dearly. */
+const REQUIRED_CRC: Plugin = {
+  name: 'required-crc',
+  setup(builder) {
+    builder.onResolve({ filter: /^@node-rs\/crc32$/ }, ({ path, kind }) =>
+      kind === 'require-call' ? { path, external: true } : { path, namespace: 'required' },
+    );
+    builder.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
+      contents: `module.exports = require(${JSON.stringify(path)});`,
+    }));
+  },
+};
+
+/** The command and the library share their code. */
 const COMMAND = {
   entryPoints: { weir: 'services/cli/src/main.ts', index: 'libs/weir/src/index.ts' },
-  splitting: true,
-  chunkNames: 'chunk-[hash]',
 } satisfies EsbuildOptions;
 
 /** Built apart: sharing chunks would load the command's code into every thread. */
@@ -68,6 +80,10 @@ export async function buildPackage({ root, outdir, prune }: BuildOptions): Promi
     absWorkingDir: root,
     outdir,
     bundle: true,
+    // Each `import()` becomes a chunk, which is loaded when it is first needed.
+    splitting: true,
+    chunkNames: 'chunk-[hash]',
+    plugins: [REQUIRED_CRC],
     format: 'esm',
     platform: 'node',
     target: 'node20.19',

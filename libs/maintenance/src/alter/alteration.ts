@@ -17,7 +17,7 @@ import {
 } from '@weir/columns';
 import { WeirError } from '@weir/runtime';
 import type { Definition, TableFormat } from '@weir/table';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export interface NewType {
   readonly path: FieldPath;

@@ -1,6 +1,6 @@
 import { WeirError } from '@weir/runtime';
 import type { Definition } from '@weir/table';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const SOURCE_HISTORY_PROPERTY = 'weir.sourceColumns';
 
