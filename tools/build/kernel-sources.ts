@@ -2,15 +2,33 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-export const FORMATS: string = join(import.meta.dirname, '../../libs/formats');
-const SHARED_SOURCES = ['src/json/characters.ts', 'src/json/kernel/contract.ts'];
+export const LIBS: string = join(import.meta.dirname, '../../libs');
 
-/** Of all that the JSON kernel is compiled from. It tells a stale build without the slow compiler. */
-export function kernelSourceDigest(): string {
-  const own = readdirSync(join(FORMATS, 'kernel')).map((name) => `kernel/${name}`);
+/** By the library whose `kernel` folder holds the AssemblyScript. The paths are within it. */
+export const KERNELS = {
+  formats: {
+    sharedSources: ['src/json/characters.ts', 'src/json/kernel/contract.ts'],
+    output: 'src/json/kernel/compiled.ts',
+    options: ['--enable', 'simd'],
+  },
+  parquet: {
+    sharedSources: ['src/write/kernel/contract.ts'],
+    output: 'src/write/kernel/compiled.ts',
+    options: [],
+  },
+} as const;
+
+export type KernelName = keyof typeof KERNELS;
+
+/** Of all that a kernel is compiled from. It tells a stale build without the slow compiler. */
+export function kernelSourceDigest(library: KernelName): string {
+  const own = readdirSync(join(LIBS, library, 'kernel')).map((name) => `kernel/${name}`);
   const hash = createHash('sha256');
-  for (const path of [...own.filter((name) => name.endsWith('.ts')).sort(), ...SHARED_SOURCES]) {
-    hash.update(readFileSync(join(FORMATS, path), 'utf8').replaceAll('\r\n', '\n'));
+  for (const path of [
+    ...own.filter((name) => name.endsWith('.ts')).sort(),
+    ...KERNELS[library].sharedSources,
+  ]) {
+    hash.update(readFileSync(join(LIBS, library, path), 'utf8').replaceAll('\r\n', '\n'));
   }
   return hash.digest('hex').slice(0, 32);
 }

@@ -10,7 +10,6 @@ export {
   isNullAt,
   releaseBuffer,
   releaseIfLarge,
-  Scratch,
   unfilledBytes,
   wordsOf,
 } from './buffers.ts';

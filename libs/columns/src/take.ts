@@ -7,36 +7,35 @@ const STEP_BYTES = 16;
 const PLAIN_BYTES = new Uint8Array();
 
 export type RowIndexes = Int32Array | Uint32Array;
-type Allocate = typeof allocateLike;
 
 /** The rows at `indexes`, in that order and in fresh buffers. A negative index gives a null. */
-export function takeRows(column: Column, indexes: RowIndexes, allocate: Allocate = allocateLike): Column {
+export function takeRows(column: Column, indexes: RowIndexes): Column {
   const header = takeHeader(column, indexes);
   switch (column.layout) {
     case 'fixed':
-      return { layout: 'fixed', ...header, values: takeFixed(column, indexes, allocate) };
+      return { layout: 'fixed', ...header, values: takeFixed(column, indexes) };
     case 'bits':
       return { layout: 'bits', ...header, bits: takeBits(column.bits, indexes) };
     case 'bytes': {
-      const offsets = takeOffsets(column.offsets, indexes, allocate);
-      return { layout: 'bytes', ...header, offsets, bytes: takeBytes(column, indexes, offsets, allocate) };
+      const offsets = takeOffsets(column.offsets, indexes);
+      return { layout: 'bytes', ...header, offsets, bytes: takeBytes(column, indexes, offsets) };
     }
     case 'struct':
       return {
         layout: 'struct',
         ...header,
-        children: column.children.map((c) => takeRows(c, indexes, allocate)),
+        children: column.children.map((c) => takeRows(c, indexes)),
       };
     case 'list': {
-      const offsets = takeOffsets(column.offsets, indexes, allocate);
+      const offsets = takeOffsets(column.offsets, indexes);
       const content = contentIndexes(column.offsets, indexes, offsets);
-      return { layout: 'list', ...header, offsets, elements: takeRows(column.elements, content, allocate) };
+      return { layout: 'list', ...header, offsets, elements: takeRows(column.elements, content) };
     }
     case 'map': {
-      const offsets = takeOffsets(column.offsets, indexes, allocate);
+      const offsets = takeOffsets(column.offsets, indexes);
       const content = contentIndexes(column.offsets, indexes, offsets);
-      const keys = takeRows(column.keys, content, allocate);
-      return { layout: 'map', ...header, offsets, keys, values: takeRows(column.values, content, allocate) };
+      const keys = takeRows(column.keys, content);
+      return { layout: 'map', ...header, offsets, keys, values: takeRows(column.values, content) };
     }
   }
 }
@@ -62,9 +61,9 @@ function hasNegative(indexes: RowIndexes): boolean {
   return signs < 0;
 }
 
-function takeFixed(column: FixedColumn, indexes: RowIndexes, allocate: Allocate): FixedValues {
+function takeFixed(column: FixedColumn, indexes: RowIndexes): FixedValues {
   const width = bytesPerRow(column);
-  const values = allocate(column.values, (indexes.length * width) / column.values.BYTES_PER_ELEMENT);
+  const values = allocateLike(column.values, (indexes.length * width) / column.values.BYTES_PER_ELEMENT);
   if (width < 4) {
     for (let i = 0; i < indexes.length; i++) values[i] = column.values[indexes[i]!] ?? 0;
     return values;
@@ -88,8 +87,8 @@ function takeBits(source: Uint8Array, indexes: RowIndexes): Uint8Array {
   return bits;
 }
 
-function takeOffsets(source: Int32Array, indexes: RowIndexes, allocate: Allocate): Int32Array {
-  const offsets = allocate(source, indexes.length + 1);
+function takeOffsets(source: Int32Array, indexes: RowIndexes): Int32Array {
+  const offsets = allocateLike(source, indexes.length + 1);
   for (let i = 0, end = 0; i < indexes.length; i++) {
     const row = indexes[i]!;
     if (row >= 0) end += source[row + 1]! - source[row]!;
@@ -98,14 +97,9 @@ function takeOffsets(source: Int32Array, indexes: RowIndexes, allocate: Allocate
   return offsets;
 }
 
-function takeBytes(
-  column: BytesColumn,
-  indexes: RowIndexes,
-  offsets: Int32Array,
-  allocate: Allocate,
-): Uint8Array {
+function takeBytes(column: BytesColumn, indexes: RowIndexes, offsets: Int32Array): Uint8Array {
   // Whole steps are copied, and the next row overwrites what ran over: that spares a loop for each row's tail.
-  const bytes = allocate(PLAIN_BYTES, offsets[indexes.length]! + STEP_BYTES);
+  const bytes = allocateLike(PLAIN_BYTES, offsets[indexes.length]! + STEP_BYTES);
   const sourceOffsets = column.offsets;
   const lastSafeEnd = column.bytes.length - STEP_BYTES;
   const target = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);

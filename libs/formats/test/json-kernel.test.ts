@@ -60,7 +60,7 @@ function takenAmongPlain(inputs, messages, options, plain = '{}') {
 const sample = (arbitrary, numRuns) => fc.sample(arbitrary, { seed: 1, numRuns });
 
 it('is compiled from its present source (`npm run kernel` compiles it)', () => {
-  expect(SOURCE_DIGEST).toBe(kernelSourceDigest());
+  expect(SOURCE_DIGEST).toBe(kernelSourceDigest('formats'));
 });
 
 describe('a value in a run is what it is alone', () => {

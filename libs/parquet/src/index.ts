@@ -1,4 +1,3 @@
-export { findExtremes } from './files/extremes.ts';
 export { type EncodedFile, FileEncoder, type FileLayout, storedFieldsOf } from './files/file-encoder.ts';
 export type { DerivedPartition } from './files/partitioner.ts';
 export { joinParquetFiles, splitParquetFile } from './files/row-groups.ts';
@@ -9,3 +8,4 @@ export { type ParquetSource, sourceOfBytes } from './read/source.ts';
 export type { Compression } from './write/compression.ts';
 export { encodeParquet, ParquetWriter } from './write/parquet-writer.ts';
 export { decimalBytes, FIELD_ID, INNER_IDS } from './write/schema.ts';
+export { findExtremes } from './write/values.ts';

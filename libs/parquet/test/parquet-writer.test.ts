@@ -5,9 +5,11 @@ import { parquetMetadata, parquetReadObjects } from 'hyparquet';
 import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js';
 import { compressors } from 'hyparquet-compressors';
 import { describe, expect, it } from 'vitest';
+import { kernelSourceDigest } from '../../../tools/build/kernel-sources.ts';
 import { field, NESTED, PRIMITIVES, valuesOf } from '../../columns/test/arbitraries.ts';
 import { readParquet } from '../src/read/read-parquet.ts';
 import { sourceOfBytes } from '../src/read/source.ts';
+import { SOURCE_DIGEST } from '../src/write/kernel/compiled.ts';
 import { encodeParquet, ParquetWriter } from '../src/write/parquet-writer.ts';
 
 const times = (length, generate) => Array.from({ length }, (_, row) => generate(row));
@@ -117,6 +119,10 @@ function sampleOf(declaration, seed, count) {
   return fc.sample(valuesOf(type, nullable), { seed, numRuns: count });
 }
 
+it('has a kernel that is compiled from its present source (`npm run kernel` compiles it)', () => {
+  expect(SOURCE_DIGEST).toBe(kernelSourceDigest('parquet'));
+});
+
 describe('values', () => {
   it('come back from any nesting of structs, lists and maps', async () => {
     for (const [seed, declaration] of fc.sample(declarations, { seed: 1, numRuns: 60 }).entries()) {
@@ -124,6 +130,27 @@ describe('values', () => {
       // Repeats make dictionaries, and runs of levels.
       const values = distinct.flatMap((value, i) => times((seed + i) % 3 === 0 ? 17 : 1, () => value));
       expectRows(await readWithWasm(write(declaration, values), declaration), values);
+    }
+  });
+
+  it('are the same in files written together as in each written alone', () => {
+    for (const [seed, declaration] of fc.sample(declarations, { seed: 2, numRuns: 30 }).entries()) {
+      const distinct = sampleOf(declaration, seed, 9);
+      const values = times(300, (row) => distinct[scramble(row >> (seed % 7)) % 9]);
+      const rows = rowsOf(declaration, values);
+      // Long stretches of neighbours, and scattered rows.
+      const fileOf = (row) => (row < 130 ? 0 : scramble(row) % 3);
+      const selections = times(3, (file) =>
+        Int32Array.from(values.keys()).filter((row) => fileOf(row) === file),
+      );
+      const writers = selections.map(() => new ParquetWriter(rows.fields, 'snappy'));
+      for (const [i, { bytes }] of ParquetWriter.writeRowGroups(writers, rows, selections).entries()) {
+        const alone = write(
+          declaration,
+          Array.from(selections[i], (row) => values[row]),
+        );
+        expect(Buffer.compare(concatenate([bytes, writers[i].finish()]), alone), declaration).toBe(0);
+      }
     }
   });
 
@@ -176,6 +203,8 @@ describe('values', () => {
     const rows = rowsOf('int', [1]);
     expect(() => encodeParquet({ ...rows, fields: [field('v', 'bigint')] }, 'snappy')).toThrow('shape');
     expect(() => encodeParquet({ ...rows, length: 2 }, 'snappy')).toThrow('shape');
+    const cut = { ...rows.columns[0], values: new Int32Array() };
+    expect(() => encodeParquet({ ...rows, columns: [cut] }, 'snappy')).toThrow('shorter than it says');
   });
 });
 
@@ -255,10 +284,11 @@ describe('dictionaries', () => {
 
   it('keep apart strings that have the same hash', async () => {
     // The second word of each is chosen to undo the difference that its first makes to the hash.
-    const mix = (hash, word) => Math.imul(((hash << 13) | (hash >>> 19)) ^ word, 0x9e3779b1);
-    const colliding = (n) => new Uint8Array(Int32Array.of(n, (mix(8, n) << 13) | (mix(8, n) >>> 19)).buffer);
+    const turned = (hash) => BigInt.asUintN(64, (hash << 32n) | (hash >> 32n));
+    const mix = (hash, word) => BigInt.asUintN(64, (turned(hash) ^ word) * 0x9e3779b97f4a7c15n);
+    const colliding = (n) => new Uint8Array(BigUint64Array.of(n, turned(mix(16n, n))).buffer);
     for (const count of [10, 100]) {
-      const values = times(2 * count, (row) => colliding(row >> 1));
+      const values = times(2 * count, (row) => colliding(BigInt(row >> 1)));
       const file = write('binary', values);
       expectRows(await readWithWasm(file, 'binary'), values);
       expect(hasDictionary(file)).toBe(count === 10);
@@ -285,6 +315,18 @@ describe('footer statistics', () => {
       if (sorted.length === 0 || (min === undefined && sorted.at(-1).length > 64)) continue;
       expect(compare(min, sorted[0])).toBeOneOf(isMinExact ? [0] : [-1, 0]);
       expect(compare(max, sorted.at(-1))).toBeOneOf(isMaxExact ? [0] : [0, 1]);
+    }
+  });
+
+  it('are the least and greatest of strings that differ anywhere, or only in length', () => {
+    const part = fc
+      .uint8Array({ min: 0, max: 2, maxLength: 3 })
+      .map((bytes) => bytes.map((byte) => byte * 127));
+    const lists = fc.array(fc.tuple(fc.nat(18), part), { minLength: 1, maxLength: 12 });
+    for (const list of fc.sample(lists, { seed: 1, numRuns: 500 })) {
+      const values = list.map(([shared, rest]) => Buffer.concat([Buffer.alloc(shared, 127), rest]));
+      const sorted = values.toSorted(Buffer.compare);
+      expect(boundsOf(write('binary', values), { kind: 'binary' })).toEqual([sorted[0], sorted.at(-1)]);
     }
   });
 

@@ -8,18 +8,10 @@ import {
   type PartitionValues,
   type Rows,
   releaseIfLarge,
-  Scratch,
-  takeRows,
 } from '@weir/columns';
 import type { Compression } from '../write/compression.ts';
 import { ParquetWriter } from '../write/parquet-writer.ts';
-import {
-  type DerivedPartition,
-  groupRows,
-  isGrouped,
-  Partitioner,
-  partitionOfColumn,
-} from './partitioner.ts';
+import { type DerivedPartition, groupRows, Partitioner, partitionOfColumn } from './partitioner.ts';
 import { StatisticsCollector } from './statistics.ts';
 
 /** How a table's rows are laid out in its data files. All names are physical ones. */
@@ -61,7 +53,8 @@ export interface FileEncoderOptions {
 /** Column data in one row group. */
 const ROW_GROUP_BYTES = 4 << 20;
 
-const scratch = new Scratch();
+/** Each turn copies every column, and holds the descriptions of all its files' chunks. */
+const PARTITIONS_AT_ONCE = 256;
 
 interface OpenFile {
   readonly writer: ParquetWriter;
@@ -106,15 +99,10 @@ export class FileEncoder {
     if (columns.length !== this.layout.fields.length || columns.some((column) => column.length !== length)) {
       throw new Error('The rows do not have the shape of the file layout');
     }
-    const ids = this.partitioner.assign(columns, length);
-    // Grouping now, while the rows are in the CPU's cache, makes reading a partition's rows later much cheaper.
-    const order = isGrouped(ids) ? undefined : groupRows(ids, this.partitioner.partitions.length).order;
-    const largestPartitionRows = this.stagePartitions(order?.map((row) => ids[row]!) ?? ids);
+    const largestPartitionRows = this.stagePartitions(this.partitioner.assign(columns, length));
     for (const [i, builder] of this.staged.entries()) {
       const column = columns[this.dataIndexes[i]!]!;
-      scratch.during(() =>
-        builder.appendRange(order ? takeRows(column, order, scratch.allocateLike) : column, 0, length),
-      );
+      builder.appendRange(column, 0, length);
       const bytes = columnByteLength(column);
       this.stagedBytes += bytes;
       this.unfinishedBytes += bytes;
@@ -161,12 +149,21 @@ export class FileEncoder {
   private encodeStaged({ finishing }: { finishing: boolean }): void {
     const rows = { columns: this.staged.map((builder) => builder.finish()), length: this.stagedRows };
     const ids = this.partitionOfRow.subarray(0, this.stagedRows);
-    for (const [id, indexes] of groupRows(ids, this.partitioner.partitions.length).groups) {
-      const file = this.openFiles.get(id) ?? this.openFile(id);
-      const { bytes, extremes } = file.writer.writeRowGroup(rows, indexes);
-      file.rowGroups.push(bytes);
-      file.statistics.add(rows, extremes, indexes);
-      if (finishing) this.finishFile(id);
+    const groups = [...groupRows(ids, this.partitioner.partitions.length)];
+    while (groups.length > 0) {
+      const some = groups.splice(0, PARTITIONS_AT_ONCE);
+      const files = some.map(([id]) => this.openFiles.get(id) ?? this.openFile(id));
+      const selections = some.map(([, selection]) => selection);
+      const writers = files.map(({ writer }) => writer);
+      for (const [i, { bytes, extremes }] of ParquetWriter.writeRowGroups(
+        writers,
+        rows,
+        selections,
+      ).entries()) {
+        files[i]!.rowGroups.push(bytes);
+        files[i]!.statistics.add(rows, extremes, selections[i]);
+        if (finishing) this.finishFile(some[i]![0]);
+      }
     }
     this.stagedRowsByPartition.fill(0);
     this.stagedRows = 0;

@@ -16,7 +16,6 @@ import {
 
 /** UTF-8 never holds this byte, so it ends a string unambiguously. */
 const END_OF_STRING = 0xff;
-const LONG_RUN_ROWS = 8;
 
 /** One of a file's partition values, and how it follows from a row. */
 export interface DerivedPartition {
@@ -107,25 +106,9 @@ function contentOf(column: Column): Uint8Array {
   throw new Error(`A ${column.type.kind} column cannot be a partition column`);
 }
 
-/** Whether the rows come in long runs of one partition already. */
-export function isGrouped(ids: Int32Array): boolean {
-  let runs = 1;
-  for (let row = 1; row < ids.length; row++) if (ids[row] !== ids[row - 1]) runs++;
-  return runs === 1 || runs * LONG_RUN_ROWS <= ids.length;
-}
-
-export interface RowGrouping {
-  /** All rows, by partition and then in their own order. */
-  readonly order: Int32Array;
-  /** Each partition's stretch of `order`. */
-  readonly groups: ReadonlyMap<number, Int32Array>;
-}
-
-/** A counting sort. */
-export function groupRows(ids: Int32Array, partitionCount: number): RowGrouping {
-  if (partitionCount === 1 && ids.length > 0) {
-    return { order: rowNumbers(ids.length), groups: new Map([[0, rowNumbers(ids.length)]]) };
-  }
+/** Each partition's rows, ascending, by a counting sort. */
+export function groupRows(ids: Int32Array, partitionCount: number): Map<number, Int32Array> {
+  if (partitionCount === 1 && ids.length > 0) return new Map([[0, rowNumbers(ids.length)]]);
   const order = new Int32Array(ids.length);
   const groups = new Map<number, Int32Array>();
   const next = new Int32Array(partitionCount);
@@ -137,5 +120,5 @@ export function groupRows(ids: Int32Array, partitionCount: number): RowGrouping 
     start += count;
   }
   for (let row = 0; row < ids.length; row++) order[next[ids[row]!]!++] = row;
-  return { order, groups };
+  return groups;
 }

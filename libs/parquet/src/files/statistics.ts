@@ -16,7 +16,7 @@ import {
   valueAt,
 } from '@weir/columns';
 import type { ParquetWriter } from '../write/parquet-writer.ts';
-import type { ExtremeRows } from './extremes.ts';
+import type { ExtremeRows } from '../write/values.ts';
 import type { FileLayout } from './file-encoder.ts';
 
 const MICROS_PER_DAY = 86_400_000_000n;

@@ -1,8 +1,6 @@
-/** Writes one leaf of a row group as pages. */
-import { releaseIfLarge, type Scratch, valueAt } from '@weir/columns';
+/** Writes one leaf of a row group as pages, and describes it for the footer. */
+import { releaseIfLarge } from '@weir/columns';
 import { needMemory } from '@weir/runtime';
-import { ByteSink } from '../byte-sink.ts';
-import { type ExtremeRows, findExtremes } from '../files/extremes.ts';
 import { stringBound } from '../files/statistics.ts';
 import {
   CHUNK,
@@ -14,255 +12,257 @@ import {
   PAGE_CONTENT,
   PAGE_HEADER,
 } from '../metadata.ts';
-import {
-  binary,
-  bool,
-  i32,
-  i64,
-  list,
-  struct,
-  type ThriftField,
-  text,
-  WIRE,
-  writeThrift,
-} from '../thrift.ts';
+import { WIRE } from '../thrift.ts';
 import { type Compression, compress } from './compression.ts';
-import { dictionaryOf } from './dictionary.ts';
-import {
-  bitWidthOf,
-  plainByteLength,
-  type Values,
-  valuesOf,
-  writePlain,
-  writeRun,
-  writeRuns,
-} from './encodings.ts';
+import { INDEX_BYTES, NUMBER_BYTES } from './kernel/contract.ts';
+import type { Address, Kernel } from './kernel/kernel.ts';
 import { physicalTypeOf } from './schema.ts';
-import { type Entries, type Leaf, PRESENT } from './shred.ts';
+import type { Entries, SchemaNode } from './shred.ts';
+import type { StructWriter } from './struct-writer.ts';
+import type { ExtremeRows, Values } from './values.ts';
 
 /** On average. Such a page fits the CPU's cache while it is compressed. */
 const PAGE_BYTES = 256 << 10;
+/** The most that a level or an index takes once encoded, and what a list of them takes beside that. */
+const MAX_ENCODED_BYTES = 3;
+const RUNS_HEADER_BYTES = 32;
+
+/** Field ids of `Statistics` and of `PageEncodingStats` in parquet.thrift. */
+const STATISTICS = { nullCount: 3, max: 5, min: 6, isMaxExact: 7, isMinExact: 8 } as const;
+const PAGE_KIND = { type: 1, encoding: 2, count: 3 } as const;
+const MAX_EXACT_BYTES = 64;
 
 export interface ChunkTarget {
-  readonly output: ByteSink;
-  /** Where the output's first byte will lie in the file. */
-  readonly outputStart: number;
+  readonly kernel: Kernel;
   readonly compression: Compression;
-  readonly scratch: Scratch;
+  readonly pages: StructWriter;
+  /** Gets a `ColumnChunk`. */
+  readonly descriptions: StructWriter;
 }
-
-export interface WrittenChunk {
-  /** A `ColumnChunk`, for the footer. */
-  readonly description: ThriftField;
-  readonly uncompressedBytes: number;
-  readonly extremes: ExtremeRows | undefined;
-  readonly counts: LeafCounts;
-}
-
-/** Values include nulls and NaNs. */
-export type LeafCounts = readonly [storedBytes: number, values: number, nulls: number, nans: number];
-
-const page = new ByteSink();
-
-export function writeColumnChunk(leaf: Leaf, target: ChunkTarget): WrittenChunk {
-  const { entries, column } = leaf;
-  const { output, outputStart, scratch } = target;
-  const values = valuesOf(leaf);
-  const dictionary = dictionaryOf(values, entries.rows, scratch);
-  const encoding = dictionary ? ENCODING.dictionary : ENCODING.plain;
-  const start = outputStart + output.length;
-  let uncompressedBytes = 0;
-
-  if (dictionary) {
-    page.length = 0;
-    writePlain(page, values, dictionary.rows);
-    uncompressedBytes += endPage(target, DICTIONARY_PAGE, {
-      [PAGE_CONTENT.count]: i32(dictionary.rows.length),
-      [PAGE_CONTENT.encoding]: i32(ENCODING.plain),
-    });
-  }
-  const dataStart = outputStart + output.length;
-  const chunkBytes =
-    entries.count + (dictionary ? entries.rows.length : plainByteLength(values, entries.rows));
-  const entriesPerPage = Math.ceil((entries.count * PAGE_BYTES) / chunkBytes);
-  let dataPages = 0;
-  for (let first = 0, firstValue = 0; first < entries.count; dataPages++) {
-    const end = endOfRow(entries, first + entriesPerPage);
-    page.length = 0;
-    const endValue = firstValue + writeLevels(entries, first, end, scratch);
-    if (dictionary) writeIndexes(dictionary.indexes.subarray(firstValue, endValue), dictionary.rows.length);
-    else writePlain(page, values, entries.rows.subarray(firstValue, endValue));
-    uncompressedBytes += endPage(target, DATA_PAGE, {
-      [PAGE_CONTENT.count]: i32(end - first),
-      [PAGE_CONTENT.encoding]: i32(encoding),
-      [PAGE_CONTENT.definitionEncoding]: i32(ENCODING.runs),
-      [PAGE_CONTENT.repetitionEncoding]: i32(ENCODING.runs),
-    });
-    [first, firstValue] = [end, endValue];
-  }
-
-  const extremes =
-    entries.rows.length > 0 ? findExtremes(column, dictionary?.rows ?? entries.rows) : undefined;
-  const encodings = [ENCODING.plain, ENCODING.runs, ...(dictionary ? [ENCODING.dictionary] : [])];
-  const metadata = struct({
-    [CHUNK_METADATA.type]: i32(physicalTypeOf(leaf.type)),
-    [CHUNK_METADATA.encodings]: list(WIRE.i32, encodings),
-    [CHUNK_METADATA.path]: list(
-      WIRE.binary,
-      leaf.path.map((name) => text(name).value),
-    ),
-    [CHUNK_METADATA.codec]: i32(CODEC[target.compression]),
-    [CHUNK_METADATA.numValues]: i64(entries.count),
-    [CHUNK_METADATA.uncompressedSize]: i64(uncompressedBytes),
-    [CHUNK_METADATA.compressedSize]: i64(outputStart + output.length - start),
-    [CHUNK_METADATA.dataPageOffset]: i64(dataStart),
-    [CHUNK_METADATA.dictionaryPageOffset]: dictionary && i64(start),
-    [CHUNK_METADATA.statistics]: chunkStatistics(leaf, values, extremes),
-    [CHUNK_METADATA.encodingStats]: dictionary && pageKinds(dataPages),
-  });
-  const description = struct({ [CHUNK.fileOffset]: i64(0), [CHUNK.metadata]: metadata });
-  const isNanAt = (row: number): boolean => Number.isNaN(valueAt(column, row));
-  // NaN counts as greatest, so a chunk that has one shows it.
-  const nans =
-    extremes && column.layout === 'fixed' && isNanAt(extremes.maxRow)
-      ? entries.rows.filter(isNanAt).length
-      : 0;
-  const nulls = entries.count - entries.rows.length;
-  return {
-    description,
-    uncompressedBytes,
-    extremes,
-    counts: [outputStart + output.length - start, entries.count, nulls, nans],
-  };
-}
-
-/** Tells readers that the dictionary holds every value, so they may filter by it alone. */
-function pageKinds(dataPages: number): ThriftField {
-  const kind = (type: number, encoding: number, count: number): ThriftField['value'] =>
-    struct({ 1: i32(type), 2: i32(encoding), 3: i32(count) }).value;
-  return list(WIRE.struct, [
-    kind(DICTIONARY_PAGE.type, ENCODING.plain, 1),
-    kind(DATA_PAGE.type, ENCODING.dictionary, dataPages),
-  ]);
-}
-
-/** The first entry from `entry` on that starts a row. */
-function endOfRow({ count, repetitions }: Entries, entry: number): number {
-  let end = Math.min(entry, count);
-  while (repetitions && end < count && repetitions[end] !== 0) end++;
-  return end;
-}
-
-/** Returns how many of these entries have a value. */
-function writeLevels(entries: Entries, first: number, end: number, scratch: Scratch): number {
-  const { definitions, maxDefinition, repetitions, maxRepetition } = entries;
-  if (repetitions) {
-    withLength(() => writeRuns(page, repetitions.subarray(first, end), bitWidthOf(maxRepetition)));
-  }
-  if (maxDefinition === 0) return end - first;
-  const bitWidth = bitWidthOf(maxDefinition);
-  if (!definitions) {
-    withLength(() => writeRun(page, maxDefinition, end - first, bitWidth));
-    return end - first;
-  }
-  const levels = scratch.take(end - first);
-  let valueCount = 0;
-  for (let i = 0; i < levels.length; i++) {
-    const level = definitions[first + i]!;
-    const isPresent = +(level === PRESENT);
-    levels[i] = level + isPresent * (maxDefinition - PRESENT);
-    valueCount += isPresent;
-  }
-  withLength(() => writeRuns(page, levels, bitWidth));
-  return valueCount;
-}
-
-function withLength(write: () => void): void {
-  page.reserve(4);
-  page.length += 4;
-  const start = page.length;
-  write();
-  page.view.setInt32(start - 4, page.length - start, true);
-}
-
-function writeIndexes(indexes: Int32Array, dictionarySize: number): void {
-  const bitWidth = bitWidthOf(dictionarySize - 1);
-  page.writeByte(bitWidth);
-  writeRuns(page, indexes, bitWidth);
-}
-
-/** Moves the page to the output. Returns its size before compression, with its header. */
-function endPage(
-  { output, compression }: ChunkTarget,
-  kind: typeof DATA_PAGE | typeof DICTIONARY_PAGE,
-  content: Record<number, ThriftField>,
-): number {
-  // The library's buffer, and its copy.
-  needMemory(2 * page.length);
-  const compressed = compress(page.content, compression);
-  const header = struct({
-    [PAGE_HEADER.type]: i32(kind.type),
-    [PAGE_HEADER.uncompressedSize]: i32(page.length),
-    [PAGE_HEADER.compressedSize]: i32(compressed.length),
-    [kind.headerId]: struct(content),
-  });
-  const start = output.length;
-  writeThrift(output, header.value);
-  const headerBytes = output.length - start;
-  output.write(compressed);
-  releaseIfLarge(compressed);
-  const uncompressedBytes = headerBytes + page.length;
-  page.clear();
-  return uncompressedBytes;
-}
-
-// The null count and bounds of a column chunk, by which readers skip row groups.
-
-/** Field ids of `Statistics` in parquet.thrift. */
-const STATISTICS = { nullCount: 3, max: 5, min: 6, isMaxExact: 7, isMinExact: 8 } as const;
-const MAX_EXACT_BYTES = 64;
 
 interface Bound {
   readonly bytes: Uint8Array;
   readonly isExact: boolean;
 }
 
-const sink = new ByteSink();
+/** Making one writes it. */
+export class ColumnChunk {
+  storedBytes = 0;
+  uncompressedBytes = 0;
+  readonly extremes: ExtremeRows | undefined;
+  readonly nanCount: number;
+  private readonly dictionarySize: number;
+  private dictionaryBytes = 0;
+  private dataPages = 0;
 
-function chunkStatistics(leaf: Leaf, values: Values, extremes: ExtremeRows | undefined): ThriftField {
-  const nullCount = { [STATISTICS.nullCount]: i64(leaf.entries.count - leaf.entries.rows.length) };
-  const min = extremes && boundOf(leaf, values, extremes.minRow, 'min');
-  const max = extremes && boundOf(leaf, values, extremes.maxRow, 'max');
-  if (!min || !max) return struct(nullCount);
-  return struct({
-    ...nullCount,
-    [STATISTICS.max]: binary(max.bytes),
-    [STATISTICS.min]: binary(min.bytes),
-    [STATISTICS.isMaxExact]: bool(max.isExact),
-    [STATISTICS.isMinExact]: bool(min.isExact),
-  });
+  /** `start` is where it will lie in its file. */
+  constructor(
+    private readonly target: ChunkTarget,
+    private readonly leaf: SchemaNode,
+    private readonly values: Values,
+    private readonly entries: Entries,
+    start: number,
+  ) {
+    const { kernel } = target;
+    const { used, dictionaryRows } = kernel;
+    const { rows, valueCount } = entries;
+    const indexes = kernel.take(NUMBER_BYTES * valueCount);
+    const size = values.index(indexes, rows, valueCount);
+    this.dictionarySize = size;
+    if (size > 0) this.writeDictionaryPage();
+    this.writeDataPages(indexes);
+    this.extremes =
+      valueCount === 0 ? undefined : values.extremes(size > 0 ? dictionaryRows : rows, size || valueCount);
+    this.nanCount = this.countNans();
+    this.describe(start);
+    kernel.used = used;
+  }
+
+  private writeDictionaryPage(): void {
+    const { values, dictionarySize } = this;
+    const { kernel } = this.target;
+    const byteCount = values.plainBytes(kernel.dictionaryRows, dictionarySize);
+    const page = kernel.take(byteCount);
+    values.writePlain(page, kernel.dictionaryRows, dictionarySize);
+    this.endPage(page, byteCount, dictionarySize, true);
+    this.dictionaryBytes = this.storedBytes;
+  }
+
+  private writeDataPages(indexes: Address): void {
+    const { values, entries, dictionarySize } = this;
+    const { count, definitions, repetitions } = entries;
+    const { maxDefinition, maxRepetition } = this.leaf;
+    const { kernel } = this.target;
+    const valueBytes =
+      dictionarySize > 0 ? entries.valueCount : values.plainBytes(entries.rows, entries.valueCount);
+    const entriesPerPage = Math.ceil((count * PAGE_BYTES) / (count + valueBytes));
+    for (let first = 0, firstValue = 0; first < count; this.dataPages++) {
+      const end = this.endOfRow(first + entriesPerPage);
+      const length = end - first;
+      const valueCount = this.valuesBefore(end) - firstValue;
+      const rows = entries.rows + INDEX_BYTES * firstValue;
+      const plainBytes = dictionarySize > 0 ? 0 : values.plainBytes(rows, valueCount);
+      const page = kernel.take(3 * (MAX_ENCODED_BYTES * length + RUNS_HEADER_BYTES) + plainBytes);
+      const skipped = NUMBER_BYTES * first;
+      let at = page;
+      if (maxRepetition > 0) at = this.writeLevels(at, repetitions + skipped, length, maxRepetition);
+      if (maxDefinition > 0)
+        at = this.writeLevels(at, definitions && definitions + skipped, length, maxDefinition);
+      if (dictionarySize > 0) {
+        const greatest = dictionarySize - 1;
+        const bitWidth = bitWidthOf(greatest);
+        kernel.bytes[at++] = bitWidth;
+        at += kernel.loops.writeRuns(at, indexes + NUMBER_BYTES * firstValue, valueCount, greatest, bitWidth);
+      } else values.writePlain(at, rows, valueCount);
+      this.endPage(page, at + plainBytes - page, length, false);
+      first = end;
+      firstValue += valueCount;
+    }
+  }
+
+  /** The first entry from `entry` on that starts a row. */
+  private endOfRow(entry: number): number {
+    const { count, repetitions } = this.entries;
+    const { bytes } = this.target.kernel;
+    let end = Math.min(entry, count);
+    for (let at = repetitions + NUMBER_BYTES * end; repetitions && end < count; end++, at += NUMBER_BYTES)
+      if (bytes[at] === 0 && bytes[at + 1] === 0) break;
+    return end;
+  }
+
+  private valuesBefore(entry: number): number {
+    const { places, valueCount } = this.entries;
+    let low = 0;
+    for (let high = valueCount; low < high; ) {
+      const middle = (low + high) >>> 1;
+      if (this.target.kernel.wordAt(places, middle) < entry) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /** After their length in four bytes. Returns their end. */
+  private writeLevels(at: Address, levels: Address, length: number, greatest: number): Address {
+    const { loops, bytes } = this.target.kernel;
+    const byteCount = loops.writeRuns(at + 4, levels, length, greatest, bitWidthOf(greatest));
+    for (let i = 0; i < 4; i++) bytes[at + i] = byteCount >>> (8 * i);
+    return at + 4 + byteCount;
+  }
+
+  /** Moves the page, which is the last thing taken from the kernel, to the output. */
+  private endPage(page: Address, byteCount: number, count: number, isDictionary: boolean): void {
+    const { kernel, pages, compression } = this.target;
+    // The library's buffer, and its copy.
+    needMemory(2 * byteCount);
+    const compressed = compress(kernel.bytes.subarray(page, page + byteCount), compression);
+    kernel.used = page;
+    const kind = isDictionary ? DICTIONARY_PAGE : DATA_PAGE;
+    const start = pages.sink.length;
+    pages.begin().i32(PAGE_HEADER.type, kind.type).i32(PAGE_HEADER.uncompressedSize, byteCount);
+    pages
+      .i32(PAGE_HEADER.compressedSize, compressed.length)
+      .begin(kind.headerId)
+      .i32(PAGE_CONTENT.count, count);
+    const isIndexed = !isDictionary && this.dictionarySize > 0;
+    pages.i32(PAGE_CONTENT.encoding, isIndexed ? ENCODING.dictionary : ENCODING.plain);
+    if (!isDictionary)
+      pages
+        .i32(PAGE_CONTENT.definitionEncoding, ENCODING.runs)
+        .i32(PAGE_CONTENT.repetitionEncoding, ENCODING.runs);
+    const headerBytes = pages.end().end().sink.length - start;
+    this.uncompressedBytes += headerBytes + byteCount;
+    this.storedBytes += headerBytes + compressed.length;
+    pages.sink.write(compressed);
+    releaseIfLarge(compressed);
+  }
+
+  /** NaN counts as greatest, so a chunk that has one shows it. */
+  private countNans(): number {
+    const { rows, valueCount } = this.entries;
+    if (!this.extremes || !Number.isNaN(this.floatAt(this.extremes.maxRow))) return 0;
+    let count = 0;
+    for (let i = 0; i < valueCount; i++)
+      if (Number.isNaN(this.floatAt(this.target.kernel.wordAt(rows, i)))) count++;
+    return count;
+  }
+
+  private floatAt(row: number): number | undefined {
+    const { column } = this.values;
+    const isFloat =
+      column.layout === 'fixed' && (column.type.kind === 'float' || column.type.kind === 'double');
+    return isFloat ? (column.values[row] as number) : undefined;
+  }
+
+  private describe(start: number): void {
+    const { leaf } = this;
+    const { descriptions: out, compression } = this.target;
+    const hasDictionary = this.dictionarySize > 0;
+    out
+      .begin()
+      .i64(CHUNK.fileOffset, 0)
+      .begin(CHUNK.metadata)
+      .i32(CHUNK_METADATA.type, physicalTypeOf(leaf.type));
+    out.list(CHUNK_METADATA.encodings, WIRE.i32, hasDictionary ? 3 : 2);
+    out.number(ENCODING.plain).number(ENCODING.runs);
+    if (hasDictionary) out.number(ENCODING.dictionary);
+    out.list(CHUNK_METADATA.path, WIRE.binary, leaf.names.length);
+    for (const name of leaf.names) out.bytes(name);
+    out.i32(CHUNK_METADATA.codec, CODEC[compression]).i64(CHUNK_METADATA.numValues, this.entries.count);
+    out.i64(CHUNK_METADATA.uncompressedSize, this.uncompressedBytes);
+    out.i64(CHUNK_METADATA.compressedSize, this.storedBytes);
+    out.i64(CHUNK_METADATA.dataPageOffset, start + this.dictionaryBytes);
+    if (hasDictionary) out.i64(CHUNK_METADATA.dictionaryPageOffset, start);
+    this.describeValues(out.begin(CHUNK_METADATA.statistics));
+    out.end();
+    if (hasDictionary) {
+      // Tells readers that the dictionary holds every value, so they may filter by it alone.
+      out.list(CHUNK_METADATA.encodingStats, WIRE.struct, 2);
+      describePages(out, DICTIONARY_PAGE.type, ENCODING.plain, 1);
+      describePages(out, DATA_PAGE.type, ENCODING.dictionary, this.dataPages);
+    }
+    out.end().end();
+  }
+
+  /** The null count and bounds, by which readers skip row groups. */
+  private describeValues(out: StructWriter): void {
+    const { extremes, entries } = this;
+    out.i64(STATISTICS.nullCount, entries.count - entries.valueCount);
+    const min = extremes && this.boundOf(extremes.minRow, 'min');
+    const max = extremes && this.boundOf(extremes.maxRow, 'max');
+    if (!min || !max) return;
+    out.binary(STATISTICS.max, max.bytes).binary(STATISTICS.min, min.bytes);
+    out.bool(STATISTICS.isMaxExact, max.isExact).bool(STATISTICS.isMinExact, min.isExact);
+  }
+
+  private boundOf(row: number, side: 'min' | 'max'): Bound | undefined {
+    const { values } = this;
+    const { column } = values;
+    if (column.layout === 'bytes') {
+      const bytes = column.bytes.subarray(column.offsets[row], column.offsets[row + 1]);
+      if (bytes.length <= MAX_EXACT_BYTES) return { bytes, isExact: true };
+      const shortened = this.leaf.type.kind === 'string' ? stringBound(bytes, side) : undefined;
+      return shortened === undefined ? undefined : { bytes: Buffer.from(shortened), isExact: false };
+    }
+    // Readers rank NaN in different ways, and may put -0 before 0.
+    const float = this.floatAt(row);
+    if (Number.isNaN(float)) return undefined;
+    const { kernel } = this.target;
+    const rows = kernel.take(INDEX_BYTES);
+    kernel.words[rows / INDEX_BYTES] = row;
+    const byteCount = values.plainBytes(rows, 1);
+    const plain = kernel.take(byteCount);
+    values.writePlain(plain, rows, 1);
+    const bytes = kernel.bytes.slice(plain, plain + byteCount);
+    if (float === 0) bytes[byteCount - 1] = side === 'min' ? 0x80 : 0;
+    return { bytes, isExact: true };
+  }
 }
 
-function boundOf(
-  { type, column }: Leaf,
-  values: Values,
-  row: number,
-  side: 'min' | 'max',
-): Bound | undefined {
-  if (values.kind === 'strings') {
-    const bytes = values.bytes.subarray(values.offsets[row], values.offsets[row + 1]);
-    if (bytes.length <= MAX_EXACT_BYTES) return { bytes: new Uint8Array(bytes), isExact: true };
-    const shortened = type.kind === 'string' ? stringBound(bytes, side) : undefined;
-    return shortened === undefined ? undefined : { bytes: Buffer.from(shortened), isExact: false };
-  }
-  sink.length = 0;
-  writePlain(sink, values, Int32Array.of(row));
-  const bytes = sink.bytes.slice(0, sink.length);
-  if (type.kind === 'float' || type.kind === 'double') {
-    const value = valueAt(column, row);
-    // Readers rank NaN in different ways, and may put -0 before 0.
-    if (Number.isNaN(value)) return undefined;
-    if (value === 0) bytes[bytes.length - 1] = side === 'min' ? 0x80 : 0;
-  }
-  return { bytes, isExact: true };
+/** Never 0, which not every reader takes. */
+function bitWidthOf(greatest: number): number {
+  return Math.max(1, 32 - Math.clz32(greatest));
+}
+
+function describePages(out: StructWriter, type: number, encoding: number, count: number): void {
+  out.begin().i32(PAGE_KIND.type, type).i32(PAGE_KIND.encoding, encoding).i32(PAGE_KIND.count, count).end();
 }

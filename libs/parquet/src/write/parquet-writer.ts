@@ -1,25 +1,26 @@
 /**
  * Writes Parquet straight from our columns. parquet-wasm takes them only as Arrow's stream format, copied into its
- * own memory, and costs over twice the CPU. The same columns always give the same bytes.
+ * own memory, and costs several times the CPU. The same columns always give the same bytes.
  */
-import { type Column, concatenate, type Field, type Rows, rowNumbers, Scratch } from '@weir/columns';
+import { type Column, concatenate, type Field, type Rows, rowNumbers } from '@weir/columns';
 import { needMemory } from '@weir/runtime';
 import { ByteSink } from '../byte-sink.ts';
-import type { ExtremeRows } from '../files/extremes.ts';
 import { ELEMENT, FILE, MAGIC, ROW_GROUP, serializeFooter } from '../metadata.ts';
-import { i32, i64, list, numberIn, struct, type ThriftValue, text, WIRE } from '../thrift.ts';
-import { type LeafCounts, type WrittenChunk, writeColumnChunk } from './column-chunk.ts';
+import { i32, i64, list, numberIn, serializeThrift, struct, text, WIRE } from '../thrift.ts';
+import { ColumnChunk } from './column-chunk.ts';
 import type { Compression } from './compression.ts';
+import { withKernel } from './kernel/kernel.ts';
 import { schemaElements } from './schema.ts';
-import { shred } from './shred.ts';
+import { SchemaNode, shred } from './shred.ts';
+import { StructWriter } from './struct-writer.ts';
+import type { ExtremeRows } from './values.ts';
 
 /** Java's reader trusts the bounds of strings only from a writer that names itself in this form. */
 const CREATED_BY = 'weir version 1.0.0 (build 1)';
 /** Says that bounds go by each type's own order. */
-const TYPE_ORDER = struct({ 1: struct({}) }).value;
-
+const TYPE_ORDER = serializeThrift(struct({ 1: struct({}) }).value);
 /** Kept until the footer is written. */
-const CHUNK_DESCRIPTION_BYTES = 4096;
+const CHUNK_DESCRIPTION_BYTES = 512;
 
 export interface RowGroupBytes {
   /** The file's next bytes, the whole of their own buffer. */
@@ -28,98 +29,167 @@ export interface RowGroupBytes {
   readonly extremes: ReadonlyMap<Column, ExtremeRows>;
 }
 
-const output = new ByteSink();
-const scratch = new Scratch();
+/** Values include nulls and NaNs. */
+type LeafCounts = [storedBytes: number, values: number, nulls: number, nans: number];
+
+interface FileSchema {
+  readonly nodes: readonly SchemaNode[];
+  /** Serialized, for the footer. */
+  readonly elements: readonly Uint8Array[];
+  readonly leafIds: readonly (number | undefined)[];
+}
+
 /** A batch may make hundreds of files with the same fields. */
-const schemas = new WeakMap<readonly Field[], ReturnType<typeof schemaElements>>();
+const schemas = new WeakMap<readonly Field[], FileSchema>();
+
+function schemaOf(fields: readonly Field[]): FileSchema {
+  if (!schemas.has(fields)) {
+    const elements = schemaElements(fields);
+    schemas.set(fields, {
+      nodes: fields.map((field) => new SchemaNode(field)),
+      elements: elements.map(serializeThrift),
+      leafIds: elements
+        .filter((each) => each.has(ELEMENT.type))
+        .map((leaf) => numberIn(leaf, ELEMENT.fieldId)),
+    });
+  }
+  return schemas.get(fields)!;
+}
+
+const pageSink = new ByteSink();
+const descriptionSink = new ByteSink();
+
+/** Its pages and descriptions lie in the sinks among those of other files, from each even bound to the next. */
+interface RowGroup {
+  readonly pageBounds: number[];
+  readonly descriptionBounds: number[];
+  readonly extremes: Map<Column, ExtremeRows>;
+  uncompressedBytes: number;
+}
+
+function stretchesOf({ bytes }: ByteSink, bounds: readonly number[]): Uint8Array[] {
+  const stretches: Uint8Array[] = [];
+  for (let i = 0; i < bounds.length; i += 2) stretches.push(bytes.subarray(bounds[i], bounds[i + 1]));
+  return stretches;
+}
+
+function extend(bounds: number[], start: number, end: number): void {
+  if (bounds.at(-1) === start) bounds[bounds.length - 1] = end;
+  else bounds.push(start, end);
+}
 
 /** One file, a row group at a time. It keeps only what the footer will need. */
 export class ParquetWriter {
   rowCount = 0;
-  private position = 0;
-  private readonly rowGroups: ThriftValue[] = [];
-  private counts: readonly LeafCounts[] = [];
+  /** Of the next chunk. */
+  private position = MAGIC.length;
+  private isStarted = false;
+  private readonly schema: FileSchema;
+  private readonly rowGroups: Uint8Array[] = [];
+  private readonly counts: LeafCounts[] = [];
 
   constructor(
-    private readonly fields: readonly Field[],
-    private readonly compression: Compression,
+    fields: readonly Field[],
+    readonly compression: Compression,
   ) {
-    if (!schemas.has(fields)) schemas.set(fields, schemaElements(fields));
+    this.schema = schemaOf(fields);
   }
 
-  /** The columns match the fields by position. `chosen` are the rows to write, ascending. */
-  writeRowGroup(
+  /**
+   * Gives each writer a row group of its selection of the rows, which ascends and is not empty. The writers have the
+   * same fields, which the columns match by position. Many at once cost little more than one of all their rows.
+   */
+  static writeRowGroups(
+    writers: readonly ParquetWriter[],
     { columns, length }: Pick<Rows, 'columns' | 'length'>,
-    chosen: Int32Array = rowNumbers(length),
-  ): RowGroupBytes {
-    const { fields, compression } = this;
-    if (columns.length !== fields.length || columns.some((column) => column.length !== length)) {
+    selections: readonly Int32Array[],
+  ): RowGroupBytes[] {
+    const { schema, compression } = writers[0]!;
+    if (columns.length !== schema.nodes.length || columns.some((column) => column.length !== length)) {
       throw new Error('The rows do not have the shape of the file');
     }
-    output.length = 0;
-    if (this.position === 0) output.write(MAGIC);
-    const extremes = new Map<Column, ExtremeRows>();
-    if (chosen.length > 0) {
-      const target = { output, outputStart: this.position, compression, scratch };
-      const chunks: WrittenChunk[] = [];
-      for (const [i, field] of fields.entries()) {
-        shred(field, columns[i]!, chosen, scratch, (leaf) => {
-          needMemory(CHUNK_DESCRIPTION_BYTES);
-          const chunk = writeColumnChunk(leaf, target);
-          chunks.push(chunk);
-          if (chunk.extremes) extremes.set(leaf.column, chunk.extremes);
+    const groups = writers.map(
+      (): RowGroup => ({ pageBounds: [], descriptionBounds: [], extremes: new Map(), uncompressedBytes: 0 }),
+    );
+    const [pages, descriptions] = [new StructWriter(pageSink), new StructWriter(descriptionSink)];
+    try {
+      withKernel((kernel) => {
+        const target = { kernel, compression, pages, descriptions };
+        let leafIndex = 0;
+        shred(kernel, schema.nodes, columns, selections, (leaf, values, entries) => {
+          needMemory(writers.length * CHUNK_DESCRIPTION_BYTES);
+          for (const [i, writer] of writers.entries()) {
+            const { count, valueCount } = entries[i]!;
+            const group = groups[i]!;
+            const [pagesStart, descriptionStart] = [pageSink.length, descriptionSink.length];
+            const chunk = new ColumnChunk(target, leaf, values, entries[i]!, writer.position);
+            extend(group.pageBounds, pagesStart, pageSink.length);
+            extend(group.descriptionBounds, descriptionStart, descriptionSink.length);
+            group.uncompressedBytes += chunk.uncompressedBytes;
+            if (chunk.extremes) group.extremes.set(values.column, chunk.extremes);
+            writer.position += chunk.storedBytes;
+            writer.count(leafIndex, [chunk.storedBytes, count, count - valueCount, chunk.nanCount]);
+          }
+          leafIndex++;
         });
-      }
-      this.rowGroups.push(describeRowGroup(chunks, chosen.length));
-      this.counts = chunks.map(({ counts }, leaf): LeafCounts => {
-        const [bytes, values, nulls, nans] = this.counts[leaf] ?? [0, 0, 0, 0];
-        return [bytes + counts[0], values + counts[1], nulls + counts[2], nans + counts[3]];
       });
+      return writers.map((writer, i) => writer.endRowGroup(groups[i]!, selections[i]!.length));
+    } finally {
+      pageSink.clear();
+      descriptionSink.clear();
     }
-    this.rowCount += chosen.length;
-    this.position += output.length;
-    const bytes = concatenate([output.content]);
-    output.clear();
-    return { bytes, extremes };
+  }
+
+  /** The columns match the fields by position. */
+  writeRowGroup(rows: Pick<Rows, 'columns' | 'length'>): RowGroupBytes {
+    if (rows.length === 0) return { bytes: this.nextBytes([]), extremes: new Map() };
+    return ParquetWriter.writeRowGroups([this], rows, [rowNumbers(rows.length)])[0]!;
   }
 
   /** Of all row groups so far. */
-  countsByFieldId(): Record<number, LeafCounts> {
-    const leaves = schemas.get(this.fields)!.filter((element) => element.has(ELEMENT.type));
-    return Object.fromEntries(
-      this.counts.map((counts, leaf) => [numberIn(leaves[leaf], ELEMENT.fieldId), counts]),
-    );
+  countsByFieldId(): Record<number, Readonly<LeafCounts>> {
+    return Object.fromEntries(this.counts.map((counts, leaf) => [this.schema.leafIds[leaf], counts]));
   }
 
   /** The file's last bytes. */
   finish(): Uint8Array {
-    if (this.position === 0) throw new Error('No row group was written');
-    const schema = schemas.get(this.fields)!;
-    const leaves = schema.filter((element) => element.has(ELEMENT.type));
+    if (!this.isStarted) throw new Error('No row group was written');
+    const { elements, leafIds } = this.schema;
     const footer = struct({
       [FILE.version]: i32(1),
-      [FILE.schema]: list(WIRE.struct, schema),
+      [FILE.schema]: list(WIRE.struct, elements),
       [FILE.numRows]: i64(this.rowCount),
       [FILE.rowGroups]: list(WIRE.struct, this.rowGroups),
       [FILE.createdBy]: text(CREATED_BY),
       [FILE.columnOrders]: list(
         WIRE.struct,
-        leaves.map(() => TYPE_ORDER),
+        leafIds.map(() => TYPE_ORDER),
       ),
     });
     return serializeFooter(footer.value);
   }
-}
 
-function describeRowGroup(chunks: readonly WrittenChunk[], rowCount: number): ThriftValue {
-  return struct({
-    [ROW_GROUP.columns]: list(
-      WIRE.struct,
-      chunks.map(({ description }) => description.value),
-    ),
-    [ROW_GROUP.totalByteSize]: i64(chunks.reduce((sum, chunk) => sum + chunk.uncompressedBytes, 0)),
-    [ROW_GROUP.numRows]: i64(rowCount),
-  }).value;
+  private count(leaf: number, counts: LeafCounts): void {
+    const before = this.counts[leaf];
+    for (let i = 0; before && i < counts.length; i++) counts[i]! += before[i]!;
+    this.counts[leaf] = counts;
+  }
+
+  private endRowGroup(group: RowGroup, rowCount: number): RowGroupBytes {
+    const out = new StructWriter(new ByteSink());
+    out.begin().list(ROW_GROUP.columns, WIRE.struct, this.counts.length);
+    for (const stretch of stretchesOf(descriptionSink, group.descriptionBounds)) out.sink.write(stretch);
+    out.i64(ROW_GROUP.totalByteSize, group.uncompressedBytes).i64(ROW_GROUP.numRows, rowCount).end();
+    this.rowGroups.push(out.sink.content);
+    this.rowCount += rowCount;
+    return { bytes: this.nextBytes(stretchesOf(pageSink, group.pageBounds)), extremes: group.extremes };
+  }
+
+  private nextBytes(pieces: readonly Uint8Array[]): Uint8Array {
+    const bytes = concatenate(this.isStarted ? pieces : [MAGIC, ...pieces]);
+    this.isStarted = true;
+    return bytes;
+  }
 }
 
 /** One Parquet file of these rows, in one row group, and the whole of its own buffer. */

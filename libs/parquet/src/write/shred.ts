@@ -1,137 +1,179 @@
-/** Takes a column apart into its leaves, each with the levels by which a reader puts it together again. */
-import {
-  type BitColumn,
-  type BytesColumn,
-  bitAt,
-  type Column,
-  type ColumnType,
-  type Field,
-  type FixedColumn,
-  type ListColumn,
-  type MapColumn,
-  type Scratch,
-} from '@weir/columns';
+/** Takes columns apart into their leaves, each with the levels by which a reader puts it together again. */
+import { bitmapBytes, type Column, type ColumnType, type Field } from '@weir/columns';
+import { INDEX_BYTES, NUMBER_BYTES } from './kernel/contract.ts';
+import type { Address, Kernel } from './kernel/kernel.ts';
 import { INNER_NAMES, physicalTypeOf } from './schema.ts';
+import { type LeafColumn, Values } from './values.ts';
 
-/** Stands for the greatest definition level, which is not known until a leaf is reached. */
-export const PRESENT = -1;
+/** A field, or what a list or a map holds. */
+export class SchemaNode {
+  readonly path: readonly string[];
+  /** The names of the path, as UTF-8. */
+  readonly names: readonly Uint8Array[];
+  readonly type: ColumnType;
+  readonly nullable: boolean;
+  /** The levels of a value that is present. */
+  readonly maxDefinition: number;
+  readonly maxRepetition: number;
+  readonly children: readonly SchemaNode[];
+
+  constructor(
+    { name, type, nullable }: Field,
+    parent: readonly string[] = [],
+    definition = 0,
+    repetition = 0,
+  ) {
+    this.path = [...parent, name];
+    this.names = this.path.map((step) => Buffer.from(step));
+    this.type = type;
+    this.nullable = nullable;
+    this.maxDefinition = definition + Number(nullable);
+    this.maxRepetition = repetition;
+    const repeated = (group: string, fields: readonly Field[]): SchemaNode[] =>
+      fields.map(
+        (field) => new SchemaNode(field, [...this.path, group], this.maxDefinition + 1, repetition + 1),
+      );
+    if (type.kind === 'array') {
+      const element = { name: INNER_NAMES.element, type: type.element, nullable: type.containsNull };
+      this.children = repeated(INNER_NAMES.list, [element]);
+    } else if (type.kind === 'map') {
+      this.children = repeated(INNER_NAMES.map, [
+        { name: INNER_NAMES.key, type: type.key, nullable: false },
+        { name: INNER_NAMES.value, type: type.value, nullable: type.valueContainsNull },
+      ]);
+    } else {
+      const fields = type.kind === 'struct' ? type.fields : [];
+      this.children = fields.map((field) => new SchemaNode(field, this.path, this.maxDefinition, repetition));
+    }
+  }
+}
 
 /** A leaf has an entry for each of its values, and for each null or empty list that stands in the place of some. */
 export interface Entries {
   readonly count: number;
-  /** Undefined if all are `PRESENT`. */
-  readonly definitions: Int32Array | undefined;
-  readonly maxDefinition: number;
-  /** Undefined outside lists and maps. */
-  readonly repetitions: Int32Array | undefined;
-  readonly maxRepetition: number;
-  /** For each entry that is present, its row in the column. They ascend. */
-  readonly rows: Int32Array;
+  /** None if all are present. */
+  readonly definitions: Address;
+  /** None outside lists and maps. */
+  readonly repetitions: Address;
+  /** For each entry that is present, its row in the column and its place among the entries. Both ascend. */
+  readonly rows: Address;
+  readonly places: Address;
+  readonly valueCount: number;
 }
 
-export type LeafColumn = FixedColumn | BytesColumn | BitColumn;
+/** Gets the entries of each selection of rows, which are valid during the call. */
+export type LeafVisitor = (leaf: SchemaNode, values: Values, entries: readonly Entries[]) => void;
 
-export interface Leaf {
-  readonly path: readonly string[];
-  readonly type: ColumnType;
-  readonly column: LeafColumn;
-  readonly entries: Entries;
-}
-
-/** Visits the leaves of these rows in schema order. A leaf's lists are valid during its visit. */
+/** Visits the leaves in schema order. Each is copied to the kernel once, for all the selections of ascending rows. */
 export function shred(
-  field: Field,
-  column: Column,
-  rows: Int32Array,
-  scratch: Scratch,
-  visit: (leaf: Leaf) => void,
+  kernel: Kernel,
+  nodes: readonly SchemaNode[],
+  columns: readonly Column[],
+  selections: readonly Int32Array[],
+  visit: LeafVisitor,
 ): void {
-  const descend = (own: Field, data: Column, parent: readonly string[], outer: Entries): void =>
-    scratch.during(() => {
-      const { type } = own;
-      const path = [...parent, own.name];
-      const entries = withoutNulls(outer, data, own.nullable, scratch);
-      if (!own.nullable && entries.rows.length < outer.rows.length) {
-        throw new Error(`${path.join('.')} holds a null, but is declared not null`);
-      }
-      if (type.kind === 'struct' && data.layout === 'struct') {
-        for (const [i, child] of type.fields.entries()) descend(child, data.children[i]!, path, entries);
-      } else if (type.kind === 'array' && data.layout === 'list') {
-        const element = { name: INNER_NAMES.element, type: type.element, nullable: type.containsNull };
-        descend(element, data.elements, [...path, INNER_NAMES.list], ofElements(entries, data, scratch));
-      } else if (type.kind === 'map' && data.layout === 'map') {
-        const [group, pairs] = [[...path, INNER_NAMES.map], ofElements(entries, data, scratch)];
-        const value = { name: INNER_NAMES.value, type: type.value, nullable: type.valueContainsNull };
-        descend({ name: INNER_NAMES.key, type: type.key, nullable: false }, data.keys, group, pairs);
-        descend(value, data.values, group, pairs);
-      } else if (isLeafOf(type, data) && (entries.rows.at(-1) ?? -1) < data.length) {
-        visit({ path, type, column: data, entries });
-      } else {
-        throw new Error(`The column for ${path.join('.')} does not have the shape of that field`);
-      }
-    });
-  const levels = { definitions: undefined, maxDefinition: 0, repetitions: undefined, maxRepetition: 0 };
-  descend(field, column, [], { count: rows.length, ...levels, rows });
+  const longest = selections.reduce((most, { length }) => Math.max(most, length), 0);
+  const places = kernel.take(INDEX_BYTES * longest);
+  kernel.loops.count(places, longest);
+  const entries = selections.map((chosen): Entries => {
+    const count = chosen.length;
+    const rows = kernel.copyWords(chosen, count);
+    return { count, definitions: 0, repetitions: 0, rows, places, valueCount: count };
+  });
+  for (const [i, node] of nodes.entries()) descend(kernel, node, columns[i], entries, visit);
 }
 
-function isLeafOf(type: ColumnType, column: Column): column is LeafColumn {
-  const isLeaf = column.layout === 'fixed' || column.layout === 'bytes' || column.layout === 'bits';
-  return isLeaf && physicalTypeOf(column.type) === physicalTypeOf(type);
+function descend(
+  kernel: Kernel,
+  node: SchemaNode,
+  column: Column | undefined,
+  outer: readonly Entries[],
+  visit: LeafVisitor,
+): void {
+  if (!column || !hasLayoutOf(node.type, column) || !holdsRows(kernel, column, outer))
+    throw new Error(`The column for ${node.path.join('.')} does not have the shape of that field`);
+  const { used } = kernel;
+  const validity = column.validity && kernel.copyBytes(column.validity, bitmapBytes(column.length));
+  const entries = validity ? outer.map((each) => withoutNulls(kernel, node, validity, each)) : outer;
+  if (column.layout === 'struct') {
+    for (const [i, child] of node.children.entries())
+      descend(kernel, child, column.children[i], entries, visit);
+  } else if (column.layout === 'list' || column.layout === 'map') {
+    const offsets = kernel.copyWords(column.offsets, column.length + 1);
+    const elements = entries.map((each) => ofElements(kernel, node, offsets, each));
+    const parts = column.layout === 'list' ? [column.elements] : [column.keys, column.values];
+    for (const [i, child] of node.children.entries()) descend(kernel, child, parts[i], elements, visit);
+  } else visit(node, new Values(kernel, column, node.type), entries);
+  kernel.used = used;
 }
 
-function withoutNulls(outer: Entries, { validity }: Column, nullable: boolean, scratch: Scratch): Entries {
-  const { count, definitions: before, maxDefinition: nullLevel, rows: candidates } = outer;
-  const maxDefinition = nullable ? nullLevel + 1 : nullLevel;
-  if (validity === undefined) return { ...outer, maxDefinition };
-  const definitions = scratch.take(count);
-  const rows = scratch.take(candidates.length);
-  let kept = 0;
-  for (let entry = 0, next = 0; entry < count; entry++) {
-    const level = before === undefined ? PRESENT : before[entry]!;
-    if (level !== PRESENT) {
-      definitions[entry] = level;
-      continue;
-    }
-    // No branch on whether it is null, which the processor cannot predict. `PRESENT` has every bit set.
-    const row = candidates[next++]!;
-    const isPresent = +bitAt(validity, row);
-    definitions[entry] = nullLevel | -isPresent;
-    rows[kept] = row;
-    kept += isPresent;
+const NESTED_LAYOUTS: Partial<Record<ColumnType['kind'], Column['layout']>> = {
+  struct: 'struct',
+  array: 'list',
+  map: 'map',
+};
+
+function hasLayoutOf(type: ColumnType, column: Column): boolean {
+  const layout = NESTED_LAYOUTS[type.kind];
+  if (layout) return column.layout === layout;
+  return isLeaf(column) && physicalTypeOf(column.type) === physicalTypeOf(type);
+}
+
+function isLeaf(column: Column): column is LeafColumn {
+  return column.layout === 'fixed' || column.layout === 'bytes' || column.layout === 'bits';
+}
+
+/** The kernel checks no bounds. */
+function holdsRows(kernel: Kernel, { length }: Column, entries: readonly Entries[]): boolean {
+  return entries.every(
+    ({ rows, valueCount }) => valueCount === 0 || kernel.wordAt(rows, valueCount - 1) < length,
+  );
+}
+
+function withoutNulls(kernel: Kernel, node: SchemaNode, validity: Address, outer: Entries): Entries {
+  const { loops, used } = kernel;
+  const { count, repetitions } = outer;
+  const rows = kernel.take(INDEX_BYTES * outer.valueCount);
+  const places = kernel.take(INDEX_BYTES * outer.valueCount);
+  const valueCount = loops.keepValid(validity, outer.rows, outer.places, outer.valueCount, rows, places);
+  if (valueCount === outer.valueCount) {
+    kernel.used = used;
+    return outer;
   }
-  return { ...outer, definitions, maxDefinition, rows: rows.subarray(0, kept) };
-}
-
-/** Each list that is present becomes an entry for each of its elements, or one that says it is empty. */
-function ofElements(outer: Entries, { offsets }: ListColumn | MapColumn, scratch: Scratch): Entries {
-  const maxRepetition = outer.maxRepetition + 1;
-  let room = outer.count;
-  for (const row of outer.rows) room += offsets[row + 1]! - offsets[row]!;
-  const [definitions, repetitions, rows] = [scratch.take(room), scratch.take(room), scratch.take(room)];
-  let count = 0;
-  let elementCount = 0;
-  for (let entry = 0, next = 0; entry < outer.count; entry++) {
-    const level = outer.definitions?.[entry] ?? PRESENT;
-    let repetition = outer.repetitions?.[entry] ?? 0;
-    const row = level === PRESENT ? outer.rows[next++]! : undefined;
-    if (row === undefined || offsets[row] === offsets[row + 1]) {
-      definitions[count] = row === undefined ? level : outer.maxDefinition;
-      repetitions[count++] = repetition;
-      continue;
-    }
-    for (let element = offsets[row]!; element < offsets[row + 1]!; element++) {
-      definitions[count] = PRESENT;
-      repetitions[count++] = repetition;
-      rows[elementCount++] = element;
-      repetition = maxRepetition;
-    }
-  }
-  return {
+  if (!node.nullable) throw new Error(`${node.path.join('.')} holds a null, but is declared not null`);
+  const definitions = kernel.take(NUMBER_BYTES * count);
+  const level = node.maxDefinition - 1;
+  loops.markNulls(
+    definitions,
+    outer.definitions,
     count,
-    definitions: definitions.subarray(0, count),
-    maxDefinition: outer.maxDefinition + 1,
-    repetitions: repetitions.subarray(0, count),
-    maxRepetition,
-    rows: rows.subarray(0, elementCount),
-  };
+    outer.places,
+    outer.valueCount,
+    places,
+    valueCount,
+    level,
+  );
+  return { count, definitions, repetitions, rows, places, valueCount };
+}
+
+function ofElements(kernel: Kernel, list: SchemaNode, offsets: Address, outer: Entries): Entries {
+  const valueCount = kernel.loops.spanOf(offsets, outer.rows, outer.valueCount);
+  const definitions = kernel.take(NUMBER_BYTES * (outer.count + valueCount));
+  const repetitions = kernel.take(NUMBER_BYTES * (outer.count + valueCount));
+  const rows = kernel.take(INDEX_BYTES * valueCount);
+  const places = kernel.take(INDEX_BYTES * valueCount);
+  const count = kernel.loops.expandLists(
+    offsets,
+    outer.rows,
+    outer.definitions,
+    outer.repetitions,
+    outer.count,
+    list.maxDefinition,
+    list.maxRepetition + 1,
+    definitions,
+    repetitions,
+    rows,
+    places,
+  );
+  return { count, definitions, repetitions, rows, places, valueCount };
 }
