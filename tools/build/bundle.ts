@@ -13,7 +13,6 @@ const BUNDLED = new Set([
   '@smithy/signature-v4',
   'apache-arrow',
   'commander',
-  'csv-parse',
   'fastest-levenshtein',
   'https-proxy-agent',
   'hyparquet',

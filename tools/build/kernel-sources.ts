@@ -11,6 +11,12 @@ export const KERNELS = {
     output: 'src/json/kernel/compiled.ts',
     options: ['--enable', 'simd'],
   },
+  loads: {
+    sharedSources: ['src/csv/kernel/contract.ts'],
+    output: 'src/csv/kernel/compiled.ts',
+    options: [],
+    inlinesAll: true,
+  },
   parquet: {
     sharedSources: ['src/write/kernel/contract.ts'],
     output: 'src/write/kernel/compiled.ts',

@@ -2,8 +2,10 @@ import { createHmac, randomBytes } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { chunksOf, examine } from '../src/readers/content.ts';
 import { fingerprintOf, trustedKeys } from '../src/sources/host-keys.ts';
 import { csvOf, Depot, failure, span } from './depot.ts';
 
@@ -125,6 +127,20 @@ describe('sources', () => {
     let reads = 0;
     const hook = (_, key) => key === 'drop/rows.csv' && ++reads === 3 && depot.put('rows.csv', csvOf([2]));
     await expect(depot.loadText(csvOf([1]), { hook })).rejects.toMatchObject(failure('changed while'));
+  });
+
+  it('notices a change that leaves the size and the time as they were', async () => {
+    const bytes = Buffer.from(csvOf(span(20_000)));
+    const file = {
+      name: 'a.csv',
+      sizeBytes: bytes.length,
+      read: async (start, end) => bytes.subarray(start, end),
+    };
+    const content = await examine(file as never);
+    const readAgain = () => Readable.from(chunksOf(content)).toArray();
+    expect(Buffer.concat(await readAgain()).equals(bytes)).toBe(true);
+    bytes.write('9', 'id,name\n'.length);
+    await expect(readAgain()).rejects.toMatchObject(failure('a.csv changed while'));
   });
 });
 

@@ -1,17 +1,32 @@
-import type { RowFault } from '@weir/columns';
 import type { OnRead } from '../readers/content.ts';
-import { type Batch, type FileRows, messagesOf, type UnreadRow } from '../readers/messages.ts';
+import type { Batch, FileRows } from '../readers/messages.ts';
 import type { Reading } from '../readers/open-rows.ts';
 import { countLineEnds, type Sample, type Text, textChunks } from '../readers/text.ts';
 import { unreadable } from '../sources/file-system.ts';
+import type { Cells, CsvRecord } from './cells.ts';
 import { AmbiguousCell } from './conventions.ts';
 import { inferColumns } from './infer-columns.ts';
 import { findLayout, type Layout } from './layout.ts';
-import { type CsvRecord, csvRecords } from './records.ts';
+import { type Dialect, readRows, visitRows } from './records.ts';
 import { RowConverter } from './row-converter.ts';
 
-/** Reads the rows below the header, from the top each time. */
-type ReadRecords = (onRead?: OnRead) => AsyncIterable<CsvRecord[]>;
+/** The rows below the header. Each call reads the file from the top. */
+interface Body {
+  visit(visit: (cells: Cells) => void): Promise<void>;
+  read<T>(fromLine: number, onRead: OnRead, take: (cells: Cells) => T): AsyncIterable<T>;
+}
+
+function bodyOf(text: Text, layout: Layout): Body {
+  const { name } = text.content.file;
+  const dialect = (line: number): Dialect => ({
+    ...layout,
+    fromLine: Math.max(line, (layout.header?.line ?? 0) + 1),
+  });
+  return {
+    visit: (visit) => visitRows(name, textChunks(text), dialect(0), visit),
+    read: (fromLine, onRead, take) => readRows(name, textChunks(text, { onRead }), dialect(fromLine), take),
+  };
+}
 
 export async function csvRows(text: Text, sample: Sample, reading: Reading): Promise<FileRows> {
   const { wanted } = reading;
@@ -23,14 +38,11 @@ export async function csvRows(text: Text, sample: Sample, reading: Reading): Pro
   else if (!config.fields && (!sample.isWhole || sample.text.includes('"')))
     throw unreadable(file.name, 'it has no header that can be read', 'Look for a quote that is not closed.');
 
-  const readRecords: ReadRecords = async function* (onRead) {
-    for await (const records of csvRecords(file.name, textChunks(text, { onRead }), layout))
-      yield header && records[0]?.line === header.line ? records.slice(1) : records;
-  };
+  const body = bodyOf(text, layout);
   const headings = config.fields ?? header?.cells.map((cell) => cell.trim()) ?? [];
   const minCells = headings.findLastIndex(Boolean) + 1;
   const shape = { columns: wanted.columnsFor(headings, file.name), delimiter, minCells };
-  const { columns, fields, retypes } = await inferColumns(readRecords(), shape, config);
+  const { columns, fields, retypes } = await inferColumns(body.visit, shape, config);
   const converter = new RowConverter(
     {
       ...shape,
@@ -48,7 +60,7 @@ export async function csvRows(text: Text, sample: Sample, reading: Reading): Pro
     isTyped: true,
     fields,
     retypes,
-    batches: batchesOf(readRecords, converter, delimiter, firstNewLine, reading.onRead),
+    batches: batchesOf(body, converter, firstNewLine, reading.onRead),
   };
 }
 
@@ -87,39 +99,24 @@ function checkHeader(fileName: string, header: CsvRecord, layout: Layout, { want
 }
 
 async function* batchesOf(
-  readRecords: ReadRecords,
+  body: Body,
   converter: RowConverter,
-  delimiter: string,
   firstNewLine: number,
   onRead: OnRead,
 ): AsyncGenerator<Batch> {
-  for await (const records of readRecords(onRead)) {
-    const texts: string[] = [];
-    const lines: number[] = [];
-    const unread: UnreadRow[] = [];
-    for (const record of records) {
-      if (record.line < firstNewLine) continue;
-      let converted: string | RowFault;
-      try {
-        converted = converter.convert(record);
-      } catch (error) {
-        if (!(error instanceof AmbiguousCell)) throw error;
-        // A later date with a day above 12 may show the order of day and month. If not, the same error comes again.
-        for await (const others of readRecords()) for (const other of others) converter.observe(other);
-        converted = converter.convert(record);
-      }
-      if (typeof converted === 'string') {
-        texts.push(converted);
-        lines.push(record.line);
-      } else {
-        unread.push({ line: record.line, text: rowText(record, delimiter), fault: converted });
-      }
-    }
-    yield { messages: messagesOf(texts, lines), unread };
+  let batchLine = firstNewLine;
+  const convert = (cells: Cells): Batch => {
+    batchLine = cells.lineOf(0);
+    return converter.convert(cells);
+  };
+  try {
+    yield* body.read(firstNewLine, onRead, convert);
+  } catch (error) {
+    if (!(error instanceof AmbiguousCell)) throw error;
+    // A later date with a day above 12 may show the order of day and month. If not, the same error comes again.
+    await body.visit((cells) => {
+      for (let row = 0; row < cells.rowCount; row++) converter.observe(cells.recordOf(row));
+    });
+    yield* body.read(batchLine, onRead, convert);
   }
-}
-
-function rowText({ cells }: CsvRecord, delimiter: string): string {
-  const needsQuotes = (cell: string): boolean => cell.includes(delimiter) || /["\r\n]/.test(cell);
-  return cells.map((cell) => (needsQuotes(cell) ? `"${cell.replaceAll('"', '""')}"` : cell)).join(delimiter);
 }

@@ -3,9 +3,11 @@ import type { ColumnType, Field } from '@weir/columns';
 import type { CsvConfig } from '@weir/config';
 import type { Retype } from '../readers/retypes.ts';
 import type { FileColumn } from '../readers/wanted.ts';
-import { type Convention, isAnnotation, TypeGuess } from './infer-type.ts';
-import type { CsvRecord } from './records.ts';
-import { type CsvColumn, faultOfShape, NULL_WORD } from './row-converter.ts';
+import { type Cells, PatternSet } from './cells.ts';
+import { type Convention, TypeGuess } from './infer-type.ts';
+import { LONG_FRACTION, LONG_INTEGER } from './kernel/contract.ts';
+import { type CsvColumn, NULL_WORD } from './row-converter.ts';
+import { faultOfShape, isAnnotation, type RowShape } from './row-shapes.ts';
 
 interface InferredColumns {
   readonly columns: readonly CsvColumn[];
@@ -13,30 +15,48 @@ interface InferredColumns {
   readonly retypes: readonly Retype[];
 }
 
-interface Shape {
+interface Shape extends RowShape {
   readonly columns: readonly FileColumn[];
   readonly delimiter: string;
-  readonly minCells: number;
+}
+
+/** Shows each column's guess the cells that may tell it something new. */
+function guesserOf(
+  guesses: readonly (TypeGuess | undefined)[],
+  shape: Shape,
+  nulls: readonly string[],
+): (cells: Cells) => void {
+  let open = guesses.flatMap((guess, index) => (guess ? { index, guess, judged: new PatternSet() } : []));
+  let rowCount = 0;
+  return (cells) => {
+    for (let row = 0; row < cells.rowCount; row++) {
+      if (isAnnotation(cells, row, rowCount++ === 0) || faultOfShape(cells, row, shape)) continue;
+      const first = cells.firstOf(row);
+      const width = cells.widthOf(row);
+      for (const { index, guess, judged } of open) {
+        if (index >= width || cells.sizeOf(first + index) === 0) continue;
+        const pattern = cells.patternOf(first + index);
+        if (judged.has(pattern)) continue;
+        const text = cells.textOf(first + index);
+        if (nulls.includes(text) || NULL_WORD.test(text)) continue;
+        guess.add(text);
+        if (pattern !== LONG_INTEGER && pattern !== LONG_FRACTION) judged.add(pattern);
+      }
+    }
+    open = open.filter(({ guess }) => !guess.isText);
+  };
 }
 
 export async function inferColumns(
-  batches: AsyncIterable<CsvRecord[]>,
-  { columns, delimiter, minCells }: Shape,
+  visitRows: (visit: (cells: Cells) => void) => Promise<void>,
+  shape: Shape,
   { nulls = [], decimal }: CsvConfig,
 ): Promise<InferredColumns> {
+  const { columns, delimiter } = shape;
   const guesses = columns.map(({ key, inferred, newField }) =>
     newField || (inferred && inferred.type.kind !== 'string') ? new TypeGuess(key) : undefined,
   );
-  const isValue = (cell: string | undefined): cell is string =>
-    !!cell && !nulls.includes(cell) && !NULL_WORD.test(cell);
-  let rowCount = 0;
-  for await (const records of guesses.some(Boolean) ? batches : []) {
-    for (const { cells } of records) {
-      if (isAnnotation(cells, rowCount++ === 0) || faultOfShape(cells, columns, minCells)) continue;
-      for (const [index, guess] of guesses.entries())
-        if (guess && isValue(cells[index])) guess.add(cells[index]);
-    }
-  }
+  if (guesses.some(Boolean)) await visitRows(guesserOf(guesses, shape, nulls));
 
   const ofFile = (['point', 'comma'] as const).filter((each) =>
     decimal ? each === decimal : guesses.every((guess) => guess?.conventions.includes(each) ?? true),

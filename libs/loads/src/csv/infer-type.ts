@@ -24,15 +24,6 @@ const dateTime = new DateTimeText();
 export type Convention = 'point' | 'comma';
 const CONVENTIONS: readonly Convention[] = ['point', 'comma'];
 
-/**
- * A row of units below the header, or of totals. It must not turn columns of numbers into text: left out of the
- * guess, it is a bad row if it does not fit.
- */
-export function isAnnotation(cells: readonly string[], isFirst: boolean): boolean {
-  if (isFirst && cells.includes('') && !cells.some((cell) => /\d/.test(cell))) return true;
-  return /^(grand |sub)?(totals?|sum):?$/i.test(cells.find(Boolean) ?? '');
-}
-
 /** The cells of a column as numbers under one convention. */
 interface Numbers {
   range: NumberRange;
@@ -70,6 +61,12 @@ export class TypeGuess {
     may.timestamp = dateTime.scan(bytes, 0, bytes.length) && !dateTime.isLeapSecond;
     may.local &&= may.timestamp && !dateTime.hasOffset;
     may.date &&= may.timestamp && !dateTime.hasTime;
+  }
+
+  /** Then no further cell can tell anything. */
+  get isText(): boolean {
+    const { may } = this;
+    return !may.boolean && !may.number && !may.timestamp;
   }
 
   /** The conventions that explain all its numbers. Both, if it is no column of numbers. */

@@ -3,8 +3,8 @@ import type { CsvConfig } from '@weir/config';
 import { WeirError } from '@weir/runtime';
 import type { Sample } from '../readers/text.ts';
 import type { Wanted } from '../readers/wanted.ts';
-import { USUAL_DELIMITERS } from './plain-rows.ts';
-import { type CsvRecord, csvRecords, type Dialect } from './records.ts';
+import type { Cells, CsvRecord } from './cells.ts';
+import { type Dialect, visitRows } from './records.ts';
 
 export interface Layout {
   readonly delimiter: string;
@@ -20,6 +20,7 @@ export interface Layout {
   readonly rows: readonly CsvRecord[];
 }
 
+const USUAL_DELIMITERS = [',', ';', '\t', '|'];
 /** Excel's way to state the separator, on a line of its own. */
 const SEPARATOR_LINE = /^"?sep=(.)"?[,;\t]*\n/i;
 const MAX_ROWS_ABOVE_HEADER = 50;
@@ -48,13 +49,14 @@ function rivalOf(records: readonly CsvRecord[], index: number): CsvRecord | unde
 }
 
 async function firstRecords({ text, isWhole }: Sample, dialect: Dialect): Promise<CsvRecord[]> {
-  const lines = text.split('\n').slice(0, isWhole ? undefined : -1);
-  const chunks = lines.map((line) => `${line}\n`);
+  const lines = isWhole ? text : text.slice(0, text.lastIndexOf('\n') + 1);
   const records: CsvRecord[] = [];
+  const take = (cells: Cells): void => {
+    for (let row = 0; row < cells.rowCount && records.length < MAX_SAMPLE_ROWS; row++)
+      records.push(cells.recordOf(row));
+  };
   try {
-    for await (const more of csvRecords('', chunks, dialect)) {
-      if (records.push(...more) >= MAX_SAMPLE_ROWS) break;
-    }
+    await visitRows('', [lines], dialect, take);
   } catch (error) {
     // A fault is reported when the file is read in earnest.
     if (!(error instanceof WeirError)) throw error;

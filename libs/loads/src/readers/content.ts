@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import { crc32 } from '@node-rs/crc32';
 import { messageOf, WeirError } from '@weir/runtime';
 import { fileChanged, type SourceFile, unreadable } from '../sources/file-system.ts';
 
@@ -12,6 +13,8 @@ export interface Content {
   readonly file: SourceFile;
   /** The same whether or not the file is gzipped. */
   readonly digest: string;
+  /** Tells whether a later reading gave the same bytes, at a fraction of the digest's cost. */
+  readonly checksum: number;
   readonly sizeBytes: number;
   readonly isGzipped: boolean;
   readonly head: Buffer;
@@ -50,13 +53,15 @@ export async function examine(file: SourceFile, onRead?: OnRead): Promise<Conten
   const isGzipped = first === 0x1f && second === 0x8b;
   const hash = createHash('sha256');
   let head = Buffer.alloc(0);
+  let checksum = 0;
   let sizeBytes = 0;
   for await (const chunk of plainChunks(file, isGzipped, onRead)) {
     if (head.length < HEAD_BYTES) head = Buffer.concat([head, chunk.subarray(0, HEAD_BYTES)]);
     hash.update(chunk);
+    checksum = crc32(chunk, checksum);
     sizeBytes += chunk.length;
   }
-  return { file, digest: hash.digest('hex'), sizeBytes, isGzipped, head };
+  return { file, digest: hash.digest('hex'), checksum, sizeBytes, isGzipped, head };
 }
 
 export function isParquet(head: Buffer): boolean {
@@ -66,12 +71,12 @@ export function isParquet(head: Buffer): boolean {
 
 /** Throws at the end unless these were the bytes that the digest was taken of. */
 export async function* chunksOf(content: Content, onRead?: OnRead): AsyncGenerator<Buffer> {
-  const hash = createHash('sha256');
+  let checksum = 0;
   for await (const chunk of plainChunks(content.file, content.isGzipped, onRead)) {
-    hash.update(chunk);
+    checksum = crc32(chunk, checksum);
     yield chunk;
   }
-  if (hash.digest('hex') !== content.digest) throw fileChanged(content.file.name);
+  if (checksum !== content.checksum) throw fileChanged(content.file.name);
 }
 
 /** The bytes before `end`. */

@@ -4,10 +4,10 @@ import type { Retype } from './retypes.ts';
 
 export interface Messages {
   readonly bytes: Uint8Array;
-  readonly starts: readonly number[];
-  readonly ends: readonly number[];
+  readonly starts: ArrayLike<number>;
+  readonly ends: ArrayLike<number>;
   /** The line on which each starts, or for Parquet its row. From 1. */
-  readonly lines: readonly number[];
+  readonly lines: ArrayLike<number>;
 }
 
 /** A row that could not even be made a message. */
@@ -36,7 +36,7 @@ export interface FileRows {
 }
 
 /** None of the texts is empty. */
-export function messagesOf(texts: readonly string[], lines: readonly number[]): Messages {
+export function messagesOf(texts: readonly string[], lines: ArrayLike<number>): Messages {
   const joined = texts.join('');
   const bytes = Buffer.from(joined);
   const isAscii = bytes.length === joined.length;
@@ -53,5 +53,5 @@ export function messagesOf(texts: readonly string[], lines: readonly number[]): 
 
 export function textsOf({ bytes, starts, ends }: Messages): string[] {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  return starts.map((start, row) => buffer.toString('utf8', start, ends[row]));
+  return Array.from(starts, (start, row) => buffer.toString('utf8', start, ends[row]));
 }

@@ -4,8 +4,7 @@ import { WeirError } from '@weir/runtime';
 import { type Content, chunksBefore, chunksOf, type OnRead } from './content.ts';
 
 /** The first is what a CRLF becomes when it is converted a second time. */
-export const LINE_ENDS: readonly string[] = ['\r\r\n', '\r\n', '\n', '\r'];
-export const LINE_END: RegExp = new RegExp(LINE_ENDS.join('|'), 'g');
+export const LINE_END: RegExp = /\r\r\n|\r\n|\n|\r/g;
 
 export interface Text {
   readonly content: Content;
