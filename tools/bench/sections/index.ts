@@ -1,5 +1,6 @@
 import type { Section } from '../bench.ts';
 import { compaction } from './compaction.ts';
+import { csv } from './csv.ts';
 import { floor } from './floor.ts';
 import { freshness } from './freshness.ts';
 import { iceberg } from './iceberg.ts';
@@ -20,6 +21,7 @@ export const SECTIONS: readonly Section[] = [
   compaction,
   upsert,
   loads,
+  csv,
   iceberg,
   icebergAppends,
   icebergMergers,

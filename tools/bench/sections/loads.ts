@@ -1,29 +1,15 @@
-import { createWriteStream } from 'node:fs';
-import { rm, stat, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { WeirError } from '@weir/runtime';
 import { stringify } from 'yaml';
 import { BUCKET, run, WEIR_SCRIPT } from '../../stack/index.ts';
 import { type Bench, programPath, type Section, s3Environment } from '../bench.ts';
 import { compare, formatNumber, interleave, type Metric } from '../comparison.ts';
-import { type Command, measure } from '../measure.ts';
+import type { Command } from '../measure.ts';
+import { COLUMNS, SHOPS, writeCsv } from '../orders-csv.ts';
 
-const MIB = 2 ** 20;
-const WRITERS = 10;
-/** The default of five million records makes a file of 2 GB. */
-const CSV_BYTES_PER_RECORD = 400;
-const ROWS_PER_WRITE = 2000;
-const COLUMNS = {
-  id: 'long',
-  shop: 'long',
-  version: 'long',
-  ts: 'timestamp',
-  amount: 'double',
-  note: 'string',
-};
-const FIRST_TIME_MS = Date.UTC(2026, 2, 1);
+const WRITERS = SHOPS;
 
 interface Totals {
   readonly rows: number;
@@ -77,13 +63,12 @@ const METRICS: readonly Metric<Sample>[] = [
   { label: 'Seconds until all have ended', decimals: 2, of: ({ seconds }) => seconds },
 ];
 
-/** Ten `weir load --mode upsert` processes beside ten of deltalake's MERGE, and the memory of one large load. */
+/** Ten `weir load --mode upsert` processes beside ten of deltalake's MERGE. */
 export const loads: Section = {
   name: 'loads',
 
   async run(bench) {
     for (const layout of LAYOUTS) await race(bench, layout);
-    await loadLargeFile(bench);
   },
 };
 
@@ -152,46 +137,8 @@ In each round, summed over the ten. Weir counts every lost race; deltalake tells
 ${races.join('\n')}`);
 }
 
-async function loadLargeFile(bench: Bench): Promise<void> {
-  const rows = Math.ceil((bench.records * CSV_BYTES_PER_RECORD) / csvRow(bench.records, 0).length);
-  console.error(`Writing a CSV file of ${formatNumber(rows)} rows`);
-  const file = await writeCsv(bench, 'large', rows, (row) => row, 0);
-  const { size } = await stat(file);
-  const location = `s3://${BUCKET}/large-load`;
-  const usage = await measure(bench, [...(await weirLoad(bench, { location }, {})), file]);
-  await rm(file);
-  await assertTotals(bench, location, { rows, ids: sumBelow(rows), versions: 0 });
-  console.log(`
-One load of a ${formatNumber(size / 1e6)} MB CSV file, ${formatNumber(rows)} rows: ${formatNumber(usage.wallSeconds, 1)} seconds, and at most ${formatNumber(usage.peakRssBytes / MIB)} MiB of memory.`);
-}
-
 function sumBelow(count: number): number {
   return (count * (count - 1)) / 2;
-}
-
-function csvRow(id: number, version: number): string {
-  const time = new Date(FIRST_TIME_MS + id * 7).toISOString();
-  const code = (Math.imul(id, 0x9e3779b1) >>> 0).toString(16).padStart(8, '0');
-  return `${id},${id % WRITERS},${version},${time},${(100 + (id % 89_999) / 100).toFixed(2)},"Order ${code}, packed and sent by the usual way"\n`;
-}
-
-async function writeCsv(
-  bench: Bench,
-  name: string,
-  rows: number,
-  idAt: (row: number) => number,
-  version: number,
-): Promise<string> {
-  const path = join(bench.folder, `${name}.csv`);
-  function* text(): Generator<string> {
-    yield `${Object.keys(COLUMNS).join()}\n`;
-    for (let first = 0; first < rows; first += ROWS_PER_WRITE) {
-      const length = Math.min(ROWS_PER_WRITE, rows - first);
-      yield Array.from({ length }, (_, row) => csvRow(idAt(first + row), version)).join('');
-    }
-  }
-  await pipeline(text, createWriteStream(path));
-  return path;
 }
 
 /** The command, but for its file. */
