@@ -10,6 +10,7 @@ import { icebergAppends, icebergCommits, icebergMergers } from './native-iceberg
 import { reshape } from './reshape.ts';
 import { scaling } from './scaling.ts';
 import { upsert } from './upsert.ts';
+import { upsertScaling } from './upsert-scaling.ts';
 
 export const SECTIONS: readonly Section[] = [
   ingest,
@@ -20,6 +21,7 @@ export const SECTIONS: readonly Section[] = [
   freshness,
   compaction,
   upsert,
+  upsertScaling,
   loads,
   csv,
   iceberg,
