@@ -49,7 +49,9 @@ export class KeyedTable {
     const outside = { clock: this.clock, random: systemRandom, logger: silentLogger };
     const open = (store: ObjectStore): Table => new DeltaTable({ ...outside, retry: RETRY, store });
     const write = { mode: 'upsert', key: ['id'], orderBy: ['version'] };
-    const { pipelines } = parseConfig(JSON.stringify({ pipelines: [{ name: 'keyed', table: { location }, write, vacuum: false }] }));
+    const { pipelines } = parseConfig(
+      JSON.stringify({ pipelines: [{ name: 'keyed', table: { location }, write, vacuum: false }] }),
+    );
     this.table = open(this.meter.counting(this.storeAt(location)));
     this.context = {
       ...outside,

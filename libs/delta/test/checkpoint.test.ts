@@ -2,7 +2,7 @@ import { silentLogger, WeirError } from '@weir/runtime';
 import { versionPrefix } from '@weir/store';
 import { parseStats } from '@weir/table';
 import { parquetReadObjects } from 'hyparquet';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { removeOf } from '../src/actions.ts';
 import {
   append,
@@ -203,4 +203,16 @@ test('a table that wants typed statistics only gets them, with no digit lost', a
   const [add] = await collect((await other.load()).liveFiles());
   expect(add.stats).toBe(stats);
   expect(parseStats(add).column(['s', 'n']).max).toBe('9007199254740993');
+});
+
+test('listing the live files again reads no checkpoint, until there is a new one', async () => {
+  const { table, store } = await created();
+  await appendMany(table, 11);
+  await pathsOf(await table.load());
+  const gets = vi.spyOn(store, 'get');
+  await appendMany(table, 1, 'g');
+  expect(await pathsOf(await table.load())).toHaveLength(12);
+  expect(gets).not.toHaveBeenCalled();
+  await appendMany(table, 9, 'h');
+  expect(await pathsOf(await table.load())).toHaveLength(21);
 });

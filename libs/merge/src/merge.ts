@@ -128,8 +128,8 @@ export class Merge {
     assertMergeable(table, changes.rules.mode);
     assertKeysCanBeStored(table, changes);
     this.fold = new Fold(changes);
-    this.finder = new KeyFinder(this.fold, context.cache, table);
     this.range = new KeyRange(table, changes);
+    this.finder = new KeyFinder(this.fold, this.range, context.cache, table);
     this.deletes = new RememberedDeletes(context, table.id, this.fold);
   }
 

@@ -2,6 +2,7 @@ export { type EncodedFile, FileEncoder, type FileLayout, storedFieldsOf } from '
 export type { DerivedPartition } from './files/partitioner.ts';
 export { joinParquetFiles, splitParquetFile } from './files/row-groups.ts';
 export { StatisticsCollector } from './files/statistics.ts';
+export { type Bounds, readBoundedGroups } from './read/bounded-groups.ts';
 export { BY_NAME, type FieldLookup } from './read/projection.ts';
 export { readColumnSizes, readParquet, readParquetFiles } from './read/read-parquet.ts';
 export { type ParquetSource, sourceOfBytes } from './read/source.ts';

@@ -65,6 +65,7 @@ export {
   countFileRows,
   type FileReader,
   fieldNamed,
+  type RowGroup,
   readFileRows,
   readTableFile,
   sourceOf,

@@ -8,7 +8,13 @@ import {
   repeatedColumn,
   takeRows,
 } from '@weir/columns';
-import { type ParquetSource, readParquet, readParquetFiles } from '@weir/parquet';
+import {
+  type Bounds,
+  type ParquetSource,
+  readBoundedGroups,
+  readParquet,
+  readParquetFiles,
+} from '@weir/parquet';
 import { WeirError } from '@weir/runtime';
 import type { ByteRange, ObjectStore } from '@weir/store';
 import type { DataFile } from './data-file.ts';
@@ -26,17 +32,70 @@ export async function* readFileRows(
   file: DataFile,
   columnNames?: readonly string[],
 ): AsyncGenerator<Rows> {
-  const hidden = table.rowIdFields;
-  const known = [...table.fields, ...hidden];
+  const scan = scanOf(table, file, columnNames);
+  const [deleted] = file.deletionVector ? await table.format.readVectors(store, [file]) : [];
+  yield* rowsOf(scan, sourceOf(store, file), 0, deleted);
+}
+
+export interface RowGroup {
+  /** The position of its first row in the file. */
+  readonly start: number;
+  readonly rowCount: number;
+  /** By the name of a column. */
+  readonly bounds: ReadonlyMap<string, Bounds>;
+  /** As `readFileRows`, but with the deleted rows. */
+  rows(): AsyncIterable<Rows>;
+}
+
+/** For a reader that wants only some of a file's rows. It reads the end of the file. */
+export async function readRowGroups(
+  store: FileReader,
+  table: Definition,
+  file: DataFile,
+  columnNames?: readonly string[],
+): Promise<RowGroup[]> {
+  const scan = scanOf(table, file, columnNames);
+  const groups = await readBoundedGroups(sourceOf(store, file), scan.storedFields, table.lookup);
+  let end = 0;
+  return groups.map(({ rowCount, bounds, alone }) => {
+    const start = end;
+    end += rowCount;
+    return {
+      start,
+      rowCount,
+      bounds: new Map(scan.storedFields.map(({ name }, index) => [name, bounds[index]!])),
+      rows: () => rowsOf(scan, alone(), start),
+    };
+  });
+}
+
+/** Where a file's wanted columns come from. */
+interface Scan {
+  readonly table: Definition;
+  readonly file: DataFile;
+  readonly fields: readonly Field[];
+  readonly storedFields: readonly Field[];
+  readonly partitionValues: PartitionValues;
+}
+
+function scanOf(table: Definition, file: DataFile, columnNames: readonly string[] | undefined): Scan {
+  const known = [...table.fields, ...table.rowIdFields];
   const fields = columnNames?.map((name) => fieldNamed(known, name)) ?? table.fields;
   const partitionValues = partitionValuesOf(table, file, fields);
   const storedFields = fields.filter(({ name }) => !Object.hasOwn(partitionValues, name));
-  const [deleted] = file.deletionVector ? await table.format.readVectors(store, [file]) : [];
-  const source = sourceOf(store, file);
+  return { table, file, fields, storedFields, partitionValues };
+}
 
-  let position = 0;
-  let undone = deleted ?? new Uint32Array();
-  const { lookup } = table;
+/** `source` has the file's rows from `start` on. */
+async function* rowsOf(
+  { table, file, fields, storedFields, partitionValues }: Scan,
+  source: ParquetSource,
+  start: number,
+  deleted: Uint32Array = new Uint32Array(),
+): AsyncGenerator<Rows> {
+  const { lookup, rowIdFields: hidden } = table;
+  let position = start;
+  let undone = deleted;
   for await (const stored of readParquet(source, storedFields, { lookup })) {
     const kept = keptRows(undone, position, stored.length);
     const length = kept?.length ?? stored.length;

@@ -10,6 +10,11 @@ import type { ActionName } from './parquet-actions.ts';
 
 type Part = Pick<ObjectInfo, 'key' | 'sizeBytes'>;
 
+/** Some ten thousand files. */
+const MAX_KEPT_BYTES = 12 * 2 ** 20;
+/** What a parsed add takes beside its statistics. */
+const ADD_BYTES = 600;
+
 /** Reads none of the file actions. */
 export async function readCheckpointState(reader: LogReader, checkpoint: Checkpoint): Promise<TableState> {
   const state = new TableState();
@@ -38,6 +43,24 @@ export async function* readCheckpoint(
     yield actions.filter((action) => action.sidecar === undefined);
   }
   yield* readParts(reader, checkpoint, sidecars, names);
+}
+
+/** As `readCheckpoint`. The reader keeps those of the latest checkpoint that was read, if they are few enough. */
+export async function* readCheckpointAdds(
+  reader: LogReader,
+  checkpoint: Checkpoint,
+): AsyncIterable<readonly Action[]> {
+  const id = checkpoint.parts.map(objectIdOf).join();
+  if (reader.checkpointAdds?.id === id) return yield reader.checkpointAdds.actions;
+  const chunks: Action[][] = [];
+  let sizeBytes = 0;
+  for await (const actions of readCheckpoint(reader, checkpoint, ['add'])) {
+    for (const { add } of actions) sizeBytes += ADD_BYTES + (add!.stats?.length ?? 0);
+    if (sizeBytes <= MAX_KEPT_BYTES) chunks.push(actions);
+    else chunks.length = 0;
+    yield actions;
+  }
+  reader.checkpointAdds = sizeBytes <= MAX_KEPT_BYTES ? { id, actions: chunks.flat() } : undefined;
 }
 
 export async function readSidecarKeys(reader: LogReader, checkpoint: Checkpoint): Promise<string[]> {

@@ -1,5 +1,6 @@
 import { messageOf, type RetryOptions, retryTransient, WeirError } from '@weir/runtime';
 import type { ByteRange, ObjectInfo, ObjectStore } from '@weir/store';
+import type { Action } from '../actions.ts';
 import { isSameFile, type LogFile, logFileOf, objectIdOf } from './listing.ts';
 import { decodeActions, type LogEntry, logEntryOf } from './log-entry.ts';
 
@@ -17,6 +18,8 @@ interface CachedEntry {
 export class LogReader {
   /** Checkpoints that turned out to be unreadable, by `objectIdOf` their first part. */
   readonly damagedCheckpoints: Set<string> = new Set();
+  /** The adds of one checkpoint, by `objectIdOf` its parts. Each merge lists the live files. */
+  checkpointAdds: { readonly id: string; readonly actions: readonly Action[] } | undefined;
   private readonly cache = new Map<string, CachedEntry>();
   private cachedBytes = 0;
 

@@ -1,7 +1,7 @@
 import type { Ledger } from '@weir/ledger';
 import { identityOf, type Snapshot, type StoredFile } from '@weir/table';
 import { type Action, type AddFile, ledgerOf, type RemoveFile } from '../actions.ts';
-import { readCheckpoint } from '../checkpoint/read-checkpoint.ts';
+import { readCheckpoint, readCheckpointAdds } from '../checkpoint/read-checkpoint.ts';
 import { DeltaDefinition } from '../delta-definition.ts';
 import { assertReadable } from '../features.ts';
 import type { Segment } from './listing.ts';
@@ -66,8 +66,13 @@ export class LogSnapshot extends DeltaDefinition implements Snapshot {
       }
       yield newest.filter(isWanted);
     }
-    if (this.segment.checkpoint === undefined) return;
-    for await (const actions of readCheckpoint(this.reader, this.segment.checkpoint, names, skippedGroups)) {
+    const { checkpoint } = this.segment;
+    if (checkpoint === undefined) return;
+    const chunks =
+      names.includes('remove') || skippedGroups
+        ? readCheckpoint(this.reader, checkpoint, names, skippedGroups)
+        : readCheckpointAdds(this.reader, checkpoint);
+    for await (const actions of chunks) {
       yield actions.filter((action) => !decided.has(identityOf((action.add ?? action.remove)!)));
     }
   }

@@ -1,9 +1,35 @@
 /** Finds the rows of data files that have a batch's keys. A file is searched once, whatever is deleted from it. */
-import { type Column, formatColumnType } from '@weir/columns';
-import { type DataFile, type Definition, NumberList, type RowEdit } from '@weir/table';
+import { type Column, formatColumnType, type Rows } from '@weir/columns';
+import {
+  type DataFile,
+  type Definition,
+  fingerprint,
+  NumberList,
+  type RowEdit,
+  type RowGroup,
+} from '@weir/table';
 import type { Fold } from '../fold.ts';
 import { type ColumnPath, columnAt, rankColumns } from '../merge-rules.ts';
-import type { KeyCache } from './key-cache.ts';
+import type { CachedFile, KeyCache } from './key-cache.ts';
+import { type Fingerprints, fingerprintsOf, KeyFilter } from './key-filter.ts';
+import type { KeyRange } from './key-range.ts';
+
+/** A smaller group's keys are as cheap to keep and to search as its filter. */
+const MIN_FILTERED_ROWS = 4096;
+/** What the bounds of one column of one row group cost in the cache. */
+const BOUNDS_BYTES = 512;
+
+interface KnownGroup extends Omit<RowGroup, 'rows'> {
+  /** Its bounds have let in a batch of which it had no key. The next search makes its filter. */
+  wasSearchedInVain: boolean;
+}
+
+/** What is known of one file, and how to read more. */
+interface SearchedFile {
+  readonly groups: readonly KnownGroup[];
+  cached(what: string): CachedFile;
+  rowsOf(group: number): AsyncIterable<Rows>;
+}
 
 /** The lists run side by side, by ascending position. */
 export interface Matches {
@@ -21,9 +47,11 @@ export class KeyFinder {
   private readonly found: Map<string, Matches> = new Map();
   private readonly columnNames: readonly string[];
   private readonly shape: string;
+  private fingerprints: Fingerprints | undefined;
 
   constructor(
     private readonly fold: Fold,
+    private readonly range: KeyRange,
     private readonly cache: KeyCache,
     table: Definition,
   ) {
@@ -32,13 +60,13 @@ export class KeyFinder {
       [...rules.key, ...rankColumns(rules)].map(({ fields }) => [fields[0]!.name, fields[0]!]),
     );
     this.columnNames = [...tops.keys()];
-    this.shape = JSON.stringify(
-      Array.from(tops.values(), (field) => [
-        field.name,
-        formatColumnType(field.type),
-        table.storedName(field),
-      ]),
-    );
+    const types = Array.from(tops.values(), (field) => [
+      field.name,
+      formatColumnType(field.type),
+      table.storedName(field),
+    ]);
+    // A filter is of the key alone, and the same columns can make another key.
+    this.shape = fingerprint(JSON.stringify([types, rules.key.map(({ name }) => name)]));
     cache.startMerge();
   }
 
@@ -49,44 +77,81 @@ export class KeyFinder {
   }
 
   private async search(edit: RowEdit, file: DataFile): Promise<Matches> {
-    const { fold, columnNames, shape } = this;
+    const { fold, cache, columnNames } = this;
     const { rules, borrows = new Map() } = fold.changes;
     const newerValues = new Map(Array.from(borrows.keys(), (name) => [name, new Set<number>()]));
     const [positions, keys, outranking] = [new NumberList(), new NumberList(), new NumberList()];
     let matchCount = 0;
-    let rowCount = 0;
-    // Another engine may use a name again for other rows, once VACUUM has freed it.
-    const cached = {
-      tableId: edit.table.id,
-      path: file.path,
-      shape: `${file.size} ${file.modificationTime} ${shape}`,
-    };
-    for await (const { columns, length } of this.cache.chunksOf(cached, () =>
-      edit.allRows(file, columnNames),
-    )) {
-      const pick = (path: ColumnPath): Column =>
-        columnAt(columns[columnNames.indexOf(path.fields[0]!.name)]!, path);
-      const ranks = rankColumns(rules).map(pick);
-      fold.table.probe(rules.key.map(pick), length, (row, key) => {
-        positions.push(rowCount + row);
-        keys.push(key);
-        if (fold.isOutranked(key, ranks, row)) outranking.push(matchCount);
-        matchCount++;
-        for (const [name, sources] of borrows) {
-          const source = sources.get(fold.winner[key]!);
-          if (source !== undefined && fold.outlasts(source, ranks, row))
-            newerValues.get(name)!.add(rowCount + row);
-        }
-      });
-      rowCount += length;
-      await edit.pace(length);
+    const { groups, cached, rowsOf } = await this.open(edit, file);
+    for (const [index, group] of groups.entries()) {
+      if (!this.range.mayBeInGroup(group.bounds)) continue;
+      const { rowCount } = group;
+      const filterPlace = cached(`filter ${index}`);
+      if (group.wasSearchedInVain && this.isRuledOutBy(cache.get(filterPlace))) continue;
+      const newFilter = group.wasSearchedInVain
+        ? cache.keep(filterPlace, KeyFilter.sizeBytes(rowCount), () => new KeyFilter(rowCount))
+        : undefined;
+
+      const matchesBefore = matchCount;
+      let { start } = group;
+      const chunks = cache.chunksOf(cached(`keys ${index}`), rowCount, () => rowsOf(index));
+      for await (const { columns, length } of chunks) {
+        const pick = (path: ColumnPath): Column =>
+          columnAt(columns[columnNames.indexOf(path.fields[0]!.name)]!, path);
+        const [stored, ranks] = [rules.key.map(pick), rankColumns(rules).map(pick)];
+        fold.table.probe(stored, length, (row, key) => {
+          positions.push(start + row);
+          keys.push(key);
+          if (fold.isOutranked(key, ranks, row)) outranking.push(matchCount);
+          matchCount++;
+          for (const [name, sources] of borrows) {
+            const source = sources.get(fold.winner[key]!);
+            if (source !== undefined && fold.outlasts(source, ranks, row))
+              newerValues.get(name)!.add(start + row);
+          }
+        });
+        newFilter?.add(fingerprintsOf(stored, length));
+        start += length;
+        await edit.pace(length);
+      }
+      if (matchCount === matchesBefore && rowCount >= MIN_FILTERED_ROWS) group.wasSearchedInVain = true;
     }
     return {
-      rowCount,
+      rowCount: groups.reduce((sum, group) => sum + group.rowCount, 0),
       positions: positions.finish(),
       keys: keys.finish(),
       outranking: outranking.finish(),
       newerValues,
     };
+  }
+
+  private isRuledOutBy(filter: KeyFilter | undefined): boolean {
+    if (!filter) return false;
+    const { keys, kinds } = this.fold.changes;
+    this.fingerprints ??= fingerprintsOf(keys, kinds.length);
+    return !filter.mayHaveAny(this.fingerprints);
+  }
+
+  /** It makes no request for what the cache has. */
+  private async open(edit: RowEdit, file: DataFile): Promise<SearchedFile> {
+    const { cache, columnNames, shape } = this;
+    // Another engine may use a name again for other rows, once VACUUM has freed it.
+    const cached = (what: string): CachedFile => ({
+      tableId: edit.table.id,
+      path: file.path,
+      shape: `${file.size} ${file.modificationTime} ${shape} ${what}`,
+    });
+    let opened: RowGroup[] | undefined;
+    async function* rowsOf(group: number): AsyncIterable<Rows> {
+      opened ??= await edit.rowGroups(file, columnNames);
+      yield* opened[group]!.rows();
+    }
+    let groups = cache.get<KnownGroup[]>(cached('groups'));
+    if (!groups) {
+      opened = await edit.rowGroups(file, columnNames);
+      groups = opened.map(({ rows: _, ...group }) => ({ ...group, wasSearchedInVain: false }));
+      cache.keep(cached('groups'), groups.length * columnNames.length * BOUNDS_BYTES, () => groups);
+    }
+    return { groups, cached, rowsOf };
   }
 }

@@ -1,4 +1,4 @@
-/** File skipping: partition values and statistics rule files out. When in doubt, a file is searched. */
+/** File skipping: partition values and statistics rule files and row groups out. When in doubt, they are searched. */
 
 import {
   type BytesColumn,
@@ -12,8 +12,8 @@ import {
   type Value,
   valueAt,
 } from '@weir/columns';
-import { type ColumnStats, orderingOf } from '@weir/expressions';
-import { findExtremes } from '@weir/parquet';
+import { orderingOf } from '@weir/expressions';
+import { type Bounds, findExtremes } from '@weir/parquet';
 import {
   columnStatsOf,
   type DataFile,
@@ -27,9 +27,13 @@ import type { KeyedChanges } from '../fold.ts';
 /** In a large batch one of these few nearly always settles it, which saves the sorting. */
 const PROBED_ROWS = 64;
 
+/** The bounds of a file's key columns. Snapshots that share a file's object have its statistics parsed once. */
+const PARSED = new WeakMap<DataFile, { readonly shape: string; readonly bounds: readonly Bounds[] }>();
+
 export class KeyRange {
   private readonly partitions: { name: string; type: ColumnType; texts: Set<string | null> }[] = [];
   private readonly columns: { fields: readonly Field[]; values: KeyValues }[] = [];
+  private readonly shape: string;
 
   constructor(
     private readonly table: Definition,
@@ -41,6 +45,9 @@ export class KeyRange {
       if (partitionNames.includes(name)) this.partitions.push({ name, type, texts: distinctTexts(column) });
       else if (hasTrustedBounds(type)) this.columns.push({ fields, values: new KeyValues(column) });
     }
+    this.shape = JSON.stringify(
+      this.columns.map(({ fields }) => fields.map((field) => [table.storedName(field), field.type.kind])),
+    );
   }
 
   readonly mayBeInPartition = (stored: PartitionValues): boolean => {
@@ -53,8 +60,22 @@ export class KeyRange {
 
   mayBeIn(file: DataFile): boolean {
     if (!this.mayBeInPartition(file.partitionValues)) return false;
-    const extentOf = columnStatsOf(this.table, file);
-    return this.columns.every(({ fields, values }) => values.hasAnyWithin(extentOf(fields)));
+    let parsed = PARSED.get(file);
+    if (parsed?.shape !== this.shape) {
+      const extentOf = columnStatsOf(this.table, file);
+      parsed = { shape: this.shape, bounds: this.columns.map(({ fields }) => extentOf(fields)) };
+      PARSED.set(file, parsed);
+    }
+    const { bounds } = parsed;
+    return this.columns.every(({ values }, index) => values.hasAnyWithin(bounds[index]!));
+  }
+
+  /** `bounds` are by the name of a top-level column. */
+  mayBeInGroup(bounds: ReadonlyMap<string, Bounds>): boolean {
+    return this.columns.every(({ fields, values }) => {
+      const known = fields.length === 1 ? bounds.get(fields[0]!.name) : undefined;
+      return !known || values.hasAnyWithin(known);
+    });
   }
 }
 
@@ -78,7 +99,7 @@ class KeyValues {
     this.greatest = valueAt(column, maxRow);
   }
 
-  hasAnyWithin({ min, max }: ColumnStats): boolean {
+  hasAnyWithin({ min, max }: Bounds): boolean {
     const { column, compare } = this;
     const isBelow = (value: Value): boolean => min !== null && compare(value, min) < 0;
     const isAbove = (value: Value): boolean => max !== null && compare(value, max) > 0;

@@ -1,5 +1,5 @@
 /** A hash table over key columns. It makes no object for a key, and confirms each match on the values. */
-import { bitAt, type Column, hashBytes, isNullAt, wordsOf } from '@weir/columns';
+import { bitAt, type Column, isNullAt, wordsOf } from '@weir/columns';
 
 export const NO_ROW = -1;
 /** Few stored keys match, and a filter this sparse turns the rest away without a look into the table. */
@@ -16,6 +16,14 @@ function mix(hash: number, word: number): number {
   return mixed ^ (mixed >>> 15);
 }
 
+function mixBytes(hash: number, view: DataView, start: number, end: number): number {
+  let mixed = hash;
+  let at = start;
+  for (; at + 4 <= end; at += 4) mixed = mix(mixed, view.getInt32(at, true));
+  for (; at < end; at++) mixed = mix(mixed, view.getUint8(at));
+  return mix(mixed, end - start);
+}
+
 /** The values as numbers that are equal exactly when the values are, and how many of them make a row. */
 function unitsOf(column: Column): { units: Units; width: number } {
   if (column.layout === 'bits') {
@@ -30,14 +38,15 @@ function unitsOf(column: Column): { units: Units; width: number } {
   return { units: wordsOf(values), width: column.type.kind === 'decimal' ? 4 : values.BYTES_PER_ELEMENT / 4 };
 }
 
-function hashKeys(columns: readonly Column[], hashes: Int32Array): void {
-  hashes.fill(0);
+/** Equal keys get equal hashes. */
+export function hashKeys(columns: readonly Column[], hashes: Int32Array, seed: number = 0): void {
+  hashes.fill(seed);
   for (const column of columns) {
     if (column.layout === 'bytes') {
       const { bytes, offsets } = column;
-      for (let row = 0; row < hashes.length; row++) {
-        hashes[row] = mix(hashes[row]!, hashBytes(bytes, offsets[row]!, offsets[row + 1]!));
-      }
+      const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+      for (let row = 0; row < hashes.length; row++)
+        hashes[row] = mixBytes(hashes[row]!, view, offsets[row]!, offsets[row + 1]!);
       continue;
     }
     const { units, width } = unitsOf(column);
@@ -48,6 +57,11 @@ function hashKeys(columns: readonly Column[], hashes: Int32Array): void {
 
 function hashUnits(units: Units, width: number, hashes: Int32Array): void {
   const { length } = hashes;
+  if (width === 2) {
+    for (let row = 0; row < length; row++)
+      hashes[row] = mix(mix(hashes[row]!, units[2 * row]!), units[2 * row + 1]!);
+    return;
+  }
   for (let unit = 0; unit < width; unit++) {
     for (let row = 0; row < length; row++) hashes[row] = mix(hashes[row]!, units[row * width + unit]!);
   }
@@ -69,6 +83,17 @@ function isSameValue(a: Column, rowOfA: number, b: Column, rowOfB: number): bool
   if (length !== b.offsets[rowOfB + 1]! - startOfB) return false;
   for (let i = 0; i < length; i++) if (a.bytes[startOfA + i] !== b.bytes[startOfB + i]) return false;
   return true;
+}
+
+/** The first row from `start` on whose bit is set, or the end. V8 compiles this loop better alone. */
+function nextAdmitted(filter: Int32Array, hashes: Int32Array, start: number): number {
+  const mask = filter.length - 1;
+  const { length } = hashes;
+  for (let row = start; row < length; row++) {
+    const hash = hashes[row]!;
+    if ((filter[(hash >>> 5) & mask]! & (1 << (hash & 31))) !== 0) return row;
+  }
+  return length;
 }
 
 function powerOfTwoFrom(least: number): number {
@@ -110,11 +135,12 @@ export class KeyTable {
     const hashes = this.probeHashes.subarray(0, length);
     hashKeys(columns, hashes);
     const { filter } = this;
-    const mask = filter.length - 1;
-    for (let row = 0; row < length; row++) {
-      const hash = hashes[row]!;
-      if ((filter[(hash >>> 5) & mask]! & (1 << (hash & 31))) === 0) continue;
-      const key = this.slots[this.slotOf(hash, columns, row)]!;
+    for (
+      let row = nextAdmitted(filter, hashes, 0);
+      row < length;
+      row = nextAdmitted(filter, hashes, row + 1)
+    ) {
+      const key = this.slots[this.slotOf(hashes[row]!, columns, row)]!;
       if (key !== NO_ROW) onMatch(row, key);
     }
   }

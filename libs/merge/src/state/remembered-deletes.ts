@@ -302,9 +302,9 @@ export class RememberedDeletes {
     return columnFromValues(FIELDS[0]!.type, changes.map(hashOf));
   }
 
-  private rowsOf({ key }: DeleteRun): AsyncIterable<Rows> {
+  private rowsOf({ key, rows }: DeleteRun): AsyncIterable<Rows> {
     const { store, retry, cache } = this.context;
-    return cache.chunksOf({ tableId: this.cacheId, path: key, shape: '' }, async function* () {
+    return cache.chunksOf({ tableId: this.cacheId, path: key, shape: '' }, rows, async function* () {
       yield* readParquet(sourceOfBytes(key, await readStateFile(retryingReader(store, retry), key)), FIELDS);
     });
   }

@@ -7,7 +7,7 @@ import type { ObjectStore } from '@weir/store';
 import { type DataFile, identityOf } from '../data-file.ts';
 import type { Definition } from '../definition.ts';
 import { type Retry, retryingReader } from '../maintenance.ts';
-import { type FileReader, readFileRows } from '../read-files.ts';
+import { type FileReader, type RowGroup, readFileRows, readRowGroups } from '../read-files.ts';
 import { contentDigest } from '../upload.ts';
 
 /** Of rows in a file, ascending. */
@@ -68,25 +68,32 @@ export class RowEdit {
     });
   }
 
+  rowGroups(file: DataFile, columnNames?: readonly string[]): Promise<RowGroup[]> {
+    return readRowGroups(this.reader, this.table, file, columnNames);
+  }
+
   /** Deleted rows too, so that a row's place among them is its position. */
   allRows(file: DataFile, columnNames?: readonly string[]): AsyncIterable<Rows> {
     return readFileRows(this.reader, this.table, { ...file, deletionVector: undefined }, columnNames);
   }
 
-  /** The rows at these positions, which ascend. */
+  /** The rows at these positions, which ascend. Only their row groups are read. */
   async *rowsAt(file: DataFile, positions: Positions, columnNames?: readonly string[]): AsyncIterable<Rows> {
-    let start = 0;
     let next = 0;
     if (positions.length === 0) return;
-    for await (const { fields, columns, length } of this.allRows(file, columnNames)) {
-      const first = next;
-      while (next < positions.length && positions[next]! < start + length) next++;
-      const rows = Int32Array.from(positions.slice(first, next)).map((position) => position - start);
-      if (rows.length > 0)
-        yield { fields, columns: columns.map((column) => takeRows(column, rows)), length: rows.length };
-      if (next === positions.length) return;
-      start += length;
-      await this.pace(length * columns.length);
+    for (const group of await this.rowGroups(file, columnNames)) {
+      let { start } = group;
+      if (positions[next]! >= start + group.rowCount) continue;
+      for await (const { fields, columns, length } of group.rows()) {
+        const first = next;
+        while (next < positions.length && positions[next]! < start + length) next++;
+        const rows = Int32Array.from(positions.slice(first, next)).map((position) => position - start);
+        if (rows.length > 0)
+          yield { fields, columns: columns.map((column) => takeRows(column, rows)), length: rows.length };
+        if (next === positions.length) return;
+        start += length;
+        await this.pace(length * columns.length);
+      }
     }
     throw new Error(`${file.path} has no row ${positions[next]}`);
   }

@@ -1,0 +1,134 @@
+import { hash } from 'node:crypto';
+import { columnFromValues, parseValue, valueAt } from '@weir/columns';
+import { ParquetWriter } from '@weir/parquet';
+import fc from 'fast-check';
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { all, Lake } from '../../maintenance/test/lake.ts';
+import { KeyCache } from '../src/keys/key-cache.ts';
+import { fingerprintsOf, KeyFilter } from '../src/keys/key-filter.ts';
+import { KeyTable } from '../src/keys/key-table.ts';
+import { findRows } from '../src/merge.ts';
+import { findColumn } from '../src/merge-rules.ts';
+
+const GROUP_ROWS = 4096;
+const LONG = 'a prefix that is longer than any bound which the writer of a row group keeps whole ';
+const KEYS = {
+  long: ['-9007199254740993', '-1', '0', '4294967296', '9007199254740992', '9007199254740993'],
+  int: ['-2147483648', '-1', '0', '2147483647'],
+  tinyint: ['-128', '0', '127'],
+  string: ['', 'a', 'ｚ', '🌲', '\ufeffa', `${LONG}a`, `${LONG}b`],
+  timestamp: ['1961-01-01T00:00:00Z', '2026-03-01T06:07:08.009750Z', '2026-03-01T06:07:08.009751Z'],
+  date: ['1961-04-12', '1970-01-01', '9999-12-31'],
+};
+
+afterEach(() => vi.restoreAllMocks());
+
+/** One file with these row groups, and no statistics in the log. Its second column is the first one backwards. */
+async function tableOf(type, groupsOf, cacheBytes = 2 ** 24) {
+  const lake = await Lake.create({ columns: { id: type, other: type } });
+  const { fields } = await lake.snapshot();
+  const column = (values) => columnFromValues(fields[0].type, values);
+  const writer = new ParquetWriter(fields, 'snappy');
+  const parts = groupsOf(fields[0].type).map(
+    (ids) => writer.writeRowGroup({ columns: [ids, ids.toReversed()].map(column), length: ids.length }).bytes,
+  );
+  const bytes = Buffer.concat([...parts, writer.finish()]);
+  await lake.store.put('a.parquet', bytes);
+  const adds = [{ path: 'a.parquet', partitionValues: {}, size: bytes.length, modificationTime: 1 }];
+  await lake.apply({ operation: 'WRITE', adds });
+  const snapshot = await lake.snapshot();
+  const context = {
+    ...lake.context,
+    store: lake.store,
+    retry: lake.table.retry,
+    cache: new KeyCache(cacheBytes),
+  };
+  const find = async (ids) => {
+    const [probes, gets] = [vi.spyOn(KeyTable.prototype, 'probe'), vi.spyOn(lake.store, 'get')];
+    const { edit, found } = await findRows(context, snapshot, [findColumn(fields, 'id')], [column(ids)]);
+    const work = {
+      rows: probes.mock.calls.reduce((sum, [, length]) => sum + length, 0),
+      gets: gets.mock.calls.length,
+    };
+    vi.restoreAllMocks();
+    const positions = [...(found[0]?.positions ?? [])];
+    const chunks = await all(edit.rowsAt(adds[0], positions, ['id']));
+    const stored = chunks.flatMap(({ columns, length }) =>
+      Array.from({ length }, (_, row) => valueAt(columns[0], row)),
+    );
+    return { positions, stored, rowCount: found[0]?.rowCount, ...work };
+  };
+  return { find, type: fields[0].type };
+}
+
+const numbered = (keyOf) => () =>
+  [0, 1, 2, 3].map((group) =>
+    Array.from({ length: GROUP_ROWS }, (_, row) => keyOf(group * GROUP_ROWS + row)),
+  );
+const unordered = (number) => hash('md5', String(number));
+
+describe('a search of a file with several row groups', () => {
+  it.each(Object.keys(KEYS))('finds every row of a %s key', (name) => {
+    const indexes = fc.array(fc.nat(KEYS[name].length - 1), { minLength: 1, maxLength: 2 });
+    const groups = fc.array(fc.oneof(indexes, fc.constant([null])), { minLength: 2, maxLength: 5 });
+    return fc.assert(
+      fc.asyncProperty(groups, async (groups) => {
+        const keyAt = (type, index) => (index === null ? null : parseValue(type, KEYS[name][index]));
+        const { find, type } = await tableOf(name, (type) =>
+          groups.map((group) => group.map((index) => keyAt(type, index))),
+        );
+        for (const index of KEYS[name].keys()) {
+          const positions = groups.flat().flatMap((each, position) => (each === index ? position : []));
+          const stored = positions.map(() => keyAt(type, index));
+          expect(await find([keyAt(type, index)])).toMatchObject({ positions, stored });
+        }
+      }),
+      { seed: 5, numRuns: 6 },
+    );
+  });
+
+  it('takes only the groups whose bounds have a key, and reads them once', async () => {
+    const { find } = await tableOf('long', numbered(BigInt));
+    const expected = { positions: [5, 16_000], rowCount: 4 * GROUP_ROWS, rows: 2 * GROUP_ROWS };
+    expect(await find([16_000n, 5n, 99_999n])).toMatchObject({ ...expected, gets: 1 });
+    expect(await find([16_000n, 5n])).toMatchObject({ ...expected, gets: 0 });
+  });
+
+  it('learns to pass over groups of unordered keys, though the keys do not fit into the cache', async () => {
+    const { find } = await tableOf('string', numbered(unordered), 120_000);
+    expect(await find([unordered(-1)])).toMatchObject({ positions: [], rows: 4 * GROUP_ROWS });
+    await find([unordered(-2)]);
+    expect(await find([unordered(-3)])).toMatchObject({ positions: [], rows: 0, gets: 0 });
+    expect(await find([unordered(-4), unordered(9000)])).toMatchObject({
+      positions: [9000],
+      rows: GROUP_ROWS,
+    });
+  });
+});
+
+describe('a key filter', () => {
+  const printsOf = (numbers) =>
+    fingerprintsOf([columnFromValues({ kind: 'string' }, numbers.map(String))], numbers.length);
+  const numbers = Array.from({ length: 3000 }, (_, number) => number);
+
+  it('admits each of its keys, and no others once it has them all', () => {
+    const filter = new KeyFilter(numbers.length);
+    const others = printsOf(numbers.map((number) => -1 - number));
+    filter.add(printsOf(numbers.slice(0, 1000)));
+    expect(filter.mayHaveAny(printsOf([2000]))).toBe(true);
+    filter.add(printsOf(numbers.slice(1000)));
+    expect(numbers.filter((number) => !filter.mayHaveAny(printsOf([number])))).toEqual([]);
+    expect(filter.mayHaveAny(others)).toBe(false);
+  });
+});
+
+describe('a full key cache', () => {
+  it('gives up a large entry for a small one, and never the other way', () => {
+    const cache = new KeyCache(100_000);
+    const at = (path) => ({ tableId: 't', path, shape: '' });
+    const keep = (path, sizeBytes) => cache.keep(at(path), sizeBytes, () => path);
+    expect([keep('large', 90_000), keep('similar', 60_000)]).toEqual(['large', undefined]);
+    expect([keep('small', 10_000), keep('large', 90_000)]).toEqual(['small', undefined]);
+    expect(cache.sizeBytes).toBeLessThan(20_000);
+  });
+});
