@@ -24,41 +24,50 @@ const KEYS = {
 afterEach(() => vi.restoreAllMocks());
 
 /** One file with these row groups, and no statistics in the log. Its second column is the first one backwards. */
-async function tableOf(type, groupsOf, cacheBytes = 2 ** 24) {
-  const lake = await Lake.create({ columns: { id: type, other: type } });
-  const { fields } = await lake.snapshot();
+async function tableOf(
+  type,
+  groupsOf,
+  { cacheBytes = 2 ** 24, properties = {}, edit = (bytes) => bytes } = {},
+) {
+  const lake = await Lake.create({ columns: { id: type, other: type }, properties });
+  const { fields, layout } = await lake.snapshot();
   const column = (values) => columnFromValues(fields[0].type, values);
-  const writer = new ParquetWriter(fields, 'snappy');
+  const writer = new ParquetWriter(layout.fields, 'snappy');
   const parts = groupsOf(fields[0].type).map(
     (ids) => writer.writeRowGroup({ columns: [ids, ids.toReversed()].map(column), length: ids.length }).bytes,
   );
-  const bytes = Buffer.concat([...parts, writer.finish()]);
+  const bytes = Buffer.concat([...parts, edit(Buffer.from(writer.finish()))]);
   await lake.store.put('a.parquet', bytes);
   const adds = [{ path: 'a.parquet', partitionValues: {}, size: bytes.length, modificationTime: 1 }];
   await lake.apply({ operation: 'WRITE', adds });
-  const snapshot = await lake.snapshot();
   const context = {
     ...lake.context,
     store: lake.store,
     retry: lake.table.retry,
     cache: new KeyCache(cacheBytes),
   };
-  const find = async (ids) => {
+  const find = async (ids, key = 'id') => {
+    const snapshot = await lake.snapshot();
     const [probes, gets] = [vi.spyOn(KeyTable.prototype, 'probe'), vi.spyOn(lake.store, 'get')];
-    const { edit, found } = await findRows(context, snapshot, [findColumn(fields, 'id')], [column(ids)]);
+    const { edit, found } = await findRows(
+      context,
+      snapshot,
+      [findColumn(snapshot.fields, key)],
+      [column(ids)],
+    );
     const work = {
       rows: probes.mock.calls.reduce((sum, [, length]) => sum + length, 0),
       gets: gets.mock.calls.length,
     };
     vi.restoreAllMocks();
     const positions = [...(found[0]?.positions ?? [])];
-    const chunks = await all(edit.rowsAt(adds[0], positions, ['id']));
+    const chunks = await all(edit.rowsAt(adds[0], positions, [key]));
     const stored = chunks.flatMap(({ columns, length }) =>
       Array.from({ length }, (_, row) => valueAt(columns[0], row)),
     );
     return { positions, stored, rowCount: found[0]?.rowCount, ...work };
   };
-  return { find, type: fields[0].type };
+  return { find, type: fields[0].type, lake, cache: context.cache };
 }
 
 const numbered = (keyOf) => () =>
@@ -95,7 +104,7 @@ describe('a search of a file with several row groups', () => {
   });
 
   it('learns to pass over groups of unordered keys, though the keys do not fit into the cache', async () => {
-    const { find } = await tableOf('string', numbered(unordered), 120_000);
+    const { find } = await tableOf('string', numbered(unordered), { cacheBytes: 120_000 });
     expect(await find([unordered(-1)])).toMatchObject({ positions: [], rows: 4 * GROUP_ROWS });
     await find([unordered(-2)]);
     expect(await find([unordered(-3)])).toMatchObject({ positions: [], rows: 0, gets: 0 });
@@ -103,6 +112,48 @@ describe('a search of a file with several row groups', () => {
       positions: [9000],
       rows: GROUP_ROWS,
     });
+  });
+
+  it('searches the groups whose filters do not fit into the cache', async () => {
+    const { find, cache } = await tableOf('string', numbered(unordered), { cacheBytes: 60_000 });
+    await find([unordered(-1)]);
+    await find([unordered(-2)]);
+    expect(await find([unordered(-3)])).toMatchObject({ rows: 2 * GROUP_ROWS });
+    const positions = [1, 5000, 9000, 16_000];
+    expect(await find(positions.map(unordered))).toMatchObject({ positions });
+    expect(cache.sizeBytes).toBeLessThanOrEqual(60_000);
+  });
+
+  it('finds a key above a maximum that its writer cut without raising it', async () => {
+    const [key, cut] = ['a key of some length, with an end', 'a key of some length'];
+    const framed = (text) => String.fromCharCode(text.length) + text;
+    const edit = (ending) => {
+      const footer = ending.toString('latin1', 0, ending.length - 8).replace(framed(key), framed(cut));
+      ending.writeUInt32LE(footer.length, ending.length - 8);
+      return Buffer.concat([Buffer.from(footer, 'latin1'), ending.subarray(-8)]);
+    };
+    const { find } = await tableOf('string', () => [['z'], ['a', key]], { edit });
+    expect(await find([key])).toMatchObject({ positions: [2], rows: 2 });
+  });
+
+  it('uses no filter of one column for another', async () => {
+    const { find } = await tableOf('string', numbered(unordered));
+    for (const absent of [-1, -2]) await find([unordered(absent)]);
+    expect(await find([unordered(0)], 'other')).toMatchObject({ positions: [GROUP_ROWS - 1] });
+  });
+
+  it.each(['name', 'id'])('follows columns that are mapped by %s and swap their names', async (mode) => {
+    const properties = { 'delta.columnMapping.mode': mode };
+    const { find, lake } = await tableOf('long', numbered(BigInt), { properties });
+    expect(await find([5000n])).toMatchObject({ positions: [5000], rows: GROUP_ROWS });
+    const { metadata } = await lake.snapshot();
+    const schema = JSON.parse(metadata.schemaString);
+    [schema.fields[0].name, schema.fields[1].name] = ['other', 'id'];
+    await lake.commit({
+      operation: 'RENAME COLUMN',
+      metadata: { ...metadata, schemaString: JSON.stringify(schema) },
+    });
+    expect(await find([5000n])).toMatchObject({ positions: [3 * GROUP_ROWS - 1 - 5000], rows: GROUP_ROWS });
   });
 });
 

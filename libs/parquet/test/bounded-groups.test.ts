@@ -1,10 +1,19 @@
 import { columnFromValues, parseColumnType } from '@weir/columns';
 import { expect, it } from 'vitest';
-import { ELEMENT, FILE, footerLengthOf, serializeFooter, TRAILER_BYTES } from '../src/metadata.ts';
+import {
+  CHUNK_METADATA,
+  ELEMENT,
+  FILE,
+  footerLengthOf,
+  metadataOf,
+  ROW_GROUP,
+  serializeFooter,
+  TRAILER_BYTES,
+} from '../src/metadata.ts';
 import { readBoundedGroups } from '../src/read/bounded-groups.ts';
 import { BY_NAME } from '../src/read/projection.ts';
 import { sourceOfBytes } from '../src/read/source.ts';
-import { bool, byte, i32, i64, parseThrift, struct, structsIn } from '../src/thrift.ts';
+import { bool, byte, i32, i64, parseThrift, struct, structIn, structsIn, text } from '../src/thrift.ts';
 import { encodeParquet } from '../src/write/parquet-writer.ts';
 
 const UNKNOWN = { min: null, max: null };
@@ -41,6 +50,27 @@ it.each([
   ['in no stated order', (_, footer) => footer.delete(FILE.columnOrders)],
 ])('gives no bounds for numbers that are %s', async (_, edit) => {
   expect(await boundsOf('int', [7, -3], 'long', edit)).toEqual(UNKNOWN);
+});
+
+const statisticsIn = (footer) => {
+  const [chunk] = structsIn(structsIn(footer, FILE.rowGroups)[0], ROW_GROUP.columns);
+  return structIn(metadataOf(chunk), CHUNK_METADATA.statistics);
+};
+
+it('does not use the older min and max, which some writers ordered by signed bytes', async () => {
+  const legacy = (_, footer) => {
+    statisticsIn(footer).clear();
+    statisticsIn(footer).set(1, text('a')).set(2, text('é'));
+  };
+  expect(await boundsOf('string', ['a', 'é'], 'string', legacy)).toEqual(UNKNOWN);
+});
+
+it('does not use a bound that is cut within a character', async () => {
+  const cut = (_, footer) => {
+    const min = statisticsIn(footer).get(6);
+    statisticsIn(footer).set(6, { ...min, value: min.value.subarray(0, 1) });
+  };
+  expect(await boundsOf('string', ['é', 'ü'], 'string', cut)).toEqual({ min: null, max: 'ü' });
 });
 
 it('refuses a footer whose row counts disagree', async () => {

@@ -9,6 +9,8 @@ export const FRAME_BYTES = 8;
 const PORTABLE_MAGIC = 1681511377;
 const LEGACY_MAGIC = 1681511376;
 
+let loaded: typeof Roaring | undefined;
+
 export function frameBitmap(payload: Buffer): Buffer {
   const framed = Buffer.alloc(payload.length + FRAME_BYTES);
   framed.writeUInt32BE(payload.length, 0);
@@ -48,7 +50,8 @@ export function decodeBitmap(payload: Buffer): Uint32Array {
 
 /** Loaded on first use: few tables have deletion vectors, and every command would pay for the wasm. */
 function roaring(): typeof Roaring {
-  return createRequire(import.meta.url)('roaring-wasm');
+  loaded ??= createRequire(import.meta.url)('roaring-wasm') as typeof Roaring;
+  return loaded;
 }
 
 export function encodeBitmap(rows: Uint32Array): Buffer {

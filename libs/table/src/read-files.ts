@@ -19,6 +19,7 @@ import { WeirError } from '@weir/runtime';
 import type { ByteRange, ObjectStore } from '@weir/store';
 import type { DataFile } from './data-file.ts';
 import { type Definition, partitionFieldsOf } from './definition.ts';
+import { widened } from './edit/column-stats.ts';
 import { keyOfPath } from './paths.ts';
 
 /**
@@ -63,7 +64,12 @@ export async function readRowGroups(
     return {
       start,
       rowCount,
-      bounds: new Map(scan.storedFields.map(({ name }, index) => [name, bounds[index]!])),
+      bounds: new Map(
+        scan.storedFields.map(({ name, type }, index) => {
+          const { min, max } = bounds[index]!;
+          return [name, { min, max: widened(type, max) }];
+        }),
+      ),
       rows: () => rowsOf(scan, alone(), start),
     };
   });

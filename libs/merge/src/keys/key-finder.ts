@@ -9,7 +9,7 @@ import {
   type RowGroup,
 } from '@weir/table';
 import type { Fold } from '../fold.ts';
-import { type ColumnPath, columnAt, rankColumns } from '../merge-rules.ts';
+import { type ColumnPath, columnAt, findColumn, rankColumns } from '../merge-rules.ts';
 import type { CachedFile, KeyCache } from './key-cache.ts';
 import { type Fingerprints, fingerprintsOf, KeyFilter } from './key-filter.ts';
 import type { KeyRange } from './key-range.ts';
@@ -56,17 +56,16 @@ export class KeyFinder {
     table: Definition,
   ) {
     const { rules } = fold.changes;
-    const tops = new Map(
-      [...rules.key, ...rankColumns(rules)].map(({ fields }) => [fields[0]!.name, fields[0]!]),
-    );
-    this.columnNames = [...tops.keys()];
-    const types = Array.from(tops.values(), (field) => [
-      field.name,
-      formatColumnType(field.type),
-      table.storedName(field),
+    const paths = [...rules.key, ...rankColumns(rules)];
+    this.columnNames = [...new Set(paths.map(({ fields }) => fields[0]!.name))];
+    // A column that is dropped and added again has its old name, but none of its old values.
+    const sources = paths.map(({ name, fields }) => [
+      name,
+      formatColumnType(fields[0]!.type),
+      findColumn(table.fields, name)?.fields.map(table.lookup),
     ]);
     // A filter is of the key alone, and the same columns can make another key.
-    this.shape = fingerprint(JSON.stringify([types, rules.key.map(({ name }) => name)]));
+    this.shape = fingerprint(JSON.stringify([sources, rules.key.length]));
     cache.startMerge();
   }
 
@@ -78,7 +77,7 @@ export class KeyFinder {
 
   private async search(edit: RowEdit, file: DataFile): Promise<Matches> {
     const { fold, cache, columnNames } = this;
-    const { rules, borrows = new Map() } = fold.changes;
+    const { rules, kinds, borrows = new Map() } = fold.changes;
     const newerValues = new Map(Array.from(borrows.keys(), (name) => [name, new Set<number>()]));
     const [positions, keys, outranking] = [new NumberList(), new NumberList(), new NumberList()];
     let matchCount = 0;
@@ -87,8 +86,10 @@ export class KeyFinder {
       if (!this.range.mayBeInGroup(group.bounds)) continue;
       const { rowCount } = group;
       const filterPlace = cached(`filter ${index}`);
-      if (group.wasSearchedInVain && this.isRuledOutBy(cache.get(filterPlace))) continue;
-      const newFilter = group.wasSearchedInVain
+      // A filter is asked once for each change, so it saves nothing on a group that is smaller than the batch.
+      const usesFilter = group.wasSearchedInVain && rowCount >= Math.max(MIN_FILTERED_ROWS, kinds.length);
+      if (usesFilter && this.isRuledOutBy(cache.get(filterPlace))) continue;
+      const newFilter = usesFilter
         ? cache.keep(filterPlace, KeyFilter.sizeBytes(rowCount), () => new KeyFilter(rowCount))
         : undefined;
 
@@ -114,7 +115,7 @@ export class KeyFinder {
         start += length;
         await edit.pace(length);
       }
-      if (matchCount === matchesBefore && rowCount >= MIN_FILTERED_ROWS) group.wasSearchedInVain = true;
+      if (matchCount === matchesBefore) group.wasSearchedInVain = true;
     }
     return {
       rowCount: groups.reduce((sum, group) => sum + group.rowCount, 0),

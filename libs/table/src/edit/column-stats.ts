@@ -36,7 +36,7 @@ export function columnStatsOf(table: Definition, file: DataFile): StatsOf {
     );
     return {
       min: least ?? null,
-      max: greatest === null ? null : widened(type, greatest),
+      max: widened(type, greatest),
       mayBeNull: nullCount !== 0,
       mayHaveValue: nullCount === undefined || nullCount !== stats.numRecords,
     };
@@ -44,7 +44,8 @@ export function columnStatsOf(table: Definition, file: DataFile): StatsOf {
 }
 
 /** Other engines cut a maximum: a time to the millisecond, a string to a prefix with or without a last mark. */
-function widened({ kind }: ColumnType, max: Value): Value {
+export function widened({ kind }: ColumnType, max: Value): Value {
+  if (max === null) return null;
   if (kind === 'timestamp' || kind === 'timestamp_ntz') return (max as bigint) + MICROS_PER_MS;
   if (typeof max !== 'string' || Buffer.byteLength(max) <= LONGEST_WHOLE_STRING_BYTES) return max;
   const codePoints = Array.from(max, (character) => character.codePointAt(0)!).slice(0, -1);
