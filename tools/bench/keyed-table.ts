@@ -32,7 +32,7 @@ export class KeyedTable {
   /** Has the merges and their checkpoints. The compactor is another process's cost. */
   readonly meter: Meter = new Meter();
   rows = 0;
-  private batches = 0;
+  batches = 0;
   private readonly versions: Map<number, number> = new Map();
   private readonly clock: Clock;
   private readonly table: Table;

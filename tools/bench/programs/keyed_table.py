@@ -15,10 +15,9 @@ from pyarrow.fs import S3FileSystem
 KEYS = {"long": ("i", 25_000_000, 700_000), "string": ("md5(i::varchar)", 10_000_000, 320_000)}
 DIGEST = "select count(*) n, sum(version) versions, sum(amount % 1000) amounts from t"
 
-store = S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"])
-
 
 def make(location, key_type, rows):
+    store = S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"])
     key, file_rows, group_rows = KEYS[key_type]
     # The last three digits of `amount` are those of the row's number, and the rest does not compress.
     query = f"""select {key} id, 0::bigint "version", (hash(i) >> 11)::bigint * 1000 + i % 1000 amount

@@ -2,6 +2,7 @@ import type { Meter } from '../aging.ts';
 import type { Bench, Section } from '../bench.ts';
 import { compare, formatNumber, interleave, type Metric } from '../comparison.ts';
 import { KeyedTable, type KeyType } from '../keyed-table.ts';
+import { showLogGrowth } from '../log-growth.ts';
 import { removeTable } from '../stored-table.ts';
 import { Dice } from '../workloads/dice.ts';
 
@@ -10,8 +11,6 @@ const BATCH_KEYS = 500;
 const RECORDS_PER_SMALL_ROW = 5;
 /** Fewer records than this shorten the ageing in proportion. */
 const FULL_SIZE_RECORDS = 1_000_000;
-/** The unsealed hour, and the first pass that finds files to merge. */
-const AGEING_BATCHES = 390;
 
 interface Load {
   readonly title: string;
@@ -19,8 +18,9 @@ interface Load {
   readonly added: number;
   /** The updates fall on so many of the newest rows, given those of the small table. */
   span(smallRows: number): number;
-  /** Batches before the first sample, at full size, and in each sample. */
-  readonly warmUp: number;
+  /** The least number of batches that the table has had before the first sample, at full size. */
+  readonly age: number;
+  /** Batches in each sample. */
   readonly window: number;
 }
 
@@ -28,15 +28,18 @@ const RECENT: Load = {
   title: 'Recent keys: half are new, and half among the newest rows, as many as a fifth of the small table',
   added: BATCH_KEYS / 2,
   span: (smallRows) => smallRows / 5,
-  warmUp: AGEING_BATCHES,
+  age: 60,
   window: 20,
 };
+
+/** After the unsealed hour, and the first pass that finds files to merge. */
+const RECENT_LATER: Load = { ...RECENT, title: 'The same, with an hour of unsealed files', age: 390 };
 
 const RANDOM: Load = {
   title: 'Random keys: updates of any row of the same tables',
   added: 0,
   span: () => Infinity,
-  warmUp: 1,
+  age: 0,
   window: 2,
 };
 
@@ -44,13 +47,13 @@ const RECENT_UNORDERED: Load = {
   title: 'Recent keys with no order, as UUIDs are: half are new, and half among the newest 5,000 rows',
   added: BATCH_KEYS / 2,
   span: () => 5000,
-  warmUp: 60,
+  age: 60,
   window: 10,
 };
 
 type Cost = Meter['cost'] & { readonly logBytes: number };
 
-/** What a batch of upserts costs in a large table beside a small one. */
+/** What a batch of upserts costs in a large table beside a small one, and how the log grows. */
 export const upsertScaling: Section = {
   name: 'upsert-scaling',
 
@@ -58,9 +61,11 @@ export const upsertScaling: Section = {
     console.log(`
 Upserts of ${BATCH_KEYS} keys, for each batch: its file, merge, commit and share of checkpoints, on MinIO, without Kafka or JSON.
 Default settings, on a clock that skips 10 s a batch. The compactor's passes come between batches and are not counted.
+pyarrow writes the first rows, of three columns, in files and row groups of the compactor's sizes.
 Rounds: ${bench.rounds}; medians, with ranges. delta-rs checks each table at the end.`);
-    await compareSizes(bench, 'long', 100, [RECENT, RANDOM]);
+    await compareSizes(bench, 'long', 100, [RECENT, RECENT_LATER, RANDOM]);
     await compareSizes(bench, 'string', 10, [RECENT_UNORDERED]);
+    await showLogGrowth(bench);
   },
 };
 
@@ -78,7 +83,7 @@ async function compareSizes(
     await tables.at(-1)!.table.create(rows);
   }
   const dice = new Dice(1);
-  for (const { title, added, span, warmUp, window } of loads) {
+  for (const { title, added, span, age, window } of loads) {
     const sample = async (table: KeyedTable, batches: number): Promise<Cost> => {
       table.meter.cost = { wallMs: 0, cpuMs: 0, requests: 0, bytes: 0 };
       for (let done = 0; done < batches; done++) {
@@ -89,9 +94,11 @@ async function compareSizes(
       }
       return { ...table.meter.cost, logBytes: await table.logBytes() };
     };
-    const before = Math.ceil(warmUp * Math.min(1, bench.records / FULL_SIZE_RECORDS));
-    console.error(`Making ${before} batches`);
-    for (const { table } of tables) await sample(table, before);
+    // One batch at least, so that the cache has what this load needs.
+    const { batches } = tables[0]!.table;
+    const before = Math.max(batches + 1, Math.ceil(age * Math.min(1, bench.records / FULL_SIZE_RECORDS)));
+    console.error(`Making ${before - batches} batches`);
+    for (const { table } of tables) await sample(table, before - batches);
     const samples = await interleave(tables, bench.rounds, ({ table }) => sample(table, window));
     console.log(`
 ${title}. A sample is the mean of ${window} batches, after ${before}.
