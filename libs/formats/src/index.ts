@@ -11,7 +11,7 @@ export { createChangeRowDecoder } from './debezium/row-decoder.ts';
 export { compareChange, isBeforeEvent, justAfter, parseStamp, type Stamp } from './debezium/stamp.ts';
 export { withDecodings } from './field-matching.ts';
 export { type InferOptions, inferFields, type Misfits } from './json/infer-fields.ts';
-export { adjustedName } from './json/infer-types.ts';
+export { adjustedName, MIN_MAP_KEYS } from './json/infer-types.ts';
 export { createJsonDecoder } from './json/json-decoder.ts';
 export { faultOfJson } from './json/walk.ts';
 export { KeyDecoder, keyFieldNames } from './key-decoder.ts';

@@ -1,5 +1,11 @@
 export { deadLetterProbe, rowProbe } from './audit/expected-rows.ts';
 export { changeProbe, filterProbe, itemProbe, rejectionProbe } from './audit/offset-probes.ts';
+export {
+  dropIdleEncoders,
+  type EncodedRecords,
+  type FirstBadRecord,
+  type RecordCounts,
+} from './batch/batch-encoder.ts';
 export { DEAD_LETTER_FIELDS, deadLetterFields, ITEM_LETTER_FIELDS } from './batch/dead-letters.ts';
 export {
   type BadRecord,
@@ -8,13 +14,7 @@ export {
   rangesOf,
   type Workers,
 } from './batch/encode-batch.ts';
-export {
-  dropIdleEncoders,
-  type EncodedRecords,
-  encodeRecords,
-  type FirstBadRecord,
-  type RecordCounts,
-} from './batch/encode-records.ts';
+export { encodeRecords } from './batch/encode-records.ts';
 export { TOO_LARGE } from './batch/fit-batch.ts';
 export { type Widening, widerType } from './batch/schema-evolution.ts';
 export { usefulWorkerCount, WorkerPool } from './batch/worker-pool.ts';

@@ -48,6 +48,8 @@ export class Flusher {
   private encoding = 0;
   /** Set when a batch did not commit. Those behind it may continue its offsets, so they are dropped too. */
   private isDraining = false;
+  /** Set while a batch that changes the columns is on its way. One that was shaped meanwhile could not commit. */
+  private awaitsColumns = false;
   private isClosed = false;
 
   constructor(
@@ -67,9 +69,8 @@ export class Flusher {
 
   /** One batch for each worker, and one more that uploads meanwhile. */
   get hasRoom(): boolean {
-    return (
-      !this.isDraining && this.encoding < this.workers.count && this.inFlight.length <= this.workers.count
-    );
+    if (this.isDraining || this.awaitsColumns) return false;
+    return this.encoding < this.workers.count && this.inFlight.length <= this.workers.count;
   }
 
   holds(partition: TopicPartition): boolean {
@@ -114,7 +115,7 @@ export class Flusher {
       })
       .then(() => {
         this.inFlight.shift();
-        if (this.isIdle) this.isDraining = false;
+        if (this.isIdle) this.isDraining = this.awaitsColumns = false;
         this.events.onSettled();
       });
   }
@@ -137,6 +138,7 @@ export class Flusher {
       }),
     );
     this.encoding--;
+    if (encoded.records.schemaChange) this.awaitsColumns = true;
     timeline.noteEncoded(encoded);
     this.events.onEncoded(stored, encoded);
     if (this.isDraining || this.isClosed) return undefined;

@@ -33,6 +33,8 @@ export interface InferOptions {
   readonly isFilled?: (column: Field) => boolean;
   /** Set if the top-level fields are a database's columns, which get a column whatever their names hold. */
   readonly adjustsNames?: boolean;
+  /** Set if more messages follow. Fields with few values, and maps, then get no column yet. */
+  readonly isSample?: boolean;
 }
 
 /** The values of one field that are in `_rescued` for want of a column that holds them. */
@@ -62,7 +64,7 @@ export function inferFields(fields: readonly Field[], rescued: Column, options: 
   source.borrow(rescued.bytes, 0, rescued.offsets[rescued.length]!);
   const rows = [...rescued.offsets.subarray(0, rescued.length)].filter((_, row) => !isNullAt(rescued, row));
   const room = options.maxColumns - countLeaves({ kind: 'struct', fields });
-  const extender = new FieldExtender(source, new TypeInference(source, room), options);
+  const extender = new FieldExtender(source, new TypeInference(source, room, options.isSample), options);
   try {
     return { fields: extender.extendFields(fields, rows, [], 0), misfits: extender.misfits };
   } finally {

@@ -39,9 +39,11 @@ const RESERVED_NAME =
   /^_(rescued|kafka_(topic|partition|offset|timestamp)|change_type|commit_(version|timestamp))$/;
 /** Numbers, dates and UUIDs. */
 const DATA_AS_KEY = /^(-?\d[\d.:_-]*|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12})$/i;
-const MIN_MAP_KEYS = 50;
+export const MIN_MAP_KEYS = 50;
 /** A map has at least this many times more distinct keys than any one of its objects. */
 const MAP_SPARSENESS = 5;
+/** A sample says nothing of a place with fewer values. */
+const MIN_SAMPLED_VALUES = 32;
 /** Of kinds with as many values each, the earlier is chosen. */
 const KINDS = ['an object', 'an array', 'a number', 'a boolean', 'a string'];
 /** Also for null, which is not among the `KINDS`. */
@@ -168,6 +170,8 @@ export class TypeInference {
     private readonly source: JsonSource,
     /** How many more leaf columns there may be. */
     public room: number,
+    /** Set if the values are only the first of more. */
+    private readonly isSample = false,
   ) {}
 
   /** Undefined while the values say nothing of their type, or there is no room. */
@@ -178,7 +182,7 @@ export class TypeInference {
     const counts = KINDS.map((name, kind) => ({ name, kind, count: 0 }));
     for (let i = 0; i < kinds.length; i++) if (kinds[i] !== VACANT) counts[kinds[i]!]!.count++;
     for (const { name, kind, count } of counts.sort((a, b) => b.count - a.count)) {
-      if (count === 0 || this.room <= 0) break;
+      if (count < (this.isSample ? MIN_SAMPLED_VALUES : 1) || this.room <= 0) break;
       const values = count === all.length ? all : all.filter((_, i) => kinds[i] === kind);
       const type = this.typeOfKind(name, values, depth);
       if (type) return type;
@@ -259,6 +263,8 @@ export class TypeInference {
   private objectType(objects: Values, depth: number): ColumnType | undefined {
     const members = this.membersOf(objects);
     if (hasDataForKeys(members)) {
+      // A map's values cannot gain fields later.
+      if (this.isSample) return undefined;
       const value = this.typeOf(this.memberValuesOf(objects), depth + 1);
       return value && { kind: 'map', key: STRING, value, valueContainsNull: true };
     }

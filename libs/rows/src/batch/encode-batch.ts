@@ -25,7 +25,8 @@ import {
 import type { RowPlan } from '../plan/plan.ts';
 import type { ForEachRecord } from '../records/record-chunk.ts';
 import { TransformStopped } from '../reshape/function-rows.ts';
-import { BatchEncoder, type EncodedRecords, encodeRecords } from './encode-records.ts';
+import { BatchEncoder, type EncodedRecords } from './batch-encoder.ts';
+import { encodeRecords } from './encode-records.ts';
 
 export interface BatchTask {
   readonly plan: RowPlan;

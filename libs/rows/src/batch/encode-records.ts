@@ -1,48 +1,26 @@
+/** Passes over a batch until its columns suit it. */
 import {
-  type ColumnBuilder,
-  createBuilder,
   type Field,
   fieldsAlong,
   formatFieldPath,
   innermostType,
   type NumberRange,
-  type RowFault,
   releaseIfLarge,
   sourceNames,
 } from '@weir/columns';
-import { addSchemaFields, inferFields, type Misfits } from '@weir/formats';
-import { ABSENT } from '@weir/kafka';
-import type { TransformSkips } from '@weir/ledger';
-import type { KeyedChanges } from '@weir/merge';
-import { type EncodedFile, FileEncoder } from '@weir/parquet';
-import { needMemory, OBJECT_BYTES, WeirError } from '@weir/runtime';
-import type { Definition } from '@weir/table';
+import { addSchemaFields, inferFields } from '@weir/formats';
+import { WeirError } from '@weir/runtime';
 import { withTombstone } from '../cdc/change-events.ts';
-import { type EventFacts, EventLog } from '../cdc/event-log.ts';
-import { type ReplicaStop, SourceChanged } from '../cdc/replica-stops.ts';
+import { SourceChanged } from '../cdc/replica-stops.ts';
 import { withSourceSchema } from '../cdc/source-history.ts';
 import { columnOfField, growthRules } from '../plan/columns.ts';
 import { assertKeyColumnsExist, kafkaKeyOf, mergeRulesOf, NO_PRIMARY_KEY } from '../plan/keys.ts';
 import { named, PLAIN_KEY_FIELD, RESCUED_FIELD, type RowPlan } from '../plan/plan.ts';
 import { withAllColumns, withColumns, withKafkaKey, withSourceHistory, withWrite } from '../plan/planner.ts';
-import {
-  type ForEachRecord,
-  RecordChunk,
-  type RecordSource,
-  SchemasNeeded,
-} from '../records/record-chunk.ts';
-import { itemsOf, withoutContents } from '../reshape/items-of.ts';
-import { Shaper } from '../shape/shaper.ts';
-import { ChangeCollector } from './change-collector.ts';
-import { type BadRecord, DeadLetterEncoder } from './dead-letters.ts';
-import {
-  FaultWidenings,
-  retypedFields,
-  SchemaFit,
-  type Widening,
-  wideningsOfMisfits,
-  widerType,
-} from './schema-evolution.ts';
+import type { ForEachRecord } from '../records/record-chunk.ts';
+import { BatchEncoder, type EncodedRecords } from './batch-encoder.ts';
+import { GuessedColumns, RescuedFields } from './guessed-columns.ts';
+import { retypedFields, type Widening, wideningsOfMisfits, widerType } from './schema-evolution.ts';
 
 /** A new column can show that another spelling is a field of its own. What is left after these is rescued. */
 const MAX_INFERENCES = 4;
@@ -76,7 +54,7 @@ function withSourceChange(plan: RowPlan, changed: SourceChanged): RowPlan {
   return withSourceHistory(plan, { ...history, open: plan.sourceHistory!.open });
 }
 
-/** Passes over a batch until its columns suit it, as far as that takes no rewriting. */
+/** Changes the columns only as far as that takes no rewriting. */
 class SchemaEvolver {
   /** The fields before any was inferred from the values. Those that were have the best type already. */
   private announced: readonly Field[] | undefined;
@@ -89,32 +67,39 @@ class SchemaEvolver {
 
   /** Also returns the plan with the columns that the records have added. */
   encode(first: RowPlan): { encoded: EncodedRecords; plan: RowPlan } {
-    // Each further pass follows a new column or a wider one.
+    let mayGuess = first.unknownFields === 'add';
+    let guess: GuessedColumns | undefined;
+    // Each further pass follows a new column, a wider one, or a smaller guess.
     for (let plan = first, inferences = 0; ; ) {
       const infersFields = plan.unknownFields === 'add' || hasInferred(plan.fields);
-      const builder = infersFields ? createBuilder(RESCUED_FIELD.type) : undefined;
-      const pass = new BatchEncoder(plan, builder);
+      const unknown = infersFields ? new RescuedFields(mayGuess ? plan : undefined) : undefined;
+      const pass = new BatchEncoder(plan, unknown?.add);
       let encoded: EncodedRecords;
       try {
         encoded = pass.encode(this.forEachRecord);
       } catch (error) {
-        if (!(error instanceof SourceChanged)) throw error;
-        plan = withSourceChange(plan, error);
+        if (error instanceof GuessedColumns) [guess, plan, mayGuess] = [error, error.plan, false];
+        else if (error instanceof SourceChanged) plan = withSourceChange(plan, error);
+        else throw error;
         continue;
       }
       if (pass.grownPlan) {
         plan = pass.grownPlan;
         continue;
       }
-      const rescued = builder?.finish();
+      const rescued = unknown?.finish();
       const { fields, misfits } = rescued
         ? inferFields(plan.fields, rescued, growthRules(plan))
         : { fields: plan.fields, misfits: [] };
-      // In a table's first batch this is every message, and must not outlast the pass.
+      // This may be every message whole, and must not outlast the pass.
       if (rescued?.layout === 'bytes') releaseIfLarge(rescued.bytes);
       const widenings = [...encoded.widenings, ...wideningsOfMisfits(plan, misfits)];
-      const retyped = this.retyped(plan, widenings);
-      if (retyped) plan = retyped;
+      const doubted = [...encoded.widenings.map(({ path }) => path), ...misfits.map(({ column }) => column)];
+      const corrected = guess?.corrected(fields, doubted);
+      if (guess && !corrected) this.announced ??= guess.othersIn(plan.fields);
+      [guess, mayGuess] = [corrected, false];
+      const changed = guess?.plan ?? this.retyped(plan, widenings);
+      if (changed) plan = changed;
       else if (fields !== plan.fields && inferences++ < MAX_INFERENCES) {
         this.announced ??= plan.fields;
         plan = withColumns(plan, fields);
@@ -170,244 +155,4 @@ function withKeyColumns(first: RowPlan, evolver: SchemaEvolver, forEachRecord: F
   if (hasRows || plan.unknownFields !== 'add') assertKeyColumnsExist(plan);
   // Tombstones need no order.
   return mergeRulesOf(plan) ? plan : withWrite(plan, { ...plan.write!, orderBy: [] });
-}
-
-/** Every record, or each of its items, is counted in exactly one of the first four. One with no items is filtered. */
-export interface RecordCounts {
-  /** Under a key: changes, whether they put or delete, and whether or not they last. */
-  rows: number;
-  deadLetters: number;
-  /** Only those that were skipped. A truncate, which leaves no row either, counts as one. */
-  tombstones: number;
-  filtered: number;
-  rowsWithIgnoredFields: number;
-  deadLettersByCode: Record<string, number>;
-}
-
-export interface FirstBadRecord extends RecordSource {
-  readonly offset: bigint;
-  readonly fault: RowFault;
-}
-
-export interface EncodedRecords {
-  readonly files: EncodedFile[];
-  /** Under a key, if any record changes something. `files` then hold only the puts that outlast the batch. */
-  readonly changes?: KeyedChanges | undefined;
-  readonly deadLetters: EncodedFile | undefined;
-  readonly counts: RecordCounts;
-  /** Set if records were split: how many items there were, with one for each record that had none. */
-  readonly itemCount?: number | undefined;
-  /** Under a transform: how many records left neither a row nor a dead letter. Nothing else could show it later. */
-  readonly transformSkips?: readonly TransformSkips[] | undefined;
-  readonly firstBadRecord: FirstBadRecord | undefined;
-  /** Set if a replica's events come in turn: bad records that must not become dead letters. */
-  readonly stops?: readonly ReplicaStop[] | undefined;
-  readonly firstBadByCode: Readonly<Record<string, FirstBadRecord>>;
-  /** Set if the files or changes have columns that the table lacks. It must be committed with them. */
-  readonly schemaChange: Definition | undefined;
-  /** The values that are in `_rescued` for want of a column that holds them. */
-  readonly rescued: readonly Misfits[];
-  /** Set if change events are upserted. */
-  readonly events?: EventFacts | undefined;
-  /** To be tried before the records are committed. If one succeeds, they must be shaped again. */
-  readonly widenings: readonly Widening[];
-}
-
-/** A shaper keeps a chunk's worth of buffers, and an encoder up to a batch's. */
-const MAX_IDLE_SHAPERS = 8;
-const MAX_IDLE_ENCODERS = 1;
-
-/** Reuses one object for each plan id. One that an exception leaves half full is never given back. */
-class IdlePool<T> {
-  private readonly idle = new Map<string, T>();
-
-  constructor(private readonly capacity: number) {}
-
-  take(id: string): T | undefined {
-    const item = this.idle.get(id);
-    this.idle.delete(id);
-    return item;
-  }
-
-  clear(): void {
-    this.idle.clear();
-  }
-
-  giveBack(id: string, item: T): void {
-    this.idle.set(id, item);
-    if (this.idle.size > this.capacity) this.idle.delete(this.idle.keys().next().value!);
-  }
-}
-
-const shapers = new IdlePool<Shaper>(MAX_IDLE_SHAPERS);
-const encoders = new IdlePool<FileEncoder>(MAX_IDLE_ENCODERS);
-
-export function dropIdleEncoders(): void {
-  shapers.clear();
-  encoders.clear();
-}
-
-/** One pass over a batch. */
-export class BatchEncoder {
-  /** Set if a schema has fields that need columns. The pass is then cut short, and its result is discarded. */
-  grownPlan: RowPlan | undefined;
-  private needsSchemas = false;
-  private readonly chunk: RecordChunk;
-  private readonly events = new EventLog();
-  private readonly fit: SchemaFit;
-  private readonly ofFaults: FaultWidenings;
-  private readonly shaper: Shaper;
-  private readonly encoder: FileEncoder;
-  private deadLetters: DeadLetterEncoder | undefined;
-  private readonly changes: ChangeCollector | undefined;
-  private readonly skips = new Map<string, TransformSkips>();
-  private itemCount = 0;
-  private readonly firstBadByCode: Record<string, FirstBadRecord> = {};
-  private readonly counts: RecordCounts = {
-    rows: 0,
-    deadLetters: 0,
-    tombstones: 0,
-    filtered: 0,
-    rowsWithIgnoredFields: 0,
-    deadLettersByCode: {},
-  };
-
-  constructor(
-    private readonly plan: RowPlan,
-    /** Receives the rows' `_rescued`. */
-    private readonly unknown?: ColumnBuilder,
-    /** If set, no record is decoded: each is a dead letter for this reason. */
-    private readonly refusal?: RowFault,
-  ) {
-    const { id, table, compression, maxBufferedBytes } = plan;
-    this.shaper = shapers.take(id) ?? new Shaper(plan);
-    this.chunk = new RecordChunk(plan, this.shaper.bindSchema);
-    this.fit = new SchemaFit(plan);
-    this.ofFaults = new FaultWidenings(plan);
-    const merge = mergeRulesOf(plan);
-    this.changes = merge && new ChangeCollector(merge, plan.fields);
-    this.encoder = encoders.take(id) ?? new FileEncoder(table.layout, { compression, maxBufferedBytes });
-  }
-
-  encode(forEachRecord: ForEachRecord): EncodedRecords {
-    const { chunk, counts, plan } = this;
-    const { takesTombstones } = this.shaper;
-    this.entriesOf(forEachRecord)((source, record) => {
-      if (record.valueStart === ABSENT && !takesTombstones) counts.tombstones++;
-      else chunk.add(source, record);
-      if (chunk.isFull) this.takeChunk();
-    });
-    if (chunk.length > 0) this.takeChunk();
-    const changes = this.changes?.finish((rows) => this.encoder.add(rows));
-    const files = this.encoder.finish();
-    encoders.giveBack(plan.id, this.encoder);
-    if (this.needsSchemas) throw chunk.schemasNeeded();
-    shapers.giveBack(plan.id, this.shaper);
-    if (this.fit.sourceChanges.length > 0) throw new SourceChanged(this.fit.sourceChanges);
-    return {
-      files,
-      changes,
-      deadLetters: this.deadLetters?.finish(),
-      counts,
-      ...(plan.reshaping && !this.refusal && { itemCount: this.itemCount }),
-      ...(this.skips.size > 0 && { transformSkips: [...this.skips.values()] }),
-      firstBadRecord: Object.values(this.firstBadByCode)[0],
-      firstBadByCode: this.firstBadByCode,
-      stops: plan.followsSource ? this.fit.stops : undefined,
-      schemaChange: files.length > 0 || changes ? plan.schemaChange : undefined,
-      events: plan.encodings.areChangeEvents && plan.write?.mode === 'upsert' ? this.events.facts : undefined,
-      rescued: [],
-      widenings: [...this.fit.widenings, ...this.ofFaults.all],
-    };
-  }
-
-  private entriesOf(records: ForEachRecord): ForEachRecord {
-    const { plan, shaper, counts } = this;
-    if (!plan.reshaping) return records;
-    if (this.refusal) return plan.reshaping.drop ? withoutContents(records) : records;
-    const items = itemsOf(plan, records, shaper.bindSchema, (source) => {
-      this.itemCount++;
-      counts.filtered++;
-      this.noteSkip(source);
-    });
-    return (visit) =>
-      items((source, item) => {
-        this.itemCount++;
-        visit(source, item);
-      });
-  }
-
-  private noteSkip({ topic, partition, file }: RecordSource): void {
-    if (!this.plan.reshaping!.transform || file !== undefined) return;
-    const name = `${topic}:${partition}`;
-    this.skips.set(name, { topic, partition, count: (this.skips.get(name)?.count ?? 0) + 1 });
-  }
-
-  private takeChunk(): void {
-    try {
-      if (this.needsSchemas) this.chunk.noteSchemaIds();
-      else if (!this.grownPlan) this.encodeChunk();
-    } catch (error) {
-      if (!(error instanceof SchemasNeeded)) throw error;
-      this.needsSchemas = true;
-    }
-    this.chunk.clear();
-  }
-
-  private encodeChunk(): void {
-    const { chunk, counts } = this;
-    needMemory(chunk.byteCount + chunk.length * OBJECT_BYTES);
-    const { refusal } = this;
-    if (refusal) {
-      this.reject(Array.from({ length: chunk.length }, (_, record) => ({ record, fault: refusal })));
-      return;
-    }
-    const shaped = this.shaper.shape(chunk, this.events);
-    const grown = this.fit.columnsFor(chunk, shaped);
-    if (grown) {
-      this.grownPlan = withAllColumns(this.plan, grown);
-      return;
-    }
-    const { rows, rescued, bad, deletes, rowsWithIgnoredFields } = shaped;
-    const filtered = shaped.filteredRecords.length;
-    const skipped = shaped.skippedRecords.length;
-    if (rows.length + deletes + bad.length + filtered + skipped !== chunk.length) {
-      throw new Error(
-        `${chunk.length} records became ${rows.length} rows, ${deletes} deletes, ${bad.length} bad, ${filtered} filtered and ${skipped} skipped`,
-      );
-    }
-    if (this.changes) this.changes.add(chunk, rows, shaped.changes);
-    else this.encoder.add(rows);
-    if (rescued && rescued.nullCount < rescued.length) this.unknown?.appendRange(rescued, 0, rescued.length);
-    counts.rows += rows.length + deletes;
-    counts.filtered += filtered;
-    for (const record of this.plan.reshaping?.transform ? shaped.filteredRecords : [])
-      if (--chunk.items[record]!.siblings!.left === 0) this.noteSkip(chunk.sources[record]!);
-    counts.tombstones += skipped;
-    counts.rowsWithIgnoredFields += rowsWithIgnoredFields;
-    this.reject(bad);
-  }
-
-  private reject(bad: readonly BadRecord[]): void {
-    const { chunk, counts } = this;
-    counts.deadLetters += bad.length;
-    for (const { record, fault } of bad) {
-      const { topic, partition, file } = chunk.sources[record]!;
-      const { index, isOnlyRow } = chunk.items[record] ?? {};
-      const item = isOnlyRow ? undefined : index;
-      this.ofFaults.add(fault);
-      this.firstBadByCode[fault.code] ??= {
-        topic,
-        partition,
-        ...(file && { file }),
-        offset: chunk.offsetAt(record),
-        fault: { code: fault.code, message: (item === undefined ? '' : `item ${item}: `) + fault.message },
-      };
-      counts.deadLettersByCode[fault.code] = (counts.deadLettersByCode[fault.code] ?? 0) + 1;
-    }
-    if (bad.length > 0) {
-      this.deadLetters ??= new DeadLetterEncoder(this.plan);
-      this.deadLetters.add(chunk, bad);
-    }
-  }
 }

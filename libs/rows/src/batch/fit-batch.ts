@@ -3,8 +3,8 @@ import { setImmediate } from 'node:timers/promises';
 import type { RowFault } from '@weir/columns';
 import { collectGarbage, threadBytes, within } from '@weir/runtime';
 import { isReplica } from '../cdc/replica-stops.ts';
+import { dropIdleEncoders } from './batch-encoder.ts';
 import { type BatchTask, BatchTooLarge, type EncodedBatch, encodeBatch } from './encode-batch.ts';
-import { dropIdleEncoders } from './encode-records.ts';
 
 export const TOO_LARGE: RowFault = {
   code: 'record_too_large',

@@ -2,7 +2,7 @@
 import { reviveDefinition } from '@weir/opener';
 import type { PlainDefinition } from '@weir/table';
 import type { RowPlan } from '../plan/plan.ts';
-import type { EncodedRecords } from './encode-records.ts';
+import type { EncodedRecords } from './batch-encoder.ts';
 
 type Plain<T> = {
   readonly [Key in keyof T]: Key extends 'table' | 'schemaChange' ? PlainDefinition | undefined : T[Key];
