@@ -273,6 +273,13 @@ export class BytesBuilder extends OffsetBuilder {
     this.appendOffset(contentEnd);
   }
 
+  appendRepeated(value: Uint8Array, count: number): void {
+    const start = this.contentLength;
+    this.reserve(count * value.length);
+    if (value.length > 0) Buffer.from(this.bytes.buffer, start, count * value.length).fill(value);
+    for (let row = 1; row <= count; row++) this.appendOffset(start + row * value.length);
+  }
+
   append(source: Uint8Array, start: number, end: number): void {
     this.endRow(this.copyBytes(source, start, end));
   }

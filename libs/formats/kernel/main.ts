@@ -14,13 +14,13 @@ import {
   TEXT,
 } from './memory';
 import { addExactName, addName, clearNames } from './names';
-import { clearNodes, emptyColumns, finishColumns, Node, newNode, nodeAt } from './nodes';
+import { clearNodes, emptyColumns, finishColumns, isFull, Node, newNode, nodeAt } from './nodes';
 import { clearKeys } from './repeats';
 import { clearRescued, endRescuedRow } from './rescue';
 import { skipSpace } from './syntax';
 import { readObject, setUnknownRule, unknownFields } from './values';
 
-export { INPUT, NAME, RESCUED, RESCUED_ENDS, RESCUED_VALIDITY, SPANS, TEXT };
+export { INPUT, isFull, NAME, RESCUED, RESCUED_ENDS, RESCUED_VALIDITY, SPANS, TEXT };
 
 /** After `decode`: how many of the messages that it took had a field ignored. */
 export let messagesWithUnknownFields = 0;

@@ -23,18 +23,16 @@ import {
   LOCAL_TIME,
   LONG,
   MAP,
-  PATH,
   REJECT,
   RESCUE_FILLED,
   STRING,
-  STRUCT,
   TIMESTAMP,
 } from '../src/json/kernel/contract';
 import { decodeBase64 } from './base64';
 import { readDecimal } from './decimals';
 import { byteAt, DECLINED } from './memory';
 import { fieldNamed, fieldNamedInAnyScript, hashOfName, nameHash } from './names';
-import { capacity, endListRow, Node, setBit } from './nodes';
+import { appendNulls, endListRow, hasRoom, Node, setBit } from './nodes';
 import { readFloating, readWhole, readWholePart } from './numbers';
 import { isKeyAt, noteSpelling } from './prediction';
 import { addKey, dropKeys, keysEnd, mayBeRepeated } from './repeats';
@@ -64,7 +62,10 @@ export function setUnknownRule(rule: i32): void {
 }
 
 export function readValue(node: Node, at: usize): usize {
-  if (load<u32>(at) === NULL_WORD) return readMissing(node) ? at + 4 : DECLINED;
+  if (load<u32>(at) === NULL_WORD) {
+    appendNulls(node, node.length + 1);
+    return node.isRequired ? DECLINED : at + 4;
+  }
   const row = node.length++;
   const cell = node.cells + CELL_BYTES * row;
   const halfCell = node.cells + (CELL_BYTES / 2) * row;
@@ -143,7 +144,7 @@ function readList(list: Node, start: usize, row: i32): usize {
   const elements = list.firstChild!;
   let at = skipSpace(start + 1);
   while (byteAt(at) !== CLOSE_BRACKET) {
-    at = elements.length < capacity ? readValue(elements, at) : DECLINED;
+    at = hasRoom(elements) ? readValue(elements, at) : DECLINED;
     if (at !== DECLINED) at = skipSeparator(at, CLOSE_BRACKET);
     if (at === DECLINED) return DECLINED;
   }
@@ -160,7 +161,7 @@ function readMap(map: Node, start: usize, row: i32): usize {
   let at = skipSpace(start + 1);
   while (byteAt(at) !== CLOSE_BRACE) {
     const name = at + 1;
-    at = keys.length < capacity ? readText(at, keys.cells + CELL_BYTES * keys.length++) : DECLINED;
+    at = hasRoom(keys) ? readText(at, keys.cells + CELL_BYTES * keys.length++) : DECLINED;
     if (at === DECLINED) return DECLINED;
     const hash = hashOfName(map, name, contentEnd - name);
     at = addKey(firstKey, hash) && !mayBeRepeated(firstKey, hash) ? skipColon(at) : DECLINED;
@@ -173,11 +174,11 @@ function readMap(map: Node, start: usize, row: i32): usize {
   return at + 1;
 }
 
-/** Gives each field exactly one row. A key that comes twice, or has an escape, declines. */
+/** A key that comes twice, or has an escape, declines. */
 export function readObject(object: Node, start: usize, row: i32): usize {
   if (byteAt(start) !== OPEN_BRACE) return DECLINED;
   const firstKey = keysEnd;
-  let missing = object.childCount;
+  let missing = object.requiredChildren;
   let previous: Node | null = null;
   let expected = object.firstKey;
   let at = skipSpace(start + 1);
@@ -205,8 +206,9 @@ export function readObject(object: Node, start: usize, row: i32): usize {
     }
     if (field) {
       field.key = keyStart;
+      if (field.length < row) appendNulls(field, row);
       at = field.length === row ? readValue(field, at) : DECLINED;
-      missing--;
+      missing -= i32(field.isRequired);
       previous = field;
       expected = field.nextKey;
     } else {
@@ -217,7 +219,7 @@ export function readObject(object: Node, start: usize, row: i32): usize {
     if (at === DECLINED) return DECLINED;
   }
   dropKeys(firstKey);
-  return missing === 0 || readMissingFields(object, row) ? at + 1 : DECLINED;
+  return missing === 0 ? at + 1 : DECLINED;
 }
 
 /** For a member whose name was just looked up in vain. If it is repeated, what has been rescued may be void. */
@@ -231,38 +233,4 @@ function passOver(object: Node, keyStart: usize, valueStart: usize, firstKey: us
   if (!addKey(firstKey, nameHash) || (hasRescued() && mayBeRepeated(firstKey, nameHash))) return DECLINED;
   if (unknownRule === RESCUE_FILLED && skipVacant(valueStart) !== DECLINED) return end;
   return rescue(object, keyStart, end) ? end : DECLINED;
-}
-
-function readMissingFields(object: Node, row: i32): bool {
-  let field = object.firstChild;
-  while (field) {
-    if (field.length === row && !readMissing(field)) return false;
-    field = field.nextSibling;
-  }
-  return true;
-}
-
-/** False where a null is not allowed. A path has no null of its own, so each of its fields must take one. */
-function readMissing(node: Node): bool {
-  if (node.kind === PATH) return readMissingFields(node, node.length++);
-  appendNull(node);
-  return node.nullable;
-}
-
-function appendNull(node: Node): void {
-  const row = node.length++;
-  const kind = node.kind;
-  node.hasNulls = true;
-  setBit(node.validity, row, 0);
-  if (kind === LIST || kind === MAP) endListRow(node, row);
-  else if (kind === BOOLEAN) setBit(node.cells, row, 0);
-  else if (kind === DECIMAL) v128.store(node.cells + 2 * CELL_BYTES * row, i64x2.splat(0));
-  else if (kind === INTEGER || kind === FLOAT || kind === DATE)
-    store<u32>(node.cells + (CELL_BYTES / 2) * row, 0);
-  else if (kind !== STRUCT) store<u64>(node.cells + CELL_BYTES * row, 0);
-  let field = kind === STRUCT ? node.firstChild : null;
-  while (field) {
-    appendNull(field);
-    field = field.nextSibling;
-  }
 }

@@ -264,9 +264,9 @@ describe('a message in a run is what it is alone', () => {
       { length: 5000 },
       (_, n) => `{"s":"${'x'.repeat(n % 700)}","l":[${n},${n},1,2,3,4]}`,
     );
-    expect(takenInRuns(inputs, many, {}, Buffer.alloc(0))).toBeGreaterThan(4900);
+    expect(takenInRuns(inputs, many, {}, Buffer.alloc(0))).toBe(5000);
     const large = [
-      `{"s":"${'x'.repeat(600_000)}"}`,
+      `{"s":"${'x'.repeat(3_000_000)}"}`,
       `{"l":[${Array(9000).fill(7)}]}`,
       `{"x":${'['.repeat(200)}${']'.repeat(200)}}`,
     ];
@@ -276,8 +276,31 @@ describe('a message in a run is what it is alone', () => {
   it('when its list ends at, or just beyond, the room for elements', () => {
     for (let shift = 0; shift < 5; shift++) {
       const messages = [`{"l":[${Array(shift).fill(0)}]}`, ...Array(2000).fill('{"l":[1,2,null,4,5]}')];
-      expect(takenInRuns({ l: 'array<long>' }, messages)).toBe(2000);
+      expect(takenInRuns({ l: 'array<long>' }, messages)).toBe(2001);
     }
+  });
+
+  it('when most messages lack most fields', () => {
+    const values = [
+      ['string', '"text"'],
+      ['boolean', 'true'],
+      ['int', '-1'],
+      ['double', '-1.5'],
+      ['decimal(38,2)', '-1.25'],
+      ['date', '"2026-03-01"'],
+      ['array<struct<a: string, b: long>>', '[{"a":"x"},null,{},{"b":-1}]'],
+      ['map<string, int>', '{"k":-1}'],
+      ['struct<a: int not null, b: array<int>>', '{"a":-1,"b":[1]}'],
+    ];
+    const inputs = Object.fromEntries(values.map(([type], i) => [`c${i}`, type]));
+    const messageOf = (has) => `{${values.flatMap(([, json], i) => (has(i) ? `"c${i}":${json}` : []))}}`;
+    const gaps = sample(fc.nat(150), 60).flatMap((gap, n) => [
+      ...Array(gap).fill('{}'),
+      messageOf((i) => (n + i) % 3 === 0),
+    ]);
+    // The first run leaves values where the next has nulls.
+    const messages = [...Array(2048).fill(messageOf(() => true)), ...gaps, ...Array(70).fill('{}')];
+    expect(takenInRuns(inputs, messages)).toBe(messages.length);
   });
 
   it('when its neighbour lies at the same place in another buffer', () => {

@@ -12,7 +12,11 @@ async function infer(fieldsOf) {
   const { fields, rows, passes } = await run(planFor({}), messages);
   expect(rows.map((row) => row.n)).toEqual(messages.map(({ n }) => n));
   const own = fields.filter(({ name }) => !/^(_|n$|padding$)/.test(name));
-  return { types: Object.fromEntries(own.map(({ name, type }) => [name, formatColumnType(type)])), rows, passes };
+  return {
+    types: Object.fromEntries(own.map(({ name, type }) => [name, formatColumnType(type)])),
+    rows,
+    passes,
+  };
 }
 
 describe('a large first batch', () => {

@@ -1,6 +1,7 @@
 import { avroClickstream, clickstream, inferred, mixed, partitioned, shuffled } from './clickstream.ts';
 import { nested } from './nested.ts';
 import { posts } from './posts.ts';
+import { sparse } from './sparse.ts';
 import type { Workload } from './workload.ts';
 
 export const WORKLOADS: readonly Workload[] = [
@@ -10,6 +11,7 @@ export const WORKLOADS: readonly Workload[] = [
   posts,
   shuffled,
   nested,
+  sparse,
   partitioned,
   avroClickstream,
 ];

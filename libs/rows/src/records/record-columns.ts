@@ -6,6 +6,7 @@ import {
   type ColumnType,
   createBuilder,
   MAX_EPOCH_DAY,
+  NumberBuilder,
   type Value,
   WideBuilder,
 } from '@weir/columns';
@@ -52,18 +53,13 @@ function filledBy(
 
 function sourceColumn(textOf: (source: RecordSource) => string | undefined): RecordColumn {
   const builder = new BytesBuilder(STRING);
-  let source: RecordSource | undefined;
-  let encoded: Buffer | undefined;
   return filledBy(builder, ({ sources }, records) => {
-    source = undefined;
-    for (let i = 0; i < records.length; i++) {
-      if (sources[records[i]!] !== source) {
-        source = sources[records[i]!]!;
-        const text = textOf(source);
-        encoded = text === undefined ? undefined : Buffer.from(text);
-      }
-      if (encoded) builder.append(encoded, 0, encoded.length);
-      else builder.appendNull();
+    for (let start = 0, end = 0; start < records.length; start = end) {
+      const source = sources[records[start]!]!;
+      while (end < records.length && sources[records[end]!] === source) end++;
+      const text = textOf(source);
+      if (text === undefined) for (let i = start; i < end; i++) builder.appendNull();
+      else builder.appendRepeated(Buffer.from(text), end - start);
     }
   });
 }
@@ -77,11 +73,12 @@ export function fileColumn(): RecordColumn {
 }
 
 export function partitionColumn(): RecordColumn {
-  const builder = createBuilder({ kind: 'integer' });
+  const builder = new NumberBuilder({ kind: 'integer' }, new Int32Array());
   return filledBy(builder, ({ sources }, records) => {
     for (let i = 0; i < records.length; i++) {
       const { partition, file } = sources[records[i]!]!;
-      builder.appendValue(file === undefined ? partition : null);
+      if (file === undefined) builder.append(partition);
+      else builder.appendNull();
     }
   });
 }

@@ -32,10 +32,10 @@ export const CONVERTED = 0;
 export const TYPED = 1;
 export const EXACT = 2;
 
-/** Messages are copied in this many bytes at a time, which fit the CPU's cache. */
-export const MAX_INPUT_BYTES = 0x80000;
+/** Messages are copied in this many bytes at a time. Each run has a cost for each column, so it takes a whole chunk. */
+export const MAX_INPUT_BYTES = 0x280000;
 /** `null` in place of `{}` is the most that the text can grow by. */
-export const MAX_RESCUED_BYTES = 0x100000;
+export const MAX_RESCUED_BYTES = 0x500000;
 export const MAX_MESSAGES = 2048;
 export const MAX_NODES = 2048;
 export const MAX_NAME_BYTES = 128;

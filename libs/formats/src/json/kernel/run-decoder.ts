@@ -42,7 +42,7 @@ let installed: WeakRef<Shape> | undefined;
 const outputs = new WeakMap<Shape, Output>();
 
 export class RunDecoder {
-  /** Of the last run. */
+  /** Of the last call. */
   messagesWithUnknownFields = 0;
   /** Follows the length of the runs, so that little is copied in vain. */
   private nextRun = MAX_MESSAGES;
@@ -67,23 +67,30 @@ export class RunDecoder {
       installed = new WeakRef(this.shape);
     }
     const output = outputs.get(this.shape)!;
-    const offered = copyIn(
-      kernel,
-      messages,
-      chosen.subarray(first, first + Math.min(this.nextRun, output.capacity)),
-    );
-    const taken = kernel.calls.decode(offered, unknownRuleOf(this.plan));
-    this.messagesWithUnknownFields = kernel.calls.messagesWithUnknownFields.value;
-    if (taken > 0) output.drain(taken);
-    this.rescued?.appendRange(kernel.rescued, 0, taken);
-
-    // A few messages may be all that are left, or all that fit.
-    const isWhole = taken > 0 && taken === offered;
-    const nextRun = Math.min(MAX_MESSAGES, 2 * Math.max(taken, MIN_RUN));
-    this.nextRun = isWhole ? Math.max(this.nextRun, nextRun) : nextRun;
-    this.rest = isWhole || taken >= MIN_RUN ? 0 : Math.min(MAX_REST, 2 * this.rest + 1);
+    const { calls } = kernel;
+    let next = first;
+    let isDeclined = false;
+    this.messagesWithUnknownFields = 0;
+    while (!isDeclined && next < chosen.length) {
+      const offered = copyIn(
+        kernel,
+        messages,
+        chosen.subarray(next, next + Math.min(this.nextRun, output.capacity)),
+      );
+      const taken = calls.decode(offered, unknownRuleOf(this.plan));
+      this.messagesWithUnknownFields += calls.messagesWithUnknownFields.value;
+      if (taken > 0) output.drain(taken);
+      this.rescued?.appendRange(kernel.rescued, 0, taken);
+      next += taken;
+      // A few messages may be all that are left, or all that fit.
+      const isWhole = taken > 0 && taken === offered;
+      const nextRun = Math.min(MAX_MESSAGES, 2 * Math.max(taken, MIN_RUN));
+      this.nextRun = isWhole ? Math.max(this.nextRun, nextRun) : nextRun;
+      isDeclined = !isWhole && !(taken > 0 && calls.isFull.value);
+    }
+    this.rest = !isDeclined || next - first >= MIN_RUN ? 0 : Math.min(MAX_REST, 2 * this.rest + 1);
     this.restLeft = this.rest;
-    return taken;
+    return next - first;
   }
 }
 
@@ -131,6 +138,7 @@ interface Calls {
   mayHaveNulls(node: number): number;
   decode(messageCount: number, unknownRule: number): number;
   readonly messagesWithUnknownFields: { readonly value: number };
+  readonly isFull: { readonly value: number };
 }
 
 type Exports = Calls &
