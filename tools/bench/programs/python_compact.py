@@ -3,10 +3,8 @@
 import os
 import sys
 
-from deltalake import DeltaTable, WriterProperties
+from deltalake import DeltaTable
 
-location, target_bytes = sys.argv[1:]
-properties = WriterProperties(compression="SNAPPY")
-DeltaTable(location).optimize.compact(target_size=int(target_bytes), writer_properties=properties)
+DeltaTable(sys.argv[1]).optimize.compact()
 # The engine's native threads can abort an orderly shutdown.
 os._exit(0)

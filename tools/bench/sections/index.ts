@@ -11,6 +11,7 @@ import { reshape } from './reshape.ts';
 import { scaling } from './scaling.ts';
 import { upsert } from './upsert.ts';
 import { upsertScaling } from './upsert-scaling.ts';
+import { zOrder } from './z-order.ts';
 
 export const SECTIONS: readonly Section[] = [
   ingest,
@@ -20,6 +21,7 @@ export const SECTIONS: readonly Section[] = [
   reshape,
   freshness,
   compaction,
+  zOrder,
   upsert,
   upsertScaling,
   loads,
