@@ -35,6 +35,13 @@ describe('a large first batch', () => {
     ['a late fraction', (n) => (n === COUNT - 1 ? 0.5 : n), 'double'],
     ['a later majority of another kind', (n) => (n < LATE ? true : n), 'bigint'],
     ['times that turn out to be rare', (n) => (n < LATE ? '2026-03-01T00:00:00Z' : 'soon'), 'string'],
+    ['times after empty strings', (n) => (n < LATE ? '' : '2026-03-01T00:00:00Z'), 'timestamp'],
+    ['numbers after empty strings', (n) => (n < LATE ? '' : n), 'bigint'],
+    [
+      'keys that only just make a map',
+      (n) => Object.fromEntries([0, 1, 2, 3, 4].map((i) => [`k${(n + i) % (n < LATE ? 30 : 55)}`, 1])),
+      'map<string, bigint>',
+    ],
     ['a few odd values at the start', (n) => (n < 20 ? 'unknown' : n < LATE ? null : n), 'bigint'],
     ['a late misfit inside an object', (n) => ({ a: [n < LATE ? n : 0.5] }), 'struct<a: array<double>>'],
     [

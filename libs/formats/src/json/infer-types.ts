@@ -255,6 +255,7 @@ export class TypeInference {
         depth < MAX_INFERRED_DEPTH ? this.typeOf(this.elementsOf(values), depth + 1) : undefined;
       return element && { kind: 'array', element, containsNull: true };
     }
+    if (this.isSample && kind === 'a string' && this.haveLittleText(values)) return undefined;
     this.room--;
     if (kind === 'a boolean') return { kind: 'boolean' };
     return kind === 'a number' ? this.numberType(values) : this.stringType(values);
@@ -305,6 +306,11 @@ export class TypeInference {
       if (2 * (filled - instants) >= values.length) return STRING;
     }
     return 2 * instants > filled ? { kind: 'timestamp' } : STRING;
+  }
+
+  /** Empty strings may stand for the times or numbers to come, which would all fit a column of text. */
+  private haveLittleText(strings: Values): boolean {
+    return strings.filter((at) => this.source.bytes[at + 1] !== QUOTE).length < MIN_SAMPLED_VALUES;
   }
 
   private startingWith(byte: number, values: Values): Values {

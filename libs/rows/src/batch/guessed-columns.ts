@@ -55,18 +55,18 @@ export class GuessedColumns extends Error {
   corrected(inferred: readonly Field[], misfits: readonly FieldPath[]): GuessedColumns | undefined {
     const unfit = new Set(misfits.map(([name]) => name));
     const kept = this.columns.filter(
-      (column) => !unfit.has(column.name) && !hasDoubled(column, named(inferred, column.name)),
+      (column) => !unfit.has(column.name) && !mayBeMap(column, named(inferred, column.name)),
     );
     return kept.length < this.columns.length ? new GuessedColumns(this.before, kept) : undefined;
   }
 }
 
-/** An object that keeps bringing new keys may be a map. */
-function hasDoubled(guessed: Field, inferred: Field | undefined): boolean {
+/** Only all its values can tell whether an object with many keys, some of them new, is a map. */
+function mayBeMap(guessed: Field, inferred: Field | undefined): boolean {
   const [before, after] = [innermostType(guessed.type), inferred && innermostType(inferred.type)];
   if (before.kind !== 'struct' || after?.kind !== 'struct') return false;
   return (
-    after.fields.length >= Math.max(MIN_MAP_KEYS, 2 * before.fields.length) ||
-    before.fields.some((field) => hasDoubled(field, named(after.fields, field.name)))
+    after.fields.length >= Math.max(MIN_MAP_KEYS, before.fields.length + 1) ||
+    before.fields.some((field) => mayBeMap(field, named(after.fields, field.name)))
   );
 }
