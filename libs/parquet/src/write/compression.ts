@@ -5,6 +5,8 @@ import { releaseBuffer } from '@weir/columns';
 export type Compression = 'snappy' | 'zstd';
 
 const ZSTD_LEVEL = 1;
+/** That library does not tell zstd a page's size, so its level 1 misses short matches and writes a tenth more. */
+const WASM_ZSTD_LEVEL = 2;
 
 let zstd: ((page: Uint8Array) => Uint8Array) | undefined;
 
@@ -44,7 +46,7 @@ function loadZstd(): (page: Uint8Array) => Uint8Array {
   const wasm = createRequire(import.meta.url)(
     '@dweb-browser/zstd-wasm',
   ) as typeof import('@dweb-browser/zstd-wasm');
-  return (page) => wasm.compress(page, ZSTD_LEVEL);
+  return (page) => wasm.compress(page, WASM_ZSTD_LEVEL);
 }
 
 let library: typeof import('snappy') | undefined;
