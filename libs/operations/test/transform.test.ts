@@ -124,6 +124,30 @@ describe('a transform', () => {
       ['?transformed'],
     ]);
   });
+
+  describe('that changes the key of an upsert', () => {
+    const LOWER = '({ value }) => ({ id: value.id.toLowerCase(), n: value.n })';
+    const write = { mode: 'upsert', key: ['id'] };
+    const put = (id) => ({ record: { key: JSON.stringify({ id }), value: { id, n: 1 } } });
+    const tombstone = (id) => ({ record: { key: JSON.stringify({ id }), value: null } });
+
+    it('stops at a tombstone, which would miss its row, until the key is computed from the Kafka key', async () => {
+      const world = transforming(LOWER, { write });
+      await world.send(put('A'), put('B'));
+      await expect(world.send(tombstone('A'))).rejects.toMatchObject({
+        code: 'transformed_key',
+        message: expect.stringContaining('offset 2'),
+      });
+      await world.catchUp({ table: { columns: { id: { type: 'string', from: 'lower($key.id)' } } } });
+      expect(await world.read('id n')).toEqual(['b 1']);
+    });
+
+    it('deletes by the Kafka key where that is the key', async () => {
+      const world = transforming(LOWER, { write: { mode: 'upsert' } });
+      await world.send(put('A'), put('B'), tombstone('A'));
+      expect(await world.read('id')).toEqual(['B']);
+    });
+  });
 });
 
 describe('a transform that is not deterministic', () => {

@@ -31,10 +31,12 @@ export async function countStaleKeys(table: PipelineTable): Promise<number> {
     }
   }
   if (newest.size === 0) return 0;
+  // A count may take a transform to leave keys as they are, though a real tombstone may not.
+  const reshaping = plan.reshaping && { ...plan.reshaping, transform: undefined };
   // As tombstones they need nothing but their keys, and give way to whatever came later in their partitions.
   const { changes, schemaChange } = await withSchemas(
     table,
-    outOfTurn({ ...plan, filter: undefined }),
+    outOfTurn({ ...plan, filter: undefined, reshaping }),
     (known) => encodeRecords(known, asRecords([...newest.values()])),
   );
   if (!changes || schemaChange) return newest.size;

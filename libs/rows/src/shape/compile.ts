@@ -142,6 +142,13 @@ export function compileDeletes(rules: RowRules, merge: MergeRules, purpose: Dele
   return { ...builder.program('ignore'), filterSlot, changeSlots };
 }
 
+/** A key column that a transform fills. No tombstone can be read for it, since the function may have changed it. */
+export function transformedKeyOf(rules: RowRules, merge: MergeRules): ColumnPath | undefined {
+  if (!rules.reshaping?.transform) return undefined;
+  const trial = new ProgramBuilder(rules, 'filter');
+  return merge.key.find((path) => trial.fieldsReadBy(trial.valueAt(path)).size > 0);
+}
+
 /** The changes that the kept rows make. Their columns are valid until the program runs again. */
 export function changesOf(slots: ChangeSlots, result: ProgramResult, kind: number): ChunkChanges {
   const { columns, keptRows, records } = result;

@@ -1,6 +1,7 @@
 import { type Column, type Rows, takeRows } from '@weir/columns';
 import { schemaBinder } from '@weir/formats';
 import { CHANGE, type MergeRules } from '@weir/merge';
+import { WeirError } from '@weir/runtime';
 import type { ChunkChanges } from '../batch/change-collector.ts';
 import type { BadRecord } from '../batch/dead-letters.ts';
 import { EventLog } from '../cdc/event-log.ts';
@@ -17,6 +18,7 @@ import {
   type DeleteProgram,
   type DeletePurpose,
   type RowProgram,
+  transformedKeyOf,
 } from './compile.ts';
 import { type Program, type ProgramResult, runProgram } from './program.ts';
 import { keepsOf } from './unavailable-values.ts';
@@ -68,6 +70,7 @@ export class Shaper {
   /** Set if the filter picks among source tables. A tombstone does not say which it is from. */
   private readonly choosesTables: boolean;
   private readonly merge: MergeRules | undefined;
+  private readonly transformedKey: string | undefined;
   private identityReader:
     | { readonly fields: string; readonly reader: IdentityReader | undefined }
     | undefined;
@@ -91,6 +94,7 @@ export class Shaper {
     if (merge?.mode !== 'upsert') return;
     if (areChangeEvents) this.deleters.events = compileDeletes(rules, merge, 'events');
     this.deleters.tombstones = compileDeletes(rules, merge, 'tombstones');
+    this.transformedKey = transformedKeyOf(rules, merge)?.name;
     if (rules.write?.deleteWhen) this.deleters.deleteWhen = compileDeletes(rules, merge, 'deleteWhen');
   }
 
@@ -161,11 +165,23 @@ export class Shaper {
     for (const purpose of ['tombstones', 'events'] as const) {
       if (!this.deleters[purpose]) continue;
       const result = this.delete(purpose, chunk, ofKind(purpose), others);
+      if (this.transformedKey) this.refuseTombstones(chunk, ofKind(purpose), result);
       others.bad.push(...result.bad);
       others.filtered.push(...result.filtered);
     }
     // Until the key has columns, a delete's row can only help to infer them.
     return this.takesTombstones ? ofKind('rows') : records.filter((record) => kinds[record] !== 'truncates');
+  }
+
+  private refuseTombstones(chunk: RecordChunk, records: Int32Array, { filtered }: ProgramResult): void {
+    const skipped = new Set(filtered);
+    const record = records.find((each) => !skipped.has(each));
+    if (record === undefined) return;
+    const { topic, partition } = chunk.sources[record]!;
+    const message = `The tombstone at ${topic}:${partition} offset ${chunk.offsetAt(record)} does not tell which row to delete, since the transform gives the key ${this.transformedKey}`;
+    throw new WeirError('usage', 'transformed_key', message, {
+      hint: 'Declare that column with a `from` that computes the same value from the Kafka key, such as `$key.id` or `$key`.',
+    });
   }
 
   private identityReaderFor(chunk: RecordChunk, events: EventLog): IdentityReader | undefined {
