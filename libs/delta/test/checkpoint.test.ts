@@ -216,3 +216,15 @@ test('listing the live files again reads no checkpoint, until there is a new one
   await appendMany(table, 9, 'h');
   expect(await pathsOf(await table.load())).toHaveLength(21);
 });
+
+test('a checkpoint that is too large to keep gives all of its files each time', async () => {
+  const { table } = await created(define(everyCommit));
+  const stats = JSON.stringify({ numRecords: 1, minValues: { note: 'a'.repeat(7 << 20) } });
+  await commitNow(table, { operation: 'WRITE', adds: ['a', 'b'].map((path) => ({ ...file(path), stats })) });
+  const snapshot = await table.load();
+  expect(snapshot.segment.checkpoint.version).toBe(1);
+  expect([await pathsOf(snapshot), await pathsOf(snapshot)]).toEqual([
+    ['a', 'b'],
+    ['a', 'b'],
+  ]);
+});

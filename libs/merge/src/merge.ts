@@ -2,7 +2,7 @@
  * Works out the change that leaves one row for each key of a batch. After a lost race it is asked again, and
  * then reads only files that it has not seen and writes again only what the winning commits outdated.
  */
-import type { Column } from '@weir/columns';
+import { type Column, formatColumnType } from '@weir/columns';
 import { isBeforeEvent, parseStamp } from '@weir/formats';
 import { mapLimited, WeirError } from '@weir/runtime';
 import {
@@ -30,7 +30,7 @@ import {
 import { CHANGE, Fold, joinChanges, type KeyedChanges } from './fold.ts';
 import { KeyFinder } from './keys/key-finder.ts';
 import { KeyRange } from './keys/key-range.ts';
-import type { ColumnPath, MergeRules } from './merge-rules.ts';
+import { type ColumnPath, findColumn, type MergeRules } from './merge-rules.ts';
 import { NewRows } from './new-rows.ts';
 import type { MergeState } from './state/merge-state.ts';
 import { MoveKeeper } from './state/moves.ts';
@@ -93,6 +93,18 @@ function assertKeysCanBeStored(table: Definition, { rules, keys }: KeyedChanges)
   }
 }
 
+/** Keys are compared by their bits, so one of another type would pass for absent. */
+function assertKeysCanBeFound(table: Definition, { rules, keys }: KeyedChanges): void {
+  for (const [index, { name }] of rules.key.entries()) {
+    const given = keys[index]!.type;
+    const stored = findColumn(table.fields, name)?.type ?? given;
+    const isScaled = given.kind === 'decimal' && stored.kind === 'decimal' && given.scale !== stored.scale;
+    if (given.kind === stored.kind && !isScaled) continue;
+    const types = `${formatColumnType(given)} in the batch and ${formatColumnType(stored)} in the table`;
+    throw new Error(`The key ${name} is ${types}`);
+  }
+}
+
 /** The live rows that have any of these values in these columns. A row's key is the first index of its values. */
 export async function findRows(
   context: MergeContext,
@@ -127,6 +139,7 @@ export class Merge {
     const changes = joinChanges(pieces);
     assertMergeable(table, changes.rules.mode);
     assertKeysCanBeStored(table, changes);
+    assertKeysCanBeFound(table, changes);
     this.fold = new Fold(changes);
     this.range = new KeyRange(table, changes);
     this.finder = new KeyFinder(this.fold, this.range, context.cache, table);

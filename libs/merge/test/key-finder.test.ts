@@ -1,13 +1,14 @@
 import { hash } from 'node:crypto';
-import { columnFromValues, parseValue, valueAt } from '@weir/columns';
+import { columnFromValues, parseColumnType, parseValue, valueAt } from '@weir/columns';
 import { ParquetWriter } from '@weir/parquet';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { all, Lake } from '../../maintenance/test/lake.ts';
+import { CHANGE } from '../src/fold.ts';
 import { KeyCache } from '../src/keys/key-cache.ts';
 import { fingerprintsOf, KeyFilter } from '../src/keys/key-filter.ts';
 import { KeyTable } from '../src/keys/key-table.ts';
-import { findRows } from '../src/merge.ts';
+import { findRows, Merge } from '../src/merge.ts';
 import { findColumn } from '../src/merge-rules.ts';
 
 const GROUP_ROWS = 4096;
@@ -22,6 +23,13 @@ const KEYS = {
 };
 
 afterEach(() => vi.restoreAllMocks());
+
+const contextOf = (lake, cacheBytes) => ({
+  ...lake.context,
+  store: lake.store,
+  retry: lake.table.retry,
+  cache: new KeyCache(cacheBytes),
+});
 
 /** One file with these row groups, and no statistics in the log. Its second column is the first one backwards. */
 async function tableOf(
@@ -40,21 +48,12 @@ async function tableOf(
   await lake.store.put('a.parquet', bytes);
   const adds = [{ path: 'a.parquet', partitionValues: {}, size: bytes.length, modificationTime: 1 }];
   await lake.apply({ operation: 'WRITE', adds });
-  const context = {
-    ...lake.context,
-    store: lake.store,
-    retry: lake.table.retry,
-    cache: new KeyCache(cacheBytes),
-  };
+  const context = contextOf(lake, cacheBytes);
   const find = async (ids, key = 'id') => {
     const snapshot = await lake.snapshot();
     const [probes, gets] = [vi.spyOn(KeyTable.prototype, 'probe'), vi.spyOn(lake.store, 'get')];
-    const { edit, found } = await findRows(
-      context,
-      snapshot,
-      [findColumn(snapshot.fields, key)],
-      [column(ids)],
-    );
+    const path = findColumn(snapshot.fields, key);
+    const { edit, found } = await findRows(context, snapshot, [path], [columnFromValues(path.type, ids)]);
     const work = {
       rows: probes.mock.calls.reduce((sum, [, length]) => sum + length, 0),
       gets: gets.mock.calls.length,
@@ -157,6 +156,84 @@ describe('a search of a file with several row groups', () => {
   });
 });
 
+describe('what is cached of a file', () => {
+  it('is not used once the file is in another partition', async () => {
+    const lake = await Lake.create({ columns: { id: 'int', region: 'string' }, partitionBy: ['region'] });
+    await lake.commit(await lake.stage([[1, 'north']]));
+    const context = contextOf(lake, 2 ** 24);
+    const regionsFound = async () => {
+      const snapshot = await lake.snapshot();
+      const key = ['id', 'region'].map((name) => findColumn(snapshot.fields, name));
+      const regions = ['north', 'south'];
+      const keys = [[1, 1], regions].map((values, index) => columnFromValues(key[index].type, values));
+      const { found } = await findRows(context, snapshot, key, keys);
+      return Array.from(found[0].keys, (index) => regions[index]);
+    };
+    expect(await regionsFound()).toEqual(['north']);
+    const [file] = await all((await lake.snapshot()).liveFiles());
+    await lake.commit({ operation: 'WRITE', adds: [{ ...file, partitionValues: { region: 'south' } }] });
+    expect(await regionsFound()).toEqual(['south']);
+  });
+
+  it('is not used for a new file of the same name and size', async () => {
+    const { find, lake } = await tableOf('long', () => [[1n]]);
+    expect(await find([1n])).toMatchObject({ positions: [0] });
+    const next = await tableOf('long', () => [[2n]]);
+    await lake.store.put('a.parquet', await next.lake.store.get('a.parquet'));
+    const [file] = await all((await lake.snapshot()).liveFiles());
+    await lake.commit({ operation: 'WRITE', adds: [{ ...file, modificationTime: 2 }] });
+    expect(await find([2n])).toMatchObject({ positions: [0] });
+  });
+
+  it('gives no filter of a key to a key of more columns', async () => {
+    const { lake, cache } = await tableOf('string', numbered(unordered));
+    const snapshot = await lake.snapshot();
+    const context = { ...contextOf(lake, 0), cache };
+    const paths = ['id', 'other'].map((name) => findColumn(snapshot.fields, name));
+    const columnsOf = (...numbers) => numbers.map((n) => columnFromValues(paths[0].type, [unordered(n)]));
+    const rules = { mode: 'upsert', key: [paths[0]], orderBy: [paths[1]], position: [] };
+    for (const absent of [-1, -2]) {
+      const [keys, ranks] = [columnsOf(absent), columnsOf(0)];
+      const changes = { rules, keys, ranks, kinds: Uint8Array.of(CHANGE.delete), keeps: new Map() };
+      await new Merge(context, snapshot, [changes]).dryRun(snapshot);
+    }
+    const { found } = await findRows(context, snapshot, paths, columnsOf(0, GROUP_ROWS - 1));
+    expect(found).toHaveLength(1);
+  });
+
+  it('is not used once the key is widened', async () => {
+    const { find, lake } = await tableOf('int', () => [[1, 2]]);
+    expect(await find([2])).toMatchObject({ positions: [1] });
+    const { metadata } = await lake.snapshot();
+    const schemaString = metadata.schemaString.replace('"integer"', '"long"');
+    await lake.commit({ operation: 'CHANGE COLUMN', metadata: { ...metadata, schemaString } });
+    expect(await find([2n])).toMatchObject({ positions: [1] });
+  });
+
+  it('gets a filter though the first search that was to make it failed', async () => {
+    const { find } = await tableOf('string', numbered(unordered));
+    await find([unordered(-1)]);
+    vi.spyOn(KeyFilter.prototype, 'add').mockImplementationOnce(() => {
+      throw new Error('interrupted');
+    });
+    await expect(find([unordered(-2)])).rejects.toThrow('interrupted');
+    await find([unordered(-3)]);
+    expect(await find([unordered(-4)])).toMatchObject({ positions: [], rows: 0 });
+  });
+});
+
+it.each([
+  ['int', 'long'],
+  ['decimal(5,1)', 'decimal(6,2)'],
+])('refuses to search a column of %s for a %s, which it would not find', async (stored, given) => {
+  const { lake } = await tableOf(stored, (type) => [[parseValue(type, '2')]]);
+  const snapshot = await lake.snapshot();
+  const type = parseColumnType(given);
+  const keys = [columnFromValues(type, [parseValue(type, '2')])];
+  const search = findRows(contextOf(lake, 0), snapshot, [findColumn(snapshot.fields, 'id')], keys);
+  await expect(search).rejects.toThrow('in the batch');
+});
+
 describe('a key filter', () => {
   const printsOf = (numbers) =>
     fingerprintsOf([columnFromValues({ kind: 'string' }, numbers.map(String))], numbers.length);
@@ -165,9 +242,9 @@ describe('a key filter', () => {
   it('admits each of its keys, and no others once it has them all', () => {
     const filter = new KeyFilter(numbers.length);
     const others = printsOf(numbers.map((number) => -1 - number));
-    filter.add(printsOf(numbers.slice(0, 1000)));
+    filter.add(printsOf(numbers.slice(0, 1000)), 0);
     expect(filter.mayHaveAny(printsOf([2000]))).toBe(true);
-    filter.add(printsOf(numbers.slice(1000)));
+    filter.add(printsOf(numbers.slice(1000)), 1000);
     expect(numbers.filter((number) => !filter.mayHaveAny(printsOf([number])))).toEqual([]);
     expect(filter.mayHaveAny(others)).toBe(false);
   });

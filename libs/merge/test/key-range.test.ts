@@ -18,3 +18,24 @@ it('searches a file exactly when one of the keys is within its bounds', async ()
   });
   fc.assert(property, { seed: 3, numRuns: 500 });
 });
+
+async function rangesOf(columns, id) {
+  const snapshot = await (await Lake.create({ columns })).snapshot();
+  return (name) => {
+    const key = findColumn(snapshot.fields, name);
+    return new KeyRange(snapshot, { rules: { key: [key] }, keys: [columnFromValues(key.type, [id])] });
+  };
+}
+
+it("parses a shared file's statistics again for another key", async () => {
+  const rangeOf = await rangesOf({ id: 'int', other: 'int' }, 7);
+  const bounds = { id: 1, other: 7 };
+  const file = { partitionValues: {}, stats: JSON.stringify({ minValues: bounds, maxValues: bounds }) };
+  expect(['id', 'other'].map((name) => rangeOf(name).mayBeIn(file))).toEqual([false, true]);
+});
+
+it("takes no top-level column's bounds for a nested key's", async () => {
+  const rangeOf = await rangesOf({ id: 'int', user: 'struct<id:int>' }, 7);
+  const bounds = new Map(['id', 'user'].map((name) => [name, { min: 1, max: 2 }]));
+  expect(['id', 'user.id'].map((name) => rangeOf(name).mayBeInGroup(bounds))).toEqual([false, true]);
+});

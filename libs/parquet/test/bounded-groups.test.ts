@@ -77,3 +77,7 @@ it('refuses a footer whose row counts disagree', async () => {
   const miscounted = boundsOf('int', [1], 'int', (_, footer) => footer.set(FILE.numRows, i64(2)));
   await expect(miscounted).rejects.toMatchObject({ code: 'unreadable_file' });
 });
+
+it('gives no bounds for bytes that are not marked as text', async () => {
+  expect(await boundsOf('binary', [Buffer.from('a')], 'string')).toEqual(UNKNOWN);
+});

@@ -24,30 +24,34 @@ export function fingerprintsOf(columns: readonly Column[], length: number): Fing
 
 export class KeyFilter {
   private readonly slots: Int32Array;
-  private missingRows: number;
+  private addedRows = 0;
 
   static sizeBytes(rowCount: number): number {
     return Int32Array.BYTES_PER_ELEMENT * (Math.floor(rowCount * SLOTS_PER_ROW) + 1);
   }
 
-  constructor(rowCount: number) {
+  constructor(private readonly rowCount: number) {
     this.slots = new Int32Array(new ArrayBuffer(KeyFilter.sizeBytes(rowCount)));
-    this.missingRows = rowCount;
   }
 
-  /** Each row is added once. */
-  add({ places, marks }: Fingerprints): void {
-    if (places.length > this.missingRows) throw new Error('A row group has more rows than it says');
+  get isComplete(): boolean {
+    return this.addedRows === this.rowCount;
+  }
+
+  /** The group's rows from `start` on, in order. After a search that failed, the next one begins again at 0. */
+  add({ places, marks }: Fingerprints, start: number): void {
+    const end = start + places.length;
+    if (end > this.rowCount) throw new Error('A row group has more rows than it says');
     for (let row = 0; row < places.length; row++) {
       const mark = marks[row]! | 1;
       this.slots[this.slotOf(places[row]!, mark)] = mark;
     }
-    this.missingRows -= places.length;
+    this.addedRows = Math.max(this.addedRows, end);
   }
 
   /** True until every row has been added. */
   mayHaveAny({ places, marks }: Fingerprints): boolean {
-    if (this.missingRows > 0) return true;
+    if (!this.isComplete) return true;
     for (let row = 0; row < places.length; row++)
       if (this.slots[this.slotOf(places[row]!, marks[row]! | 1)] !== FREE) return true;
     return false;

@@ -43,6 +43,11 @@ export interface Matches {
   readonly newerValues: ReadonlyMap<string, ReadonlySet<number>>;
 }
 
+/** Another engine may use a name again once VACUUM has freed it, or add a file again to another partition. */
+function contentsOf({ size, modificationTime, partitionValues }: DataFile): string {
+  return JSON.stringify([size, modificationTime, partitionValues]);
+}
+
 export class KeyFinder {
   private readonly found: Map<string, Matches> = new Map();
   private readonly columnNames: readonly string[];
@@ -70,8 +75,9 @@ export class KeyFinder {
   }
 
   async matchesIn(edit: RowEdit, file: DataFile): Promise<Matches> {
-    const matches = this.found.get(file.path) ?? (await this.search(edit, file));
-    this.found.set(file.path, matches);
+    const id = `${file.path}\0${contentsOf(file)}`;
+    const matches = this.found.get(id) ?? (await this.search(edit, file));
+    this.found.set(id, matches);
     return matches;
   }
 
@@ -88,10 +94,11 @@ export class KeyFinder {
       const filterPlace = cached(`filter ${index}`);
       // A filter is asked once for each change, so it saves nothing on a group that is smaller than the batch.
       const usesFilter = group.wasSearchedInVain && rowCount >= Math.max(MIN_FILTERED_ROWS, kinds.length);
-      if (usesFilter && this.isRuledOutBy(cache.get(filterPlace))) continue;
-      const newFilter = usesFilter
-        ? cache.keep(filterPlace, KeyFilter.sizeBytes(rowCount), () => new KeyFilter(rowCount))
+      const filter = usesFilter
+        ? (cache.get<KeyFilter>(filterPlace) ??
+          cache.keep(filterPlace, KeyFilter.sizeBytes(rowCount), () => new KeyFilter(rowCount)))
         : undefined;
+      if (filter && this.isRuledOutBy(filter)) continue;
 
       const matchesBefore = matchCount;
       let { start } = group;
@@ -111,7 +118,7 @@ export class KeyFinder {
               newerValues.get(name)!.add(start + row);
           }
         });
-        newFilter?.add(fingerprintsOf(stored, length));
+        if (filter && !filter.isComplete) filter.add(fingerprintsOf(stored, length), start - group.start);
         start += length;
         await edit.pace(length);
       }
@@ -126,8 +133,7 @@ export class KeyFinder {
     };
   }
 
-  private isRuledOutBy(filter: KeyFilter | undefined): boolean {
-    if (!filter) return false;
+  private isRuledOutBy(filter: KeyFilter): boolean {
     const { keys, kinds } = this.fold.changes;
     this.fingerprints ??= fingerprintsOf(keys, kinds.length);
     return !filter.mayHaveAny(this.fingerprints);
@@ -136,11 +142,11 @@ export class KeyFinder {
   /** It makes no request for what the cache has. */
   private async open(edit: RowEdit, file: DataFile): Promise<SearchedFile> {
     const { cache, columnNames, shape } = this;
-    // Another engine may use a name again for other rows, once VACUUM has freed it.
+    const contents = contentsOf(file);
     const cached = (what: string): CachedFile => ({
       tableId: edit.table.id,
       path: file.path,
-      shape: `${file.size} ${file.modificationTime} ${shape} ${what}`,
+      shape: `${contents} ${shape} ${what}`,
     });
     let opened: RowGroup[] | undefined;
     async function* rowsOf(group: number): AsyncIterable<Rows> {
