@@ -6,6 +6,7 @@ import { installPython, runTool, scratchFolder, startKafka, startMinio } from '.
 import { StandInRegistry } from '../stack/registry.ts';
 import type { Bench } from './bench.ts';
 import { PEERS } from './peers/index.ts';
+import { weirOn } from './peers/weir.ts';
 import { SECTIONS } from './sections/index.ts';
 import { WORKLOADS } from './workloads/index.ts';
 
@@ -13,6 +14,7 @@ type Options = Pick<Bench, 'records' | 'rounds' | 'jvmRounds' | 'partitions' | '
   readonly section?: string[];
   readonly workload?: string[];
   readonly peer?: string[];
+  readonly otherNode?: string;
 };
 
 function parseCount(text: string): number {
@@ -23,7 +25,7 @@ function parseCount(text: string): number {
 
 const names = (items: readonly { readonly name: string }[]): string[] => items.map(({ name }) => name);
 
-const { section, workload, peer, ...settings } = new Command('npm run bench --')
+const { section, workload, peer, otherNode, ...settings } = new Command('npm run bench --')
   .option('--records <count>', 'records in each topic', parseCount, 5_000_000)
   .option('--rounds <count>', 'runs of each peer', parseCount, 3)
   .option('--jvm-rounds <count>', 'at most so many runs of Spark and Connect, which take long', parseCount)
@@ -31,11 +33,12 @@ const { section, workload, peer, ...settings } = new Command('npm run bench --')
   .addOption(
     new Option('--kafka-codec <name>', 'compression in the topic')
       .choices(['none', 'gzip', 'snappy', 'lz4', 'zstd'])
-      .default('none'),
+      .default('lz4'),
   )
   .addOption(new Option('--section <names...>', 'only these sections').choices(names(SECTIONS)))
   .addOption(new Option('--workload <names...>', 'only these workloads').choices(names(WORKLOADS)))
   .addOption(new Option('--peer <names...>', 'only these ingesters').choices(names(PEERS)))
+  .option('--other-node <path>', 'also ingest with Weir on this Node.js, such as the version of the image')
   .parse()
   .opts<Options>();
 
@@ -56,7 +59,10 @@ await runTool(async (defer) => {
     registry,
     python,
     folder,
-    peers: PEERS.filter(({ name }) => peer?.includes(name) ?? true),
+    peers: [
+...PEERS.filter(({ name }) => peer?.includes(name) ?? true),
+...(otherNode ? [weirOn(otherNode, 'Weir, other Node.js')] : []),
+],
     workloads: WORKLOADS.filter(({ name }) => workload?.includes(name) ?? true),
   };
 

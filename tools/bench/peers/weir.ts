@@ -6,26 +6,24 @@ import type { Bench } from '../bench.ts';
 import { typeName } from '../workloads/workload.ts';
 import type { IngestJob, Peer } from './peer.ts';
 
-export const weir: Peer = {
-  name: 'Weir',
-  tableFormat: 'delta',
+export const weir: Peer = weirOn(process.execPath, 'Weir');
 
-  async versions() {
-    const { stdout } = await run(process.execPath, [WEIR_SCRIPT, '--version']);
-    return `${stdout.trim()}, Node.js ${process.versions.node}`;
-  },
+export function weirOn(node: string, name: string): Peer {
+  return {
+    name,
+    tableFormat: 'delta',
 
-  async ingestCommand(bench, job) {
-    return [
-      process.execPath,
-      WEIR_SCRIPT,
-      'ingest',
-      '--until-caught-up',
-      '-c',
-      await writeJobConfig(bench, job),
-    ];
-  },
-};
+    async versions() {
+      const ours = await run(node, [WEIR_SCRIPT, '--version']);
+      const nodes = await run(node, ['--print', 'process.versions.node']);
+      return `${ours.stdout.trim()}, Node.js ${nodes.stdout.trim()}`;
+    },
+
+    async ingestCommand(bench, job) {
+      return [node, WEIR_SCRIPT, 'ingest', '--until-caught-up', '-c', await writeJobConfig(bench, job)];
+    },
+  };
+}
 
 /** Returns the path of the job's weir.yaml. `settings` replace those of its pipeline, and `table` adds to its table's. */
 export async function writeJobConfig(
