@@ -81,25 +81,28 @@ interface Scan {
   readonly file: DataFile;
   readonly fields: readonly Field[];
   readonly storedFields: readonly Field[];
+  /** The table's `rowIdFields`, as the very objects that `fields` may hold. */
+  readonly hidden: readonly Field[];
   readonly partitionValues: PartitionValues;
 }
 
 function scanOf(table: Definition, file: DataFile, columnNames: readonly string[] | undefined): Scan {
-  const known = [...table.fields, ...table.rowIdFields];
+  const hidden = table.rowIdFields;
+  const known = [...table.fields, ...hidden];
   const fields = columnNames?.map((name) => fieldNamed(known, name)) ?? table.fields;
   const partitionValues = partitionValuesOf(table, file, fields);
   const storedFields = fields.filter(({ name }) => !Object.hasOwn(partitionValues, name));
-  return { table, file, fields, storedFields, partitionValues };
+  return { table, file, fields, storedFields, hidden, partitionValues };
 }
 
 /** `source` has the file's rows from `start` on. */
 async function* rowsOf(
-  { table, file, fields, storedFields, partitionValues }: Scan,
+  { table, file, fields, storedFields, hidden, partitionValues }: Scan,
   source: ParquetSource,
   start: number,
   deleted: Uint32Array = new Uint32Array(),
 ): AsyncGenerator<Rows> {
-  const { lookup, rowIdFields: hidden } = table;
+  const { lookup } = table;
   let position = start;
   let undone = deleted;
   for await (const stored of readParquet(source, storedFields, { lookup })) {
