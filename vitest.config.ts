@@ -1,4 +1,11 @@
-import { defineConfig } from 'vitest/config';
+import { defaultExclude, defineConfig } from 'vitest/config';
+
+/** These collect garbage many times, and each time costs by all that other files have left in the process. */
+const HEAP_TESTS = [
+  'libs/operations/test/dead-letters.test.ts',
+  'libs/runtime/test/heap-keeper.test.ts',
+  'services/ingester/test/large-records.test.ts',
+];
 
 export default defineConfig({
   resolve: { tsconfigPaths: true },
@@ -13,8 +20,13 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: 'unit', include: ['{libs,services}/*/test/**/*.test.ts', 'tools/**/*.test.ts'] },
+        test: {
+          name: 'unit',
+          include: ['{libs,services}/*/test/**/*.test.ts', 'tools/**/*.test.ts'],
+          exclude: [...defaultExclude, ...HEAP_TESTS],
+        },
       },
+      { extends: true, test: { name: 'unit-heap', include: HEAP_TESTS, isolate: true } },
       {
         extends: true,
         test: {
