@@ -60,9 +60,9 @@ await runTool(async (defer) => {
     python,
     folder,
     peers: [
-...PEERS.filter(({ name }) => peer?.includes(name) ?? true),
-...(otherNode ? [weirOn(otherNode, 'Weir, other Node.js')] : []),
-],
+      ...PEERS.filter(({ name }) => peer?.includes(name) ?? true),
+      ...(otherNode ? [weirOn(otherNode, 'Weir, other Node.js')] : []),
+    ],
     workloads: WORKLOADS.filter(({ name }) => workload?.includes(name) ?? true),
   };
 
