@@ -3,12 +3,10 @@ import { grown, releaseBuffer } from '@weir/columns';
 /** Only an outsize record needs more, and its memory must not stay taken. */
 const MAX_KEPT_BYTES = 12 << 20;
 
-/** Bytes written one after another into a buffer that is used again. To write in place, `reserve` first. */
+/** Bytes written one after another into a buffer that is used again. */
 export class ByteSink {
   length = 0;
   bytes: Uint8Array = new Uint8Array(1024);
-  /** The same memory as `bytes`. */
-  view: DataView = new DataView(this.bytes.buffer);
 
   /** Valid until the next write. */
   get content(): Uint8Array {
@@ -20,13 +18,11 @@ export class ByteSink {
     if (this.bytes.length <= MAX_KEPT_BYTES) return;
     releaseBuffer(this.bytes.buffer);
     this.bytes = new Uint8Array(1024);
-    this.view = new DataView(this.bytes.buffer);
   }
 
-  reserve(byteCount: number): void {
+  private reserve(byteCount: number): void {
     if (this.length + byteCount <= this.bytes.length) return;
     this.bytes = grown(this.bytes, this.length + byteCount);
-    this.view = new DataView(this.bytes.buffer);
   }
 
   write(bytes: Uint8Array): void {

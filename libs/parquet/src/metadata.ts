@@ -67,6 +67,8 @@ export const CHUNK_METADATA = {
   statistics: 12,
   encodingStats: 13,
 } as const;
+/** The older `min` and `max`, ids 1 and 2, are not used: writers ordered them in different ways. */
+export const STATISTICS = { nullCount: 3, max: 5, min: 6, isMaxExact: 7, isMinExact: 8 } as const;
 
 /** Opens and closes a Parquet file. */
 export const MAGIC: Uint8Array = Buffer.from('PAR1');

@@ -124,7 +124,7 @@ export function serializeThrift(root: ThriftStruct): Uint8Array {
   return serialized.content.slice();
 }
 
-export function writeThrift(sink: ByteSink, struct: ThriftStruct): void {
+function writeThrift(sink: ByteSink, struct: ThriftStruct): void {
   let previousId = 0;
   for (const id of struct.keys()) {
     const { wire, value } = struct.get(id)!;
@@ -201,7 +201,7 @@ export function pick(struct: ThriftStruct, ids: readonly number[]): ThriftStruct
   return picked;
 }
 
-// Makes Thrift values, for headers and footers.
+// Makes Thrift values, for footers.
 
 export const byte = (value: number): ThriftField => ({ wire: WIRE.byte, value });
 export const i32 = (value: number): ThriftField => ({ wire: WIRE.i32, value });

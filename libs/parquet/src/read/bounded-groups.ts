@@ -1,7 +1,6 @@
 /** A file's row groups with their bounds, for a reader that wants only some of them. */
 import { isUtf8 } from 'node:buffer';
 import type { ColumnType, Field, Value } from '@weir/columns';
-import { messageOf, WeirError } from '@weir/runtime';
 import {
   CHUNK_METADATA,
   CONVERTED,
@@ -10,6 +9,7 @@ import {
   metadataOf,
   PHYSICAL,
   ROW_GROUP,
+  STATISTICS,
   serializeFooter,
 } from '../metadata.ts';
 import {
@@ -22,8 +22,8 @@ import {
   type ThriftStruct,
   WIRE,
 } from '../thrift.ts';
-import { type FieldLookup, project, rowCountOf } from './projection.ts';
-import { OpenFile, type ParquetSource } from './source.ts';
+import { type FieldLookup, project, storedGroupsOf } from './projection.ts';
+import { explained, OpenFile, type ParquetSource } from './source.ts';
 
 /** No value lies outside them. Null where the file does not say so for certain. */
 export interface Bounds {
@@ -39,8 +39,7 @@ export interface BoundedGroup {
   alone(): ParquetSource;
 }
 
-/** Field ids in parquet.thrift. The older `min` and `max` are not used: writers ordered them in different ways. */
-const STATISTICS = { max: 5, min: 6 } as const;
+/** Field ids in parquet.thrift. */
 const TYPE_ORDER = 1;
 const LOGICAL_INTEGER = { id: 10, isSigned: 2 } as const;
 /** The converted types INT_8 to INT_64. */
@@ -55,25 +54,15 @@ export async function readBoundedGroups(
 ): Promise<BoundedGroup[]> {
   try {
     const { file, footer } = await OpenFile.open(source);
-    const groups = structsIn(footer, FILE.rowGroups).map((stored) => ({
-      stored,
-      rowCount: numberIn(stored, ROW_GROUP.numRows) ?? 0,
-    }));
-    // The positions of later rows rest on the counts of groups that are never read.
-    if (groups.some(({ rowCount }) => rowCount < 0) || rowCountOf(groups) !== numberIn(footer, FILE.numRows))
-      throw new Error('the row counts in its footer disagree');
+    const groups = storedGroupsOf(footer);
     const readers = fields.map((field) => boundsReader(footer, field, lookup));
-    return groups
-      .filter(({ rowCount }) => rowCount > 0)
-      .map(({ stored, rowCount }) => ({
-        rowCount,
-        bounds: readers.map((boundsIn) => boundsIn(stored)),
-        alone: () => withOnly(file, footer, stored),
-      }));
-  } catch (cause) {
-    if (cause instanceof WeirError) throw cause;
-    const message = `Cannot read ${source.name}: ${messageOf(cause)}`;
-    throw new WeirError('failed', 'unreadable_file', message, { cause });
+    return groups.map(({ stored, rowCount }) => ({
+      rowCount,
+      bounds: readers.map((boundsIn) => boundsIn(stored)),
+      alone: () => withOnly(file, footer, stored),
+    }));
+  } catch (error) {
+    throw explained(error, [source]);
   }
 }
 

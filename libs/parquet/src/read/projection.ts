@@ -131,29 +131,33 @@ export interface RowGroup {
   readonly chunks: readonly { readonly metadata: ThriftStruct; readonly extent: Extent }[];
 }
 
-export function rowGroupsOf(file: OpenFile, footer: ThriftStruct, projection: Projection): RowGroup[] {
+/** Those that have rows. The counts are checked, since positions rest on them even where a group is never read. */
+export function storedGroupsOf(footer: ThriftStruct): { stored: ThriftStruct; rowCount: number }[] {
   const groups = structsIn(footer, FILE.rowGroups).map((stored) => ({
-    stored: structsIn(stored, ROW_GROUP.columns),
+    stored,
     rowCount: numberIn(stored, ROW_GROUP.numRows) ?? 0,
   }));
   if (groups.some(({ rowCount }) => rowCount < 0) || rowCountOf(groups) !== numberIn(footer, FILE.numRows)) {
     throw new Error('the row counts in its footer disagree');
   }
-  return groups
-    .filter(({ rowCount }) => rowCount > 0)
-    .map(({ stored, rowCount }) => {
-      const chunks = projection.leaves.map((leaf) => {
-        const metadata = pick(metadataOf(stored[leaf]), NEEDED_TO_DECODE);
-        if (numberIn(metadata, CHUNK_METADATA.type) === INT96) {
-          setNumber(metadata, CHUNK_METADATA.type, WIRE.i32, PHYSICAL.fixedBytes);
-        }
-        const extent = extentOf(metadata);
-        file.checkExtent(extent);
-        return { metadata, extent };
-      });
-      const sizeBytes = chunks.reduce((sum, { extent }) => sum + extent.end - extent.start, 0);
-      return { file, rowCount, sizeBytes, chunks };
+  return groups.filter(({ rowCount }) => rowCount > 0);
+}
+
+export function rowGroupsOf(file: OpenFile, footer: ThriftStruct, projection: Projection): RowGroup[] {
+  return storedGroupsOf(footer).map(({ stored, rowCount }) => {
+    const columns = structsIn(stored, ROW_GROUP.columns);
+    const chunks = projection.leaves.map((leaf) => {
+      const metadata = pick(metadataOf(columns[leaf]), NEEDED_TO_DECODE);
+      if (numberIn(metadata, CHUNK_METADATA.type) === INT96) {
+        setNumber(metadata, CHUNK_METADATA.type, WIRE.i32, PHYSICAL.fixedBytes);
+      }
+      const extent = extentOf(metadata);
+      file.checkExtent(extent);
+      return { metadata, extent };
     });
+    const sizeBytes = chunks.reduce((sum, { extent }) => sum + extent.end - extent.start, 0);
+    return { file, rowCount, sizeBytes, chunks };
+  });
 }
 
 export function rowCountOf(groups: readonly Pick<RowGroup, 'rowCount'>[]): number {

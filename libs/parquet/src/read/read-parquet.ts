@@ -1,5 +1,5 @@
 import { type Field, nullColumn, type Rows, releaseIfLarge } from '@weir/columns';
-import { messageOf, WeirError } from '@weir/runtime';
+import { WeirError } from '@weir/runtime';
 import { CHUNK_METADATA, FILE, metadataOf, ROW_GROUP } from '../metadata.ts';
 import { numberIn, pick, serializeThrift, structsIn, textsIn } from '../thrift.ts';
 import {
@@ -12,7 +12,7 @@ import {
   rowCountOf,
   rowGroupsOf,
 } from './projection.ts';
-import { OpenFile, type ParquetSource } from './source.ts';
+import { explained, OpenFile, type ParquetSource } from './source.ts';
 
 export interface ReadOptions {
   /** By name unless stated. */
@@ -134,10 +134,4 @@ async function* batchesOf(
     }
   }
   if (groups.length > 0) yield takeBatch();
-}
-
-function explained(error: unknown, sources: readonly ParquetSource[]): WeirError {
-  if (error instanceof WeirError) return error;
-  const message = `Cannot read ${sources.map(({ name }) => name).join(' or ')}: ${messageOf(error)}`;
-  return new WeirError('failed', 'unreadable_file', message, { cause: error });
 }

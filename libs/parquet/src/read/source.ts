@@ -1,3 +1,4 @@
+import { messageOf, WeirError } from '@weir/runtime';
 import { type Extent, footerLengthOf, TRAILER_BYTES } from '../metadata.ts';
 import { parseThrift, type ThriftStruct } from '../thrift.ts';
 
@@ -19,6 +20,12 @@ const MAX_REQUEST_BYTES = 8 << 20;
 
 export function sourceOfBytes(name: string, bytes: Uint8Array): ParquetSource {
   return { name, sizeBytes: bytes.length, read: async (start, end) => bytes.subarray(start, end) };
+}
+
+export function explained(error: unknown, sources: readonly ParquetSource[]): WeirError {
+  if (error instanceof WeirError) return error;
+  const message = `Cannot read ${sources.map(({ name }) => name).join(' or ')}: ${messageOf(error)}`;
+  return new WeirError('failed', 'unreadable_file', message, { cause: error });
 }
 
 /** A source whose footer has been read. The bytes that came with the footer are not fetched again. */

@@ -11,6 +11,7 @@ import {
   ENCODING,
   PAGE_CONTENT,
   PAGE_HEADER,
+  STATISTICS,
 } from '../metadata.ts';
 import { WIRE } from '../thrift.ts';
 import { type Compression, compress } from './compression.ts';
@@ -27,8 +28,7 @@ const PAGE_BYTES = 256 << 10;
 const MAX_ENCODED_BYTES = 3;
 const RUNS_HEADER_BYTES = 32;
 
-/** Field ids of `Statistics` and of `PageEncodingStats` in parquet.thrift. */
-const STATISTICS = { nullCount: 3, max: 5, min: 6, isMaxExact: 7, isMinExact: 8 } as const;
+/** Field ids of `PageEncodingStats` in parquet.thrift. */
 const PAGE_KIND = { type: 1, encoding: 2, count: 3 } as const;
 const MAX_EXACT_BYTES = 64;
 
